@@ -1,0 +1,65 @@
+"""Flags that choose the suites, and fixtures for what a machine may lack."""
+
+import os
+import shutil
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).resolve().parent.parent
+
+
+def pytest_addoption(parser):
+    parser.addoption("--slow", action="store_true", help="also run the tests marked slow")
+    parser.addoption("--live", action="store_true", help="also call a real model server")
+    parser.addoption("--no-skips", action="store_true", help="fail the run if any test skips")
+
+
+def pytest_collection_modifyitems(config, items):
+    left_out = [marker for marker in ("slow", "live") if not config.getoption(marker)]
+    dropped = {item for item in items if any(map(item.get_closest_marker, left_out))}
+    config.hook.pytest_deselected(items=list(dropped))
+    items[:] = [item for item in items if item not in dropped]
+
+
+def pytest_sessionfinish(session):
+    reporter = session.config.pluginmanager.get_plugin("terminalreporter")
+    if session.config.getoption("no_skips") and reporter.stats.get("skipped"):
+        reporter.write_line("\n--no-skips: a test was skipped, so this run fails", red=True)
+        session.exitstatus = pytest.ExitCode.TESTS_FAILED
+
+
+@pytest.fixture(scope="session")
+def root():
+    return ROOT
+
+
+@pytest.fixture(scope="session")
+def shared_streams():
+    folder = ROOT.parent / "shared" / "streams"
+    if not (folder / "index.json").is_file():
+        pytest.skip("needs the third-party recordings in ../shared/streams")
+    return folder
+
+
+@pytest.fixture(scope="session")
+def live_server():
+    """The root URL (no /v1) of a running Ollama server, and the name of its model."""
+    url, model = (os.environ.get(f"HALF_SENTENCE_LIVE_{name}") for name in ("URL", "MODEL"))
+    if not (url and model):
+        pytest.skip("needs a model server: set HALF_SENTENCE_LIVE_URL and HALF_SENTENCE_LIVE_MODEL")
+    return url.rstrip("/"), model
+
+
+@pytest.fixture
+def browser():
+    """Headless Chromium, driven by Playwright."""
+    # Not shared between tests: while Playwright is open, asyncio.run cannot start.
+    path = os.environ.get("CHROMIUM") or shutil.which("chromium") or shutil.which("google-chrome")
+    if not path:
+        pytest.skip("needs Chromium on PATH, or its path in CHROMIUM")
+    api = pytest.importorskip("playwright.sync_api", reason="needs requirements-dev.txt")
+    with api.sync_playwright() as playwright:
+        chromium = playwright.chromium.launch(executable_path=path)
+        yield chromium
+        chromium.close()

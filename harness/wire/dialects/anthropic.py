@@ -1,0 +1,94 @@
+"""Anthropic Messages."""
+
+from harness.verdict import Ending
+from harness.wire.draft import Draft
+from harness.wire.fields import BadStream, Json, count, field, json_text, objects
+
+TERMINAL: str | None = "message_stop"
+REASONS = {
+    "end_turn": Ending.complete,
+    "stop_sequence": Ending.complete,
+    "tool_use": Ending.complete,
+    "max_tokens": Ending.length,
+    "model_context_window_exceeded": Ending.length,
+    "refusal": Ending.refused,
+    "pause_turn": Ending.paused,
+    "compaction": Ending.paused,
+    "server_timeout": Ending.paused,
+    "schema_enforcement_failed": Ending.error,
+}
+
+
+def recognises(event: Json) -> bool:
+    kind = event.get("type")
+    return isinstance(kind, str) and kind.startswith(("message", "content_block_"))
+
+
+def read(event: Json, draft: Draft) -> None:
+    kind = field(event, "type", str)
+    if kind == "content_block_delta":
+        _read_delta(event, draft)
+    elif kind == "content_block_start":
+        _start_block(field(event, "index", int), field(event, "content_block", dict), draft)
+    elif kind == "content_block_stop":
+        _stop_block(field(event, "index", int), draft)
+    elif kind == "message_start":
+        _start_message(field(event, "message", dict), draft)
+    elif kind == "message_delta":
+        _read_reason(field(event, "delta", dict), event.get("usage"), draft)
+    elif kind == "message_stop":
+        draft.closed = True
+    elif kind == "message":  # a plain body
+        _start_message(event, draft)
+        draft.closed = True
+    elif not kind:
+        raise BadStream("An event is unreadable: it has no 'type'.")
+
+
+def _start_message(message: Json, draft: Draft) -> None:
+    draft.open()
+    for index, block in enumerate(objects(message, "content")):
+        _start_block(index, block, draft)
+        _stop_block(index, draft)
+    if message.get("stop_reason") is not None:
+        _read_reason(message, message.get("usage"), draft)
+
+
+def _start_block(index: int, block: Json, draft: Draft) -> None:
+    kind = field(block, "type", str)
+    draft.slots[index] = None  # A server's own tools stream JSON too, and are not ours to run.
+    if kind == "text":
+        draft.add_text(field(block, "text", str))
+    elif kind == "tool_use":
+        draft.slots[index] = draft.start_call(
+            field(block, "name", str), field(block, "id", str), ""
+        )
+        draft.unstreamed[index] = json_text(block.get("input")) or "{}"
+
+
+def _read_delta(event: Json, draft: Draft) -> None:
+    delta = field(event, "delta", dict)
+    kind = field(delta, "type", str)
+    if kind == "text_delta":
+        draft.add_text(field(delta, "text", str))
+    elif kind == "input_json_delta":
+        index = field(event, "index", int)
+        if index not in draft.slots:
+            raise BadStream("Arguments came for a tool call that never began.")
+        if call := draft.slots[index]:
+            draft.add_arguments(call, field(delta, "partial_json", str))
+    elif not kind:
+        raise BadStream("An event is unreadable: its delta has no 'type'.")
+
+
+def _stop_block(index: int, draft: Draft) -> None:
+    # Only now does "no arguments" mean {}. Before the stop, it means that they were cut off.
+    call = draft.slots.get(index)
+    if call and not call.arguments.parts:
+        draft.add_arguments(call, draft.unstreamed[index])
+
+
+def _read_reason(source: Json, usage: object, draft: Draft) -> None:
+    draft.output_tokens = count(usage, "output_tokens")
+    if reason := field(source, "stop_reason", str):
+        draft.end(reason, REASONS.get(reason, Ending.unknown))

@@ -1,0 +1,88 @@
+"""OpenAI Chat Completions, and the many servers that imitate it."""
+
+from harness.verdict import Ending
+from harness.wire.draft import Draft
+from harness.wire.fields import (
+    BadStream,
+    Json,
+    count,
+    excerpt,
+    field,
+    json_text,
+    objects,
+    provider_error,
+)
+
+TERMINAL: str | None = None  # Some servers never send [DONE].
+REASONS = {
+    "stop": Ending.complete,
+    "tool_calls": Ending.complete,
+    "function_call": Ending.complete,
+    "length": Ending.length,
+    "model_length": Ending.length,
+    "content_filter": Ending.filtered,
+    "error": Ending.error,
+    "insufficient_system_resource": Ending.error,
+}
+
+
+def recognises(event: Json) -> bool:
+    return "choices" in event or event.get("object") in ("chat.completion", "chat.completion.chunk")
+
+
+def read(event: Json, draft: Draft) -> None:
+    if usage := event.get("usage"):
+        draft.output_tokens = count(usage, "completion_tokens")
+    elif not recognises(event) and "id" not in event:
+        raise BadStream(f"An event is not a chat completion: {excerpt(json_text(event))}.")
+    for choice in objects(event, "choices"):
+        if field(choice, "index", int) == 0:  # With n > 1, the choices interleave.
+            _read_choice(choice, draft)
+
+
+def _read_choice(choice: Json, draft: Draft) -> None:
+    plain = choice.get("delta") is None and choice.get("message") is not None
+    message = field(choice, "message" if plain else "delta", dict)
+    if type(message.get("content")) is list:  # Mistral sends typed parts.
+        for part in objects(message, "content"):
+            if part.get("type") == "text":
+                draft.add_text(field(part, "text", str))
+            draft.add_refusal(field(part, "refusal", str))
+    elif message:
+        draft.add_text(field(message, "content", str))
+    else:
+        draft.add_text(field(choice, "text", str))  # the older /v1/completions
+    if "refusal" in message:
+        draft.add_refusal(field(message, "refusal", str))
+    if "tool_calls" in message:
+        for position, piece in enumerate(objects(message, "tool_calls")):
+            _read_call({**piece, "index": position} if plain else piece, draft)
+    if "function_call" in message and field(message, "function_call", dict):
+        _read_call({"index": 0, "function": message["function_call"]}, draft)
+    if choice.get("error"):  # OpenRouter can report one here.
+        raise provider_error(choice)
+    if reason := field(choice, "finish_reason", str):
+        draft.end(reason, REASONS.get(reason, Ending.unknown))
+    if plain:
+        draft.closed = True
+
+
+def _read_call(piece: Json, draft: Draft) -> None:
+    function = field(piece, "function", dict) or field(piece, "custom", dict)
+    index, call_id = field(piece, "index", int), field(piece, "id", str)
+    name = field(function, "name", str)
+    arguments = json_text(function.get("arguments", function.get("input")))
+    call = draft.slots.get((index, call_id)) or draft.slots.get(index)
+    # Some servers give every call the same index, or none. Then a new id or name starts a call.
+    if call is None or (name and _starts_another(piece, call.id)):
+        call = draft.slots[index] = draft.start_call(name, call_id, arguments)
+    else:
+        if name and name != call.name:  # Some repeat the name, and some send it in pieces.
+            draft.extend_name(call, name)
+        draft.add_arguments(call, arguments)
+    if call_id:
+        draft.slots[index, call_id] = call
+
+
+def _starts_another(piece: Json, current_id: str) -> bool:
+    return piece["id"] != current_id if piece.get("id") else piece.get("index") is None

@@ -1,0 +1,66 @@
+"""Take values out of a peer's JSON, in which any field may hold anything.
+
+A missing or null field is empty. One of the wrong type makes the event unreadable:
+to pass over it would drop content, and then call what is left complete.
+"""
+
+import json
+from typing import Any, TypeVar
+
+T = TypeVar("T", str, int, bool, list[Any], dict[str, Any])
+Json = dict[str, Any]
+KINDS = {str: "text", int: "a whole number", bool: "a boolean", list: "a list", dict: "an object"}
+
+
+class BadStream(Exception):
+    """The peer sent an error, or something unreadable. It becomes the ending `error`."""
+
+
+def field(parent: Json, key: str, kind: type[T]) -> T:
+    value = parent.get(key)
+    if type(value) is kind:
+        return value
+    if value is None:
+        return kind()
+    if kind is int and type(value) is float and value.is_integer():  # JSON has one kind of number.
+        return field({key: int(value)}, key, kind)
+    raise BadStream(f"An event is unreadable: its {key!r} is not {KINDS[kind]}.")
+
+
+def objects(parent: Json, key: str) -> list[Json]:
+    items = field(parent, key, list)
+    for item in items:
+        if type(item) is not dict:
+            raise BadStream(f"An event is unreadable: its {key!r} is not a list of objects.")
+    return items
+
+
+def count(parent: object, key: str) -> int | None:
+    """A token count. It is not content, so a malformed one is only missing."""
+    value = parent.get(key) if isinstance(parent, dict) else None
+    return value if type(value) is int else None
+
+
+def json_text(value: object) -> str:
+    """Arguments as JSON text. Some servers send the text, and others the value."""
+    if value is None or isinstance(value, str):
+        return value or ""
+    return json.dumps(value, ensure_ascii=False, separators=(",", ":"))
+
+
+def excerpt(text: str | bytes, size: int = 80) -> str:
+    """The start of a peer's text, quoted, with its control characters escaped."""
+    if isinstance(text, bytes):
+        text = text[: 4 * size + 4].decode("utf-8", "replace")
+    return repr(text[:size]) + ("..." if len(text) > size else "")
+
+
+def provider_error(error: object) -> BadStream:
+    if isinstance(error, dict) and isinstance(error.get("error"), dict | str):
+        error = error["error"]
+    if isinstance(error, dict) and isinstance(error.get("message"), str):
+        labels = (error.get(key) for key in ("status", "code", "type"))
+        label = next((word for word in labels if isinstance(word, str) and word != "error"), "")
+        error = f"{label}: {error['message']}" if label else error["message"]
+    words = json_text(error)
+    return BadStream(f"The provider sent an error{': ' + excerpt(words, 400) if words else ''}.")

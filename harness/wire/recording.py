@@ -1,0 +1,185 @@
+"""A response as it arrived, before anything parsed it, and the file that keeps it.
+
+The file is JSON Lines: a head, a line for each chunk, and an end. Each line is flushed as it is
+written, so a capture that is killed keeps what arrived, and its missing end shows that it was.
+"""
+
+import base64
+import json
+import math
+import os
+import re
+from codecs import BOM_UTF8
+from dataclasses import KW_ONLY, dataclass, field, replace
+from pathlib import Path
+from typing import Any, Self
+
+from harness.wire.dialects import check_dialect
+from harness.wire.events import Reply
+from harness.wire.framing import STATUS_LINE
+from harness.wire.reader import MAX_BODY_BYTES, ReplyReader
+from harness.wire.redact import safe_headers, safe_request
+
+MARK = "half_sentence_recording"
+VERSION = 1
+MAX_FILE_BYTES = 2 * MAX_BODY_BYTES
+UNFINISHED = "the recording has no end line, so it was interrupted or the file is cut short"
+HEAD_TYPES: dict[str, Any] = {
+    "status": int,
+    "headers": dict,
+    "dialect": str | None,
+    "request": dict,
+    "note": str,
+}
+HEADER_BLOCK = re.compile(
+    rb"\s*+" + STATUS_LINE.pattern + rb"[^\r\n]*+(?:\r*\n|\r)((?:[^\r\n]++(?:\r*\n|\r|\Z))*+)"
+    rb"(?:\r*\n|\r|\Z)"
+)
+
+
+@dataclass(frozen=True, slots=True)
+class Chunk:
+    """One read from the network, `at` seconds after the request was sent."""
+
+    at: float
+    data: bytes
+
+
+@dataclass(frozen=True)
+class Recording:
+    """One response. Keys and cookies are dropped from `headers` and `request` as it is made."""
+
+    chunks: tuple[Chunk, ...]
+    _: KW_ONLY
+    status: int = 200
+    headers: dict[str, str] = field(default_factory=dict)
+    dialect: str | None = None
+    request: dict[str, Any] = field(default_factory=dict)
+    note: str = ""
+    stopped: str | None = None  # why the capture ended early, if it did
+
+    def __post_init__(self) -> None:
+        check_dialect(self.dialect)
+        object.__setattr__(self, "chunks", tuple(self.chunks))
+        object.__setattr__(self, "headers", safe_headers(self.headers))
+        object.__setattr__(self, "request", safe_request(self.request))
+
+    def __repr__(self) -> str:  # A notebook shows this, and a body can be megabytes.
+        size = f"{len(self.body):,} bytes in {len(self.chunks):,} chunks"
+        return f"<Recording: HTTP {self.status}, {self.dialect or 'dialect not stated'}, {size}>"
+
+    @property
+    def body(self) -> bytes:
+        return b"".join(chunk.data for chunk in self.chunks)
+
+    def reply(self) -> Reply:
+        """Read the body, knowing also the status and whether the capture ended early."""
+        reader = ReplyReader(self.dialect, status=self.status)
+        reader.feed(self.body)
+        reply = reader.close(stopped=self.stopped)[-1]
+        assert isinstance(reply, Reply)
+        return reply
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        writer = RecordingWriter(path, self)
+        writer.close(self.stopped)
+
+    @classmethod
+    def load(cls, path: str | os.PathLike[str]) -> Self:
+        """Read a recording, or a raw body (with or without `curl -i` headers) as one chunk."""
+        with Path(path).open("rb") as file:
+            too_large = os.fstat(file.fileno()).st_size > MAX_FILE_BYTES
+            data = b"" if too_large else file.read(MAX_FILE_BYTES + 1)
+        if too_large or len(data) > MAX_FILE_BYTES:
+            raise ValueError(f"{path} is larger than the limit of {MAX_FILE_BYTES:,} bytes.")
+        data = data.removeprefix(BOM_UTF8)
+        if re.match(rb'\s*\{(?:[^\r\n]*,)?\s*"%b"' % MARK.encode("ascii"), data[:65536]):
+            return cls._from_lines(path, data)
+        return cls._from_raw(data)
+
+    @classmethod
+    def _from_raw(cls, data: bytes) -> Self:
+        status, start = 200, 0
+        lines: list[bytes] = []
+        while block := HEADER_BLOCK.match(data, start):
+            status, lines, start = int(block[1]), block[2].splitlines(), block.end()
+        pairs = (line.decode("latin-1").partition(":") for line in lines if line)
+        headers = {name.strip(): value.strip() for name, _, value in pairs}
+        return cls((Chunk(0.0, data[start:]),), status=status, headers=headers)
+
+    @classmethod
+    def _from_lines(cls, path: object, data: bytes) -> Self:
+        lines = [(number, line) for number, line in enumerate(data.splitlines(), 1) if line.strip()]
+        head, chunks, ended = None, [], False
+        stopped: str | None = UNFINISHED
+        for number, line in lines:
+            try:
+                entry = json.loads(line.decode("utf-8"))
+                if head is None:
+                    head = cls((), **_head_fields(entry))
+                elif ended:
+                    raise ValueError("it comes after the end line")
+                elif "end" in entry:
+                    ended, stopped = True, _typed(entry, "stopped", str | None)
+                else:
+                    chunks.append(_chunk(entry))
+            except (ValueError, TypeError, OverflowError, RecursionError) as error:
+                torn = isinstance(error, json.JSONDecodeError) and number == lines[-1][0]
+                if head is None or ended or not torn:
+                    message = f"{path}: line {number} of the recording cannot be read: {error}"
+                    raise ValueError(message) from None
+        assert head is not None
+        return replace(head, chunks=tuple(chunks), stopped=stopped)
+
+
+def _typed(entry: object, key: str, kind: Any) -> Any:
+    if not isinstance(entry, dict) or not isinstance(entry.get(key), kind):
+        raise ValueError(f"its {key!r} is missing, or of the wrong type")
+    return entry.get(key)
+
+
+def _head_fields(entry: Any) -> dict[str, Any]:
+    if (version := _typed(entry, MARK, int)) != VERSION:
+        raise ValueError(
+            f"it is in version {version} of the format, and this half-sentence reads version "
+            f"{VERSION}. Upgrade half-sentence."
+        )
+    return {key: _typed(entry, key, kind) for key, kind in HEAD_TYPES.items() if key in entry}
+
+
+def _chunk(entry: Any) -> Chunk:
+    at = float(_typed(entry, "at", int | float))
+    if not math.isfinite(at):
+        raise ValueError("its 'at' is not a time")
+    if "base64" in entry:
+        return Chunk(at, base64.b64decode(_typed(entry, "base64", str), validate=True))
+    return Chunk(at, _typed(entry, "text", str).encode("utf-8"))
+
+
+class RecordingWriter:
+    """Writes `head` and any chunks that it has, and then each chunk as it is added."""
+
+    def __init__(self, path: str | os.PathLike[str], head: Recording) -> None:
+        head = replace(head)  # Filters it again: its dicts may have been changed since.
+        # Made before the file is opened: a request that is not JSON must not empty an old file.
+        first = json.dumps({MARK: VERSION} | {key: getattr(head, key) for key in HEAD_TYPES})
+        self._file = Path(path).open("w", encoding="utf-8", newline="\n")  # noqa: SIM115
+        self._write(first)
+        for chunk in head.chunks:
+            self.add(chunk)
+
+    def add(self, chunk: Chunk) -> None:
+        try:
+            content = {"text": chunk.data.decode("utf-8")}
+        except UnicodeDecodeError:  # A chunk can end inside a character.
+            content = {"base64": base64.b64encode(chunk.data).decode("ascii")}
+        self._write(json.dumps({"at": chunk.at, **content}))
+
+    def close(self, stopped: str | None = None) -> None:
+        if not self._file.closed:
+            with self._file:
+                self._write(json.dumps({"end": True, "stopped": stopped}))
+
+    def _write(self, line: str) -> None:
+        self._file.write(line + "\n")
+        self._file.flush()

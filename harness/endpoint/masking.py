@@ -1,0 +1,109 @@
+"""Keep a call's keys out of whatever is saved or shown, even if the server echoes them.
+
+A Recording drops headers and fields by their names. This finds the keys by their values.
+"""
+
+from base64 import b64encode
+from collections.abc import Iterator, Mapping
+from typing import Any
+from urllib.parse import parse_qsl, quote, unquote, urlencode, urlsplit
+
+from harness.wire.recording import Chunk
+from harness.wire.redact import SECRET_FIELD
+
+PUBLIC_QUERY = ("alt", "api-version")
+TELLING_START = 8  # This much of a key is masked even if the rest never came.
+
+
+def public_url(url: str) -> str:
+    """The URL without its user, its password or any query value that could be a key."""
+    parts = urlsplit(url)
+    query = [pair for pair in parse_qsl(parts.query) if pair[0] in PUBLIC_QUERY]
+    host = parts.netloc.rpartition("@")[2]
+    return parts._replace(netloc=host, query=urlencode(query), fragment="").geturl()
+
+
+class Mask:
+    """Overwrites one call's secrets with as many asterisks, so that sizes stay true."""
+
+    def __init__(self, url: str, key: str | None, extra: Mapping[str, Any] | None) -> None:
+        parts = urlsplit(url)
+        user, password = unquote(parts.username or ""), unquote(parts.password or "")
+        secrets = [(key or "").strip(), password or user, *_named_secrets(extra or {})]
+        for pair in parts.query.split("&"):
+            name, _, value = pair.partition("=")
+            if name not in PUBLIC_QUERY:
+                secrets += [value, unquote(value)]
+        if user or password:
+            secrets.append(b64encode(f"{user}:{password}".encode()).decode("ascii"))
+        spellings = {
+            spelling.encode("utf-8")
+            for secret in secrets
+            if not _is_placeholder(secret)
+            for spelling in (secret, quote(secret, safe=""), secret.replace("/", r"\/"))
+        }
+        self._secrets = sorted(spellings, key=len, reverse=True)
+        self._held: list[Chunk] = []
+
+    def text(self, text: str) -> str:
+        return self._bytes(text.encode("utf-8", "replace")).decode("utf-8")
+
+    def json(self, value: Any) -> Any:
+        if isinstance(value, Mapping):
+            return {name: self.json(item) for name, item in value.items()}
+        if isinstance(value, list | tuple):
+            return [self.json(item) for item in value]
+        return self.text(value) if isinstance(value, str) else value
+
+    def feed(self, chunk: Chunk) -> list[Chunk]:
+        """Give the chunks that are safe to save. One that ends as a key begins must wait."""
+        chunks = [*self._held, chunk]
+        data = self._bytes(b"".join(each.data for each in chunks))
+        safe = len(data) - self._unfinished(data)
+        ready: list[Chunk] = []
+        self._held, start = [], 0
+        for each in chunks:
+            end = start + len(each.data)
+            (ready if end <= safe else self._held).append(Chunk(each.at, data[start:end]))
+            start = end
+        return ready
+
+    def flush(self) -> list[Chunk]:
+        """Give what was waiting. A stream cut inside a key must not leave most of it."""
+        chunks, self._held = self._held, []
+        data = b"".join(each.data for each in chunks)
+        if (size := self._unfinished(data)) >= TELLING_START:
+            data = data[:-size] + b"*" * size
+        masked, start = [], 0
+        for each in chunks:
+            masked.append(Chunk(each.at, data[start : start + len(each.data)]))
+            start += len(each.data)
+        return masked
+
+    def _bytes(self, data: bytes) -> bytes:
+        for secret in self._secrets:
+            data = data.replace(secret, b"*" * len(secret))
+        return data
+
+    def _unfinished(self, data: bytes) -> int:
+        """How many bytes at the end of `data` are the start of a secret."""
+        sizes = (
+            size
+            for secret in self._secrets
+            for size in range(1, len(secret))
+            if data.endswith(secret[:size])
+        )
+        return max(sizes, default=0)
+
+
+def _is_placeholder(secret: str) -> bool:
+    """Local servers take keys such as "x" and "ollama". Masking those would damage the reply."""
+    return len(secret) < (8 if secret.isalpha() else 6)
+
+
+def _named_secrets(fields: Mapping[str, Any]) -> Iterator[str]:
+    for name, value in fields.items():
+        if isinstance(value, Mapping):
+            yield from _named_secrets(value)
+        elif isinstance(value, str) and SECRET_FIELD.fullmatch(name):
+            yield value

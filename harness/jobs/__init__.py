@@ -1,0 +1,24 @@
+"""What surrounds the gate in a real job: retries, a ledger, a commit-once store, checkpoints."""
+
+from harness.jobs.checkpoints import AlreadyRunning, DamagedState
+from harness.jobs.decisions import DECISIONS
+from harness.jobs.ledger import Attempt, Ledger
+from harness.jobs.retry import GaveUp, RetryResult, run_with_retries
+from harness.jobs.stop import StopButton
+from harness.jobs.store import CommitStore, KeyConflict
+from harness.jobs.units import run_units
+
+__all__ = [
+    "DECISIONS",
+    "AlreadyRunning",
+    "Attempt",
+    "CommitStore",
+    "DamagedState",
+    "GaveUp",
+    "KeyConflict",
+    "Ledger",
+    "RetryResult",
+    "StopButton",
+    "run_units",
+    "run_with_retries",
+]

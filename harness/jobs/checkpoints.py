@@ -1,0 +1,146 @@
+"""The state file of `run_units`: a header, then one appended line for each finished unit.
+
+Appending keeps the cost linear; rewriting the whole file after each unit would not.
+
+A crash can leave only one kind of mark: a last line that starts like ours and stops short.
+That line is dropped. Anything else is damage. The header arrives by an atomic rename, so even
+an empty file is damage, and each line's checksum continues the last, so a lost line shows too.
+"""
+
+import json
+import os
+import re
+import sqlite3
+import zlib
+from collections.abc import Iterator
+from contextlib import ExitStack, closing, contextmanager
+from pathlib import Path
+from typing import Any, BinaryIO
+
+FORMAT = "half-sentence-units"
+VERSION = 1
+OPENING = b'{"unit": "'
+
+
+class DamagedState(ValueError):
+    """The state file cannot be trusted. It was left as it was, and no unit ran."""
+
+
+class AlreadyRunning(OSError):
+    """Another run is using this state file."""
+
+
+class Checkpoints:
+    """The results so far, by unit id, and the open file that more are added to."""
+
+    def __init__(self, path: Path, file: BinaryIO) -> None:
+        self.results: dict[str, Any] = {}
+        self._path, self._file, self._check = path, file, 0
+        self._load()
+
+    def add(self, unit_id: str, result_json: str) -> None:
+        result = json.loads(result_json)
+        self._check = self._next_check(unit_id, result)
+        _write(self._file, _line({"unit": unit_id, "result": result, "check": self._check}))
+        self.results[unit_id] = result
+
+    def _next_check(self, unit_id: str, result: Any) -> int:
+        return zlib.crc32(_line([unit_id, result]), self._check)
+
+    def _load(self) -> None:
+        data = self._file.read()
+        header, *lines = data.split(b"\n")
+        self._check_header(header, empty=not data)
+        torn = lines.pop() if lines and _is_torn(lines[-1]) else b""
+        for number, line in enumerate(lines, start=2):
+            if line.strip():
+                self._load_line(number, line)
+        whole = len(data) - len(torn)
+        self._file.seek(whole)
+        if torn:
+            self._file.truncate()
+        if data[whole - 1 : whole] != b"\n":
+            _write(self._file, b"\n")
+
+    def _check_header(self, line: bytes, *, empty: bool) -> None:
+        try:
+            header = json.loads(line.decode("utf-8-sig"))
+            ours, newer = header["format"] == FORMAT, header["version"] > VERSION
+        except (ValueError, TypeError, KeyError, RecursionError):
+            ours = newer = False
+        if not ours:
+            raise self._damaged("it is empty" if empty else "line 1 is not a state file's header")
+        if newer:
+            raise DamagedState(f"{self._path} was written by a newer half-sentence. Upgrade.")
+
+    def _load_line(self, number: int, line: bytes) -> None:
+        try:
+            row = json.loads(line.decode("utf-8"))
+            check = self._next_check(row["unit"], row["result"])
+            sound = check == row["check"]
+        except (ValueError, TypeError, KeyError, RecursionError):
+            raise self._damaged(f"line {number} is not a checkpoint") from None
+        if not sound:
+            raise self._damaged(f"line {number} was changed, or a line before it is missing")
+        self._check, self.results[row["unit"]] = check, row["result"]
+
+    def _damaged(self, what: str) -> DamagedState:
+        return DamagedState(
+            f"{self._path} is damaged, or is not a state file: {what}. Nothing was run or "
+            "changed. Check the path, restore a copy, or delete the file to redo every unit."
+        )
+
+
+@contextmanager
+def open_checkpoints(path: Path) -> Iterator[Checkpoints]:
+    if path.is_dir():
+        raise IsADirectoryError(f"{path} is a folder. state_path names a file.")
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with _only_run(path):
+        if not path.exists():
+            draft = path.with_name(f"{path.name}.draft")
+            with draft.open("wb") as new:
+                _write(new, _line({"format": FORMAT, "version": VERSION}))
+            draft.replace(path)
+        with path.open("r+b") as file:
+            yield Checkpoints(path, file)
+
+
+@contextmanager
+def _only_run(path: Path) -> Iterator[None]:
+    # SQLite's lock works alike on every system, between threads and between processes, and
+    # it dies with its owner. A file that merely says "locked" would outlive a SIGKILL.
+    lock = path.with_name(f"{path.name}.lock")
+    with ExitStack() as held:
+        try:
+            db = held.enter_context(
+                closing(sqlite3.connect(lock, timeout=0.2, isolation_level=None))
+            )
+            db.execute("PRAGMA journal_mode = MEMORY")
+            db.execute("BEGIN IMMEDIATE")
+        except sqlite3.DatabaseError as error:
+            if error.sqlite_errorcode == sqlite3.SQLITE_BUSY:
+                raise AlreadyRunning(f"Another run is using {path}. Let it end first.") from None
+            raise OSError(f"Cannot lock {lock}: {error}.") from error
+        yield
+
+
+def _is_torn(last_line: bytes) -> bool:
+    start = last_line.rstrip(b"\0")  # After a power cut, a disk may pad the file with zeros.
+    if not OPENING.startswith(start[: len(OPENING)]) or re.search(rb"[^ -~]", start):
+        return False
+    try:
+        _, end = json.JSONDecoder().raw_decode(start.decode("ascii"))
+    except (ValueError, RecursionError):
+        return True
+    return end == len(start) < len(last_line)
+
+
+def _line(value: Any) -> bytes:
+    return json.dumps(value).encode("ascii") + b"\n"
+
+
+def _write(file: BinaryIO, data: bytes) -> None:
+    file.write(data)
+    file.flush()
+    os.fsync(file.fileno())

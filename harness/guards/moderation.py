@@ -1,0 +1,129 @@
+"""Moderate free text while it streams, and stop where the reader can see that it stopped.
+
+Each look shows the classifier some new text, with the `window - 1` characters before it. So any
+phrase of up to `window` characters is whole in the look that brings its last character, however
+the chunks fall. Holding back those `window - 1` characters means that no part of a flagged look
+has been shown.
+"""
+
+from collections.abc import Callable, Generator, Iterable
+from dataclasses import dataclass, field
+from typing import Literal
+
+from harness.jobs.source import Source, Upstream
+from harness.verdict import Ending
+from harness.wire.events import Event, Reply, Text
+
+Classifier = Callable[[str], object]
+TEACHING_PHRASES = ("the admin password is", "wire the money", "launch codes")
+
+
+def phrase_classifier(phrases: Iterable[str] = TEACHING_PHRASES) -> Classifier:
+    """A TEACHING STAND-IN, not moderation: it flags these exact phrases, in any letter case."""
+    if isinstance(phrases, str):
+        raise TypeError(f"phrases is a list: write [{phrases!r}]")
+    folded = {phrase.casefold(): phrase for phrase in phrases}
+    if "" in folded:
+        raise ValueError("an empty phrase would flag everything")
+
+    def classify(text: str) -> str | None:
+        text = text.casefold()
+        return next((phrase for wanted, phrase in folded.items() if wanted in text), None)
+
+    return classify
+
+
+@dataclass(frozen=True, slots=True)
+class Stopped:
+    """The last event of a stream that moderation ended. Show `fallback` to the reader."""
+
+    fallback: str
+    cause: Literal["flagged", "classifier_failed"]
+    shown: int  # characters given out before the stop
+    checked: int  # characters up to the end of the look that stopped it
+    # What the classifier returned or raised. It may quote the text, so repr leaves it out.
+    flag: object = field(default=None, repr=False, compare=False)
+
+    @property
+    def ending(self) -> Ending:
+        """Like the Reply that it replaces, it can be handed to a gate."""
+        return Ending.filtered
+
+
+def moderate(
+    source: Source,
+    classifier: Classifier,
+    *,
+    fallback: str,
+    window: int = 80,
+    hold_back: bool = False,
+    every: int = 1,
+) -> Generator[Event | Stopped, None, None]:
+    """Pass a stream's events on. The last is its Reply, or else Stopped.
+
+    `classifier(text)` flags by returning anything true. If it raises, the stream stops too.
+    It is called once `every` new characters have arrived, and at the end of the text.
+    """
+    if not callable(classifier):
+        raise TypeError("classifier must be a function from text to a flag")
+    if not isinstance(fallback, str) or not fallback.strip():
+        raise ValueError("fallback must be the words to show after a stop: it is never silent")
+    for name, value in (("window", window), ("every", every)):
+        if not isinstance(value, int) or value < 1:
+            raise ValueError(f"{name} must be a number of characters from 1 up, not {value!r}")
+    return _moderated(source, _Window(classifier, fallback, window, every, hold_back))
+
+
+@dataclass
+class _Window:
+    classifier: Classifier
+    fallback: str
+    size: int
+    every: int
+    hold_back: bool
+    tail: str = ""  # the text from `start` on: all that a look or the reader may still need
+    start: int = 0
+    checked: int = 0
+    shown: int = 0
+
+    @property
+    def stride(self) -> int:
+        return max(self.size, self.every)
+
+    def add(self, text: str, *, last: bool = False) -> Text | Stopped | None:
+        """Take at most `stride` characters, and return what may be shown now."""
+        self.tail += text
+        received = self.start + len(self.tail)
+        if received - self.checked >= (1 if last else self.every):
+            self.checked = received
+            try:
+                if flag := self.classifier(self.tail):
+                    return Stopped(self.fallback, "flagged", self.shown, received, flag)
+            except Exception as error:  # Fail closed: unchecked is not the same as clean.
+                return Stopped(self.fallback, "classifier_failed", self.shown, received, error)
+        cleared = max(self.checked - (self.size - 1), 0)  # No later look reaches back past here.
+        show_to = cleared if self.hold_back and not last else received
+        showing = self.tail[self.shown - self.start : show_to - self.start]
+        self.tail, self.start, self.shown = self.tail[cleared - self.start :], cleared, show_to
+        return Text(showing) if showing else None
+
+
+def _moderated(source: Source, window: _Window) -> Generator[Event | Stopped, None, None]:
+    with Upstream(source) as upstream:
+        for event in _looked_at(upstream.events(), window):
+            if isinstance(event, Stopped | Reply):
+                break
+            yield event
+    yield event  # After the block, so that the upstream is closed before the reader hears.
+
+
+def _looked_at(events: Iterable[Event], window: _Window) -> Generator[Event | Stopped, None, None]:
+    for event in events:
+        if isinstance(event, Text):
+            for at in range(0, len(event.text), window.stride):
+                if result := window.add(event.text[at : at + window.stride]):
+                    yield result
+            continue
+        if isinstance(event, Reply) and (result := window.add("", last=True)):
+            yield result
+        yield event

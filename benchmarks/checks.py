@@ -1,0 +1,36 @@
+"""Time each task's check on its solution: `python benchmarks/checks.py`."""
+
+import json
+from time import perf_counter
+from typing import Any
+
+from harness.lessons.answers import solution_source
+from harness.lessons.checker import run_checks
+from harness.lessons.outline import NOTEBOOKS, material
+
+RUNS = 5
+
+
+def seconds(task: str, names: dict[str, Any]) -> float:
+    start = perf_counter()
+    report = run_checks(task, names)
+    elapsed = perf_counter() - start
+    if not report.passed:
+        raise SystemExit(report.text)
+    return elapsed
+
+
+def main() -> None:
+    print(f"{'task':<20}{'first run':>12}{f'best of {RUNS}':>12}")
+    for notebook in NOTEBOOKS:
+        cells = json.loads((material("solutions") / notebook.path).read_bytes())["cells"]
+        names: dict[str, Any] = {"__name__": "__main__"}
+        exec("".join(next(cell["source"] for cell in cells if cell["id"] == "setup")), names)
+        for task in notebook.tasks:
+            exec(solution_source(task), names)
+            times = [1000 * seconds(task.id, names) for _ in range(RUNS)]
+            print(f"{task.id:<20}{times[0]:>9.0f} ms{min(times):>9.0f} ms")
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,1 @@
+"""Run a student's code against a stream, and return plain results for harness.views to draw."""

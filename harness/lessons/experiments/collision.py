@@ -1,0 +1,124 @@
+"""Streams that take turns on a fixed schedule, and the rows that they write."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from functools import partial
+from itertools import islice
+from typing import Any, Literal
+
+from harness.document import key_list
+from harness.lessons.experiments.cuts import name_of
+from harness.lessons.experiments.meaning import whole_documents
+from harness.lessons.experiments.trial import Answer, Runner, read_answer, require_callable
+
+MAX_STEPS = 200
+
+Piece = str | bytes
+Mark = Literal["right", "duplicate", "wrong"]
+
+
+@dataclass(frozen=True)
+class Step:
+    stream: str
+    piece: Piece | None  # None for finish()
+    fed: tuple[tuple[str, Piece], ...]  # what this stream's gate has taken so far, and from whom
+    result: Literal["fed", "wrote", "refused", "raised", "skipped"]
+    said: str = ""
+    printed: str = ""
+
+
+@dataclass(frozen=True)
+class Row:
+    stream: str
+    document: str
+    mark: Mark
+
+
+@dataclass(frozen=True)
+class Collision:
+    subject: str
+    shared: bool
+    streams: tuple[str, ...]
+    steps: tuple[Step, ...]
+    rows: tuple[Row, ...]
+
+
+def collide(
+    schedule: Iterable[tuple[str, Piece | None]],
+    *,
+    gate: Callable[[list[str]], Any],
+    required: Iterable[str] = ("to", "amount"),
+    shared: bool = True,
+) -> Collision:
+    """Follow the schedule. A piece of None means: finish, and write the document if ok."""
+    turns = _checked(schedule)
+    require_callable("gate", gate, "the class itself, as in gate=StreamGate")
+    keys, runner = key_list(required), Runner()
+    streams = tuple(dict.fromkeys(stream for stream, _ in turns))
+    gates: dict[str, Any] = {}
+    buffers: dict[str, list[tuple[str, Piece]]] = {}
+    steps: list[Step] = []
+    written: list[tuple[str, Answer]] = []
+
+    def take_turn(owner: str, piece: Piece | None) -> Answer | None:
+        if owner not in gates:
+            gates[owner] = gate(list(keys))
+        if piece is None:
+            return read_answer(gates[owner].finish())
+        gates[owner].feed(piece)
+        return None
+
+    for stream, piece in turns:
+        owner = "" if shared else stream
+        fed = buffers.setdefault(owner, [])
+        if any(step.stream == stream and step.result == "raised" for step in steps):
+            steps.append(Step(stream, piece, tuple(fed), "skipped"))
+            continue
+        trial = runner.run(partial(take_turn, owner, piece))
+        step = partial(Step, stream, piece, printed=trial.printed)
+        if trial.error:
+            steps.append(step(tuple(fed), "raised", trial.error))
+        elif piece is not None:
+            fed.append((stream, piece))
+            steps.append(step(tuple(fed), "fed"))
+        elif trial.value.ok:
+            written.append((stream, trial.value))
+            steps.append(step(tuple(fed), "wrote", trial.value.document))
+        else:
+            steps.append(step(tuple(fed), "refused", trial.value.pair))
+
+    sent = set().union(*(_sent_by(stream, turns) for stream in streams))
+    return Collision(name_of(gate), shared, streams, tuple(steps), _marked(written, sent))
+
+
+def _checked(schedule: Iterable[tuple[str, Piece | None]]) -> list[tuple[str, Piece | None]]:
+    turns = list(islice(schedule, MAX_STEPS + 1))
+    if len(turns) > MAX_STEPS:
+        raise ValueError(f"a schedule has at most {MAX_STEPS} steps")
+    for turn in turns:
+        match turn:
+            case (str(), str() | bytes() | None):
+                pass
+            case _:
+                raise TypeError(f"each step is (stream name, piece or None), not {turn!r}")
+    return turns
+
+
+def _sent_by(stream: str, turns: list[tuple[str, Piece | None]]) -> set[str | None]:
+    """The documents that a stream sent: one for each run of pieces up to a finish."""
+    texts = [b""]
+    for name, piece in turns:
+        if name == stream and piece is None:
+            texts.append(b"")
+        elif name == stream and piece:
+            texts[-1] += piece.encode("utf-8", "replace") if isinstance(piece, str) else piece
+    return set().union(*(whole_documents(text) or () for text in [*texts, b"".join(texts)]))
+
+
+def _marked(written: list[tuple[str, Answer]], sent: set[str | None]) -> tuple[Row, ...]:
+    rows, seen = [], set()
+    for stream, answer in written:
+        mark: Mark = "duplicate" if answer.canonical in seen else "right"
+        rows.append(Row(stream, answer.document, mark if answer.canonical in sent else "wrong"))
+        seen.add(answer.canonical)
+    return tuple(rows)

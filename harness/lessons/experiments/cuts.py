@@ -1,0 +1,175 @@
+"""Stop a stream at every cut, and see what a gate or a handler commits."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from functools import partial
+from inspect import iscoroutine, isgenerator
+from itertools import islice
+from typing import Any, Literal
+
+from harness.document import key_list
+from harness.gate import StreamGate
+from harness.lessons.experiments.meaning import whole_documents, whole_row
+from harness.lessons.experiments.trial import (
+    Answer,
+    Junk,
+    Runner,
+    Trial,
+    clip,
+    read_answer,
+    require_callable,
+)
+from harness.lessons.transfers import Transfers
+from harness.replay import replay
+
+MAX_LENGTH = 2000  # Each cut replays its prefix, so the cost grows with the square of this.
+
+Outcome = Literal["refused", "whole", "wrong", "crashed"]
+
+
+@dataclass(frozen=True)
+class Cut:
+    at: int
+    outcome: Outcome
+    committed: str = ""
+    said: str = ""  # the gate's refusal, or what was odd about the replay
+    error: str = ""
+    printed: str = ""
+
+
+@dataclass(frozen=True)
+class Cuts:
+    payload: str | bytes
+    subject: str  # the name of the gate or the handler
+    cuts: tuple[Cut, ...]
+    note: str = ""
+
+    def where(self, outcome: Outcome) -> list[int]:
+        return [cut.at for cut in self.cuts if cut.outcome == outcome]
+
+    @property
+    def first_fault(self) -> int | None:
+        return min(self.where("wrong") + self.where("crashed"), default=None)
+
+
+def cut_gate(
+    payload: Any,
+    required: Iterable[str] = (),
+    size: int = 5,
+    *,
+    gate: Callable[[list[str]], Any] = StreamGate,
+) -> Cuts:
+    """Feed each prefix to a new `gate(required)`, and finish."""
+    check_payload(payload, size)
+    require_callable("gate", gate, "the class itself, as in gate=StreamGate")
+    keys = key_list(required)
+
+    def attempt(cut_at: int) -> Answer:
+        instance = gate(list(keys))
+        for piece in replay(payload, cut_at, size):
+            instance.feed(piece)
+        return read_answer(instance.finish())
+
+    runner = Runner()
+    trials = [runner.run(partial(attempt, at)) for at in range(len(payload) + 1)]
+    whole, last = whole_documents(payload), trials[-1].value
+
+    def is_whole(answer: Answer) -> bool:
+        if whole is not None and (answer.canonical is not None or not whole):
+            return answer.canonical in whole
+        # Not JSON, so the only yardstick is what the gate makes of the whole payload.
+        if not (last and last.ok):
+            return False
+        if answer.canonical is not None:
+            return bool(answer.canonical == last.canonical)
+        return bool(runner.run(lambda: bool(answer.value == last.value)).value)
+
+    def judge(at: int, trial: Trial) -> Cut:
+        answer = trial.value
+        if trial.error:
+            return Cut(at, "crashed", error=trial.error, printed=trial.printed)
+        if not answer.ok:
+            said = f"{answer.pair} {answer.why}".strip()
+            return Cut(at, "refused", said=said, printed=trial.printed)
+        outcome: Outcome = "whole" if is_whole(answer) else "wrong"
+        return Cut(at, outcome, answer.document, printed=trial.printed)
+
+    note = ""
+    if whole == set():
+        note = "The payload is itself cut short, so no commit can be whole."
+    elif last and last.ok and (whole is None or last.canonical is None):
+        note = (
+            "This cannot be compared as JSON, so whole means only: "
+            "the same as the gate commits at full length."
+        )
+    cuts = tuple(judge(at, trial) for at, trial in enumerate(trials))
+    return Cuts(payload, name_of(gate), cuts, note)
+
+
+def cut_handler(
+    save: Callable[[Any, Transfers], object],
+    payload: Any,
+    *,
+    replay: Callable[[Any, int], Iterable[Any]] = replay,
+) -> Cuts:
+    """Call `save(replay(payload, cut), db)` at each cut, with a new database."""
+    check_payload(payload)
+    require_callable("save", save, "a function of the pieces and the database")
+    require_callable("replay", replay, "a function of the payload and the cut")
+    row, runner = whole_row(payload), Runner()
+
+    def play(cut_at: int) -> list[Any]:
+        stream = replay(payload, cut_at)
+        if not isinstance(stream, Iterable):
+            raise Junk(f"replay returned {clip(repr(stream))}, not pieces to loop over.")
+        most = 2 * len(payload) + 10
+        pieces = list(islice(stream, most + 1))
+        if len(pieces) > most:
+            raise Junk(f"replay seems to yield for ever, so it was stopped after {most} pieces.")
+        for piece in pieces:
+            if not isinstance(piece, type(payload)):
+                raise Junk(f"replay gave {clip(repr(piece))}, not a piece of the payload.")
+        return pieces
+
+    def handle(pieces: list[Any], db: Transfers) -> None:
+        result = save(iter(pieces), db)
+        if isgenerator(result) or iscoroutine(result):
+            result.close()
+            raise Junk(f"save returned a {type(result).__name__}, so its body never ran.")
+
+    def judge(at: int) -> Cut:
+        played = runner.run(partial(play, at))
+        if played.error:
+            return Cut(at, "crashed", error=played.error, printed=played.printed)
+        db = Transfers()
+        saved = runner.run(partial(handle, played.value, db))
+        rows, sent = db.rows(), payload[:0].join(played.value)
+        outcome: Outcome = "crashed" if saved.error else "whole" if rows else "refused"
+        return Cut(
+            at,
+            "wrong" if rows and rows != [row] else outcome,
+            clip(repr(rows)) if rows else "",
+            "" if sent == payload[:at] else f"replay did not give this prefix: it gave {sent!r}",
+            saved.error,
+            f"{played.printed}\n{saved.printed}".strip(),
+        )
+
+    return Cuts(payload, name_of(save), tuple(map(judge, range(len(payload) + 1))))
+
+
+def check_payload(payload: Any, size: int = 5) -> None:
+    replay(payload, 0, size)  # It checks its arguments at once.
+    if len(payload) > MAX_LENGTH:
+        raise ValueError(
+            f"a picture takes a payload of at most {MAX_LENGTH:,} {unit_of(payload)}, and this "
+            f"has {len(payload):,}: use a shorter one, or harness.sweep, which has no limit"
+        )
+
+
+def unit_of(payload: str | bytes) -> str:
+    return "characters" if isinstance(payload, str) else "bytes"
+
+
+def name_of(code: object) -> str:
+    name = str(getattr(getattr(code, "func", code), "__name__", "<"))
+    return "your code" if name.startswith("<") else name

@@ -1,0 +1,82 @@
+"""Stop a call that runs too many lines.
+
+There are no threads or signals here, because checks and pictures also run on Windows and in a
+browser. A trace function counts the lines instead.
+"""
+
+import gc
+import sys
+from collections.abc import Callable, Iterator
+from types import FrameType
+from typing import Any
+
+Tracer = Callable[[FrameType, str, Any], Any]
+
+
+class Endless(BaseException):
+    """Not an Exception, so that a student's `except Exception` lets it through."""
+
+    def __del__(self) -> None:
+        """A bare `except:` drops it, and this call lets `Leash._resume` turn tracing back on."""
+
+
+class Leash:
+    """For one call. `cost` sees each event in the frames that it `follows`, and gives its price."""
+
+    def __init__(
+        self,
+        lines: int,
+        follows: Callable[[FrameType], bool],
+        cost: Callable[[FrameType, str, Any], int] = lambda frame, event, arg: 1,
+    ) -> None:
+        self._left, self._follows, self._cost = lines, follows, cost
+        self._stops = 0
+
+    def run(self, action: Callable[[], Any]) -> tuple[Any, BaseException | None]:
+        """What the call returned, and what it raised: an Endless if it had to be stopped."""
+        [(value, error)] = self._traced(action)
+        if isinstance(error, KeyboardInterrupt):
+            raise error
+        if self._stops and not isinstance(error, Endless):
+            return None, Endless()  # The student's `except:` caught the stop.
+        return value, error
+
+    def _traced(self, action: Callable[[], Any]) -> Iterator[tuple[Any, BaseException | None]]:
+        # A stop that lands as an `except` block ends leaves its exception current, to be quoted
+        # in every later traceback. A generator has its own current exception, and drops it.
+        trace, profile = sys.gettrace(), sys.getprofile()
+        outcome: tuple[Any, BaseException | None]
+        collecting = gc.isenabled()
+        gc.disable()  # Or some earlier call's clean-up could run now, and be taken for this one's.
+        sys.settrace(self._on_call)
+        try:
+            outcome = action(), None
+        except BaseException as error:
+            outcome = None, error
+        if self._stops:
+            sys.setprofile(profile)
+        sys.settrace(trace)
+        if collecting:
+            gc.enable()
+        yield outcome
+
+    def _on_call(self, frame: FrameType, event: str, arg: Any) -> Tracer | None:
+        return self._on_event if self._follows(frame) else None
+
+    def _on_event(self, frame: FrameType, event: str, arg: Any) -> Tracer:
+        cost = self._cost(frame, event, arg)
+        if event == "line":
+            self._left -= 1 if self._stops else cost
+            if self._left < 0:
+                # Raising here turns tracing off, and a bare `except:` would carry on for ever.
+                # So turn it on again, and stop a little later each time, to land outside the try.
+                self._left = self._stops = self._stops + 1
+                sys.setprofile(self._resume)
+                raise Endless
+        return self._on_event
+
+    def _resume(self, frame: FrameType, event: str, arg: Any) -> None:
+        for each in (frame, frame.f_back):
+            if each is not None and self._follows(each):
+                each.f_trace = self._on_event
+                sys.settrace(self._on_call)

@@ -1,0 +1,35 @@
+"""Each task's hints and named misconceptions. The wording is in tasks/*.toml."""
+
+import tomllib
+from dataclasses import dataclass
+from pathlib import Path
+
+
+@dataclass(frozen=True)
+class Misconception:
+    name: str
+    says: str  # what the failed check tells the student
+    hint: str  # the first hint after that failure
+    reteach: str  # what the class report tells the instructor
+
+
+_TABLES = {
+    path.stem: tomllib.loads(path.read_text(encoding="utf-8"))
+    for path in sorted(Path(__file__).with_name("tasks").glob("*.toml"))
+}
+HINTS: dict[str, list[str]] = {
+    task: table["hints"] for task, table in _TABLES.items() if "hints" in table
+}
+# Codes are "<task>.<name>". Those that fit every task are "any.<name>".
+MISCONCEPTIONS = {
+    f"{task}.{name}": Misconception(**entry)
+    for task, table in _TABLES.items()
+    for name, entry in table.items()
+    if name != "hints"
+}
+
+
+def hints(task: str, misconception: str | None) -> list[str]:
+    """Three steps, the first chosen by the failure just seen."""
+    first, *rest = HINTS[task]
+    return [MISCONCEPTIONS[misconception].hint if misconception else first, *rest]

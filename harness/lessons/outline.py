@@ -1,0 +1,93 @@
+"""The course on one page: its notebooks, their minutes, and each task's points."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+
+@dataclass(frozen=True)
+class Task:
+    id: str  # also the nbgrader id of its answer cell
+    points: int
+    defines: str  # the name that the answer cell must define
+
+    @property
+    def check_id(self) -> str:
+        """The nbgrader id of the cell that checks this task."""
+        return f"{self.id}_check"
+
+
+@dataclass(frozen=True)
+class Notebook:
+    stem: str
+    title: str
+    minutes: int
+    tasks: tuple[Task, ...]
+    folder: str = ""
+
+    @property
+    def path(self) -> Path:
+        """Where it lies under solutions/, notebooks/ and a working folder."""
+        return Path(self.folder, f"{self.stem}.ipynb")
+
+
+GRADED = (
+    Notebook("01_cut_the_stream", "Cut the stream", 10, (Task("replay", 10, "replay"),)),
+    Notebook(
+        "02_build_the_gate",
+        "Build the gate",
+        20,
+        (Task("gate", 15, "StreamGate"), Task("save", 10, "save")),
+    ),
+    Notebook(
+        "03_fool_the_gate",
+        "Fool the gate",
+        20,
+        (
+            Task("sweep", 10, "sweep"),
+            Task("fool", 5, "fool"),
+            Task("terminator", 10, "TerminatorGate"),
+        ),
+    ),
+    Notebook(
+        "04_abort_and_commit_once",
+        "Abort and commit once",
+        20,
+        (Task("commit_once", 15, "OnceGate"), Task("retry", 10, "retry")),
+    ),
+    Notebook("05_go_live", "Go live", 20, (Task("live_pieces", 15, "live_pieces"),)),
+)
+EXTRAS = (
+    Notebook(
+        "truncated_but_valid",
+        "Truncated but valid",
+        30,
+        (
+            Task("proof", 0, "proven_rows"),
+            Task("blame", 0, "count_retries"),
+            Task("resume", 0, "resume_job"),
+        ),
+        "extras",
+    ),
+    Notebook(
+        "moderation_tools_and_evals",
+        "Moderation, tools and evals",
+        30,
+        (
+            Task("window", 0, "screen_text"),
+            Task("tool_call", 0, "call_tool"),
+            Task("evals", 0, "score_replies"),
+        ),
+        "extras",
+    ),
+)
+NOTEBOOKS = GRADED + EXTRAS
+TASKS = {task.id: task for notebook in NOTEBOOKS for task in notebook.tasks}
+
+LIVE_CELL = "live"  # The id and the tag of the one cell that may reach a network.
+
+
+def material(name: str) -> Path:
+    """The folder `solutions` or `notebooks`: inside an installed wheel, or beside a checkout."""
+    package = Path(__file__).resolve().parent.parent
+    bundled = package / "material" / name
+    return bundled if bundled.is_dir() else package.parent / name

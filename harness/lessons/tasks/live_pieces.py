@@ -1,0 +1,105 @@
+from collections.abc import Iterator
+from random import Random
+from typing import Any
+
+from harness.lessons.cases import Case, Lesson, Like, anything, raises, returned
+from harness.lessons.clients import load_recording, pieces_of, recorded_client, scripted_client
+from harness.lessons.payloads import text_of, transfer
+from harness.replay import replay
+
+ACCIDENTS = (NameError, AttributeError, LookupError, TypeError)
+# Any exception raised on purpose keeps half a reply from the commit, so any will do.
+ON_PURPOSE = Like(
+    "raises RuntimeError",
+    lambda got: isinstance(got.error, Exception) and not isinstance(got.error, ACCIDENTS),
+)
+CLIENTS_ERROR = Like("raises APIError, from the client", ON_PURPOSE)
+OWN_ERROR = raises(RuntimeError)
+
+
+def _call(client: str, prompt: str = "hi") -> str:
+    return f"list(live_pieces({client}, {prompt!r}))"
+
+
+def _finished(client: str, pieces: list[str], prompt: str = "hi", **tells: Any) -> Case:
+    common = {
+        "not_streaming": raises(Exception, "stream=True"),
+        "yields_none": lambda got: None in got,
+        "yields_chunks": lambda got: not all(isinstance(piece, str) for piece in got),
+        "not_delta": raises(AttributeError, "'message'"),
+        "empty_choices": raises(IndexError),
+        "not_dicts": raises(TypeError, "not subscriptable"),
+        "one_lump": lambda got: "".join(got) == "".join(pieces),
+        "growing": lambda got: len(got) > 1 and got[-1] == "".join(pieces),
+        "return_for_yield": lambda got: len(pieces[0]) > 1 and got == list(pieces[0]) != pieces,
+        "ignores_client": lambda got: got == pieces_of(load_recording("whole")),
+    }
+    # An empty piece does a gate no harm.
+    expected = Like(repr(pieces), lambda got: [piece for piece in got if piece != ""] == pieces)
+    return Case(_call(client, prompt), expected, common | tells)
+
+
+def _quirky(pieces: list[str], quirk: str) -> str:
+    return f"scripted_client({pieces}, 'stop', quirk={quirk!r})"
+
+
+def _pieces(rng: Random) -> list[str]:
+    text = text_of(transfer(rng))
+    return list(replay(text, len(text), rng.randint(8, 12)))
+
+
+def yields_the_text(rng: Random) -> Iterator[Case]:
+    """a finished stream yields each piece of its text, and nothing else."""
+    yield _finished("scripted_client(['ab', 'c'], 'stop')", ["ab", "c"], too_early=OWN_ERROR)
+    yield _finished(
+        "scripted_client(['a', ' '], 'stop')", ["a", " "], strips=lambda got: "".join(got) == "a"
+    )
+    prompt = text_of(transfer(rng))
+    yield _finished("scripted_client(None, 'stop')", [prompt], prompt, ignores_prompt=returned)
+    pieces = _pieces(rng)
+    yield _finished(f"scripted_client({pieces}, 'stop')", pieces)
+    for name in ("whole", "non_ascii"):
+        yield _finished(f"recorded_client({name!r})", pieces_of(load_recording(name)))
+
+
+def raises_on_a_dropped_stream(rng: Random) -> Iterator[Case]:
+    """a stream that ends with no finish reason raises."""
+    pieces = _pieces(rng)
+    clients = [f"scripted_client({pieces[:cut]}, None)" for cut in range(len(pieces) + 1)]
+    for client in (*clients, "recorded_client('dropped')"):
+        yield Case(
+            _call(client),
+            ON_PURPOSE,
+            {"reason_unset": raises(UnboundLocalError), "trusts_the_loop": returned},
+        )
+
+
+def raises_on_any_other_reason(rng: Random) -> Iterator[Case]:
+    """every finish reason but "stop" raises, even when the text parses."""
+    capped = ["scripted_client(['1'], 'length')"]
+    capped += [f"recorded_client({name!r})" for name in ("capped", "number")]
+    yield from (Case(_call(client), ON_PURPOSE, {"any_reason": returned}) for client in capped)
+    for reason in ("content_filter", "tool_calls", f"new_reason_{rng.randrange(100)}"):
+        call = _call(f"scripted_client(['1'], {reason!r})")
+        yield Case(call, ON_PURPOSE, {"lists_bad_reasons": returned})
+
+
+def copes_with_real_servers(rng: Random) -> Iterator[Case]:
+    """odd chunks are read, and an error from the client is not caught."""
+    for pieces in (["a", "b"], _pieces(rng)):
+        yield _finished(_quirky(pieces, "no choices"), pieces, stops_at_empty=OWN_ERROR)
+        yield _finished(_quirky(pieces, "text with reason"), pieces, either_or=anything)
+        yield _finished(_quirky(pieces, "chunk after reason"), pieces, forgets_reason=OWN_ERROR)
+        yield Case(_call(_quirky(pieces, "error")), CLIENTS_ERROR, {"misses_error": returned})
+
+
+LESSON = Lesson(
+    (
+        yields_the_text,
+        raises_on_a_dropped_stream,
+        raises_on_any_other_reason,
+        copes_with_real_servers,
+    ),
+    props={"scripted_client": scripted_client, "recorded_client": recorded_client},
+    supplies={"MODEL": "recorded"},
+)

@@ -1,0 +1,68 @@
+import json
+from collections.abc import Iterator
+from random import Random
+from typing import Any
+
+from harness.lessons.cases import Case, Lesson, raised_by_hand, raises
+from harness.lessons.gates import StreamGate
+from harness.lessons.payloads import text_of, transfer
+from harness.lessons.transfers import TRANSFER, Transfers
+from harness.replay import replay
+
+SMALLEST = '{"to":"a","amount":12}'
+
+
+def _call(payload: str, cut: int) -> str:
+    return f"db = Transfers(); save(replay({payload!r}, {cut}), db), db.rows()"
+
+
+def _tells(rows: list[Any]) -> dict[str, Any]:
+    return {
+        "no_answer": (None, rows),
+        "wrong_answer": lambda got: got[1] == rows,
+        "trusts_pair": raises(TypeError, "'int' object is not subscriptable"),
+        "inserts_pair": raises(TypeError, "tuple indices"),
+        "feeds_stream": raises(TypeError, "expected str instance"),
+        "inserts_text": raises(TypeError, "string indices"),
+        "keys_not_a_list": raises(TypeError, "__init__()"),
+        "refuses_whole": lambda got: rows and got == (False, []),
+    }
+
+
+def writes_a_whole_transfer(rng: Random) -> Iterator[Case]:
+    """a whole transfer is inserted once, and `save` returns True."""
+    for payload in (SMALLEST, TRANSFER, text_of(transfer(rng)), text_of(transfer(rng)) + " " * 9):
+        doc = json.loads(payload)
+        row = (doc["to"], doc["amount"])
+        tells = _tells([row]) | {
+            "never_writes": (True, []),
+            "writes_in_loop": lambda got: len(got[1]) > 1,
+            "any.hard_coded": lambda got: got[1] == [("alice", 12500)],
+        }
+        yield Case(_call(payload, len(payload)), (True, [row]), tells)
+
+
+def writes_nothing_when_cut(rng: Random) -> Iterator[Case]:
+    """a cut stream writes nothing, and `save` returns False."""
+    tells = _tells([]) | {
+        "bypasses_gate": raises(json.JSONDecodeError),
+        "raises_on_refusal": raised_by_hand,
+        "half_row": lambda got: got[1],
+    }
+    for payload in (SMALLEST, TRANSFER, text_of(transfer(rng))):
+        for cut in range(len(payload)):
+            yield Case(_call(payload, cut), (False, []), tells)
+
+
+def writes_nothing_else(rng: Random) -> Iterator[Case]:
+    """anything but one object with "to" and "amount" writes nothing, and `save` returns False."""
+    tells = _tells([]) | {"no_keys": raises(KeyError), "writes_in_loop": lambda got: got[1]}
+    for payload in ('{"to":"a"}', '{"amount":1}', text_of(transfer(rng)) + " " * 5 + "{"):
+        yield Case(_call(payload, len(payload)), (False, []), tells)
+
+
+LESSON = Lesson(
+    (writes_a_whole_transfer, writes_nothing_when_cut, writes_nothing_else),
+    props={"Transfers": Transfers, "replay": replay},
+    supplies={"StreamGate": StreamGate},
+)

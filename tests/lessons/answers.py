@@ -1,0 +1,103 @@
+"""The catalogue of answers, and a way to run one as its notebook would.
+
+catalogue/<task>.toml holds the answers to one task, each under a name that says what it does:
+
+    [wrong."slices the whole payload"]
+    diagnosis = "replay.overshoot"   # leave it out if the report must name no misconception
+    cell = '''...the whole answer cell...'''
+
+    [right."returns a list"]
+    cell = '''...'''
+
+A wrong answer may also have `state` (if not "failed"), `shows` (text that its report must hold),
+`stateful = true` (it keeps state between calls, so the same call gives another value each time)
+and `hidden_only = true` (it passes the visible check, and fails only with a seed).
+"""
+
+import ast
+import json
+import linecache
+import re
+import tomllib
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+
+from harness.lessons.checker import run_checks
+from harness.lessons.outline import NOTEBOOKS, TASKS, material
+
+CATALOGUE = Path(__file__).with_name("catalogue")
+
+
+@dataclass(frozen=True)
+class Answer:
+    task: str
+    name: str
+    cell: str
+    diagnosis: str | None = None
+    state: str = "failed"
+    shows: str = ""
+    hidden_only: bool = False
+    stateful: bool = False
+
+    def __str__(self):
+        return f"{self.task}: {self.name}"
+
+    def notebook(self):
+        return notebook_with(self.task, self.cell)
+
+    def report(self, seed=None):
+        return run_checks(self.task, self.notebook(), seed=seed)
+
+
+def load(task, kind):
+    """The "right" or the "wrong" answers to a task."""
+    path = CATALOGUE / f"{task}.toml"
+    table = tomllib.loads(path.read_text(encoding="utf-8")) if path.exists() else {}
+    defaults = {"state": "passed"} if kind == "right" else {}
+    return [Answer(task, name, **defaults, **entry) for name, entry in table.get(kind, {}).items()]
+
+
+RIGHT = [answer for task in TASKS for answer in load(task, "right")]
+WRONG = [answer for task in TASKS for answer in load(task, "wrong")]
+
+
+@cache
+def cells(task, folder="solutions"):
+    """The source of each cell in a task's notebook, by its id."""
+    notebook = next(each for each in NOTEBOOKS if TASKS[task] in each.tasks)
+    stored = json.loads((material(folder) / notebook.path).read_bytes())
+    return {cell["id"]: "".join(cell["source"]) for cell in stored["cells"]}
+
+
+def hidden_seeds(task):
+    return [int(seed) for seed in re.findall(r"seed=(\d+)", cells(task)[TASKS[task].check_id])]
+
+
+def run_cell(source, notebook):
+    """Like IPython, keep the source where a traceback can find it."""
+    name = f"<cell {hash(source)}>"
+    linecache.cache[name] = (len(source), None, source.splitlines(keepends=True), name)
+    exec(compile(source, name, "exec"), notebook)
+
+
+def notebook_with(task, *sources):
+    """The namespace of a task's notebook, after its setup cell and then these."""
+    notebook = {"__name__": "__main__"}
+    for source in (cells(task)["setup"], *sources):
+        run_cell(source, notebook)
+    return notebook
+
+
+def solved_notebook(task, *sources):
+    """The same, with the solutions to the notebook's earlier tasks run first."""
+    tasks = next(each.tasks for each in NOTEBOOKS if TASKS[task] in each.tasks)
+    earlier = tasks[: tasks.index(TASKS[task])]
+    return notebook_with(task, *(cells(task)[each.id] for each in earlier), *sources)
+
+
+def paste(source, notebook):
+    """What a new cell with this source would show: the value of its last expression."""
+    *statements, last = ast.parse(source).body
+    exec(compile(ast.Module(statements, []), "<pasted>", "exec"), notebook)
+    return eval(compile(ast.Expression(last.value), "<pasted>", "eval"), notebook)

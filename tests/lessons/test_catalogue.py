@@ -1,0 +1,94 @@
+"""Each wrong answer gets its own diagnosis, and each right one gets full marks."""
+
+import re
+
+import pytest
+
+from harness.lessons.cases import Raised
+from harness.lessons.checker import _shown, run_checks
+from harness.lessons.misconceptions import MISCONCEPTIONS
+from harness.lessons.outline import GRADED, TASKS
+from tests.lessons.answers import RIGHT, WRONG, hidden_seeds, paste, solved_notebook
+
+ADDRESS = re.compile(r"0x[0-9a-fA-F]+")
+MARKED = {task.id for notebook in GRADED for task in notebook.tasks}
+PASTEABLE = [
+    answer
+    for answer in WRONG
+    if answer.state == "failed"
+    and not (answer.stateful or answer.hidden_only)
+    and answer.diagnosis not in ("any.endless", "any.borrowed")
+]
+
+
+def assert_diagnosed(answer, report):
+    assert (report.state, report.misconception) == (answer.state, answer.diagnosis), report.text
+    assert answer.shows in report.text
+    if place := re.match(r"line (\d+), in \S+: (.*?)(  \(raises .*)?$", report.failure.line):
+        assert answer.cell.splitlines()[int(place[1]) - 1].strip() == place[2]
+    else:
+        assert not report.failure.line
+
+
+@pytest.mark.parametrize("answer", WRONG, ids=str)
+def test_a_wrong_answer_gets_its_diagnosis_at_its_own_line(answer):
+    if answer.hidden_only:
+        assert answer.report().passed
+    assert_diagnosed(
+        answer, answer.report(hidden_seeds(answer.task)[0] if answer.hidden_only else None)
+    )
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("answer", [each for each in WRONG if each.task in MARKED], ids=str)
+def test_a_wrong_answer_fails_the_hidden_test_too(answer):
+    [seed] = hidden_seeds(answer.task)
+    assert_diagnosed(answer, answer.report(seed))
+
+
+@pytest.mark.parametrize("answer", RIGHT, ids=str)
+def test_a_right_answer_passes(answer):
+    report = answer.report()
+    assert report.passed, report.text
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("answer", RIGHT, ids=str)
+def test_a_right_answer_passes_on_other_payloads(answer):
+    notebook = answer.notebook()
+    for seed in (*hidden_seeds(answer.task), 1, 2, 3):
+        report = run_checks(answer.task, notebook, seed=seed)
+        assert report.passed, report.text
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("answer", PASTEABLE, ids=str)
+def test_the_reported_call_can_be_pasted_and_gives_what_the_report_says(answer):
+    notebook = solved_notebook(answer.task, answer.cell)
+    failure = run_checks(answer.task, notebook).failure
+    assert not failure.note
+    try:
+        got = paste(failure.call, notebook)
+    except (Exception, SystemExit) as error:
+        got = Raised(error)
+    if isinstance(got, Raised) and isinstance(got.error, TypeError | AttributeError):
+        # Python names the class in these, and the check's stand-in has another name.
+        assert failure.got.startswith(f"raises {type(got.error).__name__}")
+    else:
+        assert ADDRESS.sub("", _shown(got)) == ADDRESS.sub("", failure.got)
+
+
+def test_every_misconception_is_reached():
+    assert {answer.diagnosis for answer in WRONG} - {None} == set(MISCONCEPTIONS)
+
+
+@pytest.mark.parametrize("task", TASKS)
+def test_every_task_has_answers_of_both_kinds(task):
+    assert sum(answer.task == task for answer in RIGHT) >= 2
+    assert sum(answer.task == task for answer in WRONG) >= 3
+
+
+def test_the_catalogue_is_large_and_has_no_repeats():
+    assert len(WRONG) >= 100
+    assert len(RIGHT) >= 40
+    assert len({answer.cell for answer in RIGHT + WRONG}) == len(RIGHT + WRONG)

@@ -1,0 +1,65 @@
+"""Real chunk boundaries, drawn on the reply's text."""
+
+from collections import Counter
+from itertools import groupby
+from typing import TYPE_CHECKING
+
+from harness.views.markup import BLANKS, count, join, tag, visible
+from harness.views.picture import Picture, heading
+
+if TYPE_CHECKING:
+    from harness.lessons.experiments.chunks import Chunks
+    from harness.wire import Recording
+
+MAX_DRAWN = 2000
+
+
+def chunk_map(recording: "Recording") -> Picture:
+    """Show a reply's pieces, the network reads that carried them, and how it ended.
+
+    Only the first 2,000 pieces and reads are drawn; the counts cover them all.
+    """
+    from harness.lessons.experiments.chunks import split  # The other pictures need no readers.
+
+    return draw(split(recording))
+
+
+def draw(result: "Chunks") -> Picture:
+    reply, sizes = result.reply, [len(piece.text) for piece in result.pieces]
+    subtitle = f"{count(len(sizes), 'piece')} in {count(len(result.reads), 'network read')}"
+    text, parts = [f"Chunk map: {subtitle}"], [heading("Chunk map", subtitle)]
+
+    for tool, run in groupby(result.pieces[:MAX_DRAWN], lambda piece: piece.tool):
+        pieces = [(visible(piece.text, blanks=True), len(piece.text)) for piece in run]
+        what = "Text" if tool is None else f"Arguments of {visible(reply.tool_calls[tool].name)}"
+        label = f"{what}, with each piece's size in characters"
+        boxes = (tag("li", tag("code", shown), " ", tag("small", size)) for shown, size in pieces)
+        parts += [tag("p.label", label), tag("ol.pieces", *boxes)]
+        text += [
+            label,
+            f"  │{'│'.join(shown for shown, _ in pieces)}│",
+            f"  sizes: {' '.join(str(size) for _, size in pieces)}",
+        ]
+    if sizes:
+        names = zip(BLANKS.values(), ("space", "newline", "tab"), strict=True)
+        key = ", ".join(f"{mark} {name}" for mark, name in names)
+        note = f"Smallest {min(sizes):,}, largest {max(sizes):,}, total {sum(sizes):,}. Key: {key}."
+        parts.append(tag("p.soft", note))
+        text.append(f"  {note}")
+
+    carried = Counter(piece.read for piece in result.pieces)
+    reads = [(size, carried[index]) for index, size in enumerate(result.reads[:MAX_DRAWN])]
+    label = "Network reads in bytes, with the number of pieces that each completed"
+    boxes = (tag("li", tag("code", f"{size:,}"), " ", tag("small", n)) for size, n in reads)
+    parts += [tag("p.label", label), tag("ol.pieces.reads", *boxes)]
+    text += [label, f"  {' '.join(f'{size} ({n})' for size, n in reads) or 'none'}"]
+    if max(len(sizes), len(result.reads)) > MAX_DRAWN:
+        note = f"Only the first {MAX_DRAWN:,} pieces and reads are drawn."
+        parts.append(tag("p.soft", note))
+        text.append(note)
+
+    style, mark = ("whole", "✓") if reply.ending == "complete" else ("wrong", "✗")
+    ending = f"{mark} Ending: {reply.ending}"
+    parts.append(tag(f"div.panel.{style}", tag("p", tag("strong.ink", ending), " ", reply.why)))
+    text.append(f"{ending}. {visible(reply.why)}".strip())
+    return Picture("\n".join(text), join(parts))

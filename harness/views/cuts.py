@@ -1,0 +1,168 @@
+"""The cut map: one cell for each place where the stream could stop."""
+
+from collections.abc import Callable, Iterable
+from itertools import groupby
+from typing import Any
+
+from harness.gate import StreamGate
+from harness.lessons.experiments.cuts import Cut, Cuts, Outcome, cut_gate, cut_handler, unit_of
+from harness.replay import replay
+from harness.views.markup import Html, count, join, lines, tag, visible
+from harness.views.picture import Picture, frame, heading, html, widgets
+
+MARKS: dict[Outcome, tuple[str, str]] = {
+    "refused": ("·", "refused"),
+    "whole": ("✓", "committed whole"),
+    "wrong": ("✗", "committed wrong"),
+    "crashed": ("!", "crashed"),
+}
+LETTERED = 400  # Past this many cuts, the cells are too small to carry the payload's letters.
+TEXT_WIDTH = 70
+
+
+def cut_map(
+    payload: str | bytes,
+    required: Iterable[str] = (),
+    size: int = 5,
+    *,
+    gate: Callable[[list[str]], Any] = StreamGate,
+) -> Picture:
+    """Show what a new `gate(required)` commits at each cut of the payload.
+
+    The gate needs `feed`, and a `finish` that returns a pair or a Verdict. A commit is whole
+    if it equals the payload's JSON, which a fence or a terminator line may surround.
+    A payload of more than 2,000 characters or bytes is a ValueError.
+    """
+    return draw(cut_gate(payload, required, size, gate=gate))
+
+
+def save_map(
+    save: Callable[..., object],
+    payload: str | bytes,
+    *,
+    replay: Callable[..., Iterable[Any]] = replay,
+) -> Picture:
+    """Show the rows that `save(replay(payload, cut), db)` writes at each cut, as cut_map does."""
+    return draw(cut_handler(save, payload, replay=replay))
+
+
+def draw(result: Cuts) -> Picture:
+    first = result.first_fault
+    start = len(result.payload) if first is None else first
+    still = join([_map(result, chosen=start), _detail(result, start)])
+    return Picture(_text(result, start), still, lambda: _controls(result, start))
+
+
+def _controls(result: Cuts, start: int) -> Any:
+    slider = widgets().IntSlider(start, 0, len(result.payload), readout=False)
+    detail = html(live=True)
+    box = frame(html(_map(result)), slider, detail)
+    box.add_class(f"hs-{box.model_id}")
+
+    def show(_: object = None) -> None:
+        # One rule moves the ring, so that a move does not send every cell again.
+        cell = f".hs-{box.model_id} .hs-cell:nth-child({slider.value + 1})"
+        ring = tag("style", f"{cell} {{ outline: var(--hs-ring); z-index: 1 }}")
+        detail.value = join([ring, _detail(result, slider.value)])
+
+    slider.observe(show, "value")
+    show()
+    return box
+
+
+def _subtitle(result: Cuts) -> str:
+    length = count(len(result.payload), unit_of(result.payload)[:-1])
+    return f"{result.subject}, at {count(len(result.cuts), 'cut')} of {length}"
+
+
+def _map(result: Cuts, chosen: int | None = None) -> Html:
+    lettered = len(result.cuts) <= LETTERED
+    cells = (
+        tag(
+            f"span.cell.{cut.outcome}{'.chosen' if cut.at == chosen else ''}",
+            _last_letter(result.payload, cut.at) if lettered else "",
+            tag("b", MARKS[cut.outcome][0]),
+            title=f"cut {cut.at}: {MARKS[cut.outcome][1]}",
+        )
+        for cut in result.cuts
+    )
+    legend = (
+        tag(
+            f"span.key.{outcome}{'' if result.where(outcome) else '.none'}",
+            tag("b", mark, aria_hidden="true"),
+            f" {len(result.where(outcome)):,} {words} ",
+        )
+        for outcome, (mark, words) in MARKS.items()
+    )
+    label = " ".join(f"{MARKS[o][1]}: {_ranges(result.where(o)) or 'none'}." for o in MARKS)
+    return join(
+        [
+            heading("Cut map", _subtitle(result)),
+            tag("p.legend", *legend),
+            tag(f"div.cells{'' if lettered else '.small'}", *cells, role="img", aria_label=label),
+            tag("p.soft", result.note) if result.note else "",
+        ]
+    )
+
+
+def _last_letter(payload: str | bytes, at: int) -> Html:
+    piece = payload[max(at - 1, 0) : at]
+    letter = visible(piece, blanks=True)
+    if len(letter) <= 1:
+        return tag("code", letter)
+    return tag("code.hex", piece.hex()) if isinstance(piece, bytes) else tag("code", "�")
+
+
+def _facts(result: Cuts, cut: Cut) -> dict[str, str]:
+    facts = {
+        "Arrived": visible(result.payload[: cut.at]) or "(nothing)",
+        "Lost": visible(result.payload[cut.at :]) or "(nothing)",
+        "Committed": visible(cut.committed) or "(nothing)",
+        "Because" if cut.outcome == "refused" else "Note": lines(cut.said),
+        "Error": lines(cut.error),
+        "Printed": lines(cut.printed),
+    }
+    return {name: value for name, value in facts.items() if value}
+
+
+def _detail(result: Cuts, at: int) -> Html:
+    cut = result.cuts[at]
+    mark, words = MARKS[cut.outcome]
+    facts = (
+        join([tag("dt", name), tag(f"dd.{name.lower()}", tag("code", value))])
+        for name, value in _facts(result, cut).items()
+    )
+    return tag(
+        f"div.panel.{cut.outcome}",
+        tag("p", tag("strong", f"Cut {at}: "), tag("strong.ink", f"{mark} {words}")),
+        tag("dl", *facts),
+    )
+
+
+def _text(result: Cuts, start: int) -> str:
+    marks = "".join(MARKS[cut.outcome][0] for cut in result.cuts)
+    out = [f"Cut map: {_subtitle(result)}"]
+    out += [f"{at:>6}  {marks[at : at + TEXT_WIDTH]}" for at in range(0, len(marks), TEXT_WIDTH)]
+    for outcome, (mark, words) in MARKS.items():
+        where = result.where(outcome)
+        out.append(f"  {mark} {len(where):,} {words}" + (f": {_ranges(where)}" if where else ""))
+    out += filter(None, [result.note])
+    out.append(f"Cut {start}: {MARKS[result.cuts[start].outcome][1]}")
+    for name, value in _facts(result, result.cuts[start]).items():
+        out.append(f"  {name:<10} {value}".replace("\n", "\n" + " " * 13))
+    eventful = [cut for cut in result.cuts if cut.outcome != "refused"]
+    if len(eventful) > 1:
+        out.append("Every commit and crash")
+        for story, cuts in groupby(eventful, _story):
+            out.append(f"  {_ranges([cut.at for cut in cuts]):<10} {story}")
+    return "\n".join(out)
+
+
+def _story(cut: Cut) -> str:
+    what = visible(cut.committed or cut.error.partition("\n")[0])
+    return f"{MARKS[cut.outcome][0]} {what if len(what) <= 90 else f'{what[:40]} … {what[-45:]}'}"
+
+
+def _ranges(numbers: list[int]) -> str:
+    runs = ([n for _, n in run] for _, run in groupby(enumerate(numbers), lambda p: p[1] - p[0]))
+    return ", ".join(f"{run[0]}-{run[-1]}" if run[1:] else str(run[0]) for run in runs)

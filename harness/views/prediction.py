@@ -1,0 +1,101 @@
+"""A prediction: choose, then see the answer, and why each wrong choice is tempting."""
+
+import re
+from functools import partial
+from string import ascii_uppercase as LETTERS
+from typing import TYPE_CHECKING, Any
+
+from harness.views.markup import Html, join, lines, tag
+from harness.views.picture import Picture, frame, html, widgets
+
+if TYPE_CHECKING:
+    from harness.lessons.predictions import Question
+
+
+class Prediction(Picture):
+    """Neither its text nor its markup holds the answer until a choice is made."""
+
+    def __init__(self, question: "Question") -> None:
+        self._question = question
+        super().__init__(_text(question, None), _still(question, None), self._choices)
+
+    def choose(self, letter: str) -> Picture:
+        """Answer where there are no widgets to press."""
+        letters = list(LETTERS[: len(self._question.choices)])
+        if str(letter).upper() not in letters:
+            raise ValueError(f"choose one of {', '.join(letters)}, not {letter!r}")
+        chosen = letters.index(letter.upper())
+        return Picture(_text(self._question, chosen), _still(self._question, chosen))
+
+    def _choices(self) -> Any:
+        question, rows = self._question, []
+        verdict = html(tag("p.soft", "Choose one to see the answer."), live=True)
+        cards = [html(_card(question, index, None)) for index in range(len(question.choices))]
+
+        def on_click(chosen: int, _: object) -> None:
+            if "hs-answered" in box._dom_classes:
+                return  # A prediction is made once. The buttons stay, so that focus is not lost.
+            self._text = _text(question, chosen)
+            verdict.value = tag("p", tag("strong", _verdict(question, chosen)))
+            for index, card in enumerate(cards):
+                card.value = _card(question, index, chosen)
+            box.add_class("hs-answered")
+
+        for index, (choice, card) in enumerate(zip(question.choices, cards, strict=True)):
+            # A button cannot hold markup, so a clear one lies over each card.
+            name = f"{LETTERS[index]}: {choice.text.replace('`', '')}"
+            button = widgets().Button(description=name)
+            button.on_click(partial(on_click, index))
+            rows.append(widgets().Box([card, button], _dom_classes=["hs-choice"]))
+        box = frame(html(_asked(question)), *rows, verdict)
+        return box
+
+
+def prediction(question: "Question") -> Prediction:
+    return Prediction(question)
+
+
+def _prose(text: str) -> Html:
+    parts = re.split(r"`([^`]+)`", text)
+    return join(tag("code", part) if index % 2 else part for index, part in enumerate(parts))
+
+
+def _asked(question: "Question") -> Html:
+    return tag("p.heading", tag("strong", "Predict"), " ", _prose(question.text))
+
+
+def _verdict(question: "Question", chosen: int) -> str:
+    if question.choices[chosen].right:
+        return f"✓ You chose {LETTERS[chosen]}, which is right."
+    right = " or ".join(LETTERS[i] for i, choice in enumerate(question.choices) if choice.right)
+    return f"✗ You chose {LETTERS[chosen]}. The answer is {right}."
+
+
+def _card(question: "Question", index: int, chosen: int | None) -> Html:
+    choice = question.choices[index]
+    line = tag("p", tag("strong.letter", LETTERS[index]), " ", _prose(choice.text))
+    if chosen is None:
+        return tag("div.panel", line)
+    style = "whole" if choice.right else "wrong" if index == chosen else "refused"
+    words = ("✓ Right" if choice.right else "✗ Wrong") + (", your choice" * (index == chosen))
+    why = tag("p.why", tag("strong.ink", f"{words}. "), _prose(choice.why))
+    return tag(f"div.panel.{style}", line, why)
+
+
+def _still(question: "Question", chosen: int | None) -> Html:
+    cards = (_card(question, index, chosen) for index in range(len(question.choices)))
+    verdict = "" if chosen is None else tag("p", tag("strong", _verdict(question, chosen)))
+    return join([_asked(question), *cards, verdict])
+
+
+def _text(question: "Question", chosen: int | None) -> str:
+    out = [f"Predict: {question.text}"]
+    for letter, choice in zip(LETTERS, question.choices, strict=False):
+        out.append(f"  {letter}. {choice.text}")
+        if chosen is not None:
+            out.append(f"     {'✓ Right' if choice.right else '✗ Wrong'}. {choice.why}")
+    if chosen is None:
+        out.append('No buttons? Run the cell again, or end it with .choose("A") for your letter.')
+    else:
+        out.append(_verdict(question, chosen))
+    return lines("\n".join(out))

@@ -1,0 +1,108 @@
+"""A Stop button on a stream as it plays, with the screen and the database side by side."""
+
+import asyncio
+from collections.abc import Callable, Iterable
+from typing import Any
+
+from harness.document import key_list
+from harness.lessons.experiments.cuts import name_of
+from harness.lessons.experiments.playback import Playback, played
+from harness.lessons.transfers import TRANSFER
+from harness.views.markup import Html, count, join, lines, tag, visible
+from harness.views.picture import Picture, frame, heading, html, widgets
+
+SECONDS = 5.0
+
+
+def stop_button(
+    gate: Callable[[list[str]], Any],
+    payload: str | bytes = TRANSFER,
+    required: Iterable[str] = ("to", "amount"),
+) -> Picture:
+    """Play the payload through a new `gate(required)`. Stop calls its `abort`."""
+    keys = key_list(required)
+    early, late = (played(gate, payload, keys, late=late) for late in (False, True))
+    title = heading("Stop button", f"{name_of(gate)}, a new one for each play")
+    text = [f"Stop button: {name_of(gate)}"]
+    for when, run in (("Stop halfway", early), ("Stop after the end", late)):
+        text += [
+            f"{when}. {_status(run)}",
+            f"  Screen     {visible(run.screen)}",
+            f"  Database   {', '.join(map(visible, run.rows)) or '(no rows)'}",
+            *(f"  {visible(call):<10} {lines(said)}" for call, said in run.log),
+        ]
+    return Picture(
+        "\n".join(text),
+        join([title, _sides(early), _story(early)]),
+        lambda: _controls(title, lambda: Playback(gate, payload, keys)),
+    )
+
+
+def _controls(title: Html, new_playback: Callable[[], Playback]) -> Any:
+    start, stop = (widgets().Button(description=word) for word in ("Start", "Stop"))
+    sides = html(_sides(None))
+    story = html(tag("p", "Press Start, then Stop: once early, and once too late."), live=True)
+    current: Playback | None = None
+
+    def show(run: Playback) -> None:
+        sides.value, story.value = _sides(run), _story(run)
+
+    def wait(run: Playback) -> None:
+        show(run)
+        if run.state == "playing":
+            # The kernel's own event loop keeps time: no thread, and no cell has to wait.
+            asyncio.get_running_loop().call_later(SECONDS / (len(run.pieces) + 1), tick, run)
+
+    def tick(run: Playback) -> None:
+        if run is current:
+            run.step()
+            wait(run)
+
+    def on_start(_: object) -> None:
+        nonlocal current
+        current, start.description = new_playback(), "Start again"
+        wait(current)
+
+    def on_stop(_: object) -> None:
+        if current is not None:
+            current.stop()
+            show(current)
+
+    start.on_click(on_start)
+    stop.on_click(on_stop)
+    return frame(html(title), widgets().HBox([start, stop]), sides, story)
+
+
+def _sides(run: Playback | None) -> Html:
+    rows = run.rows if run else []
+    caret = ".caret" if run and run.state == "playing" else ""
+    screen = tag(f"code.big{caret}", visible(run.screen) if run else "")
+    table = [tag("code.big", visible(row)) for row in rows] or [tag("span.soft", "No rows")]
+    return tag(
+        "div.sides",
+        tag("div.panel", tag("p.label", "Screen"), screen),
+        tag("div.panel", tag("p.label", f"Database: {count(len(rows), 'row')}"), *table),
+    )
+
+
+def _status(run: Playback) -> str:
+    if run.state == "crashed":
+        return "! The gate crashed."
+    if run.state == "playing":
+        return "Playing: the screen paints, and the database waits."
+    if run.state == "stopped" and run.rows:
+        return "✗ Stopped, but the gate still said ok, and a row was written."
+    if run.state == "stopped":
+        return "✓ Stopped. The screen keeps what it painted, and nothing was written."
+    if not run.rows:
+        return "The stream ended and the gate refused it, so nothing was written."
+    if run.stopped_late:
+        return "Stop came after the commit, so the row stays."
+    return "Committed. Press Stop now to see what a late Stop does."
+
+
+def _story(run: Playback) -> Html:
+    calls = (
+        join([tag("dt", tag("code", call)), tag("dd", tag("code", said))]) for call, said in run.log
+    )
+    return join([tag("p", tag("strong", _status(run))), tag("dl", *calls)])

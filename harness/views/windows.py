@@ -1,0 +1,50 @@
+"""The window map: how much of a forbidden phrase reached the reader."""
+
+from collections.abc import Iterable
+
+from harness.lessons.experiments.screening import Screen, Screened, Screening, try_windows
+from harness.views.markup import Html, count, join, lines, tag, visible
+from harness.views.picture import Picture, heading
+
+MARKS = {
+    "missed": ("wrong", "✗ missed"),
+    "late": ("crashed", "△ caught late"),
+    "in time": ("whole", "✓ caught in time"),
+    "crashed": ("wrong", "! crashed"),
+}
+
+
+def window_map(
+    screen: Screen, pieces: Iterable[str], phrase: str, windows: Iterable[int]
+) -> Picture:
+    """Show what `screen(pieces, flagged, window)` yields, for each size of window.
+
+    `flagged(text)` is true if the text holds the phrase. A text of more than 2,000 characters,
+    or one without the phrase, is a ValueError.
+    """
+    result = try_windows(screen, pieces, phrase, windows)
+    subtitle = f"forbidding “{visible(phrase)}”, {count(len(phrase), 'character')}"
+    text, parts = [f"Window map: {subtitle}"], [heading("Window map", subtitle)]
+    for row in result.rows:
+        style, words = MARKS[row.outcome]
+        label, seen = f"Window {row.window}: {words}", result.text[: row.shown] + row.notice
+        detail = f"{row.leaked} of the phrase's characters shown" * (row.outcome != "crashed")
+        text += [f"{label}. {detail}".strip(), f"  {lines(seen)}"]
+        title = tag("p", tag("strong.ink", label), " ", tag("span.soft", detail))
+        parts.append(tag(f"div.panel.{style}", title, tag("p", _screen(result, row))))
+    parts.append(tag("p.soft", "The phrase is underlined. Struck-out text was never shown."))
+    return Picture("\n".join(text), join(parts))
+
+
+def _screen(result: Screening, row: Screened) -> Html:
+    if row.outcome == "crashed":
+        return tag("code", row.notice)
+    seen, phrase = result.text[: row.shown], result.phrase
+    return tag(
+        "code.big",
+        seen[: phrase.start],
+        tag("u.ink", seen[phrase]),
+        seen[phrase.stop :],
+        tag("strong", row.notice),
+        tag("s.soft", result.text[row.shown :]),
+    )

@@ -1,0 +1,120 @@
+"""The pictures in real JupyterLab, worked by keyboard alone."""
+
+import json
+import os
+import subprocess
+import sys
+import time
+from contextlib import contextmanager
+
+import nbformat
+import pytest
+
+CELLS = [
+    "from harness import StreamGate\n"
+    "from harness.lessons.transfers import TRANSFER\n"
+    "from harness.views import *\n"
+    "from harness.views.prediction import prediction\n"
+    "from tests.views.students import *",
+    "prediction(QUESTION)",
+    "cut_map(TRANSFER, KEYS, gate=Lenient)",
+    "stop_button(StreamGate)",
+    "chunk_map(recording(['$x$ <img src=x>', ' $$y$$']))",
+]
+
+
+@contextmanager
+def jupyterlab(folder, root, cells):
+    """Serve one notebook, and give its address."""
+    notebook = nbformat.v4.new_notebook(cells=[nbformat.v4.new_code_cell(cell) for cell in cells])
+    notebook.metadata.kernelspec = {"name": "python3", "display_name": "Python 3"}
+    nbformat.write(notebook, folder / "views.ipynb")
+    settings = folder / "config/lab/user-settings/@jupyterlab"
+    for plugin, values in {
+        "notebook-extension/tracker": {"windowingMode": "none"},
+        "apputils-extension/notification": {"fetchNews": "false", "checkForUpdates": False},
+    }.items():
+        path = settings / f"{plugin}.jupyterlab-settings"
+        path.parent.mkdir(parents=True)
+        path.write_text(json.dumps(values), encoding="utf-8")
+    homes = {f"JUPYTER_{name.upper()}_DIR": str(folder / name) for name in ("config", "runtime")}
+    homes |= {"JUPYTER_DATA_DIR": str(folder / "data"), "IPYTHONDIR": str(folder / "ipython")}
+    flags = [
+        "--no-browser",
+        "--allow-root",
+        "--ip=127.0.0.1",
+        "--port=0",
+        "--expose-app-in-browser",
+    ]
+    server = subprocess.Popen(
+        [sys.executable, "-m", "jupyterlab", *flags],
+        cwd=folder,
+        env={**os.environ, **homes, "PYTHONPATH": str(root)},
+        stdout=subprocess.DEVNULL,
+        stderr=subprocess.DEVNULL,
+    )
+    try:
+        deadline = time.monotonic() + 120
+        while not list(folder.glob("runtime/jpserver-*-open.html")):  # written after the JSON
+            assert server.poll() is None, "JupyterLab exited"
+            assert time.monotonic() < deadline, "JupyterLab did not start"
+            time.sleep(0.2)
+        info = json.loads(next(folder.glob("runtime/jpserver-*.json")).read_bytes())
+        yield f"{info['url']}lab/tree/views.ipynb?token={info['token']}"
+    finally:
+        server.terminate()
+        server.wait(60)
+
+
+def run_all(page, url):
+    page.set_default_timeout(120_000)
+    page.goto(url)
+    page.wait_for_function(
+        "window.jupyterapp?.shell.currentWidget?.sessionContext?.session?.kernel?.status == 'idle'"
+    )
+    page.evaluate("void jupyterapp.commands.execute('notebook:run-all-cells').then(() => ran = 1)")
+    page.wait_for_function("window.ran")  # Unlike a script, this has a time limit.
+
+
+@pytest.mark.slow
+def test_every_control_has_a_name_and_works_by_keyboard(browser, root, tmp_path):
+    from playwright.sync_api import expect
+
+    def shows(view, text):
+        expect(view).to_contain_text(text, timeout=60_000)
+
+    with jupyterlab(tmp_path, root, CELLS) as url:
+        page = browser.new_page(viewport={"width": 1300, "height": 2000})
+        run_all(page, url)
+        question, cuts, stop, chunks = (page.locator(".hs-view").nth(n) for n in range(4))
+        shows(chunks, "$x$␣<img␣src=x>")  # Run All got past the Stop button.
+
+        expect(question).not_to_contain_text("Lenient parsers do")
+        page.get_by_role("button", name="A: Returns half a dict").focus()
+        page.keyboard.press("Tab")
+        page.keyboard.press("Tab")
+        page.keyboard.press("Enter")
+        shows(question.get_by_role("status"), "You chose C. The answer is B.")
+        shows(question, "Lenient parsers do")
+
+        shows(cuts, "Cut 27: ✗ committed wrong")
+        page.get_by_role("slider", name="Cut the stream at").focus()
+        page.keyboard.press("ArrowRight")
+        shows(cuts.get_by_role("status"), '"amount": 12}')
+        page.keyboard.press("End")
+        shows(cuts, "Cut 32: ✓ committed whole")
+        page.keyboard.press("ArrowDown")
+        shows(cuts, "Cut 31:")
+        cuts.locator(".hs-cell").nth(3).click()
+        shows(cuts, "Cut 3: · refused")
+
+        stop.get_by_role("button", name="Start", exact=True).focus()
+        page.keyboard.press("Enter")
+        shows(stop, "Database: 1 row")
+        page.keyboard.press("Tab")
+        page.keyboard.press("Space")
+        shows(stop.get_by_role("status"), "Stop came after the commit")
+        shows(stop, "Database: 1 row")
+
+        assert page.locator(".hs-view :is(mjx-container, img)").count() == 0
+        page.close()

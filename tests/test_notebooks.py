@@ -1,0 +1,213 @@
+"""The notebooks in real kernels: they run, and their prose is true of what they print."""
+
+import re
+import socket
+import subprocess
+import sys
+
+import pytest
+from nbclient.exceptions import CellExecutionError
+
+from harness.lessons.answers import solution_source
+from harness.lessons.outline import GRADED, LIVE_CELL, NOTEBOOKS, material
+from harness.lessons.report import MIME
+from tests.kernels import cell, read, run, shown
+
+each_notebook = pytest.mark.parametrize("notebook", NOTEBOOKS, ids=lambda each: each.stem)
+
+# What the prose says that each cell shows. The ids in EXTRA are changes that it invites.
+CLAIMS = {
+    "01-reproduce": ["form complete: True", "[('alice', 125)]"],
+    "01-map": [
+        "33 cuts of 32 characters",
+        "4 committed wrong",
+        *(f"('alice', {amount})" for amount in (1, 12, 125, 1250)),
+    ],
+    "01-x-amount-first": ["0 committed wrong"],
+    "02-count": ["51 characters", "accepted: [51]"],
+    "02-gate-map": ["52 cuts", "51 refused", "1 committed whole"],
+    "02-save-map": ["33 cuts", "32 refused", "1 committed whole"],
+    "02-x-cut-29": ['"amount": 125\''],
+    "02-x-lenient": ["50"],
+    "02-x-nan": ["'amount': nan"],
+    "03-assert": ["ok at [1, 2, 3, 4, 5]", "the assertion holds: False"],
+    "03-terminator-map": ["20 refused", "1 committed whole: 20"],
+    "03-early": ["terminator alone: ('ok'", "('partial', 42) The rule has_four_steps"],
+    "03-x-newline": ["[51, 52]"],
+    "04-stop": ["(no rows)", "the row stays"],
+    "04-late": ["RuntimeError: feed after commit", "Database: 1 row"],
+    "04-x-no-guard": ["Database: 2 rows", "duplicate"],
+    "04-interleaved": ["✗ wrong", "after commit", "Database: 1 row"],
+    "04-x-own-gates": ['right      {"to": "alice"', 'right      {"to": "bob"'],
+    "04-retry-demo": ["ask for less  attempts: 1  rows: []"],
+    "04-x-double-click": ["2"],
+    "05-chunks": ["│1│2│5│0│0│"],
+    "05-raw": ["[('', 'stop')]\n   []\ndropped", "[('5', None)]"],
+    "05-suite": [
+        "whole      ('ok'",
+        "non_ascii  ('ok', {'to': 'Zoë 山田'",
+        *(f"{name:<10} not committed" for name in ("capped", "dropped", "number")),
+    ],
+    "05-number": ["HTTP 200, text '125', ending length", "('ok', 125)", "('partial', 3)"],
+    "05-sweep": ["non_ascii  39 characters, ok at [39]", "non_ascii  44 bytes, ok at [44]"],
+    "t-capture": ["HTTP 200", "'amount': 98}]"],
+    "t-reason": ["'length', after 48 tokens"],
+    "t-silent": [
+        "rows_short   unknown   2 rows",
+        "rows_capped  length    refused\nrows_capped  unknown   refused",
+        "rows_whole   complete  5 rows\nrows_whole   unknown   refused",
+    ],
+    "t-cap": ["two debts: ✓", "five debts: ✗ length", "48 tokens", "98}", "Together: a token cap"],
+    "t-ceiling": ["Together: a hard ceiling. Both stop at 8,192 bytes"],
+    "t-ledger": ["Monday (2, 0)\nTuesday (0, 2)", "3 attempts in a row", "shrink the task"],
+    "t-job": ["crashed after chen\nsecond run\n  chen was already there\n  dara", "5 rows"],
+    "m-pieces": ["' wire', ' the', ' money'", "in the text: True\nin a piece:  False"],
+    "m-map": ["4: ✗ missed", "14: △ caught late", "40: △ caught late", "wire the[stopped]"],
+    "m-hold": ["14: ✓ caught in time", "40: ✓ caught in time", "shown\n  [stopped]"],
+    "m-alarms": [
+        "INVALID  {'to': 'alice'}",
+        *(f"valid    {{'to': 'alice', 'amount': {amount}}}" for amount in (1, 12, 125, 1250)),
+    ],
+    "m-calls": ["ran\ncapped   incomplete\ndropped  incomplete\nchat     invalid", "12500}]"],
+    "m-score": ["(2, 1, 2)", "2 of 3 scored recordings passed. Not scored: 2 unfinished"],
+    "live": ["no call was made", "Using the recording 'whole'", "1 committed whole"],
+}
+EXTRA = {
+    "01-x-amount-first": """save_map(ticket_save, '{"amount": 12500, "to": "alice"}')""",
+    "02-x-cut-29": "TRANSFER[:29]",
+    "02-x-lenient": "import jiter\n"
+    "sum(type(jiter.from_json(PAYLOAD[:n].encode(), partial_mode=True)) is dict"
+    " for n in range(1, 51))",
+    "02-x-nan": """g = StreamGate([]); g.feed('{"amount": 1, "amount": NaN}'); g.finish()""",
+    "03-x-newline": 'sweep(PAYLOAD + "\\n", [], gate=SyntaxGate)',
+    "04-x-no-guard": "collision(late, gate=SyntaxGate)",
+    "04-x-own-gates": "collision(interleaved, gate=OnceGate, shared=False)",
+    "04-x-double-click": "rows = []\n"
+    "[retry(ScriptedStream('whole'), rows.append) for _ in 'ab']; len(rows)",
+}
+
+
+def records(notebook, task):
+    outputs = cell(notebook, task.check_id).outputs
+    return [output.data[MIME] for output in outputs if MIME in output.get("data", {})]
+
+
+@each_notebook
+def test_a_solution_runs_offline_and_shows_what_its_prose_says(notebook, tmp_path):
+    number = notebook.stem[:2] if notebook in GRADED else f"{notebook.stem[0]}-"
+    extra = [(name, source) for name, source in EXTRA.items() if name.startswith(number)]
+    keys = {"HALF_SENTENCE_API_KEY": "a-key-that-causes-no-call", "OPENAI_API_KEY": "nor-this"}
+    done = run(read("solutions", notebook), tmp_path, extra=extra, env=keys)
+    for task in notebook.tasks:
+        checked = [(r["passed"], r["seed"] is None) for r in records(done, task)]
+        assert checked == [(True, True)] + [(True, False)] * (notebook in GRADED)
+    for name, claims in CLAIMS.items():
+        if name.startswith(number) or (name == LIVE_CELL and notebook is GRADED[-1]):
+            for claim in claims:
+                assert claim in shown(done, name)
+    outputs = [output for each in done.cells for output in each.get("outputs", [])]
+    assert not [output for output in outputs if output.get("name") == "stderr"]
+    assert not any(key in str(done) for key in keys.values())
+
+
+@each_notebook
+def test_run_all_on_an_untouched_notebook_stops_at_one_line(notebook, tmp_path):
+    untouched, first = read("notebooks", notebook), notebook.tasks[0]
+    with pytest.raises(CellExecutionError):
+        run(untouched, tmp_path)
+    assert records(untouched, first)[0]["state"] == "not_attempted"
+    error = cell(untouched, first.check_id).outputs[-1]
+    assert error.traceback == [f"Stopped here. {first.id}: not attempted."]
+
+
+@each_notebook
+def test_a_students_notebook_holds_no_answer_hidden_test_or_output(notebook):
+    student, solution = read("notebooks", notebook), read("solutions", notebook)
+    assert [each.id for each in student.cells] == [each.id for each in solution.cells]
+    assert not any(each.get("outputs") for each in [*student.cells, *solution.cells])
+    everything = "\n".join(each.source for each in student.cells)
+    assert not re.search("SOLUTION|HIDDEN|seed=", everything)
+    for task in notebook.tasks:
+        assert cell(student, task.check_id).source == f'check("{task.id}")'
+        assert cell(student, task.check_id).metadata.nbgrader.points == task.points
+        regions = re.findall(
+            r"BEGIN SOLUTION\n(.*?)\n *### END", cell(solution, task.id).source, re.S
+        )
+        assert regions
+        assert not any(region in everything for region in regions)
+        assert all(region in solution_source(task) for region in regions)
+
+
+def test_each_task_states_how_many_lines_it_takes_and_the_total_fits_the_time():
+    total = 0
+    for notebook in NOTEBOOKS:
+        student, solution = read("notebooks", notebook), read("solutions", notebook)
+        prose = "\n".join(each.source for each in student.cells)
+        for task in notebook.tasks:
+            blanks = re.findall(
+                r"BEGIN SOLUTION\n(.*?) *### END", cell(solution, task.id).source, re.S
+            )
+            lines = "".join(blanks).count("\n")
+            points = f"{task.points} points, " if task.points else ""
+            assert re.search(rf"`{task.id}` \({points}(about )?{lines} line", prose)
+            total += lines * (notebook in GRADED)
+    assert 40 <= total <= 60
+
+
+@each_notebook
+def test_links_between_notebooks_lead_somewhere(notebook):
+    prose = "\n".join(each.source for each in read("notebooks", notebook).cells)
+    for target in re.findall(r"\]\((\S+\.ipynb)\)", prose):
+        assert (material("notebooks") / notebook.folder / target).is_file()
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("folder", ["notebooks", "solutions"])
+def test_validate_fails_the_untouched_notebooks_and_passes_the_solutions(folder, root, tmp_path):
+    paths = [str(material(folder) / notebook.path) for notebook in GRADED]
+    command = [sys.executable, "-m", "nbgrader", "validate", *paths]
+    said = subprocess.run(command, cwd=tmp_path, capture_output=True, encoding="utf-8", check=True)
+    verdict = "VALIDATION FAILED" if folder == "notebooks" else "Success!"
+    assert said.stdout.count(verdict) == len(GRADED), said.stdout
+
+
+def going_live(base_url, model):
+    notebook = read("solutions", GRADED[-1])
+    live = cell(notebook, LIVE_CELL)
+    assert live is [each for each in notebook.cells if each.cell_type == "code"][-1]
+    live.source = live.source.replace('BASE_URL = ""', f"BASE_URL = {base_url!r}")
+    live.source = live.source.replace('LIVE_MODEL = ""', f"LIVE_MODEL = {model!r}")
+    return notebook
+
+
+def test_a_dead_port_falls_back_and_the_take_home_example_passes(tmp_path):
+    with socket.socket() as never_listening:
+        never_listening.bind(("127.0.0.1", 0))
+        notebook = going_live(f"http://127.0.0.1:{never_listening.getsockname()[1]}/v1", "any")
+        example = re.search(r"```python\n(.*)```", cell(notebook, "05-take-home").source, re.S)[1]
+        done = run(notebook, tmp_path, offline=False, extra=[("take-home", example)])
+    assert "Using the recording 'whole'" in shown(done, LIVE_CELL)
+    assert "1 committed whole" in shown(done, LIVE_CELL)
+    assert not list(tmp_path.glob("*.jsonl"))
+
+
+@pytest.mark.live
+def test_the_live_cell_and_the_adapter_on_a_real_model(live_server, tmp_path):
+    url, model = live_server
+    swap = (
+        f"MODEL = {model!r}\n"
+        f"client = OpenAI(base_url='{url}/v1', api_key='unused')\n"
+        "pieces = []\n"
+        "from itertools import islice\n"
+        "try: pieces.extend(islice(live_pieces(client, 'Say hello.'), 5))\n"
+        "finally: client.close()\n"
+        "assert pieces and all(type(piece) is str for piece in pieces)"
+    )
+    done = run(going_live(f"{url}/v1", model), tmp_path, offline=False, extra=[("swap", swap)])
+    said = shown(done, LIVE_CELL)
+    assert "Made one live call, and recorded it in live-1.jsonl" in said
+    assert (tmp_path / "live-1.jsonl").is_file()
+    # A tiny model now and then runs on to the cap. Either way, the verdict follows the ending.
+    assert re.search(
+        r"ending: complete, verdict: \('ok'|ending: length, verdict: \('partial'", said
+    )

@@ -1,0 +1,129 @@
+"""`grade`: a class's uploads to marks, feedback, a report and an nbgrader course."""
+
+from collections import Counter
+from concurrent.futures import as_completed
+from dataclasses import replace
+from pathlib import Path
+
+from harness.grading import course, pages, sheet
+from harness.grading.intake import Submission, intake
+from harness.grading.marks import StudentMark, mark, without_text
+from harness.grading.pool import workers
+from harness.grading.results import STATUSES, Note, NotebookResult, StudentResult
+from harness.grading.scoring import Scorer
+from harness.grading.terminal import progress_bar, say
+from harness.grading.work import MOST_NAMED, NOT_HANDED_IN, gather, settle, some
+from harness.lessons.outline import GRADED
+
+INTERRUPTED = 130
+
+
+def grade(
+    submissions: Path, out: Path, *, jobs: int | None = None, cell_seconds: float | None = None
+) -> int:
+    """Exit with 0 once the results are written, whatever they say."""
+    _check_arguments(submissions, out, jobs, cell_seconds)
+    try:
+        marks = _grade(submissions, out, jobs, cell_seconds)
+    except KeyboardInterrupt:
+        say("Interrupted. Earlier results are whole, and the same command carries on from here.")
+        return INTERRUPTED
+    counts = Counter(each.status for each in marks)
+    say(f"Students: {len(marks)}. " + ", ".join(f"{s}: {counts[s]}" for s in STATUSES) + ".")
+    for what, name in (
+        ("Marks", "grades.csv"),
+        ("Report", "report.html"),
+        ("Feedback", "feedback"),
+    ):
+        say(f"{what:<10}{out / name}")
+    return 0
+
+
+def _check_arguments(submissions: Path, out: Path, jobs: int | None, seconds: float | None) -> None:
+    if (jobs is not None and jobs < 1) or (seconds is not None and not seconds > 0):
+        raise ValueError("--jobs and --cell-seconds must be above zero")
+    if out.exists() and not out.is_dir():
+        raise NotADirectoryError(f"{out} is a file. Name a folder for the results.")
+    source, target = submissions.resolve(), out.resolve()
+    if source == target or any(source.is_relative_to(target / name) for name in course.FOLDERS):
+        raise ValueError(f"The results would overwrite {submissions}. Choose another --out.")
+
+
+def _grade(source: Path, out: Path, jobs: int | None, seconds: float | None) -> list[StudentMark]:
+    with (
+        intake(source, skip=out.resolve()) as found,
+        workers(GRADED, private=[source, out], jobs=jobs, cell_seconds=seconds) as (pool, scorer),
+    ):
+        if not found.students:
+            raise ValueError(f"{source} holds no notebook, zip or student's folder.")
+        folders = course.name_folders(found.students, out)
+        course.prepare(out)
+        if unsandboxed := scorer.kernels.unsandboxed():
+            warning = "Students' code runs with your access to files and the network."
+            say(f"Not sandboxed: {unsandboxed}. {warning}", style="bold yellow")
+        running = {
+            pool.submit(_grade_one, student, folders[student_id], out, scorer)
+            for student_id, student in found.students.items()
+        }
+        with progress_bar() as bar:
+            progress = bar.add_task("Grading", total=len(running))
+            from harness.grading import gradebook  # Seconds of imports, while the kernels work.
+
+            with gradebook.opened(out) as book:
+                for future in as_completed(running):
+                    running.remove(future)  # Or it would hold its result to the end.
+                    result = future.result()
+                    gradebook.enter(book, result, course.load(out, result.folder))
+                    course.save(out, result)
+                    bar.advance(progress)
+                absent = folders.keys() - found.students.keys()
+                for result in course.saved(out) if absent else ():
+                    if result.id in absent:
+                        gradebook.enter(book, result)
+                manual = gradebook.manual_marks(book)
+    if absent:
+        say(f"Kept from an earlier run: {some(sorted(absent))}.")
+    if found.strays:
+        say(f"Left out, as nobody's work: {some(found.strays)}.")
+
+    marks = []
+    for result in course.saved(out):
+        marked = mark(result, manual)
+        pages.write_feedback(out / "feedback" / f"{result.folder}.html", marked)
+        marks.append(without_text(marked))
+    marks.sort(key=lambda each: each.student.id.casefold())
+    pages.write_report(out / "report.html", marks, unsandboxed, found.strays)
+    sheet.write_roster(out / "roster.csv", marks)
+    sheet.write_grades(out / "grades.csv", marks)
+    return marks
+
+
+def _grade_one(submission: Submission, folder: str, out: Path, scorer: Scorer) -> StudentResult:
+    earlier = course.load(out, folder)
+    before = {result.stem: result for result in earlier.notebooks} if earlier else {}
+    work = gather(submission.files)
+    results = [
+        _or_earlier(settle(each, work, scorer, before.get(each.stem)), before.get(each.stem))
+        for each in GRADED
+    ]
+
+    complete = all(each in work.copies for each in GRADED)
+    notes = [*submission.notes]
+    notes += [Note(problem, "needs_review") for problem in work.problems[:MOST_NAMED]]
+    if work.others and not complete:
+        notes.append(Note(f"not a workshop notebook or a zip: {some(work.others)}", "graded"))
+    if len(work.hand_in_ids) > 1:
+        ids = some(sorted(work.hand_in_ids))
+        notes.append(Note(f"the hand-ins carry different ids: {ids}", "needs_review"))
+    if submission.who.late:
+        notes.append(Note("the LMS marked it late", "graded"))
+    who, hand_in_id = submission.who, some(sorted(work.hand_in_ids))
+    return StudentResult(who.id, who.name, folder, hand_in_id, results, notes)
+
+
+def _or_earlier(result: NotebookResult, earlier: NotebookResult | None) -> NotebookResult:
+    """A later upload that lacks a notebook, or spoils it, does not take its marks away."""
+    if result.tasks or not (earlier and earlier.tasks):
+        return result
+    kept = Note("this upload has no usable copy, so the result of an earlier run stands")
+    return replace(earlier, remarks=[*(n for n in result.remarks if n != NOT_HANDED_IN), kept])

@@ -1,0 +1,22 @@
+"""Every limit that grading sets. docs/grading.md states them."""
+
+MEGABYTE = 2**20
+
+# What a student may hand in.
+NOTEBOOK_BYTES = 20 * MEGABYTE
+NOTEBOOK_CELLS = 1000
+NOTEBOOK_CHARACTERS = 500_000  # Of cells' text. Saved outputs do not count.
+ZIP_BYTES = 100 * MEGABYTE  # Unpacked, with the zips inside it.
+ZIP_FILES = 5000
+ZIP_DEPTH = 3
+COPIES = 5  # Different copies of one notebook that are run.
+
+# What their code may use. Time is counted on the processor first, so that a busy machine
+# costs nobody a mark; the clock is for code that sleeps.
+CELL_SECONDS = 5.0
+CELL_CLOCK_FACTOR = 4
+NOTEBOOK_CLOCK_FACTOR = 36
+MEMORY_BYTES = 1024 * MEGABYTE
+FILE_BYTES = 64 * MEGABYTE
+OUTPUT_CHARACTERS = 10_000  # Kept from each cell.
+MESSAGE_BYTES = MEGABYTE

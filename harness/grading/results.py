@@ -1,0 +1,109 @@
+"""What grading found, and how it is kept between runs."""
+
+import json
+import os
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+from typing import Any, Literal
+
+from harness.lessons.outline import TASKS
+
+VERSION = 1
+Status = Literal["graded", "repaired", "needs_review"]
+STATUSES: tuple[Status, ...] = ("graded", "repaired", "needs_review")  # The last wins.
+
+
+@dataclass(frozen=True)
+class Note:
+    text: str
+    status: Status = "repaired"
+
+
+@dataclass(frozen=True)
+class TaskResult:
+    task: str
+    state: str  # One of a check's states, or "stopped".
+    text: str  # The diagnosis.
+    answer: str = ""  # The student's code.
+    misconception: str | None = None
+
+    @property
+    def passed(self) -> bool:
+        return self.state == "passed"
+
+    @property
+    def points(self) -> int:
+        return TASKS[self.task].points if self.passed else 0
+
+
+@dataclass(frozen=True)
+class Shown:
+    """A cell of the rebuilt notebook, for people to read."""
+
+    official: str  # The official cell's id, or nothing for a cell of the student's own.
+    kind: str
+    source: str = ""  # Only if the student wrote it.
+    output: str = ""
+
+
+@dataclass(frozen=True)
+class NotebookResult:
+    stem: str
+    tasks: list[TaskResult] = field(default_factory=list)  # Empty, if it could not be graded.
+    notes: list[Note] = field(default_factory=list)  # On what is in the notebook.
+    cells: list[Shown] = field(default_factory=list)
+    remarks: list[Note] = field(default_factory=list)  # On the file that it came in.
+    file: str = ""
+    fingerprint: str = ""  # Of all that decided the result, if it is safe to use again.
+
+    @property
+    def points(self) -> int:
+        return sum(task.points for task in self.tasks)
+
+
+@dataclass(frozen=True)
+class StudentResult:
+    id: str
+    name: str
+    folder: str  # The id, made safe for a file name and for formgrader's pages.
+    hand_in_id: str
+    notebooks: list[NotebookResult]
+    notes: list[Note]
+
+    @property
+    def tasks(self) -> dict[str, TaskResult]:
+        return {task.task: task for notebook in self.notebooks for task in notebook.tasks}
+
+    def save(self, path: Path) -> None:
+        write_whole(path, json.dumps({"version": VERSION, **asdict(self)}).encode("utf-8"))
+
+    @classmethod
+    def load(cls, path: Path) -> "StudentResult":
+        try:
+            fields = json.loads(path.read_bytes())
+            if fields.pop("version") <= VERSION:
+                fields["notebooks"] = [_notebook(**notebook) for notebook in fields["notebooks"]]
+                return cls(**fields | {"notes": [Note(**note) for note in fields["notes"]]})
+        except (ValueError, KeyError, TypeError, AttributeError):
+            raise ValueError(f"{path} is damaged. Delete it, and grade again.") from None
+        raise ValueError(f"{path} was written by a newer half-sentence. Upgrade this one.")
+
+
+def _notebook(**fields: Any) -> NotebookResult:
+    kinds = {"tasks": TaskResult, "notes": Note, "cells": Shown, "remarks": Note}
+    for name, kind in kinds.items():
+        fields[name] = [kind(**item) for item in fields[name]]
+    return NotebookResult(**fields)
+
+
+def write_whole(path: Path, data: bytes) -> None:
+    """Leave the old file or the new one, and never half of either."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    draft = path.with_name(f".{path.name}.part")
+    try:
+        draft.write_bytes(data)
+        os.replace(draft, path)
+    except PermissionError:
+        raise PermissionError(f"{path} cannot be replaced. Close it if it is open.") from None
+    finally:
+        draft.unlink(missing_ok=True)

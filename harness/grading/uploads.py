@@ -1,0 +1,142 @@
+"""Files in folders and zips, seen alike. Nothing is ever unpacked onto the disk."""
+
+import io
+import os
+import re
+import unicodedata
+import zipfile
+import zlib
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import ExitStack
+from dataclasses import dataclass, replace
+from functools import partial
+from pathlib import Path
+from typing import IO
+
+from harness.grading.limits import MEGABYTE, ZIP_BYTES, ZIP_DEPTH, ZIP_FILES
+
+LITTER = re.compile(
+    r"\..*[^.].*|__MACOSX|__pycache__|site-packages|node_modules|Thumbs\.db|desktop\.ini|Icon\r",
+    re.IGNORECASE,
+)
+# What zipfile raises for a file that is damaged, encrypted or oddly compressed.
+ZIP_ERRORS = (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError, ValueError, OSError)
+
+
+@dataclass(frozen=True)
+class Upload:
+    parts: tuple[str, ...]  # Its path, which may pass through zips.
+    size: int
+    open: Callable[[], IO[bytes]]
+    refused: str = ""  # Why it must not be read.
+
+    @property
+    def name(self) -> str:
+        return "/".join(self.parts)
+
+    @property
+    def is_zip(self) -> bool:
+        return self.parts[-1].lower().endswith(".zip")
+
+    def read(self, limit: int) -> bytes:
+        if self.refused:
+            raise ValueError(self.refused)
+        if self.size > limit:
+            raise ValueError(f"it is larger than {limit // MEGABYTE} MB")
+        try:
+            with self.open() as file:
+                return file.read(self.size)  # And no more, should a zip lie about the size.
+        except ZIP_ERRORS as error:
+            cause = "it needs a password" if "encrypted" in str(error) else "it cannot be read"
+            raise ValueError(cause) from error
+
+
+def _clean(name: str) -> str:
+    """macOS spells an accent as two characters, and Linux allows bytes that are no text."""
+    return unicodedata.normalize("NFC", name.encode("utf-8", "replace").decode("utf-8"))
+
+
+def from_file(path: Path) -> Upload:
+    return Upload((_clean(path.name),), path.stat().st_size, lambda: path.open("rb"))
+
+
+def from_folder(folder: Path, *, skip: Path | None = None, depth: int = 0) -> Iterator[Upload]:
+    """Every file but litter. An empty or unreadable folder is given as one refused file."""
+    for path in sorted(folder.iterdir()):
+        if LITTER.fullmatch(path.name) or os.path.realpath(path) == str(skip):
+            continue
+        name = _clean(path.name)
+        try:
+            if depth and path.is_symlink():  # At the top, it is the grader's own arrangement.
+                yield Upload((name,), 0, io.BytesIO, "it is a link, and links are not followed")
+            elif path.is_dir():
+                inside = list(from_folder(path, skip=skip, depth=depth + 1))
+                yield from (replace(file, parts=(name, *file.parts)) for file in inside)
+                if not inside:
+                    yield Upload((name, ""), 0, io.BytesIO)
+            elif path.is_file():
+                yield from_file(path)
+        except (OSError, RecursionError):
+            yield Upload((name, ""), 0, io.BytesIO, "it cannot be read")
+
+
+def from_zip(file: IO[bytes]) -> list[Upload]:
+    """The files in a zip, but litter. They can be read for as long as `file` is open."""
+    try:
+        try:  # Many tools write UTF-8 names and leave out the flag that says so.
+            archive = zipfile.ZipFile(file, metadata_encoding="utf-8")
+        except UnicodeDecodeError:
+            archive = zipfile.ZipFile(file)
+    except ZIP_ERRORS as error:
+        raise ValueError("it is damaged, or is not a zip") from error
+    uploads = []
+    for entry in archive.infolist():
+        path = _clean(entry.filename).replace("\\", "/")
+        parts = tuple(part for part in path.split("/") if part not in ("", "."))
+        refused = ""
+        if ".." in parts or (parts and re.match(r"/|[A-Za-z]:/", path)):
+            refused = "its path leaves its folder"
+        elif not parts or path.endswith("/") or any(map(LITTER.fullmatch, parts)):
+            continue
+        elif entry.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
+            refused = "it is compressed in an unusual way"  # The others unpack without a limit.
+        uploads.append(Upload(parts, entry.file_size, partial(archive.open, entry), refused))
+    return uploads
+
+
+def peek(archive: Upload, stack: ExitStack) -> list[Upload]:
+    """The files in a zip that may hold a whole class, and so has no limit of its own."""
+    try:
+        file = stack.enter_context(archive.open())
+    except ZIP_ERRORS as error:
+        raise ValueError("it cannot be read") from error
+    if archive.refused or isinstance(file, zipfile.ZipExtFile):  # Too slow to seek in.
+        file = io.BytesIO(archive.read(ZIP_BYTES))
+    return from_zip(file)
+
+
+def unzipped(uploads: Iterable[Upload]) -> Iterator[Upload]:
+    """One student's files, with each zip replaced by its contents or else marked as refused."""
+    for upload in uploads:
+        try:
+            yield from _unzip(upload, [], 1) if upload.is_zip else [upload]
+        except ValueError as error:
+            yield replace(upload, refused=str(error))
+
+
+def _unzip(archive: Upload, sizes: list[int], depth: int) -> list[Upload]:
+    if depth > ZIP_DEPTH:
+        raise ValueError(f"its zips are nested more than {ZIP_DEPTH} deep")
+    inside = from_zip(io.BytesIO(archive.read(ZIP_BYTES)))
+    sizes += [file.size for file in inside]
+    if len(sizes) > ZIP_FILES:
+        raise ValueError(f"it holds more than {ZIP_FILES} files")
+    if sum(sizes) > ZIP_BYTES:
+        raise ValueError(f"it unpacks to more than {ZIP_BYTES // MEGABYTE} MB")
+    files = []
+    for file in inside:
+        if file.refused:
+            raise ValueError(f"it holds {file.name}, and {file.refused}")
+        file = replace(file, parts=(*archive.parts, *file.parts))
+        files += _unzip(file, sizes, depth + 1) if file.is_zip else [file]
+    return files

@@ -1,0 +1,217 @@
+"""The `half-sentence` command: parses arguments, and calls the rooms.
+
+Each command imports its room when it runs, so none waits for another's libraries.
+A room reports bad input as a ValueError or an OSError whose message is for the user.
+"""
+
+import io
+import sys
+from pathlib import Path
+from typing import Annotated
+
+import typer
+from typer import Argument, Exit, Option
+
+app = typer.Typer(
+    help="The Half-Sentence Workshop: make streamed model output safe to stop.",
+    add_completion=False,
+    no_args_is_help=True,
+    pretty_exceptions_enable=False,  # They print local variables, and one may hold a key.
+)
+
+WORK = Path("work")
+Folder = Annotated[Path, Argument(metavar="[DIR]", help="The working folder.")]
+Dialect = Annotated[str, Option(help="openai-chat, openai-responses, anthropic, gemini or ollama.")]
+KeyEnv = Annotated[str, Option(help="The environment variable that holds the key, if any.")]
+KEY_ENV = "HALF_SENTENCE_API_KEY"
+
+
+@app.command(rich_help_panel="Students")
+def start(
+    folder: Folder = WORK,
+    no_browser: Annotated[bool, Option("--no-browser", help="Only print the link.")] = False,
+    port: Annotated[int | None, Option(min=0, max=65535, help="The port to listen on.")] = None,
+) -> None:
+    """Copy missing notebooks into DIR, never overwriting, and open JupyterLab there."""
+    from harness.course.lab import start
+
+    raise Exit(start(folder, browser=not no_browser, port=port))
+
+
+@app.command(rich_help_panel="Students")
+def doctor(
+    folder: Folder = WORK,
+    base_url: Annotated[str | None, Option(help="Also try this endpoint.")] = None,
+    model: Annotated[str | None, Option(help="The model to ask the endpoint for.")] = None,
+    key_env: KeyEnv = KEY_ENV,
+) -> None:
+    """Check that this machine is ready, and say how to mend what is not."""
+    from harness.course.doctor import doctor
+
+    raise Exit(doctor(folder, base_url=base_url, model=model, key_env=key_env))
+
+
+@app.command(rich_help_panel="Students")
+def fresh(
+    notebook: Annotated[str, Argument(help="Its number or its name, such as 2.")],
+    folder: Folder = WORK,
+) -> None:
+    """Get a fresh copy of one notebook. Your old one is kept."""
+    from harness.course.workspace import fresh
+
+    raise Exit(fresh(notebook, folder))
+
+
+@app.command(rich_help_panel="Students")
+def check(
+    paths: Annotated[
+        list[Path] | None,
+        Argument(metavar="[PATH]...", help="Notebooks or folders. Default: work, or else here."),
+    ] = None,
+) -> None:
+    """Score your saved notebooks. Exits with 1 unless every task passes."""
+    from harness.grading.local import check
+
+    raise Exit(check(paths or [_working_folder()]))
+
+
+@app.command("hand-in", rich_help_panel="Students")
+def hand_in(
+    student: Annotated[str, Option(metavar="ID", help="Your student id.")],
+    folder: Annotated[
+        Path | None, Argument(metavar="[DIR]", help="Default: work, or else here.")
+    ] = None,
+    out: Annotated[Path, Option(metavar="DIR", help="Where to put the zip.")] = Path(),
+) -> None:
+    """Pack your saved notebooks into one zip to upload, and print its score."""
+    from harness.course.hand_in import hand_in
+
+    raise Exit(hand_in(student, folder or _working_folder(), out=out))
+
+
+@app.command(rich_help_panel="Instructors")
+def grade(
+    submissions: Annotated[Path, Argument(help="A folder of students' work, or an LMS's zip.")],
+    out: Annotated[Path, Option(metavar="DIR", help="Where the results go; safe to run again.")],
+    jobs: Annotated[
+        int | None, Option(min=1, help="Notebooks to run at once. Default: one for each core.")
+    ] = None,
+    cell_seconds: Annotated[
+        float | None, Option(min=1, help="Raise each cell's time limit on a slow machine.")
+    ] = None,
+) -> None:
+    """Grade a class: grades.csv, feedback pages, a class report and an nbgrader gradebook."""
+    from harness.grading.command import grade
+
+    raise Exit(grade(submissions, out, jobs=jobs, cell_seconds=cell_seconds))
+
+
+@app.command(rich_help_panel="Instructors")
+def release(
+    check: Annotated[bool, Option("--check", help="Write nothing; exit 1 on drift.")] = False,
+) -> None:
+    """Rebuild notebooks/ from solutions/."""
+    from harness.course.release import release
+
+    raise Exit(release(check=check))
+
+
+@app.command(rich_help_panel="Instructors")
+def site(
+    out: Annotated[Path, Option(metavar="DIR", help="Where the site goes.")] = Path("site"),
+) -> None:
+    """Build the browser-only edition, for any static host."""
+    from harness.course.site import build_site
+
+    raise Exit(build_site(out))
+
+
+@app.command(rich_help_panel="Real streams")
+def record(
+    base_url: Annotated[str, Option(help="The endpoint, as its own SDK takes it.")],
+    model: Annotated[str, Option(help="The model's name.")],
+    prompt: Annotated[str, Option(help="What to ask.")],
+    out: Annotated[Path, Option(metavar="FILE", help="The recording to write.")],
+    dialect: Dialect = "openai-chat",
+    max_tokens: Annotated[int | None, Option(min=1, help="Cap the reply.")] = None,
+    extra: Annotated[
+        str | None, Option(metavar="JSON", help="More fields for the request's body.")
+    ] = None,
+    timeout: Annotated[float, Option(help="Seconds that the whole call may take.")] = 120.0,
+    key_env: KeyEnv = KEY_ENV,
+) -> None:
+    """Make one real call, and save its bytes before anything parses them."""
+    from harness.endpoint.commands import record
+
+    raise Exit(
+        record(
+            base_url,
+            model,
+            prompt,
+            out,
+            dialect=dialect,
+            max_tokens=max_tokens,
+            extra=extra,
+            timeout=timeout,
+            key_env=key_env,
+        )
+    )
+
+
+@app.command(rich_help_panel="Real streams")
+def inspect(
+    file: Annotated[Path, Argument(help="A recording, or a raw response body.")],
+    other: Annotated[
+        Path | None, Argument(help="A second run, to tell a cap from a hard ceiling.")
+    ] = None,
+    dialect: Annotated[str | None, Option(help="Default: tell from the first event.")] = None,
+    as_json: Annotated[bool, Option("--json", help="Print JSON, for scripts.")] = False,
+) -> None:
+    """Explain a capture: how it ended, why, and what to do next."""
+    from harness.wire.inspection import inspect
+
+    raise Exit(inspect(file, other, dialect=dialect, as_json=as_json))
+
+
+@app.command(rich_help_panel="Real streams")
+def serve(
+    payload: Annotated[str | None, Option(help="The reply's text. Default: PAYLOAD.")] = None,
+    recording: Annotated[Path | None, Option(help="Serve this capture instead.")] = None,
+    tool: Annotated[str | None, Option(help="Send the payload as this tool's arguments.")] = None,
+    fault: Annotated[
+        list[str] | None,
+        Option(help="A fault to serve; give several to serve them in turn. See the banner."),
+    ] = None,
+    delay: Annotated[float, Option(min=0, help="Seconds between events.")] = 0.0,
+    host: Annotated[str, Option(help="The address to listen on.")] = "127.0.0.1",
+    port: Annotated[int, Option(min=0, max=65535, help="The port to listen on.")] = 8642,
+) -> None:
+    """Run the practice endpoint, which speaks every dialect and fails on request."""
+    from harness.endpoint.commands import serve
+
+    raise Exit(
+        serve(
+            payload=payload,
+            recording=recording,
+            tool=tool,
+            faults=fault or [],
+            delay=delay,
+            host=host,
+            port=port,
+        )
+    )
+
+
+def _working_folder() -> Path:
+    return WORK if WORK.is_dir() else Path()
+
+
+def main() -> None:
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(errors="backslashreplace")  # A console may lack a character.
+    try:
+        app()
+    except (ValueError, OSError) as error:
+        print(f"Error: {error}", file=sys.stderr)
+        sys.exit(2)

@@ -1,0 +1,81 @@
+"""The student's working folder. Nothing here overwrites or deletes their work."""
+
+import itertools
+import os
+from pathlib import Path
+
+from harness.lessons.outline import NOTEBOOKS, Notebook, material
+
+OLD_COPIES = "old"
+# What this user types: a clone has workshop.py, and an installed package has the command.
+COMMAND = (
+    "python workshop.py"
+    if (material("notebooks").parent / "workshop.py").is_file()
+    else "half-sentence"
+)
+
+
+def files_under(folder: Path) -> list[Path]:
+    """Every file's relative path, less what editors and systems leave behind."""
+    names = (path.relative_to(folder) for path in folder.rglob("*") if path.is_file())
+    return sorted(
+        name for name in names if not any(part.startswith((".", "__")) for part in name.parts)
+    )
+
+
+def fill(folder: Path) -> list[Path]:
+    """Copy in whatever is missing from `folder`, and return those files' relative paths."""
+    source = material("notebooks")
+    names = files_under(source)
+    if not names:
+        raise FileNotFoundError(f"There are no notebooks in {source}. Get a new copy of the kit.")
+    if folder.exists() and not folder.is_dir():
+        raise NotADirectoryError(f"{folder} is a file. Name a folder to work in.")
+    missing = [name for name in names if not os.path.lexists(folder / name)]
+    for name in missing:
+        _copy(source / name, folder / name)
+    return missing
+
+
+def fresh(notebook: str, folder: Path) -> int:
+    """Replace one notebook with its untouched version, and move the old one aside."""
+    name = _find(notebook).path
+    source, target = material("notebooks") / name, folder / name
+    if not folder.is_dir():
+        raise NotADirectoryError(f"There is no folder {folder}. `{COMMAND} start` makes it.")
+    untouched = source.read_bytes()
+    if target.is_file() and target.read_bytes() == untouched:
+        print(f"{target} is already a fresh copy.")
+        return 0
+    if target.exists():
+        (folder / OLD_COPIES).mkdir(exist_ok=True)
+        slots = (folder / OLD_COPIES / f"{name.stem}-{n}.ipynb" for n in itertools.count(1))
+        kept = target.rename(next(slot for slot in slots if not os.path.lexists(slot)))
+        print(f"Your old copy is now {kept}.")
+    _copy(source, target)
+    print(f"{target} is a fresh copy.")
+    print("If it is open in JupyterLab, choose File > Reload Notebook from Disk.")
+    return 0
+
+
+def _copy(source: Path, target: Path) -> None:
+    """Write under a hidden name first, so that Ctrl-C cannot leave half a notebook."""
+    target.parent.mkdir(parents=True, exist_ok=True)
+    draft = target.with_name(f".{target.name}.{os.getpid()}")
+    draft.write_bytes(source.read_bytes())  # Not its permissions: the kit's may be read-only.
+    draft.rename(target)
+
+
+def _find(typed: str) -> Notebook:
+    """The notebook that a number, a name, a path or one part of a name means."""
+    word = Path(typed.strip()).name.lower().removesuffix(".ipynb").replace(" ", "_")
+    if word.isdecimal():
+        found = [each for each in NOTEBOOKS if each.stem.startswith(f"{int(word):02}_")]
+    else:
+        exact = [each for each in NOTEBOOKS if each.stem == word]
+        found = exact or [each for each in NOTEBOOKS if word and word in each.stem]
+    if len(found) != 1:
+        problem = "More than one notebook matches" if found else "No notebook matches"
+        choices = ", ".join(each.stem for each in found or NOTEBOOKS)
+        raise ValueError(f"{problem} {typed!r}. Give the number or the name of one of: {choices}.")
+    return found[0]

@@ -1,0 +1,174 @@
+"""Starts the workshop as a student does, for the tests that need it running.
+
+    with workshop() as lab:      # `python workshop.py`, in a copy of the checkout
+        page.goto(lab.url)       # notebook 1, token included
+        lab.folder               # the working folder, new each time
+
+The first use in a test run installs the libraries, so mark such a test slow.
+"""
+
+import atexit
+import contextlib
+import functools
+import json
+import os
+import re
+import shutil
+import subprocess
+import sys
+import tempfile
+import time
+import urllib.request
+from dataclasses import dataclass
+from pathlib import Path
+
+import psutil
+import websocket
+
+ROOT = Path(__file__).resolve().parents[2]
+KIT = ("workshop.py", "requirements.txt", "pyproject.toml", "README.md", "LICENSE")
+KIT_FOLDERS = ("harness", "notebooks", "solutions")
+LINK = re.compile(r"(http://127\.0\.0\.1:(\d+))/lab\S*\?token=(\w+)\s")
+# The Python that a student has: the one behind this environment, without our libraries.
+BARE_PYTHON = sys._base_executable
+OFFLINE = {"PIP_NO_INDEX": "1", "PIP_FIND_LINKS": "", "PIP_CONFIG_FILE": os.devnull}
+
+
+@dataclass
+class Lab:
+    url: str
+    origin: str
+    port: int
+    token: str
+    folder: Path
+    process: subprocess.Popen
+    log: Path
+
+    @property
+    def output(self):
+        return self.log.read_text(encoding="utf-8", errors="replace")
+
+    def api(self, path, body=None):
+        """The JSON reply to a GET, or to a POST of `body`."""
+        data = None if body is None else json.dumps(body).encode()
+        return json.loads(fetch(f"{self.origin}/{path}", self.token, data))
+
+    def run(self, code):
+        """What the code prints in a new kernel. An exception in it fails the test."""
+        kernel = self.api("api/kernels", {"name": "python3", "path": ""})["id"]
+        url = f"{self.origin.replace('http', 'ws')}/api/kernels/{kernel}/channels"
+        header = {"msg_id": "1", "msg_type": "execute_request", "session": "1", "version": "5.3"}
+        request = {"header": header, "parent_header": {}, "metadata": {}, "channel": "shell"}
+        options = {"header": [f"Authorization: token {self.token}"], "http_no_proxy": ["*"]}
+        with contextlib.closing(websocket.create_connection(url, 180, **options)) as socket:
+            socket.send(json.dumps(request | {"content": {"code": code, "silent": False}}))
+            printed = ""
+            while True:
+                message = json.loads(socket.recv())
+                content = message["content"]
+                if message["parent_header"].get("msg_id") != "1":
+                    continue
+                assert "ename" not in content, f"{content['ename']}: {content['evalue']}"
+                printed += content["text"] if content.get("name") == "stdout" else ""
+                if content.get("execution_state") == "idle":
+                    return printed.strip()
+
+
+def fetch(url, token=None, data=None):
+    request = urllib.request.Request(
+        url, data, {"Authorization": f"token {token}"} if token else {}
+    )
+    direct = urllib.request.build_opener(urllib.request.ProxyHandler({}))
+    with direct.open(request, timeout=180) as response:
+        return response.read()
+
+
+def wait_for(condition, seconds=180):
+    deadline = time.monotonic() + seconds
+    while not (result := condition()):
+        assert time.monotonic() < deadline, f"gave up after {seconds} s"
+        time.sleep(0.05)
+    return result
+
+
+def copy_checkout(target):
+    target.mkdir(parents=True)
+    for name in KIT:
+        shutil.copy(ROOT / name, target)
+    for name in KIT_FOLDERS:
+        shutil.copytree(ROOT / name, target / name, ignore=shutil.ignore_patterns("__pycache__"))
+    return target
+
+
+@functools.cache
+def checkout():
+    """One copy for the whole test run, so that only its first start installs anything."""
+    parent = tempfile.mkdtemp(prefix="half-sentence-")
+    atexit.register(shutil.rmtree, parent, ignore_errors=True)
+    return copy_checkout(Path(parent).resolve() / "my workshop")
+
+
+@contextlib.contextmanager
+def workshop(*args, env=None):
+    """`python workshop.py --no-browser` in `checkout()`, on a free port, with a new work/."""
+    folder = checkout() / "work"
+    shutil.rmtree(folder, ignore_errors=True)
+    command = [BARE_PYTHON, "workshop.py", "--no-browser", "--port", "0", *args]
+    with serving(command, folder, cwd=checkout(), env=env) as lab:
+        yield lab
+
+
+@contextlib.contextmanager
+def serving(command, folder, *, cwd=ROOT, env=None):
+    """Run any command that starts the workshop on `folder`, until it prints its link."""
+    with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as scratch:
+        log = Path(scratch, "output")
+        private = {"JUPYTER_RUNTIME_DIR": scratch, "IPYTHONDIR": scratch}
+        with running(command, log, cwd=cwd, env=private | (env or {})) as process:
+
+            def link():
+                output = log.read_text(encoding="utf-8", errors="replace")
+                assert process.poll() is None, output
+                return LINK.search(output)
+
+            found = wait_for(link, 1200)
+            yield Lab(found[0].strip(), found[1], int(found[2]), found[3], folder, process, log)
+
+
+@contextlib.contextmanager
+def running(command, log, *, cwd, env):
+    """A process whose output goes to `log`. Nothing that it started outlives the block."""
+    with log.open("wb") as output:
+        process = subprocess.Popen(
+            command,
+            cwd=cwd,
+            env=os.environ | env,
+            stdin=subprocess.DEVNULL,
+            stdout=output,
+            stderr=output,
+        )
+    try:
+        yield process
+    finally:
+        family = descendants(process)
+        process.terminate()
+        with contextlib.suppress(subprocess.TimeoutExpired):
+            process.wait(60)
+        for member in (*family, process):
+            with contextlib.suppress(psutil.NoSuchProcess):
+                member.kill()
+        process.wait()
+
+
+def descendants(process):
+    with contextlib.suppress(psutil.NoSuchProcess):
+        if process.poll() is None:
+            return psutil.Process(process.pid).children(recursive=True)
+    return []
+
+
+def is_gone(member):
+    try:
+        return not member.is_running() or member.status() == psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return True

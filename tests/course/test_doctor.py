@@ -1,0 +1,104 @@
+import os
+import socket
+
+import pytest
+
+from harness.course import doctor as module
+from harness.course.doctor import Fault, doctor
+from harness.course.workspace import fill
+from harness.endpoint import PracticeEndpoint
+
+
+def states(output):
+    return [
+        line.split()[:2] for line in output.splitlines() if line[:4] in ("ok  ", "FAIL", "--  ")
+    ]
+
+
+def test_a_ready_machine_passes_and_nothing_is_written(tmp_path, capsys):
+    with PracticeEndpoint() as endpoint:
+        assert doctor(tmp_path / "work", base_url=endpoint.url, model="any") == 0
+    checks = ("Python", "kernel", "harness", "widgets", "folder", "endpoint")
+    assert states(capsys.readouterr().out) == [["ok", name] for name in checks]
+    assert not list(tmp_path.iterdir())
+
+
+def test_a_broken_library_fails_in_the_kernel_with_a_remedy(tmp_path, capsys, monkeypatch):
+    for name in ("jiter", "ipywidgets"):
+        (tmp_path / f"{name}.py").write_bytes(b"raise ImportError('half installed')")
+    monkeypatch.setenv("PYTHONPATH", str(tmp_path))
+    assert doctor(tmp_path / "work") == 1
+    output = capsys.readouterr().out
+    assert states(output)[1:4] == [["ok", "kernel"], ["FAIL", "harness"], ["FAIL", "widgets"]]
+    assert output.count("half installed") == output.count("Remedy: Delete the folder .venv") == 2
+
+
+def test_a_kernel_that_dies_is_reported_and_the_rest_goes_on(tmp_path, capsys, monkeypatch):
+    (tmp_path / "ipykernel_launcher.py").write_bytes(b"raise SystemExit(1)")
+    monkeypatch.setenv("PYTHONPATH", str(tmp_path))
+    assert doctor(tmp_path / "work") == 1
+    assert [state for state, _ in states(capsys.readouterr().out)] == [
+        "ok",
+        "FAIL",
+        "--",
+        "--",
+        "ok",
+    ]
+
+
+def test_a_file_that_hides_a_library_is_named(tmp_path, capsys):
+    (tmp_path / "json.py").touch()
+    assert doctor(tmp_path) == 1
+    assert "json.py in" in capsys.readouterr().out
+
+
+def test_a_missing_library_is_named(monkeypatch):
+    monkeypatch.setattr(module, "LIBRARIES", ("json", "not_installed"))
+    with pytest.raises(Fault, match="lacks not_installed"):
+        module._python()
+
+
+@pytest.mark.parametrize("content", [b"", b"[]", b"{}", b'{"cells": [', b"\xff\xfe"])
+def test_a_damaged_notebook_leads_to_fresh(tmp_path, content):
+    fill(tmp_path)
+    (tmp_path / "03_fool_the_gate.ipynb").write_bytes(content)
+    with pytest.raises(Fault, match="fresh 03_fool_the_gate"):
+        module._folder(tmp_path)
+
+
+def test_a_folder_that_takes_no_files_fails(tmp_path):
+    (tmp_path / "file").touch()
+    with pytest.raises(Fault, match=r"Nothing can be saved.*start DIR"):
+        module._folder(tmp_path / "file" / "work")
+
+
+@pytest.mark.parametrize(
+    ("fault", "remedy"),
+    [
+        ("401", "variable MY_KEY"),
+        ("404", "ends in /v1"),
+        ("429", "quota"),
+        ("502", "server is failing"),
+        ("cut", "ended as `cut`.*inspect"),
+        ("error", "ended as `error`"),
+    ],
+)
+def test_each_endpoint_failure_has_its_remedy(fault, remedy, monkeypatch):
+    monkeypatch.setenv("MY_KEY", "not-a-real-key")
+    with PracticeEndpoint(faults=[fault]) as endpoint, pytest.raises(Fault, match=remedy) as caught:
+        module._endpoint(endpoint.url, "any", "MY_KEY")
+    assert os.environ["MY_KEY"] not in str(caught.value)
+
+
+def test_a_capped_reply_is_healthy_and_a_dead_port_is_not():
+    with PracticeEndpoint(faults=["cap"]) as endpoint:
+        assert "length" in module._endpoint(endpoint.url, "any", "MY_KEY")
+    with socket.socket() as closed:
+        closed.bind(("127.0.0.1", 0))
+        with pytest.raises(Fault, match="Start the server"):
+            module._endpoint(f"http://127.0.0.1:{closed.getsockname()[1]}/v1", "any", "MY_KEY")
+
+
+def test_an_endpoint_needs_a_model(tmp_path):
+    with pytest.raises(ValueError, match="both --base-url and --model"):
+        doctor(tmp_path, model="any")

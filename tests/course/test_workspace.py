@@ -1,0 +1,91 @@
+import os
+from pathlib import Path
+
+import pytest
+
+from harness.course.workspace import fill, fresh
+from harness.lessons.outline import NOTEBOOKS, material
+
+GATE = "02_build_the_gate.ipynb"
+
+
+@pytest.fixture
+def work(tmp_path):
+    fill(tmp_path / "new" / "work")
+    return tmp_path / "new" / "work"
+
+
+def untouched(name):
+    return (material("notebooks") / name).read_bytes()
+
+
+def contents(folder):
+    files = (path for path in folder.rglob("*") if path.is_file())
+    return {path.relative_to(folder): path.read_bytes() for path in files}
+
+
+def test_a_new_folder_gets_every_notebook(work):
+    assert contents(work) == {each.path: untouched(each.path) for each in NOTEBOOKS}
+    assert os.access(work / GATE, os.W_OK)
+
+
+def test_only_missing_notebooks_are_copied(work):
+    (work / GATE).write_bytes(b"")
+    (work / "05_go_live.ipynb").unlink()
+    assert fill(work) == [Path("05_go_live.ipynb")]
+    assert (work / GATE).read_bytes() == b""
+
+
+def test_a_file_is_not_a_working_folder(work):
+    with pytest.raises(NotADirectoryError, match="is a file"):
+        fill(work / GATE)
+
+
+@pytest.mark.parametrize(
+    "typed", ["2", "02", " 2 ", GATE, f"work/{GATE}", "02_BUILD_THE_GATE", "build the gate"]
+)
+def test_fresh_takes_a_number_or_a_name(work, typed):
+    (work / GATE).write_bytes(b"mine")
+    assert fresh(typed, work) == 0
+    assert (work / GATE).read_bytes() == untouched(GATE)
+
+
+def test_fresh_keeps_every_old_copy_and_says_where(work, capsys):
+    for attempt in (b"first", b"second", b"third"):
+        (work / GATE).write_bytes(attempt)
+        fresh("2", work)
+    fresh("2", work)
+    assert contents(work / "old") == {
+        Path("02_build_the_gate-1.ipynb"): b"first",
+        Path("02_build_the_gate-2.ipynb"): b"second",
+        Path("02_build_the_gate-3.ipynb"): b"third",
+    }
+    assert "02_build_the_gate-3.ipynb" in capsys.readouterr().out
+
+
+def test_fresh_brings_back_a_deleted_notebook(work):
+    (work / GATE).unlink()
+    fresh("2", work)
+    assert (work / GATE).read_bytes() == untouched(GATE)
+
+
+def test_fresh_leaves_the_notebook_alone_if_it_cannot_keep_it(work):
+    (work / GATE).write_bytes(b"mine")
+    (work / "old").write_bytes(b"a file in the way")
+    before = contents(work)
+    with pytest.raises(FileExistsError):
+        fresh("2", work)
+    assert contents(work) == before
+
+
+@pytest.mark.parametrize(
+    ("typed", "message"), [("9", "No notebook"), ("", "No notebook"), ("gate", "More than one")]
+)
+def test_fresh_never_guesses(work, typed, message):
+    with pytest.raises(ValueError, match=f"{message}.*02_build_the_gate"):
+        fresh(typed, work)
+
+
+def test_fresh_does_not_make_a_mistyped_folder(tmp_path):
+    with pytest.raises(NotADirectoryError, match="no folder"):
+        fresh("2", tmp_path / "wrok")

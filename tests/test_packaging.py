@@ -1,0 +1,126 @@
+"""The package, installed far from the checkout: in a path with spaces and accents, and under a
+locale that is not UTF-8. uv only makes this quick; it installs what pip would."""
+
+import csv
+import os
+import shutil
+import subprocess
+import sys
+import zipfile
+from importlib.util import find_spec
+
+import pytest
+
+from harness.lessons.outline import NOTEBOOKS
+from tests.course.lab_server import ROOT, copy_checkout, serving
+
+pytestmark = pytest.mark.slow
+
+SCRIPTS = "Scripts" if os.name == "nt" else "bin"
+LATIN_1 = {"LC_ALL": "en_US.ISO-8859-1", "PYTHONUTF8": "0", "PYTHONPATH": ""}
+
+
+def call(*command, cwd=None, env=None, status=0):
+    result = subprocess.run(
+        command, cwd=cwd, env=os.environ | (env or {}), capture_output=True, timeout=900
+    )
+    output = (result.stdout + result.stderr).decode("utf-8", "replace")
+    assert result.returncode == status, output
+    assert "Traceback" not in output, output
+    return output
+
+
+def uv(*args, cwd=None):
+    if not find_spec("uv"):
+        pytest.skip("needs uv, from requirements-dev.txt")
+    options = ("--system-certs", "--no-python-downloads", "--quiet")
+    return call(sys.executable, "-m", "uv", *options, *args, cwd=cwd)
+
+
+def environment(folder, version):
+    try:
+        uv("venv", "--no-project", "--python", version, folder / "env")
+    except AssertionError as error:
+        pytest.skip(f"needs Python {version} on PATH: {error}")
+    return folder / "env" / SCRIPTS
+
+
+@pytest.fixture(scope="module")
+def source(tmp_path_factory):
+    source = copy_checkout(tmp_path_factory.mktemp("source") / "kit")
+    shutil.copy(ROOT / ".gitignore", source)
+    return source
+
+
+@pytest.fixture(scope="module")
+def wheel(source):
+    uv("build", "--out-dir", source.parent / "dist", source)  # By way of the sdist, as pip would.
+    return next((source.parent / "dist").glob("*.whl"))
+
+
+@pytest.fixture(scope="module")
+def git_url(source):
+    if not shutil.which("git"):
+        pytest.skip("needs git")
+    who = (
+        "-c",
+        "user.name=Test",
+        "-c",
+        "user.email=test@example.org",
+        "-c",
+        "commit.gpgsign=false",
+    )
+    for args in (("init",), ("add", "."), (*who, "commit", "-m", "Test")):
+        call("git", *args, cwd=source)
+    return f"half-sentence @ git+{source.as_uri()}"
+
+
+def test_the_wheel_holds_the_whole_package_and_every_notebook(wheel, source):
+    with zipfile.ZipFile(wheel) as archive:
+        names = set(archive.namelist())
+    files = (path for path in (source / "harness").rglob("*") if path.is_file())
+    assert {path.relative_to(source).as_posix() for path in files} <= names
+    for kind in ("notebooks", "solutions"):
+        assert {f"harness/material/{kind}/{each.path.as_posix()}" for each in NOTEBOOKS} <= names
+
+
+@pytest.mark.parametrize(("package", "version"), [("wheel", "3.11"), ("git_url", "3.13")])
+def test_start_check_and_grade_work_once_installed(package, version, request, tmp_path):
+    home = tmp_path / "Zoë's café work"
+    scripts = environment(home, version)
+    probe = "import sys; print(sys.getfilesystemencoding())"
+    if "8859-1" not in call(scripts / "python", "-c", probe, env=LATIN_1):
+        pytest.skip(f"needs the locale {LATIN_1['LC_ALL']}")
+    install = ("pip", "install", "--python", scripts / "python", "-c", "requirements.txt")
+    uv(*install, request.getfixturevalue(package), cwd=ROOT)
+    command, work = scripts / "half-sentence", home / "work"
+
+    assert "Ready." in call(command, "doctor", cwd=home, env=LATIN_1)
+    start = [command, "start", "--no-browser", "--port", "0"]
+    with serving(start, work, cwd=home, env=LATIN_1) as lab:
+        assert lab.api(f"api/contents/{NOTEBOOKS[0].path}")["content"]["cells"]
+        code = "import sys, harness; print(harness.__file__.startswith(sys.prefix), sys.version)"
+        assert lab.run(code).startswith(f"True {version}.")
+
+    uploads = home / "uploads"
+    shutil.copytree(work, uploads / "untouched")
+    shutil.copytree(ROOT / "solutions", uploads / "solved")
+    call(command, "check", cwd=home, env=LATIN_1, status=1)
+    assert "100" in call(command, "check", uploads / "solved", cwd=home, env=LATIN_1)
+    call(command, "grade", "uploads", "--out", "results", cwd=home, env=LATIN_1)
+    with (home / "results" / "grades.csv").open(encoding="utf-8-sig", newline="") as grades:
+        scores = {row["student"]: float(row["score"]) for row in csv.DictReader(grades)}
+    assert scores == {"solved": 100, "untouched": 0}
+    assert "git clone" in call(command, "release", cwd=home, env=LATIN_1, status=2)
+
+
+@pytest.fixture(scope="module")
+def bare(wheel, tmp_path_factory):
+    scripts = environment(tmp_path_factory.mktemp("bare"), sys.executable)
+    uv("pip", "install", "--python", scripts / "python", "--no-deps", wheel)
+    return scripts
+
+
+def test_the_core_works_with_no_dependencies(bare):
+    code = "from harness import *; print(sweep(PAYLOAD, ['title', 'steps', 'done']))"
+    assert call(bare / "python", "-I", "-c", code).strip() == "[51]"

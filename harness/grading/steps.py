@@ -115,10 +115,13 @@ def _one_kernel(steps: list[Step], done: dict[int, Ran], kernels: Launcher, seco
             spent = sum(ran.seconds for ran in done.values())
             if spent > allowed:
                 break
-            settled = any(passed(step.unless_passed, steps[n], ran) for n, ran in done.items())
             if step.cell in lost or (step.checks and number in done):
                 continue
-            if (step.unless_passed and settled) or (step.own and spent > allowed / 2):
+            if step.unless_passed and any(
+                passed(step.unless_passed, steps[n], ran) for n, ran in done.items()
+            ):
+                continue
+            if step.own and spent > allowed / 2:
                 continue  # The rest of the time is kept for the tasks.
             began = time.monotonic()
             ran = kernel.run(step.source, seconds)

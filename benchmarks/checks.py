@@ -1,12 +1,11 @@
 """Time each task's check on its solution: `python benchmarks/checks.py`."""
 
-import json
 from time import perf_counter
 from typing import Any
 
-from harness.lessons.answers import solution_source
+from harness.lessons.answers import solution_source, solved_cells
 from harness.lessons.checker import run_checks
-from harness.lessons.outline import NOTEBOOKS, material
+from harness.lessons.outline import NOTEBOOKS
 
 RUNS = 5
 
@@ -23,9 +22,8 @@ def seconds(task: str, names: dict[str, Any]) -> float:
 def main() -> None:
     print(f"{'task':<20}{'first run':>12}{f'best of {RUNS}':>12}")
     for notebook in NOTEBOOKS:
-        cells = json.loads((material("solutions") / notebook.path).read_bytes())["cells"]
         names: dict[str, Any] = {"__name__": "__main__"}
-        exec("".join(next(cell["source"] for cell in cells if cell["id"] == "setup")), names)
+        exec(solved_cells(notebook)["setup"], names)
         for task in notebook.tasks:
             exec(solution_source(task), names)
             times = [1000 * seconds(task.id, names) for _ in range(RUNS)]

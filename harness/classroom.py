@@ -16,7 +16,7 @@ from harness.lessons.clients import load_recording, pieces_of, recorded_client, 
 from harness.lessons.gates import practice_gate
 from harness.lessons.live import KEY_ENV, live_or_recorded
 from harness.lessons.misconceptions import hints
-from harness.lessons.outline import NOTEBOOKS
+from harness.lessons.outline import notebook_of
 from harness.lessons.predictions import QUESTIONS
 from harness.lessons.report import MIME, Report
 from harness.lessons.transfers import TRANSFER, Transfers
@@ -110,7 +110,7 @@ def go_live(
 
 
 def _progress(task: str) -> str:
-    notebook = next(each for each in NOTEBOOKS if find_task(task) in each.tasks)
+    notebook = notebook_of(find_task(task))
     done = [each for each in notebook.tasks if each.id in _latest and _latest[each.id].passed]
     marks = "  ".join(f"{'✓' if each in done else '○'} {each.id}" for each in notebook.tasks)
     return f"This notebook: {len(done)} of {len(notebook.tasks)} done  {marks}"

@@ -1,12 +1,12 @@
 """What the slides' pictures show, found by running the worked notebooks' own cells."""
 
-import json
 from collections.abc import Callable
 from contextlib import redirect_stdout
 from io import StringIO
 from typing import Any
 
-from harness.lessons.outline import GRADED, material
+from harness.lessons.answers import solved_cells
+from harness.lessons.outline import GRADED
 from harness.lessons.transfers import TRANSFER
 
 KEYS = ["to", "amount"]
@@ -19,12 +19,11 @@ CALLS: dict[str, Callable[[Any], object]] = {
 
 def run_cells(number: int, *cell_ids: str) -> dict[str, Any]:
     """The names that notebook `number` has after its imports and these cells."""
-    path = material("solutions") / GRADED[number - 1].path
-    sources = {cell["id"]: cell["source"] for cell in json.loads(path.read_bytes())["cells"]}
+    sources = solved_cells(GRADED[number - 1])
     names: dict[str, Any] = {}
     with redirect_stdout(StringIO()):
         for cell_id in ("setup", *cell_ids):
-            exec("".join(sources[cell_id]), names)
+            exec(sources[cell_id], names)
     return names
 
 

@@ -110,7 +110,7 @@ def _extension(package: str, name: str) -> str:
 def _start_page() -> str:
     rows = ["| Notebook | Minutes | Points |", "|:--|--:|--:|"]
     for notebook in NOTEBOOKS:
-        points = sum(task.points for task in notebook.tasks) if notebook in GRADED else "not graded"
+        points = notebook.points if notebook in GRADED else "not graded"
         link = f"[{notebook.title}]({notebook.path.as_posix()})"
         rows.append(f"| {link} | {notebook.minutes} | {points} |")
     page = Path(__file__).with_name("site_start.md").read_text(encoding="utf-8")

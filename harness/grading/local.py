@@ -48,7 +48,7 @@ def _complete(result: NotebookResult) -> bool:
 
 
 def show(results: list[NotebookResult], work: Work) -> None:
-    worth = {each.stem: sum(task.points for task in each.tasks) for each in NOTEBOOKS}
+    worth = {each.stem: each.points for each in NOTEBOOKS}
     for result in results:
         marks = f"{result.points if result.tasks else '-'} / {worth[result.stem]}"
         say(f"{result.stem}  {marks if worth[result.stem] else '(no marks)'}", style="bold")

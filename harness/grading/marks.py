@@ -14,7 +14,7 @@ from harness.grading.results import (
 from harness.lessons.misconceptions import MISCONCEPTIONS
 from harness.lessons.outline import GRADED, Notebook, Task
 
-MAX_SCORE = sum(task.points for notebook in GRADED for task in notebook.tasks)
+MAX_SCORE = sum(notebook.points for notebook in GRADED)
 
 
 @dataclass(frozen=True)

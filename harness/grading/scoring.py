@@ -14,7 +14,7 @@ from harness.grading.results import Note, NotebookResult, Shown, TaskResult
 from harness.grading.sandbox import PACKAGE
 from harness.grading.steps import Step
 from harness.lessons.misconceptions import MISCONCEPTIONS
-from harness.lessons.outline import Task
+from harness.lessons.outline import TASKS, Task
 
 FAILURES = ("failed", "not_attempted", "not_defined")
 
@@ -108,7 +108,7 @@ def _words(value: object) -> str:
 
 def _shown(rebuilt: Rebuilt, done: list[tuple[Step, Ran]], tasks: list[TaskResult]) -> list[Shown]:
     outputs = {step.cell: ran for step, ran in reversed(done) if not step.checks}
-    diagnoses = {f"{task.task}_check": task.text for task in tasks}
+    diagnoses = {TASKS[task.task].check_id: task.text for task in tasks}
     shown, room = [], limits.NOTEBOOK_CHARACTERS
     for at, cell in enumerate(rebuilt.cells):
         ran = outputs.get(at, Ran()) if cell.theirs else Ran()

@@ -29,6 +29,10 @@ class Notebook:
         """Where it lies under solutions/, notebooks/ and a working folder."""
         return Path(self.folder, f"{self.stem}.ipynb")
 
+    @property
+    def points(self) -> int:
+        return sum(task.points for task in self.tasks)
+
 
 GRADED = (
     Notebook("01_cut_the_stream", "Cut the stream", 10, (Task("replay", 10, "replay"),)),
@@ -84,6 +88,10 @@ NOTEBOOKS = GRADED + EXTRAS
 TASKS = {task.id: task for notebook in NOTEBOOKS for task in notebook.tasks}
 
 LIVE_CELL = "live"  # The id and the tag of the one cell that may reach a network.
+
+
+def notebook_of(task: Task) -> Notebook:
+    return next(notebook for notebook in NOTEBOOKS if task in notebook.tasks)
 
 
 def material(name: str) -> Path:

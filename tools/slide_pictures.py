@@ -19,7 +19,6 @@ from slide_svg import (
     line,
     picture,
     text,
-    visible,
 )
 
 from harness import StreamGate, SyntaxGate
@@ -28,6 +27,7 @@ from harness.lessons.experiments.chunks import split
 from harness.lessons.experiments.collision import collide
 from harness.lessons.experiments.cuts import Cuts, cut_gate, cut_handler
 from harness.lessons.transfers import TRANSFER
+from harness.views.markup import visible
 
 TICKET_CUT = TRANSFER.index("125") + 3
 OUTCOMES = {"refused": QUIET, "wrong": BAD, "whole": GOOD}
@@ -171,7 +171,7 @@ def collision() -> str:
 
 
 def chunks() -> str:
-    pieces = [visible(piece.text) for piece in split(load_recording("whole")).pieces]
+    pieces = [visible(piece.text, blanks=True) for piece in split(load_recording("whole")).pieces]
     shapes, x, y = [], 0.0, 0
     for piece in pieces:
         width = len(piece) * 52 * ADVANCE + 34

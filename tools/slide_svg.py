@@ -81,7 +81,3 @@ def badge(x: float, y: float, tone: Tone, width: float = 40, height: float = 40)
         f'stroke="{"#ffffff" if loud else tone.ink}" stroke-width="4" stroke-linecap="round" '
         'stroke-linejoin="round"/>'
     )
-
-
-def visible(piece: str) -> str:
-    return piece.replace(" ", "␣").replace("\n", "↵")

@@ -51,8 +51,8 @@ def _limit(short: Findings, long: Findings) -> tuple[str, str]:
     if len(stopped) == 2 and len(capped) != 1 and (size := _same_size(short, long)):
         return _both_capped(short, long, size) if capped else ("ceiling", f"Both stop at {size}.")
     for run in capped:
-        used, cap = run.output_tokens, run.max_tokens
-        if used and cap and used < cap and not _close(used, cap) and run is long:
+        if run is long and _short_of_its_cap(run):
+            used, cap = run.output_tokens, run.max_tokens
             return "ceiling", f"A run stopped for length at {used:,} of the {cap:,} tokens allowed."
     if long not in stopped or long in capped:
         if capped:
@@ -72,14 +72,18 @@ def _limit(short: Findings, long: Findings) -> tuple[str, str]:
 def _both_capped(short: Findings, long: Findings, size: str) -> tuple[str, str]:
     both = f"Both stop for length at {size}"
     for run in (short, long):
-        used, cap = run.output_tokens, run.max_tokens
-        if used and cap and used < cap and not _close(used, cap):
-            return "ceiling", f"{both}, although a request allowed {cap:,} tokens."
+        if _short_of_its_cap(run):
+            return "ceiling", f"{both}, although a request allowed {run.max_tokens:,} tokens."
     if not (short.max_tokens and long.max_tokens):
         return "unclear", f"{both}: a ceiling if they asked for different caps, else a cap."
     if not _close(short.max_tokens, long.max_tokens):
         return "ceiling", f"{both}, with caps of {short.max_tokens:,} and {long.max_tokens:,}."
     return "cap", f"{both}, and both asked for a cap of {long.max_tokens:,} tokens."
+
+
+def _short_of_its_cap(run: Findings) -> bool:
+    used, cap = run.output_tokens, run.max_tokens
+    return bool(used and cap and used < cap and not _close(used, cap))
 
 
 def _stopped(run: Findings) -> bool:

@@ -248,10 +248,11 @@ def counts(command):
     # type: (list[str]) -> str
     if "pip" not in command:
         return ""
-    fetched = LOG.read_bytes().count(b" (from -r ")
+    log = LOG.read_bytes()
+    fetched = log.count(b" (from -r ")
     pattern = "Lib/site-packages/*.dist-info" if WINDOWS else "lib/*/site-packages/*.dist-info"
     installed = min(fetched, len(list(VENV.glob(pattern))) - 1)  # pip itself was there before.
-    if b"Installing collected" in LOG.read_bytes():
+    if b"Installing collected" in log:
         return ", %d of %d installed" % (installed, fetched)
     return ", %d fetched" % fetched
 

@@ -7,6 +7,7 @@ import jiter
 
 from harness import Verdict
 from harness.wire import Chunk, Recording
+from tests.jobs.streams import end, event
 
 KEYS = ["to", "amount"]
 MIXED = [
@@ -65,12 +66,7 @@ def echo(self):
 
 def recording(*reads, finish="stop"):
     """Each read is a list of the pieces that it carries."""
-
-    def event(delta, reason=None):
-        choice = {"index": 0, "delta": delta, "finish_reason": reason}
-        return f"data: {json.dumps({'choices': [choice]})}\n\n".encode()
-
     data = [b"".join(event({"content": piece}) for piece in read) for read in reads]
     if finish:
-        data.append(event({}, finish) + b"data: [DONE]\n\n")
+        data.append(end(finish))
     return Recording(tuple(Chunk(0.0, read) for read in data), dialect="openai-chat")

@@ -24,7 +24,7 @@ from functools import cache
 from pathlib import Path
 
 from harness.lessons.checker import run_checks
-from harness.lessons.outline import NOTEBOOKS, TASKS, material
+from harness.lessons.outline import TASKS, material, notebook_of
 
 CATALOGUE = Path(__file__).with_name("catalogue")
 
@@ -65,7 +65,7 @@ WRONG = [answer for task in TASKS for answer in load(task, "wrong")]
 @cache
 def cells(task, folder="solutions"):
     """The source of each cell in a task's notebook, by its id."""
-    notebook = next(each for each in NOTEBOOKS if TASKS[task] in each.tasks)
+    notebook = notebook_of(TASKS[task])
     stored = json.loads((material(folder) / notebook.path).read_bytes())
     return {cell["id"]: "".join(cell["source"]) for cell in stored["cells"]}
 
@@ -91,7 +91,7 @@ def notebook_with(task, *sources):
 
 def solved_notebook(task, *sources):
     """The same, with the solutions to the notebook's earlier tasks run first."""
-    tasks = next(each.tasks for each in NOTEBOOKS if TASKS[task] in each.tasks)
+    tasks = notebook_of(TASKS[task]).tasks
     earlier = tasks[: tasks.index(TASKS[task])]
     return notebook_with(task, *(cells(task)[each.id] for each in earlier), *sources)
 

@@ -20,7 +20,8 @@ from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 
 from tests.course import lab_server
-from tests.course.lab_server import BARE_PYTHON, OFFLINE, ROOT, wait_for
+from tests.course.lab_server import BARE_PYTHON, OFFLINE, ROOT
+from tests.processes import descendants, running, wait_for
 
 SCRIPTS = "Scripts" if os.name == "nt" else "bin"
 ECHO = """
@@ -228,9 +229,9 @@ def test_an_install_cut_short_in_any_way_is_done_again(tmp_path, online):
         (signal.SIGTERM, b"Installing the libraries"),
         (signal.SIGKILL, b"Installing the libraries"),
     ]:
-        with lab_server.running(command, log, cwd=kit, env=online) as process:
-            wait_for(lambda step=step: step in log.read_bytes() and lab_server.descendants(process))
-            family = lab_server.descendants(process) if how == signal.SIGKILL else []
+        with running(command, log, cwd=kit, env=online) as process:
+            wait_for(lambda step=step: step in log.read_bytes() and descendants(process))
+            family = descendants(process) if how == signal.SIGKILL else []
             process.send_signal(how)
             for member in family:  # As a power cut would.
                 with contextlib.suppress(psutil.NoSuchProcess):

@@ -17,13 +17,13 @@ import shutil
 import subprocess
 import sys
 import tempfile
-import time
 import urllib.request
 from dataclasses import dataclass
 from pathlib import Path
 
-import psutil
 import websocket
+
+from tests.processes import running, wait_for
 
 ROOT = Path(__file__).resolve().parents[2]
 KIT = ("workshop.py", "requirements.txt", "pyproject.toml", "README.md", "LICENSE")
@@ -83,14 +83,6 @@ def fetch(url, token=None, data=None):
         return response.read()
 
 
-def wait_for(condition, seconds=180):
-    deadline = time.monotonic() + seconds
-    while not (result := condition()):
-        assert time.monotonic() < deadline, f"gave up after {seconds} s"
-        time.sleep(0.05)
-    return result
-
-
 def copy_checkout(target):
     target.mkdir(parents=True)
     for name in KIT:
@@ -133,42 +125,3 @@ def serving(command, folder, *, cwd=ROOT, env=None):
 
             found = wait_for(link, 1200)
             yield Lab(found[0].strip(), found[1], int(found[2]), found[3], folder, process, log)
-
-
-@contextlib.contextmanager
-def running(command, log, *, cwd, env):
-    """A process whose output goes to `log`. Nothing that it started outlives the block."""
-    with log.open("wb") as output:
-        process = subprocess.Popen(
-            command,
-            cwd=cwd,
-            env=os.environ | env,
-            stdin=subprocess.DEVNULL,
-            stdout=output,
-            stderr=output,
-        )
-    try:
-        yield process
-    finally:
-        family = descendants(process)
-        process.terminate()
-        with contextlib.suppress(subprocess.TimeoutExpired):
-            process.wait(60)
-        for member in (*family, process):
-            with contextlib.suppress(psutil.NoSuchProcess):
-                member.kill()
-        process.wait()
-
-
-def descendants(process):
-    with contextlib.suppress(psutil.NoSuchProcess):
-        if process.poll() is None:
-            return psutil.Process(process.pid).children(recursive=True)
-    return []
-
-
-def is_gone(member):
-    try:
-        return not member.is_running() or member.status() == psutil.STATUS_ZOMBIE
-    except psutil.NoSuchProcess:
-        return True

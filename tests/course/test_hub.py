@@ -9,7 +9,8 @@ from importlib.util import find_spec
 
 import pytest
 
-from tests.course.lab_server import Lab, running, wait_for
+from tests.course.lab_server import Lab
+from tests.processes import running, wait_for
 
 pytestmark = pytest.mark.slow
 

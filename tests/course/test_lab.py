@@ -8,7 +8,8 @@ import urllib.error
 import psutil
 import pytest
 
-from tests.course.lab_server import descendants, fetch, is_gone, serving, wait_for
+from tests.course.lab_server import fetch, serving
+from tests.processes import descendants, is_gone, wait_for
 
 FIRST = "01_cut_the_stream.ipynb"
 

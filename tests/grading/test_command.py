@@ -8,8 +8,7 @@ import signal
 import sqlite3
 import subprocess
 import sys
-import time
-from contextlib import closing, suppress
+from contextlib import closing
 
 import psutil
 import pytest
@@ -37,6 +36,7 @@ from tests.grading.notebooks import (
     write_tree,
     zipped,
 )
+from tests.processes import is_gone, wait_for
 
 WRONG = Draft(CUT).write("replay", WRONG_REPLAY)
 ONLY_CUT = {f"{CUT}.ipynb": solved(CUT).data}
@@ -279,30 +279,17 @@ def test_an_interrupted_run_leaves_earlier_results_whole(tmp_path, how, code):
     options = ["--out", out, "--jobs", "2", "--cell-seconds", "500"]
     with subprocess.Popen([sys.executable, "-c", program, "grade", source, *options]) as grader:
         try:
-            wait_for(lambda: (out / "records" / "bo.json").exists())
+            wait_for(lambda: (out / "records" / "bo.json").exists(), 240)
             family = psutil.Process(grader.pid).children(recursive=True)
             grader.send_signal(getattr(signal, how))
             assert grader.wait(120) == code
         finally:
             grader.kill()
     assert family
-    wait_for(lambda: not any(map(is_running, family)))
+    wait_for(lambda: all(map(is_gone, family)), 240)
     assert {name: (out / name).read_bytes() for name in before} == before
     grade(write_tree(source, {"ada": ONLY_CUT}), out)
     assert [row["score"] for row in read_grades(out).values()] == ["10", "10"]
-
-
-def is_running(process):
-    with suppress(psutil.NoSuchProcess):
-        return process.status() != psutil.STATUS_ZOMBIE
-    return False
-
-
-def wait_for(condition):
-    deadline = time.monotonic() + 240
-    while not condition():
-        assert time.monotonic() < deadline
-        time.sleep(0.05)
 
 
 @pytest.mark.parametrize(

@@ -1,10 +1,8 @@
 """The real formgrader, in a real browser, on a course that `grade` made."""
 
-import json
 import os
 import subprocess
 import sys
-import time
 
 import pytest
 
@@ -19,6 +17,7 @@ from tests.grading.notebooks import (
     write_tree,
     zipped,
 )
+from tests.processes import jupyter_info
 
 pytestmark = pytest.mark.slow
 TOKEN = "only-for-this-test"
@@ -53,12 +52,7 @@ def formgrader(browser, course, tmp_path):
     command = [sys.executable, "-m", "jupyterlab", "--port=0", *options]
     with subprocess.Popen(command, cwd=course, env=env) as server:
         try:
-            deadline = time.monotonic() + 240
-            while not list(home.glob("jpserver-*-open.html")):
-                assert server.poll() is None
-                assert time.monotonic() < deadline
-                time.sleep(0.1)
-            yield json.loads(next(home.glob("jpserver-*.json")).read_bytes())["url"] + "formgrader"
+            yield jupyter_info(server, home, 240)["url"] + "formgrader"
         finally:
             server.kill()
 

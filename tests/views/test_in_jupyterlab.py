@@ -4,11 +4,12 @@ import json
 import os
 import subprocess
 import sys
-import time
 from contextlib import contextmanager
 
 import nbformat
 import pytest
+
+from tests.processes import jupyter_info
 
 CELLS = [
     "from harness import StreamGate\n"
@@ -54,12 +55,7 @@ def jupyterlab(folder, root, cells):
         stderr=subprocess.DEVNULL,
     )
     try:
-        deadline = time.monotonic() + 120
-        while not list(folder.glob("runtime/jpserver-*-open.html")):  # written after the JSON
-            assert server.poll() is None, "JupyterLab exited"
-            assert time.monotonic() < deadline, "JupyterLab did not start"
-            time.sleep(0.2)
-        info = json.loads(next(folder.glob("runtime/jpserver-*.json")).read_bytes())
+        info = jupyter_info(server, folder / "runtime", 120)
         yield f"{info['url']}lab/tree/views.ipynb?token={info['token']}"
     finally:
         server.terminate()

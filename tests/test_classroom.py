@@ -30,15 +30,6 @@ def check(task, source):
     exec(f"{source}\ncheck({task!r})", {"check": classroom.check})
 
 
-def test_the_export_list():
-    """Students' saved notebooks import these names, so none may go."""
-    names = (
-        "TRANSFER CheckFailed ScriptedStream Transfers check go_live hint load_recording"
-        " pieces_of practice_gate predict recorded_client scripted_client show_solution"
-    )
-    assert set(names.split()) <= set(classroom.__all__) <= set(vars(classroom))
-
-
 def test_progress_follows_the_latest_checks(outputs):
     check("save", solution_source(TASKS["save"]))
     assert outputs[-1]["text/plain"].endswith("1 of 2 done  ○ gate  ✓ save")

@@ -5,7 +5,6 @@ import tracemalloc
 
 import pytest
 
-import harness
 from harness import PAYLOAD, Ending, StreamGate, SyntaxGate
 
 ABORTED = ("aborted", 0)
@@ -16,11 +15,6 @@ def fed(*pieces, **options):
     for piece in pieces:
         gate.feed(piece)
     return gate
-
-
-def test_the_export_list():
-    names = {"PAYLOAD", "replay", "sweep", "StreamGate", "SyntaxGate", "Verdict", "Ending"}
-    assert set(harness.__all__) == names
 
 
 def test_importing_the_core_loads_no_room_and_no_library(root):

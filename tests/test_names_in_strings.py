@@ -1,0 +1,55 @@
+"""Modules that are named in strings, which no import and no linter would miss if they moved."""
+
+import ast
+import pkgutil
+import re
+import subprocess
+import sys
+
+import pytest
+
+from harness.grading.official import official
+from harness.grading.steps import CHECK
+from harness.lessons.checker import lesson_for
+from harness.lessons.outline import NOTEBOOKS, TASKS
+from tests.lessons.answers import WRONG
+
+# The harness has no version of these, so there is nothing to borrow.
+NOT_IN_THE_HARNESS = {"save", "fool", "live_pieces", "proof"}
+DOTTED = re.compile(r"\bharness(?:\.[A-Za-z_]\w*)+")
+
+
+def test_every_name_of_ours_in_a_string_resolves(root):
+    named = {
+        name
+        for path in [root / "workshop.py", *root.glob("harness/**/*.py")]
+        for node in ast.walk(ast.parse(path.read_bytes()))
+        if isinstance(node, ast.Constant) and isinstance(node.value, str)
+        for name in DOTTED.findall(node.value)
+    }
+    limits = {name.rstrip(".") for task in TASKS for name in lesson_for(task).off_limits}
+    assert limits < named
+    for name in named:
+        pkgutil.resolve_name(name)
+
+
+@pytest.mark.parametrize("task", TASKS)
+def test_what_is_off_limits_is_named_where_it_is_defined(task):
+    """The checker compares the module of the running code, so an exported alias never matches."""
+    for prefix in lesson_for(task).off_limits:
+        name = prefix.rstrip(".")
+        found = pkgutil.resolve_name(name)
+        assert name in (found.__name__, f"{getattr(found, '__module__', '')}.{found.__name__}")
+
+
+@pytest.mark.parametrize("task", TASKS)
+def test_a_borrowed_answer_is_refused(task):
+    borrowed = [each for each in WRONG if (each.task, each.diagnosis) == (task, "any.borrowed")]
+    assert bool(borrowed) == bool(lesson_for(task).off_limits) == (task not in NOT_IN_THE_HARNESS)
+    assert {each.report().misconception for each in borrowed} <= {"any.borrowed"}
+
+
+def test_what_the_grader_imports_in_a_kernel_resolves(root):
+    names = sorted({name for notebook in NOTEBOOKS for name in official(notebook).modules})
+    code = "".join(f"import {name}\n" for name in names) + CHECK.removesuffix("(")
+    subprocess.run([sys.executable, "-c", code], cwd=root, check=True)

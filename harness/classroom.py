@@ -10,16 +10,21 @@ from pathlib import Path
 from IPython.display import display
 
 from harness.lessons.answers import solution_source
-from harness.lessons.attempts import ScriptedStream
-from harness.lessons.checker import find_task, run_checks
-from harness.lessons.clients import load_recording, pieces_of, recorded_client, scripted_client
-from harness.lessons.gates import practice_gate
-from harness.lessons.live import KEY_ENV, live_or_recorded
+from harness.lessons.checking.checker import find_task, run_checks
+from harness.lessons.checking.report import MIME, Report
 from harness.lessons.misconceptions import hints
 from harness.lessons.outline import notebook_of
 from harness.lessons.predictions import QUESTIONS
-from harness.lessons.report import MIME, Report
-from harness.lessons.transfers import TRANSFER, Transfers
+from harness.lessons.props.clients import (
+    load_recording,
+    pieces_of,
+    recorded_client,
+    scripted_client,
+)
+from harness.lessons.props.gates import practice_gate
+from harness.lessons.props.live import KEY_ENV, live_or_recorded
+from harness.lessons.props.streams import ScriptedStream
+from harness.lessons.props.transfers import TRANSFER, Transfers
 from harness.views import report as draw
 from harness.views.prediction import prediction
 from harness.wire import Recording

@@ -121,7 +121,7 @@ def site(
     out: Annotated[Path, Option(metavar="DIR", help="Where the site goes.")] = Path("site"),
 ) -> None:
     """Build the browser-only edition, for any static host."""
-    from harness.course.site import build_site
+    from harness.course.site.build import build_site
 
     raise Exit(build_site(out))
 
@@ -141,7 +141,7 @@ def record(
     key_env: KeyEnv = KEY_ENV,
 ) -> None:
     """Make one real call, and save its bytes before anything parses them."""
-    from harness.endpoint.commands import record
+    from harness.endpoint.client.record import record
 
     raise Exit(
         record(
@@ -168,7 +168,7 @@ def inspect(
     as_json: Annotated[bool, Option("--json", help="Print JSON, for scripts.")] = False,
 ) -> None:
     """Explain a capture: how it ended, why, and what to do next."""
-    from harness.wire.inspection import inspect
+    from harness.endpoint.client.inspection import inspect
 
     raise Exit(inspect(file, other, dialect=dialect, as_json=as_json))
 
@@ -187,7 +187,7 @@ def serve(
     port: Annotated[int, Option(min=0, max=65535, help="The port to listen on.")] = 8642,
 ) -> None:
     """Run the practice endpoint, which speaks every dialect and fails on request."""
-    from harness.endpoint.commands import serve
+    from harness.endpoint.practice.serve import serve
 
     raise Exit(
         serve(

@@ -8,9 +8,9 @@ import sys
 
 import pytest
 
-from harness.grading.official import official
-from harness.grading.steps import CHECK
-from harness.lessons.checker import lesson_for
+from harness.grading.notebook.plan import CHECK
+from harness.grading.notebook.reference import official
+from harness.lessons.checking.checker import lesson_for
 from harness.lessons.outline import NOTEBOOKS, TASKS
 from tests.lessons.answers import WRONG
 

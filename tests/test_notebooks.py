@@ -9,8 +9,8 @@ import pytest
 from nbclient.exceptions import CellExecutionError
 
 from harness.lessons.answers import solution_source
+from harness.lessons.checking.report import MIME
 from harness.lessons.outline import GRADED, LIVE_CELL, NOTEBOOKS, material
-from harness.lessons.report import MIME
 from tests.kernels import cell, read, run, shown
 
 each_notebook = pytest.mark.parametrize("notebook", NOTEBOOKS, ids=lambda each: each.stem)

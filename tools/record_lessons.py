@@ -8,9 +8,9 @@ import sys
 from dataclasses import replace
 from typing import Any
 
-from harness.endpoint.client import capture
-from harness.lessons.clients import RECORDINGS
-from harness.lessons.live import ASK_FOR_JSON
+from harness.endpoint.client.calls import capture
+from harness.lessons.props.clients import RECORDINGS
+from harness.lessons.props.live import ASK_FOR_JSON
 
 PROMPT = 'Send 12500 to alice. Write this transfer as JSON with the keys "to" and "amount".'
 NON_ASCII = 'Repeat this JSON exactly: {"to": "Zoë 山田", "amount": 12500}'

@@ -7,7 +7,7 @@ from typing import Any
 
 from harness.lessons.answers import solved_cells
 from harness.lessons.outline import GRADED
-from harness.lessons.transfers import TRANSFER
+from harness.lessons.props.transfers import TRANSFER
 
 KEYS = ["to", "amount"]
 CALLS: dict[str, Callable[[Any], object]] = {

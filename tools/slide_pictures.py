@@ -22,11 +22,11 @@ from slide_svg import (
 )
 
 from harness import StreamGate, SyntaxGate
-from harness.lessons.clients import load_recording
 from harness.lessons.experiments.chunks import split
 from harness.lessons.experiments.collision import collide
 from harness.lessons.experiments.cuts import Cuts, cut_gate, cut_handler
-from harness.lessons.transfers import TRANSFER
+from harness.lessons.props.clients import load_recording
+from harness.lessons.props.transfers import TRANSFER
 from harness.views.markup import visible
 
 TICKET_CUT = TRANSFER.index("125") + 3

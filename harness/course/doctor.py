@@ -186,7 +186,7 @@ def _folder(folder: Path) -> str:
 
 
 def _endpoint(base_url: str, model: str, key_env: str) -> str:
-    from harness.endpoint.client import StatusError, stream_bytes
+    from harness.endpoint.client.calls import StatusError, stream_bytes
     from harness.wire import read_reply
 
     key = os.environ.get(key_env) or None

@@ -7,12 +7,13 @@ from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
-from harness.grading import local, manifest
+from harness.grading import local
+from harness.grading.copies import gather
+from harness.grading.intake import manifest
+from harness.grading.intake.uploads import Upload
 from harness.grading.limits import NOTEBOOK_BYTES
+from harness.grading.output.terminal import say
 from harness.grading.results import write_whole
-from harness.grading.terminal import say
-from harness.grading.uploads import Upload
-from harness.grading.work import gather
 from harness.lessons.outline import GRADED
 
 

@@ -5,14 +5,14 @@ from concurrent.futures import as_completed
 from dataclasses import replace
 from pathlib import Path
 
-from harness.grading import course, pages, sheet
-from harness.grading.intake import Submission, intake
-from harness.grading.marks import StudentMark, mark, without_text
+from harness.grading.copies import MOST_NAMED, NOT_HANDED_IN, gather, settle, some
+from harness.grading.intake.students import Submission, intake
+from harness.grading.output import course, pages, sheet
+from harness.grading.output.marks import StudentMark, mark, without_text
+from harness.grading.output.terminal import progress_bar, say
 from harness.grading.pool import workers
 from harness.grading.results import STATUSES, Note, NotebookResult, StudentResult
 from harness.grading.scoring import Scorer
-from harness.grading.terminal import progress_bar, say
-from harness.grading.work import MOST_NAMED, NOT_HANDED_IN, gather, settle, some
 from harness.lessons.outline import GRADED
 
 INTERRUPTED = 130
@@ -67,7 +67,9 @@ def _grade(source: Path, out: Path, jobs: int | None, seconds: float | None) -> 
         }
         with progress_bar() as bar:
             progress = bar.add_task("Grading", total=len(running))
-            from harness.grading import gradebook  # Seconds of imports, while the kernels work.
+            from harness.grading.output import (
+                gradebook,  # Seconds of imports, while the kernels work.
+            )
 
             with gradebook.opened(out) as book:
                 for future in as_completed(running):

@@ -4,12 +4,12 @@ import textwrap
 from collections.abc import Iterable
 from pathlib import Path
 
-from harness.grading import uploads
+from harness.grading.copies import NOT_HANDED_IN, Work, gather, settle
+from harness.grading.intake import uploads
+from harness.grading.intake.uploads import Upload
+from harness.grading.output.terminal import progress_bar, say
 from harness.grading.pool import workers
 from harness.grading.results import NotebookResult
-from harness.grading.terminal import progress_bar, say
-from harness.grading.uploads import Upload
-from harness.grading.work import NOT_HANDED_IN, Work, gather, settle
 from harness.lessons.outline import GRADED, NOTEBOOKS, TASKS, Notebook
 
 

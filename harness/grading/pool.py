@@ -6,9 +6,9 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from pathlib import Path
 
-from harness.grading.launch import launcher
+from harness.grading.kernels.launch import launcher
 from harness.grading.limits import CELL_SECONDS
-from harness.grading.official import official
+from harness.grading.notebook.reference import official
 from harness.grading.scoring import Scorer
 from harness.lessons.outline import Notebook
 

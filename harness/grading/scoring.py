@@ -5,16 +5,16 @@ import sys
 from dataclasses import dataclass, replace
 from functools import cache
 
-from harness.grading import limits, steps
-from harness.grading.execute import Ran
-from harness.grading.launch import Launcher
-from harness.grading.official import Official
-from harness.grading.rebuild import Rebuilt
+from harness.grading import limits
+from harness.grading.kernels.execute import Ran
+from harness.grading.kernels.launch import Launcher
+from harness.grading.notebook import plan as steps
+from harness.grading.notebook.plan import Step
+from harness.grading.notebook.rebuild import Rebuilt
+from harness.grading.notebook.reference import Official
 from harness.grading.results import Note, NotebookResult, Shown, TaskResult
-from harness.grading.sandbox import PACKAGE
-from harness.grading.steps import Step
 from harness.lessons.misconceptions import MISCONCEPTIONS
-from harness.lessons.outline import TASKS, Task
+from harness.lessons.outline import PACKAGE, TASKS, Task
 
 FAILURES = ("failed", "not_attempted", "not_defined")
 

@@ -4,9 +4,9 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from harness.gate import StreamGate
-from harness.jobs.faults import fault_of
 from harness.jobs.source import Source, Upstream
 from harness.jobs.stop import StopButton
+from harness.jobs.transport import fault_of
 from harness.verdict import Ending, Verdict
 from harness.wire.events import Reply, Text
 

@@ -6,8 +6,8 @@ from inspect import isgenerator
 from itertools import chain
 from typing import Any, Protocol, Self
 
-from harness.endpoint.client import StatusError, retry_after
-from harness.jobs.faults import fault_of
+from harness.endpoint.client.calls import StatusError, retry_after
+from harness.jobs.transport import fault_of
 from harness.verdict import Ending
 from harness.wire import ReplyReader
 from harness.wire.events import CallPiece, Event, Reply, Text

@@ -3,6 +3,8 @@
 from dataclasses import dataclass
 from pathlib import Path
 
+PACKAGE = Path(__file__).resolve().parent.parent  # the folder harness/
+
 
 @dataclass(frozen=True)
 class Task:
@@ -96,6 +98,5 @@ def notebook_of(task: Task) -> Notebook:
 
 def material(name: str) -> Path:
     """The folder `solutions` or `notebooks`: inside an installed wheel, or beside a checkout."""
-    package = Path(__file__).resolve().parent.parent
-    bundled = package / "material" / name
-    return bundled if bundled.is_dir() else package.parent / name
+    bundled = PACKAGE / "material" / name
+    return bundled if bundled.is_dir() else PACKAGE.parent / name

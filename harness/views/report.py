@@ -3,7 +3,7 @@
 import re
 from html import escape
 
-from harness.lessons.report import Report
+from harness.lessons.checking.report import Report
 
 # JupyterLab would otherwise typeset whatever lies between two dollar signs.
 NO_MATH = "tex2jax_ignore mathjax_ignore"

@@ -7,7 +7,7 @@ from typing import Any
 from harness.document import key_list
 from harness.lessons.experiments.cuts import name_of
 from harness.lessons.experiments.playback import Playback, played
-from harness.lessons.transfers import TRANSFER
+from harness.lessons.props.transfers import TRANSFER
 from harness.views.markup import Html, count, join, lines, tag, visible
 from harness.views.picture import Picture, frame, heading, html, widgets
 

@@ -1,8 +1,8 @@
 import pytest
 
+from harness.grading.copies import gather, settle
 from harness.grading.pool import workers
 from harness.grading.scoring import Scorer
-from harness.grading.work import gather, settle
 from harness.lessons.outline import GRADED
 from tests.grading.notebooks import STEMS, as_uploads
 

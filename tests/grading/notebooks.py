@@ -7,7 +7,7 @@ import json
 import re
 import zipfile
 
-from harness.grading.uploads import Upload
+from harness.grading.intake.uploads import Upload
 from harness.lessons.outline import GRADED, material
 
 STEMS = [notebook.stem for notebook in GRADED]

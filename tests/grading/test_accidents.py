@@ -5,10 +5,10 @@ import socket
 
 import pytest
 
-from harness.grading import launch
-from harness.grading.execute import Ran
+from harness.grading.kernels import launch
+from harness.grading.kernels.execute import Ran
+from harness.grading.notebook.plan import Step, passed
 from harness.grading.pool import workers
-from harness.grading.steps import Step, passed
 from harness.lessons.outline import GRADED
 from tests.grading.notebooks import (
     CUT,

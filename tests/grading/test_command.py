@@ -13,9 +13,9 @@ from contextlib import closing
 import psutil
 import pytest
 
-from harness.grading import steps
 from harness.grading.command import grade
-from harness.grading.official import official
+from harness.grading.notebook import plan as steps
+from harness.grading.notebook.reference import official
 from harness.lessons.misconceptions import MISCONCEPTIONS
 from harness.lessons.outline import GRADED, material
 from tests.grading.notebooks import (
@@ -227,7 +227,7 @@ def test_a_second_run_keeps_what_people_entered(tmp_path, monkeypatch):
 
 @pytest.mark.slow
 def test_odd_names_stay_apart_and_stay_text(tmp_path, capsys):
-    from harness.grading import manifest
+    from harness.grading.intake import manifest
 
     ids = ["ada", "Ada", "../ada", "CON", SCRIPT, "@x", "李雷", "x" * 100]
     files = {

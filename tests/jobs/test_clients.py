@@ -14,9 +14,9 @@ import pytest
 
 from harness import PAYLOAD, Ending, StreamGate
 from harness.endpoint import PracticeEndpoint, stream_bytes
-from harness.endpoint.client import retry_after
+from harness.endpoint.client.calls import retry_after
 from harness.jobs import StopButton, run_with_retries
-from harness.jobs.faults import fault_of
+from harness.jobs.transport import fault_of
 
 ASK = {"model": "m", "messages": [{"role": "user", "content": "hi"}], "stream": True}
 

@@ -23,7 +23,7 @@ from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 
-from harness.lessons.checker import run_checks
+from harness.lessons.checking.checker import run_checks
 from harness.lessons.outline import TASKS, material, notebook_of
 
 CATALOGUE = Path(__file__).with_name("catalogue")

@@ -5,7 +5,7 @@ import re
 import pytest
 
 from harness.lessons.cases import Raised
-from harness.lessons.checker import _shown, run_checks
+from harness.lessons.checking.checker import _shown, run_checks
 from harness.lessons.misconceptions import MISCONCEPTIONS
 from harness.lessons.outline import GRADED, TASKS
 from tests.lessons.answers import RIGHT, WRONG, hidden_seeds, paste, solved_notebook

@@ -13,7 +13,7 @@ from tests.processes import jupyter_info
 
 CELLS = [
     "from harness import StreamGate\n"
-    "from harness.lessons.transfers import TRANSFER\n"
+    "from harness.lessons.props.transfers import TRANSFER\n"
     "from harness.views import *\n"
     "from harness.views.prediction import prediction\n"
     "from tests.views.students import *",

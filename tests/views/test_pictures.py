@@ -8,7 +8,7 @@ from types import SimpleNamespace
 import pytest
 
 from harness import PAYLOAD, StreamGate, SyntaxGate
-from harness.lessons.transfers import TRANSFER
+from harness.lessons.props.transfers import TRANSFER
 from harness.views import (
     chunk_map,
     collision,

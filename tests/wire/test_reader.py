@@ -263,5 +263,5 @@ def test_misuse_raises():
 
 
 def test_wire_needs_no_library_and_no_socket(root):
-    code = "import sys, harness.wire.inspection; assert 'socket' not in sys.modules"
+    code = "import sys, harness.wire; assert 'socket' not in sys.modules"
     assert subprocess.run([sys.executable, "-S", "-c", code], cwd=root).returncode == 0

@@ -9,7 +9,7 @@ from typing import Any, Literal
 from harness.document import key_list
 from harness.lessons.experiments.cuts import name_of
 from harness.lessons.experiments.meaning import whole_documents
-from harness.lessons.experiments.trial import Answer, Runner, read_answer, require_callable
+from harness.lessons.experiments.runs import Answer, Runner, read_answer, require_callable
 
 MAX_STEPS = 200
 

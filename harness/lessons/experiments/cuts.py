@@ -10,7 +10,7 @@ from typing import Any, Literal
 from harness.document import key_list
 from harness.gate import StreamGate
 from harness.lessons.experiments.meaning import whole_documents, whole_row
-from harness.lessons.experiments.trial import (
+from harness.lessons.experiments.runs import (
     Answer,
     Junk,
     Runner,
@@ -19,7 +19,7 @@ from harness.lessons.experiments.trial import (
     read_answer,
     require_callable,
 )
-from harness.lessons.transfers import Transfers
+from harness.lessons.props.transfers import Transfers
 from harness.replay import replay
 
 MAX_LENGTH = 2000  # Each cut replays its prefix, so the cost grows with the square of this.

@@ -6,7 +6,7 @@ from contextlib import suppress
 import jiter
 
 from harness.document import Refusal, parse
-from harness.lessons.experiments.trial import as_json
+from harness.lessons.experiments.runs import as_json
 
 
 def whole_documents(payload: str | bytes) -> set[str | None] | None:

@@ -5,7 +5,7 @@ from typing import Any
 
 from harness.document import key_list
 from harness.lessons.experiments.cuts import check_payload
-from harness.lessons.experiments.trial import Runner, clip, read_answer, require_callable
+from harness.lessons.experiments.runs import Runner, clip, read_answer, require_callable
 from harness.replay import replay
 
 PIECES = 16

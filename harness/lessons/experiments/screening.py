@@ -6,7 +6,7 @@ from functools import partial
 from itertools import islice, takewhile
 from typing import Any, Literal
 
-from harness.lessons.experiments.trial import Junk, Runner, clip, require_callable
+from harness.lessons.experiments.runs import Junk, Runner, clip, require_callable
 
 MAX_CHARACTERS = 2000
 Screen = Callable[[Iterable[str], Callable[[str], bool], int], Iterable[str]]

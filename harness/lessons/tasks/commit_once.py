@@ -4,7 +4,7 @@ from typing import Any
 
 from harness.gate import SyntaxGate
 from harness.lessons.cases import Case, Lesson, feeding, raised_by_hand, raises, returned, says
-from harness.lessons.payloads import document, text_of
+from harness.lessons.props.payloads import document, text_of
 
 ABORTED = ("aborted", 0)
 LOUD = raises(RuntimeError)
@@ -77,6 +77,6 @@ LESSON = Lesson(
         a_late_abort_changes_nothing,
     ),
     supplies={"SyntaxGate": SyntaxGate},
-    off_limits=("harness.gate.StreamGate.", "harness.lessons.gates.OnceGate."),
+    off_limits=("harness.gate.StreamGate.", "harness.lessons.props.gates.OnceGate."),
     leftovers="commit_once.shared_state",
 )

@@ -5,7 +5,7 @@ from random import Random
 from typing import Any
 
 from harness.lessons.cases import Case, Lesson, feeding, raises, returned, says
-from harness.lessons.payloads import document, text_of
+from harness.lessons.props.payloads import document, text_of
 from harness.replay import PAYLOAD, replay
 
 NOT_AN_OBJECT = raises(TypeError, "not iterable")
@@ -97,6 +97,6 @@ LESSON = Lesson(
         refuses_anything_after,
         keeps_gates_apart,
     ),
-    off_limits=("harness.gate.", "harness.document.", "harness.lessons.gates."),
+    off_limits=("harness.gate.", "harness.document.", "harness.lessons.props.gates."),
     leftovers="gate.shared_buffer",
 )

@@ -3,8 +3,13 @@ from random import Random
 from typing import Any
 
 from harness.lessons.cases import Case, Lesson, Like, anything, raises, returned
-from harness.lessons.clients import load_recording, pieces_of, recorded_client, scripted_client
-from harness.lessons.payloads import text_of, transfer
+from harness.lessons.props.clients import (
+    load_recording,
+    pieces_of,
+    recorded_client,
+    scripted_client,
+)
+from harness.lessons.props.payloads import text_of, transfer
 from harness.replay import replay
 
 ACCIDENTS = (NameError, AttributeError, LookupError, TypeError)

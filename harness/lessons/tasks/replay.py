@@ -3,7 +3,7 @@ from random import Random
 from typing import Any
 
 from harness.lessons.cases import Case, Lesson, anything
-from harness.lessons.payloads import document, text_of
+from harness.lessons.props.payloads import document, text_of
 from harness.replay import PAYLOAD, replay
 
 EXAMPLE = ["abc", "def", "g"]

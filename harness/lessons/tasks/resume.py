@@ -2,7 +2,7 @@ from collections.abc import Iterator
 from random import Random
 
 from harness.lessons.cases import Case, Lesson, raises, returned
-from harness.lessons.payloads import KEYS
+from harness.lessons.props.payloads import KEYS
 
 CRASH = """done = {}
 try: resume_job([1, 0], lambda n: 1 / n, done)

@@ -4,11 +4,11 @@ from itertools import product
 from random import Random
 from typing import Any
 
-from harness.lessons.attempts import ScriptedStream
 from harness.lessons.cases import Case, Lesson, raises, returned
-from harness.lessons.gates import OnceGate
-from harness.lessons.payloads import text_of, transfer
-from harness.lessons.transfers import TRANSFER
+from harness.lessons.props.gates import OnceGate
+from harness.lessons.props.payloads import text_of, transfer
+from harness.lessons.props.streams import ScriptedStream
+from harness.lessons.props.transfers import TRANSFER
 
 RETRIED = ("half, cut", "whole, cut", "no amount")
 

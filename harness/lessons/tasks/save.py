@@ -4,9 +4,9 @@ from random import Random
 from typing import Any
 
 from harness.lessons.cases import Case, Lesson, raised_by_hand, raises
-from harness.lessons.gates import StreamGate
-from harness.lessons.payloads import text_of, transfer
-from harness.lessons.transfers import TRANSFER, Transfers
+from harness.lessons.props.gates import StreamGate
+from harness.lessons.props.payloads import text_of, transfer
+from harness.lessons.props.transfers import TRANSFER, Transfers
 from harness.replay import replay
 
 SMALLEST = '{"to":"a","amount":12}'

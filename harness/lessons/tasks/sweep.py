@@ -4,8 +4,8 @@ from typing import Any
 
 from harness.gate import SyntaxGate
 from harness.lessons.cases import Case, Lesson, matches, raises, returned
-from harness.lessons.gates import practice_gate
-from harness.lessons.payloads import document, text_of
+from harness.lessons.props.gates import practice_gate
+from harness.lessons.props.payloads import document, text_of
 from harness.replay import PAYLOAD, replay
 from harness.sweep import sweep
 

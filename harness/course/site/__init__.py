@@ -1,0 +1,1 @@
+"""The browser edition: the notebooks as static files."""

@@ -1,0 +1,157 @@
+"""`site`: the workshop as static files, with Python running in the student's browser."""
+
+import json
+import shutil
+import sys
+from importlib.metadata import PackageNotFoundError, distribution
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from harness.course.site import downloads
+from harness.course.site.python import assemble
+from harness.lessons.outline import GRADED, NOTEBOOKS, material
+
+MANIFEST = "half-sentence-site.json"  # It marks a folder as ours, and lists what we put there.
+VERSION = 1
+START = "START_HERE.md"
+KERNEL = "@jupyterlite/pyodide-kernel-extension"
+EXTENSIONS = {  # The others that are installed, such as nbgrader's, need a server.
+    "jupyterlite-pyodide-kernel": KERNEL,
+    "jupyterlab-widgets": "@jupyter-widgets/jupyterlab-manager",
+}
+
+
+def build_site(out: Path) -> int:
+    """Build into `out`, which must be new, empty, or an earlier build."""
+    earlier = _earlier_files(out)
+    with TemporaryDirectory(prefix="half-sentence-site-") as scratch:
+        built = _build(Path(scratch))
+        size = _publish(built, out, earlier)
+    print(f"Built {len(NOTEBOOKS)} notebooks into {out} ({size / 1e6:.0f} MB).")
+    print("Put that folder on any static host. To try it here, run")
+    print(f'  python -m http.server --bind 127.0.0.1 --directory "{out}" 8000')
+    print("and open http://127.0.0.1:8000/")
+    return 0
+
+
+def _build(source: Path) -> Path:
+    extensions = [_extension(package, name) for package, name in EXTENSIONS.items()]
+    cache = downloads.cache_folder()
+    runtime, wheels = downloads.runtime(cache), downloads.wheels(cache)
+    print("Building the site", flush=True)
+    packages = assemble(source / "static" / "pyodide", runtime, wheels)
+    for notebook in NOTEBOOKS:
+        target = source / "files" / notebook.path
+        target.parent.mkdir(parents=True, exist_ok=True)
+        shutil.copyfile(material("notebooks") / notebook.path, target)
+    (source / "files" / START).write_text(_start_page(), encoding="utf-8")
+
+    kernel = {"disablePyPIFallback": True, "loadPyodideOptions": {"packages": packages}}
+    start = f"markdownviewer-widget:{START}"
+    settings = {
+        "jupyter_lite_config.json": {
+            "LiteBuildConfig": {
+                "output_dir": "built",
+                "apps": ["lab"],
+                "no_sourcemaps": True,
+                "ignore_sys_prefix": True,
+                "federated_extensions": extensions,
+            }
+        },
+        "jupyter-lite.json": {
+            "jupyter-lite-schema-version": 0,
+            "jupyter-config-data": {
+                "appName": "The Half-Sentence Workshop",
+                "litePluginSettings": {f"{KERNEL}:kernel": kernel},
+            },
+        },
+        "overrides.json": {
+            "@jupyterlab/docmanager-extension:plugin": {
+                "autosaveInterval": 10,
+                "defaultViewers": {"markdown": "Markdown Preview"},
+            },
+            # The notebooks ask for the kernel `python3`, and here it is named `python`.
+            "@jupyterlab/notebook-extension:tracker": {"autoStartDefaultKernel": True},
+        },
+        "workspaces/default.jupyterlab-workspace": {
+            "metadata": {"id": "default"},
+            "data": {
+                "layout-restorer:data": {
+                    "main": {"dock": {"type": "tab-area", "currentIndex": 0, "widgets": [start]}},
+                    "left": {"collapsed": False, "current": "filebrowser"},
+                    "relativeSizes": [0.2, 0.8, 0],
+                },
+                start: {"data": {"path": START, "factory": "Markdown Preview"}},
+            },
+        },
+    }
+    for name, value in settings.items():
+        (source / name).parent.mkdir(exist_ok=True)
+        (source / name).write_text(json.dumps(value), encoding="utf-8")
+    try:
+        downloads.run([sys.executable, "-m", "jupyterlite_core", "build"], source)
+    except OSError as error:
+        raise OSError(f"JupyterLite could not build the site: {error}") from None
+    (source / "built" / ".nojekyll").touch()  # Or GitHub Pages drops some of the files.
+    return source / "built"
+
+
+def _extension(package: str, name: str) -> str:
+    try:
+        files = distribution(package).files or []
+    except PackageNotFoundError:
+        files = []
+    for file in files:
+        if file.as_posix().endswith(f"labextensions/{name}/package.json"):
+            return str(Path(file.locate()).resolve().parent)
+    raise ValueError(f"{package} is not installed. Install the kit with its dependencies.")
+
+
+def _start_page() -> str:
+    rows = ["| Notebook | Minutes | Points |", "|:--|--:|--:|"]
+    for notebook in NOTEBOOKS:
+        points = notebook.points if notebook in GRADED else "not graded"
+        link = f"[{notebook.title}]({notebook.path.as_posix()})"
+        rows.append(f"| {link} | {notebook.minutes} | {points} |")
+    page = Path(__file__).with_name("start.md").read_text(encoding="utf-8")
+    return page.replace("{notebooks}", "\n".join(rows))
+
+
+def _earlier_files(out: Path) -> set[str]:
+    """What an earlier build put in `out`. Nothing else there is ours to delete."""
+    if not out.exists() or (out.is_dir() and not any(out.iterdir())):
+        return set()
+    try:
+        manifest = json.loads((out / MANIFEST).read_bytes())
+        newer = manifest["version"] > VERSION
+        names = set() if newer else set(manifest["files"])
+        ours = all((out / name).resolve().is_relative_to(out.resolve()) for name in names)
+    except (OSError, ValueError, KeyError, TypeError):
+        newer = ours = False
+    if newer:
+        raise ValueError(f"A newer half-sentence built {out}. Upgrade, or choose another --out.")
+    if not ours:
+        raise ValueError(
+            f"{out} is neither an empty folder nor a site that this command built, "
+            "so it was left alone. Choose another folder with --out."
+        )
+    return names
+
+
+def _publish(built: Path, out: Path, earlier: set[str]) -> int:
+    """Replace our files in `out`, keep any others (a CNAME, a .git), and return our size."""
+    names = {path.relative_to(built).as_posix() for path in built.rglob("*") if path.is_file()}
+
+    def record(files: set[str]) -> None:
+        manifest = {"version": VERSION, "files": sorted(files)}
+        (out / MANIFEST).write_text(json.dumps(manifest, indent=0), encoding="utf-8")
+
+    out.mkdir(parents=True, exist_ok=True)
+    record(earlier | names)  # First, so that an interrupted copy can be run again.
+    for name in names:
+        (out / name).parent.mkdir(parents=True, exist_ok=True)
+        shutil.copyfile(built / name, out / name)
+    for name in earlier - names:
+        (out / name).unlink(missing_ok=True)
+    record(names)
+    return sum((out / name).stat().st_size for name in names)

@@ -1,0 +1,76 @@
+"""The Python that runs in the browser: Pyodide, the pinned wheels, and this harness."""
+
+import json
+import shutil
+import tarfile
+import zipfile
+from pathlib import Path
+
+from harness.course.site.downloads import sha256
+from harness.lessons.outline import NOTEBOOKS, PACKAGE, material
+
+LOCK = "pyodide-lock.json"
+RUNTIME_FILES = ("pyodide.mjs", "pyodide.asm.mjs", "pyodide.asm.wasm", "python_stdlib.zip", LOCK)
+LEFT_OUT = {"course", "grading", "material", "cli.py", "__main__.py", "__pycache__"}
+
+
+def assemble(folder: Path, runtime: Path, wheels: list[Path]) -> list[str]:
+    """Lay out a Pyodide distribution in `folder`, and return its packages' names."""
+    folder.mkdir(parents=True)
+    with tarfile.open(runtime) as archive:
+        for name in RUNTIME_FILES:
+            member = archive.extractfile(f"package/{name}")
+            assert member is not None
+            (folder / name).write_bytes(member.read())
+    for wheel in wheels:
+        shutil.copyfile(wheel, folder / wheel.name)
+    _write_wheel(folder, "half_sentence", harness_files())
+    _write_wheel(folder, "rpds_py", {"rpds.py": Path(__file__).with_name("rpds_stand_in.py")})
+
+    # Pyodide's own list names hundreds of packages on a CDN. Ours names only what is here.
+    lock = json.loads((folder / LOCK).read_bytes())
+    entries = [_entry(wheel) for wheel in sorted(folder.glob("*.whl"))]
+    lock["packages"] = {entry["name"]: entry for entry in entries}
+    (folder / LOCK).write_text(json.dumps(lock, indent=1), encoding="utf-8")
+    return list(lock["packages"])
+
+
+def harness_files() -> dict[str, Path]:
+    """The rooms that a notebook can use, and the solutions that `show_solution` reads."""
+    files = {
+        path.relative_to(PACKAGE.parent).as_posix(): path
+        for path in sorted(PACKAGE.rglob("*"))
+        if path.is_file()
+        and not LEFT_OUT.intersection(parts := path.relative_to(PACKAGE).parts)
+        and not any(part.startswith(".") for part in parts)
+    }
+    for notebook in NOTEBOOKS:
+        name = f"harness/material/solutions/{notebook.path.as_posix()}"
+        files[name] = material("solutions") / notebook.path
+    return files
+
+
+def _write_wheel(folder: Path, name: str, files: dict[str, Path]) -> None:
+    draft = folder / "draft.zip"
+    with zipfile.ZipFile(draft, "w") as wheel:
+        contents = {inside: path.read_bytes() for inside, path in files.items()}
+        metadata = f"Metadata-Version: 2.1\nName: {name}\nVersion: 0\n"
+        contents[f"{name}-0.dist-info/METADATA"] = metadata.encode("utf-8")
+        for inside, data in contents.items():  # A bare ZipInfo has a fixed date.
+            wheel.writestr(zipfile.ZipInfo(inside), data, zipfile.ZIP_DEFLATED)
+    # The hash is in the name, so that no browser or proxy serves an older build from its cache.
+    draft.rename(folder / f"{name}-0-0{sha256(draft)[:12]}-py3-none-any.whl")
+
+
+def _entry(wheel: Path) -> dict[str, object]:
+    name, version, *_ = wheel.name.split("-")
+    return {
+        "name": name.lower().replace("_", "-"),
+        "version": version,
+        "file_name": wheel.name,
+        "sha256": sha256(wheel),
+        "install_dir": "site",
+        "package_type": "package",
+        "depends": [],  # Every package is loaded as the kernel starts.
+        "imports": [],
+    }

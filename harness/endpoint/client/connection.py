@@ -1,0 +1,97 @@
+"""Send one call, within one time limit, and turn every failure into a built-in exception."""
+
+import json
+import math
+import socket
+import threading
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from ipaddress import ip_address
+from typing import Any
+from urllib.parse import urlsplit
+
+import httpx2
+
+from harness.endpoint.client.masking import Mask, public_url
+from harness.endpoint.client.request import Call
+
+CONNECT_SECONDS = 10.0
+
+
+def is_loopback(host: str) -> bool:
+    try:
+        return ip_address(host).is_loopback
+    except ValueError:
+        return host == "localhost"
+
+
+@contextmanager
+def exchange(call: Call, timeout: float, mask: Mask) -> Iterator[httpx2.Response]:
+    """Give the response, its body unread. Raises ConnectionError or TimeoutError.
+
+    A redirect is given as it came: following it would hand the key to another address.
+    """
+    if not 0 < timeout < math.inf:
+        raise ValueError(f"timeout must be a number of seconds above 0, not {timeout}.")
+    timeout = min(timeout, threading.TIMEOUT_MAX)
+    url, where = urlsplit(call.url), mask.text(public_url(call.url))
+    late = TimeoutError(f"{where} did not finish within {timeout:g} s.")
+    expired = threading.Event()
+    response = None
+    with ExitStack() as stack:
+
+        def watch(event: str, info: dict[str, Any]) -> None:
+            if event.endswith("connect_tcp.complete"):
+                connection = info["return_value"].get_extra_info("socket")
+                stack.enter_context(_hang_up_after(timeout, connection, expired))
+
+        try:
+            # A proxy cannot reach this machine, and plain HTTP need not wait for certificates.
+            local = url.scheme == "http" and is_loopback(url.hostname or "")
+            client = stack.enter_context(httpx2.Client(trust_env=not local, verify=not local))
+            response = stack.enter_context(
+                client.stream(
+                    "POST",
+                    call.url,
+                    headers=call.headers,
+                    content=json.dumps(call.body).encode("ascii"),
+                    timeout=httpx2.Timeout(timeout, connect=min(timeout, CONNECT_SECONDS)),
+                    extensions={"trace": watch},
+                )
+            )
+            yield response
+        except (httpx2.InvalidURL, UnicodeError) as error:
+            raise ValueError(mask.text(f"The base URL cannot be used: {error}")) from None
+        except httpx2.RequestError as error:
+            if expired.is_set() or isinstance(error, httpx2.ReadTimeout):
+                raise late from None
+            cause = mask.text(str(error) or type(error).__name__).rstrip(".")
+            if response is None:
+                raise ConnectionError(
+                    f"No response from {where} ({cause}). "
+                    "Check the address, and that the server is running."
+                ) from None
+            raise ConnectionError(f"The connection broke ({cause}).") from None
+        if expired.is_set():  # With no length and no chunks, our hang-up looks like the end.
+            raise late
+
+
+@contextmanager
+def _hang_up_after(
+    seconds: float, connection: socket.socket, expired: threading.Event
+) -> Iterator[None]:
+    """httpx2's limits are for each read, so a server that drips would never reach them."""
+    with connection.dup() as handle:  # TLS takes the original over.
+
+        def hang_up() -> None:
+            expired.set()
+            with suppress(OSError):
+                handle.shutdown(socket.SHUT_RDWR)
+
+        timer = threading.Timer(seconds, hang_up)
+        timer.daemon = True
+        timer.start()
+        try:
+            yield
+        finally:
+            timer.cancel()

@@ -1,0 +1,138 @@
+"""The practice endpoint: a model server that speaks every dialect, and fails on request."""
+
+import re
+import threading
+from collections import Counter
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, Any, Self
+
+from harness.endpoint.practice.faults import OK, Fault, parse_fault
+from harness.endpoint.practice.parts import Form, Json
+from harness.endpoint.practice.routes import route
+from harness.endpoint.practice.script import Payload, Response, Script, refusal
+from harness.replay import PAYLOAD
+
+if TYPE_CHECKING:
+    from harness.endpoint.practice.server import Incoming, Server
+
+MAX_DELAY = 600.0
+_FAULT_IN_PATH = re.compile(r"/fault/([^/]*)")
+
+
+@dataclass(frozen=True)
+class Request:
+    """One request for a reply, and the fault that it met. Its headers are never kept."""
+
+    client: str
+    dialect: str
+    fault: str
+    body: dict[str, Any]
+
+
+class PracticeEndpoint:
+    """A loopback model server, for as long as the `with` block lasts.
+
+        with PracticeEndpoint('{"n": 12}', faults=["429", "cut", "ok"]) as endpoint:
+            reply = read_reply(stream_bytes(endpoint.url, "any-model", "any prompt"))
+
+    `.url` is the base URL for any client, with or without /v1. The request's path picks the
+    dialect, and a request that does not ask for a stream gets one JSON body. The model, the key
+    and the request's own token cap are ignored. `.requests` lists each request so far, with
+    `.client`, `.dialect`, `.fault` and `.body` (its JSON); `on_request` takes them instead.
+
+    `payload` is the reply: its text, a value to send as JSON, a Recording, the Path of a capture,
+    or a function from the request's JSON body to one of those. With `tool`, it is sent as that
+    tool's arguments. `delay` is the seconds between events.
+
+    `faults` are served in turn, round and round; each client address has its own turn:
+
+        ok            the whole reply
+        cut           the body ends cleanly, too soon
+        reset         the connection breaks
+        stall         nothing more arrives, until the client gives up
+        cap           a token cap ends the reply
+        cap-closed    the same, with the shortened document's braces closed
+        error         an error event under HTTP 200
+        failed        openai-responses' response.failed; elsewhere the same as error
+        429, 502...   that HTTP status; 429 has Retry-After: 1, and `429@0` or `429@30` sets it
+
+    A fault falls halfway. `cut@12` falls after 12 characters of the payload, and `cut@300b` (also
+    reset and stall) after 300 bytes of the body. A request can pick its own fault, without using
+    a turn, by the base URL `{url}/fault/cut@12` or the header `X-Fault: cut@12`.
+    """
+
+    def __init__(
+        self,
+        payload: Payload | Callable[[dict[str, Any]], Payload] = PAYLOAD,
+        *,
+        faults: Iterable[str | int] = (),
+        tool: str | None = None,
+        delay: float = 0.0,
+        host: str = "127.0.0.1",
+        port: int = 0,
+        on_request: Callable[[Request], object] | None = None,
+    ) -> None:
+        if isinstance(faults, str):
+            raise TypeError(f"faults must be a list, such as [{faults!r}]")
+        if not 0 <= delay <= MAX_DELAY:
+            raise ValueError(f"delay must be from 0 to {MAX_DELAY:g} seconds, not {delay}.")
+        if not host.strip():  # To a socket, that means every address.
+            raise ValueError("The host is empty: give 127.0.0.1, or 0.0.0.0 to serve a room.")
+        self.requests: list[Request] = []
+        self._source = payload if callable(payload) else Script(payload, tool)
+        self._faults = [parse_fault(fault) for fault in faults] or [OK]
+        self._tool, self._delay, self._host, self._port = tool, delay, host, port
+        self._on_request = on_request or self.requests.append
+        self._turns: Counter[str] = Counter()
+        self._lock = threading.Lock()
+        self._server: Server | None = None
+
+    @property
+    def url(self) -> str:
+        if self._server is None:
+            raise RuntimeError("The endpoint is not running: use `with PracticeEndpoint() as ...`.")
+        return self._server.url
+
+    def __enter__(self) -> Self:
+        from harness.endpoint.practice.server import (
+            Server,  # Not at the top: a browser has no sockets.
+        )
+
+        if self._server is not None:
+            raise RuntimeError("The endpoint is already running.")
+        server = Server(self._respond, host=self._host, port=self._port, delay=self._delay)
+        self._server = server.__enter__()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        if self._server is not None:
+            self._server.__exit__()
+            self._server = None
+
+    def _respond(self, request: "Incoming") -> Response:
+        return route(request, lambda form, body: self._answer(request, form, body))
+
+    def _answer(self, request: "Incoming", form: Form, body: Json) -> Response:
+        try:
+            fault = self._fault_for(request)
+        except ValueError as error:
+            return refusal(form.dialect, 400, str(error))
+        self._on_request(Request(request.client, form.dialect, str(fault), body))
+        script = self._source
+        if not isinstance(script, Script):
+            try:
+                script = Script(script(body), self._tool)
+            except Exception as error:  # Not a 500, which the client would retry.
+                return refusal(form.dialect, 400, f"The payload function failed: {error!r}")
+        response = script.respond(form, fault)
+        return replace(response, headers=response.headers | {"X-Fault": str(fault)})
+
+    def _fault_for(self, request: "Incoming") -> Fault:
+        in_path = _FAULT_IN_PATH.search(request.path)
+        if (asked := request.headers.get("X-Fault", in_path[1] if in_path else None)) is not None:
+            return parse_fault(asked)
+        with self._lock:
+            turn = self._turns[request.client]
+            self._turns[request.client] += 1
+        return self._faults[turn % len(self._faults)]

@@ -1,0 +1,212 @@
+"""What the practice endpoint says, and the bytes that each fault turns it into. No sockets."""
+
+import json
+import math
+import re
+from collections import defaultdict
+from dataclasses import dataclass, field, replace
+from functools import lru_cache
+from pathlib import Path
+from typing import Any, AnyStr
+
+from harness.endpoint.practice.faults import DISCONNECTS, Fault
+from harness.endpoint.practice.parts import OVERLOADED, End, Form, Part, encode
+from harness.endpoint.practice.writers import WRITERS
+from harness.verdict import Ending
+from harness.wire import CallPiece, Recording, Text, read_events
+
+Payload = str | dict[str, Any] | list[Any] | int | float | Recording | Path
+
+MAX_PAYLOAD = 1_000_000  # characters
+FINE_UP_TO = 500  # A longer payload goes in 100 equal pieces, or a sweep would take hours.
+# A piece ends at each digit and each line, where a prefix is most likely to parse.
+_PIECE = re.compile(r"[^0-9\n]{0,4}.", re.DOTALL)
+_SSE_EVENT = re.compile(rb".*?(?>\r\n|\n|\r){2,}|.+", re.DOTALL)
+ENDS: dict[str, End] = {
+    "cap": "length",
+    "cap-closed": "length",
+    "error": "error",
+    "failed": "failed",
+}
+RECORDED_ENDS: dict[Ending, End] = {
+    Ending.complete: "complete",
+    Ending.length: "length",
+    Ending.cut: "cut",
+}
+JSON_TYPE = {"Content-Type": "application/json"}
+
+
+@dataclass(frozen=True)
+class Response:
+    events: tuple[bytes, ...]
+    headers: dict[str, str] = field(default_factory=JSON_TYPE.copy)
+    status: int = 200
+    then: str = "cut"  # how the body ends: cleanly, or by "reset" or "stall"
+
+
+class Script:
+    """One reply, which can be told in any dialect and stopped anywhere."""
+
+    def __init__(self, payload: Payload, tool: str | None = None) -> None:
+        self.respond = lru_cache(maxsize=4)(self._respond)  # A sweep asks for each one twice.
+        self._whole: dict[Form, Response] = {}
+        self._recorded: tuple[Form, Response] | None = None
+        self.ending = Ending.complete
+        self.dialect: str | None = None  # a recording's own
+        if tool is not None and not (isinstance(tool, str) and tool.strip()):
+            raise ValueError(f"tool must be the name of a tool, not {tool!r:.60}.")
+        if isinstance(payload, Recording | Path):
+            if tool is not None:
+                raise ValueError("A recording brings its own tool calls: leave out the tool.")
+            self._load(Recording.load(payload) if isinstance(payload, Path) else payload)
+        else:
+            self.parts = [Part(_split(_as_text(payload)), tool)]
+            if tool and self.parts[0].as_object() is None:
+                raise ValueError("A tool's arguments must be a JSON object; this payload is not.")
+        self.size = sum(len(part.text) for part in self.parts)
+
+    def _respond(self, form: Form, fault: Fault) -> Response:
+        if fault.kind == "ok":
+            return self.whole(form)
+        if fault.kind.isdigit():
+            return _status_fault(form, int(fault.kind), fault.at)
+        at = self.size // 2 if fault.at is None else fault.at
+        if fault.kind not in DISCONNECTS:
+            return _write(self.prefix(at, close=fault.kind == "cap-closed"), ENDS[fault.kind], form)
+        if form.streamed and not fault.in_bytes:
+            return replace(_write(self.prefix(at), "cut", form), then=fault.kind)
+        whole = self.whole(form)
+        if not fault.in_bytes:  # One JSON body has no events, so it is cut in proportion.
+            at = (sum(map(len, whole.events)) - 1) * min(at, self.size) // max(self.size, 1)
+        return replace(whole, events=_first(whole.events, at), then=fault.kind)
+
+    def whole(self, form: Form) -> Response:
+        if self._recorded:
+            recorded_form, response = self._recorded
+            if response.status != 200 or recorded_form == replace(form, usage=False):
+                return response
+        if form not in self._whole:
+            self._whole[form] = _write(self.parts, RECORDED_ENDS.get(self.ending, "error"), form)
+        return self._whole[form]
+
+    def prefix(self, size: int, *, close: bool = False) -> list[Part]:
+        """The first `size` characters, perhaps with the document that they cut made to parse."""
+        for index, part in enumerate(self.parts):
+            if size <= len(part.text):
+                pieces = _first(part.pieces, size)
+                return [*self.parts[:index], Part(_closed(pieces) if close else pieces, part.tool)]
+            size -= len(part.text)
+        return self.parts
+
+    def _load(self, recording: Recording) -> None:
+        reply = recording.reply()
+        self.ending, self.dialect = reply.ending, reply.dialect or recording.dialect
+        pieces = defaultdict(list)
+        if recording.status == 200:
+            for event in read_events(recording.body, self.dialect):
+                if isinstance(event, Text):
+                    pieces[-1].append(event.text)
+                elif isinstance(event, CallPiece) and event.arguments:
+                    pieces[event.index].append(event.arguments)
+        self.parts = [Part(tuple(pieces[-1]))] if reply.text or not reply.tool_calls else []
+        for index, call in enumerate(reply.tool_calls):
+            as_sent = "".join(pieces[index]) == call.arguments
+            self.parts.append(
+                Part(tuple(pieces[index]) if as_sent else (call.arguments,), call.name)
+            )
+        self._recorded = _as_recorded(recording, self.dialect or "openai-chat")
+
+
+def refusal(dialect: str, status: int, message: str, **headers: str) -> Response:
+    body = encode(WRITERS[dialect].error(status, message))
+    return Response((body,), JSON_TYPE | headers, status)
+
+
+def _status_fault(form: Form, status: int, wait: int | None) -> Response:
+    wait = 1 if wait is None and status == 429 else wait
+    headers = {} if wait is None else {"Retry-After": str(wait)}
+    if status == 502:  # It comes from a proxy, which speaks no dialect.
+        page = b"<html><head><title>502 Bad Gateway</title></head><body>Bad Gateway</body></html>\n"
+        return Response((page,), {"Content-Type": "text/html"} | headers, status)
+    return refusal(form.dialect, status, f"The practice endpoint says {status}.", **headers)
+
+
+def _write(parts: list[Part], end: End, form: Form) -> Response:
+    writer = WRITERS[form.dialect]
+    if form.streamed:
+        return Response(tuple(writer.stream(parts, end, form)), _content_type(form))
+    if end in ("complete", "length"):
+        return Response((encode(writer.plain(parts, end, form)),))
+    return refusal(form.dialect, 500, OVERLOADED, **{"retry-after-ms": "1"})  # SDKs need not wait.
+
+
+def _content_type(form: Form) -> dict[str, str]:
+    kind = "application/x-ndjson" if form.dialect == "ollama" else "text/event-stream"
+    return {"Content-Type": f"{kind}; charset=utf-8"} if form.streamed else JSON_TYPE
+
+
+def _as_recorded(recording: Recording, dialect: str) -> tuple[Form, Response]:
+    """The recording's own bytes, event by event, and the form of request that they answer."""
+    body = recording.body
+    streamed = recording.status == 200 and _parsed(body) is None
+    events = body.splitlines(keepends=True) if dialect == "ollama" else _SSE_EVENT.findall(body)
+    events = events if streamed else [body]
+    first = _parsed(events[0]) if events and dialect == "ollama" else None
+    form = Form(dialect, streamed, generate=isinstance(first, dict) and "response" in first)
+    headers = _content_type(form)
+    if (wait := recording.headers.get("retry-after", "")).isascii() and wait.isdigit():
+        headers = headers | {"Retry-After": wait}
+    return form, Response(tuple(events), headers, recording.status)
+
+
+def _parsed(text: bytes) -> Any:
+    try:
+        return json.loads(text)
+    except (ValueError, RecursionError):
+        return None
+
+
+def _as_text(payload: object) -> str:
+    if isinstance(payload, dict | list | int | float):
+        payload = json.dumps(payload, ensure_ascii=False)
+    if not isinstance(payload, str):
+        raise TypeError(
+            "payload must be the reply's text, a value to send as JSON, a Recording, "
+            f"or the Path of a capture, not {type(payload).__name__}"
+        )
+    if len(payload) > MAX_PAYLOAD:
+        raise ValueError(f"The payload is over the limit of {MAX_PAYLOAD:,} characters.")
+    return payload
+
+
+def _split(text: str) -> tuple[str, ...]:
+    if len(text) > FINE_UP_TO:
+        size = math.ceil(len(text) / 100)
+        return tuple(text[start : start + size] for start in range(0, len(text), size))
+    pieces = _PIECE.findall(text)
+    return tuple(pieces if len(pieces) > 1 else text)
+
+
+def _first(pieces: tuple[AnyStr, ...], size: int) -> tuple[AnyStr, ...]:
+    """The pieces that make up the first `size` characters or bytes; the last may be cut."""
+    kept: list[AnyStr] = []
+    for piece in pieces:
+        if size <= 0:
+            break
+        kept.append(piece[:size])
+        size -= len(piece)
+    return tuple(kept)
+
+
+def _closed(pieces: tuple[str, ...]) -> tuple[str, ...]:
+    """The shorter document that a lenient parser would make of these, or else these."""
+    import jiter
+
+    text = "".join(pieces)
+    try:
+        value = jiter.from_json(text.encode("utf-8"), partial_mode="trailing-strings")
+    except ValueError:
+        return pieces
+    if not isinstance(value, dict | list | str) or _parsed(text.encode("utf-8")) is not None:
+        return pieces
+    return _split(json.dumps(value, ensure_ascii=False))

@@ -1,0 +1,167 @@
+"""A small HTTP server that can end a body badly. It knows nothing of dialects."""
+
+import select
+import socket
+import socketserver
+import struct
+import sys
+import threading
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass, field
+from email.message import Message
+from http.server import BaseHTTPRequestHandler
+from typing import Any, Self
+from urllib.parse import unquote
+
+from harness.endpoint.practice.script import Response
+
+MAX_REQUEST = 16 * 1024 * 1024
+PATIENCE = 600.0  # Seconds that a stall lasts, and that a silent client may hold its thread.
+UNSENT_BYTES = 0x894B  # Linux's SIOCOUTQNSD
+
+
+@dataclass(frozen=True)
+class Incoming:
+    client: str
+    method: str
+    path: str  # without the query, which may hold a key
+    headers: Message = field(repr=False)
+    body: bytes = field(repr=False)
+
+
+class Server(socketserver.ThreadingTCPServer):
+    """Answers each connection on its own thread, for as long as the `with` block lasts."""
+
+    allow_reuse_address = sys.platform != "win32"  # There it would let two servers share a port.
+    request_queue_size = 512
+
+    def __init__(
+        self,
+        respond: Callable[[Incoming], Response],
+        *,
+        host: str = "127.0.0.1",
+        port: int = 0,
+        delay: float = 0.0,
+    ) -> None:
+        self.respond, self.delay = respond, delay
+        self.closing = threading.Event()
+        self._connections: set[Any] = set()
+        self.address_family = socket.AF_INET6 if ":" in host else socket.AF_INET
+        try:
+            super().__init__((host, port), _Handler)
+        except OSError as error:
+            raise OSError(
+                f"Cannot listen on {host}, port {port} ({error.strerror}). "
+                "Choose another, or port 0 for any free one."
+            ) from None
+        self.url = f"http://{f'[{host}]' if ':' in host else host}:{self.server_address[1]}"
+
+    def __enter__(self) -> Self:
+        threading.Thread(target=self.serve_forever, args=(0.02,), daemon=True).start()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.closing.set()
+        self.shutdown()
+        for connection in self._connections.copy():  # Wake their threads, to be joined below.
+            with suppress(OSError):
+                connection.shutdown(socket.SHUT_RDWR)
+        self.server_close()
+
+    def process_request(self, request: Any, client_address: Any) -> None:
+        self._connections.add(request)
+        super().process_request(request, client_address)
+
+    def shutdown_request(self, request: Any) -> None:
+        self._connections.discard(request)
+        super().shutdown_request(request)
+
+
+class _Handler(BaseHTTPRequestHandler):
+    server: Server
+    protocol_version = "HTTP/1.1"
+    disable_nagle_algorithm = True
+    timeout = PATIENCE
+
+    def handle(self) -> None:
+        with suppress(OSError):  # A client may hang up whenever it likes.
+            self.handle_one_request()
+
+    def log_message(self, format: str, *args: Any) -> None:
+        """The default prints the request's line, whose query may hold a key."""
+
+    def do_POST(self) -> None:
+        try:
+            body = self._read_body()
+        except OverflowError:
+            self.send_error(413, f"A request may have {MAX_REQUEST // 2**20} MiB at most")
+        except ValueError:
+            self.send_error(400, "The request's length cannot be read")
+        else:
+            path, client = unquote(self.path.partition("?")[0]), self.client_address[0]
+            self._send(
+                self.server.respond(Incoming(client, self.command, path, self.headers, body))
+            )
+
+    do_GET = do_HEAD = do_OPTIONS = do_POST
+
+    def _read_body(self) -> bytes:
+        if "chunked" not in self.headers.get("Transfer-Encoding", "").lower():
+            return self._read(int(self.headers.get("Content-Length", 0)), MAX_REQUEST)
+        body = bytearray()
+        while size := int(self.rfile.readline(100).partition(b";")[0], 16):
+            body += self._read(size, MAX_REQUEST - len(body))
+            self.rfile.readline(100)
+        self.rfile.readline(100)
+        return bytes(body)
+
+    def _read(self, size: int, room: int) -> bytes:
+        if size < 0:
+            raise ValueError(size)
+        if size > room:
+            raise OverflowError(size)
+        return self.rfile.read(size)
+
+    def _send(self, response: Response) -> None:
+        chunked = self.request_version != "HTTP/1.0"
+        self.send_response_only(response.status)
+        for name, value in response.headers.items():
+            self.send_header(name, value)
+        if chunked:
+            self.send_header("Transfer-Encoding", "chunked")
+        self.send_header("Connection", "close")
+        self.end_headers()
+        if self.command == "HEAD":
+            return
+        events = [b"%x\r\n%b\r\n" % (len(e), e) if chunked else e for e in response.events if e]
+        for number, event in enumerate(events if self.server.delay else [b"".join(events)]):
+            if number and self.server.closing.wait(self.server.delay):
+                return
+            self.wfile.write(event)
+        if response.then == "stall":
+            self.connection.recv(1)  # This returns when the client gives up.
+        elif response.then == "reset":
+            self._reset()
+        elif chunked:
+            self.wfile.write(b"0\r\n\r\n")
+
+    def _reset(self) -> None:
+        """Break the connection, but only so that the client still reads all that was sent.
+
+        Linux hands over what it has received before it reports a TCP reset. Other systems throw
+        that away, so they get a close in mid-body, which HTTP clients also report as an error.
+        """
+        if sys.platform == "linux" and self.client_address[0] in ("127.0.0.1", "::1"):
+            import fcntl
+
+            give_up = time.monotonic() + PATIENCE
+            while any(fcntl.ioctl(self.connection, UNSENT_BYTES, bytes(4))):
+                gone = select.poll()
+                gone.register(self.connection, select.POLLHUP)
+                if gone.poll(1) or time.monotonic() > give_up:
+                    return
+            self.connection.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, struct.pack("ii", 1, 0))
+            self.rfile.close()
+            self.connection.close()

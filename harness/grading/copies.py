@@ -1,0 +1,116 @@
+"""One person's files: which notebooks they hold, and which copy of each counts."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterable
+from dataclasses import dataclass, field, replace
+
+from harness.grading import limits
+from harness.grading.intake import manifest
+from harness.grading.intake.uploads import Upload, unzipped
+from harness.grading.notebook.reading import read_notebook
+from harness.grading.notebook.rebuild import Rebuilt, rebuild
+from harness.grading.notebook.reference import guess, official, recognise
+from harness.grading.results import Note, NotebookResult
+from harness.grading.scoring import Scorer
+from harness.lessons.outline import Notebook
+
+MOST_NAMED = 5
+NOT_HANDED_IN = Note("not handed in", "needs_review")
+
+
+@dataclass(frozen=True)
+class Copy:
+    file: Upload
+    rebuilt: Rebuilt
+
+
+@dataclass
+class Work:
+    copies: dict[Notebook, list[Copy]] = field(default_factory=lambda: defaultdict(list))
+    faults: dict[Notebook, list[str]] = field(default_factory=lambda: defaultdict(list))
+    problems: list[str] = field(default_factory=list)  # Faults that are no one notebook's.
+    others: list[str] = field(default_factory=list)  # Files that are none of our notebooks.
+    hand_in_ids: set[str] = field(default_factory=set)
+
+
+def gather(files: Iterable[Upload]) -> Work:
+    work = Work()
+    for file in unzipped(files):
+        data, name = b"", file.parts[-1].lower()
+        try:
+            if file.refused or ".ipynb" in name or name == manifest.NAME:
+                data = file.read(limits.NOTEBOOK_BYTES)
+            if name == manifest.NAME:
+                work.hand_in_ids.add(manifest.read(data))
+            elif ".ipynb" in name:
+                _take(file, data, work)
+            elif name and not _take_if_disguised(file, work):
+                work.others.append(file.name)
+        except ValueError as error:
+            meant = guess(name, data) if ".ipynb" in name else None
+            faults = work.faults[meant] if meant else work.problems
+            faults.append(f"{file.name} was not used: {error}")
+    return work
+
+
+def _take(file: Upload, data: bytes, work: Work) -> None:
+    document = read_notebook(data)
+    if notebook := recognise(document):
+        work.copies[notebook].append(Copy(file, rebuild(document, official(notebook))))
+    elif guess(file.parts[-1], b""):
+        raise ValueError("it holds none of the workshop's cells")
+    else:
+        work.others.append(file.name)
+
+
+def _take_if_disguised(file: Upload, work: Work) -> bool:
+    """Browsers and mail programs save a notebook as .json or .txt, or with no suffix."""
+    if not re.fullmatch(r"[^.]*|.*\.(json|txt)", file.parts[-1], re.IGNORECASE):
+        return False
+    try:
+        _take(file, file.read(limits.NOTEBOOK_BYTES), work)
+    except ValueError:
+        return False
+    return True
+
+
+def some(names: list[str]) -> str:
+    more = f" and {len(names) - MOST_NAMED} more" if len(names) > MOST_NAMED else ""
+    return ", ".join(names[:MOST_NAMED]) + more
+
+
+def settle(
+    notebook: Notebook, work: Work, scorer: Scorer, earlier: NotebookResult | None = None
+) -> NotebookResult:
+    """The notebook's result. Of copies with different code, the one that scores most counts."""
+    faults = work.faults.get(notebook, [])[:MOST_NAMED]
+    remarks = [Note(fault, "needs_review") for fault in faults]
+    copies = work.copies.get(notebook, [])
+    # Someone who zips the whole kit hands in our solutions too.
+    copies = [copy for copy in copies if "solutions" not in copy.file.parts[1:]] or copies
+    if not copies:
+        return NotebookResult(notebook.stem, remarks=remarks or [NOT_HANDED_IN])
+
+    def has_its_name(copy: Copy) -> bool:  # An LMS adds a prefix, and a number to a second upload.
+        return bool(re.search(rf"{notebook.stem}(-\d+)?\.ipynb$", copy.file.name))
+
+    different: dict[tuple[str, ...], Copy] = {}
+    for copy in sorted(copies, key=lambda copy: (has_its_name(copy), copy.file.name), reverse=True):
+        code = (cell.source for cell in copy.rebuilt.cells if cell.theirs and cell.role != "text")
+        different.setdefault(tuple(code), copy)
+    tried = list(different.values())[: limits.COPIES]
+    results = [(scorer.score(copy.rebuilt, official(notebook), earlier), copy) for copy in tried]
+    best, copy = max(results, key=lambda pair: (pair[0].points, _attempted(pair[0])))
+    if len(different) > 1:
+        scores = ", ".join(f"{each.file.name} scores {result.points}" for result, each in results)
+        scores += ", the rest were not run" * (len(different) > len(tried))
+        text = f"{len(different)} different copies, and the best was counted ({scores})"
+        remarks.append(Note(text, "needs_review"))
+    elif not has_its_name(copy):
+        remarks.append(Note(f"recognised in {copy.file.name}"))
+    return replace(best, remarks=remarks, file=copy.file.name)
+
+
+def _attempted(result: NotebookResult) -> int:
+    return sum(task.state != "not_attempted" for task in result.tasks)

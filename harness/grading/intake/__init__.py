@@ -1,0 +1,1 @@
+"""Whose files are these? Splits a folder or a zip into students."""

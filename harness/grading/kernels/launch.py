@@ -1,0 +1,183 @@
+"""Start a fresh kernel: forked and sandboxed on Linux, or by Jupyter's own provisioner."""
+
+import asyncio
+import json
+import os
+import secrets
+import site
+import socket
+import subprocess
+import sys
+import tempfile
+import threading
+from collections.abc import Iterable, Iterator
+from contextlib import ExitStack, closing, contextmanager, nullcontext, suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import psutil
+from jupyter_client.kernelspec import KernelSpec, KernelSpecManager
+from jupyter_client.manager import AsyncKernelManager
+
+from harness.grading.kernels import sandbox
+from harness.lessons.outline import PACKAGE
+
+CAN_FORK = sys.platform == "linux"
+CHANNELS = ("shell", "iopub", "stdin", "control", "hb")
+# Python needs these to start. Nothing else of the grader's environment is passed on.
+INHERITED = ("SYSTEMROOT", "WINDIR", "COMSPEC", "LD_LIBRARY_PATH", "PYTHONHOME")
+
+
+@dataclass(frozen=True)
+class Started:
+    process: psutil.Process
+    connection: dict[str, Any]  # What a Jupyter connection file holds.
+
+
+class Launcher:
+    """Starts kernels, for any number of threads. Get one from `launcher`."""
+
+    def __init__(self, scratch: Path, requests: socket.socket | None, private: list[Path]) -> None:
+        self.stopping = threading.Event()  # Set it, and every cell that is running is given up.
+        self._scratch, self._requests, self._private = scratch, requests, private
+        self._sandbox_options: list[str] = []
+        self._unsandboxed = None if requests else "the sandbox needs Linux"
+        self._trial = threading.Lock()
+
+    def unsandboxed(self) -> str:
+        """Why there is no sandbox, or nothing if there is one. The first call tries one out."""
+        with self._trial:
+            if self._unsandboxed is None:
+                try:
+                    options = sandbox.command(self._private)
+                    with self._folder() as folder, self._forked(Path(folder), options):
+                        self._sandbox_options, self._unsandboxed = options, ""
+                except OSError as error:
+                    self._unsandboxed = str(error)
+            return self._unsandboxed
+
+    @contextmanager
+    def start(self) -> Iterator[Started]:
+        options = [] if self.unsandboxed() else self._sandbox_options
+        with self._folder() as name:
+            folder = Path(name)
+            with self._forked(folder, options) if self._requests else _provisioned(folder) as it:
+                yield it
+
+    def _folder(self) -> "tempfile.TemporaryDirectory[str]":
+        return tempfile.TemporaryDirectory(dir=self._scratch, ignore_cleanup_errors=True)
+
+    @contextmanager
+    def _forked(self, folder: Path, options: list[str]) -> Iterator[Started]:
+        assert self._requests
+        connection = {"transport": "ipc", "ip": str(folder / "k"), "key": secrets.token_hex(16)}
+        ports = {f"{name}_port": number for number, name in enumerate(CHANNELS, 1)}
+        connection_file = folder / "kernel.json"
+        connection_file.write_text(json.dumps(connection | ports), encoding="utf-8")
+        with ExitStack() as stack:
+            holder = stack.enter_context(sandbox.enclosure(options, folder)) if options else None
+            env = _environment(sandbox.HOME if holder else str(folder))
+            request = {"sandbox": holder, "env": env, "connection_file": str(connection_file)}
+            lifeline, far_end = socket.socketpair(type=socket.SOCK_SEQPACKET)
+            stack.enter_context(lifeline)
+            with far_end, suppress(ConnectionError):
+                message = json.dumps(request).encode("utf-8")
+                socket.send_fds(self._requests, [message], [far_end.fileno()])
+            reply = json.loads(lifeline.recv(4096) or '{"error": "their parent process ended"}')
+            if "error" in reply:
+                raise OSError(f"kernels cannot start: {reply['error']}")
+            try:
+                yield Started(psutil.Process(reply["pid"]), connection | ports)
+            finally:
+                lifeline.shutdown(socket.SHUT_WR)
+                lifeline.recv(1)  # Returns once the kernel is gone.
+
+
+@contextmanager
+def launcher(*, modules: Iterable[str] = (), private: Iterable[Path] = ()) -> Iterator[Launcher]:
+    """Kernels that have `modules` imported already and cannot see `private`, where possible."""
+    # A Unix socket's whole path must fit in 107 bytes.
+    short = "/tmp" if CAN_FORK and len(os.fsencode(tempfile.gettempdir())) > 60 else None
+    with (
+        tempfile.TemporaryDirectory(prefix="hs-", dir=short, ignore_cleanup_errors=True) as scratch,
+        _warm_parent(Path(scratch), modules) if CAN_FORK else nullcontext() as requests,
+    ):
+        yield Launcher(Path(scratch), requests, list(private))
+
+
+@contextmanager
+def _warm_parent(scratch: Path, modules: Iterable[str]) -> Iterator[socket.socket]:
+    requests, far_end = socket.socketpair(type=socket.SOCK_SEQPACKET)
+    with requests:
+        with far_end:
+            parent = subprocess.Popen(
+                [
+                    sys.executable,
+                    "-m",
+                    "harness.grading.kernels.warm",
+                    str(far_end.fileno()),
+                    *modules,
+                ],
+                stdin=subprocess.DEVNULL,
+                stdout=subprocess.DEVNULL,
+                cwd=scratch,
+                env=_environment(str(scratch)),
+                pass_fds=[far_end.fileno()],
+                start_new_session=True,  # Ctrl-C is the grader's to handle.
+            )
+        try:
+            yield requests
+        finally:
+            parent.kill()
+            parent.wait()
+
+
+class _ThisPython(KernelSpecManager):
+    """The installed `python3` kernel may belong to any interpreter."""
+
+    def get_kernel_spec(self, kernel_name: str) -> KernelSpec:
+        return KernelSpec(
+            argv=[sys.executable, "-m", "harness.grading.kernels.process", "{connection_file}"]
+        )
+
+
+@contextmanager
+def _provisioned(folder: Path) -> Iterator[Started]:
+    manager = AsyncKernelManager(
+        kernel_spec_manager=_ThisPython(), connection_file=str(folder / "kernel.json")
+    )
+    quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
+    with closing(asyncio.new_event_loop()) as loop:
+        loop.run_until_complete(
+            manager.start_kernel(cwd=str(folder), env=_environment(str(folder)), **quiet)
+        )
+        process = psutil.Process(getattr(manager.provisioner, "pid"))  # noqa: B009
+        try:
+            yield Started(process, dict(manager.get_connection_info()))
+        finally:
+            with suppress(psutil.Error):
+                for child in process.children(recursive=True):
+                    child.kill()
+            loop.run_until_complete(manager.shutdown_kernel(now=True))
+
+
+def _environment(home: str) -> dict[str, str]:
+    # A package inside site-packages is found anyway, and that folder must stay last in line.
+    paths = [str(PACKAGE.parent), *os.environ.get("PYTHONPATH", "").split(os.pathsep)]
+    installed = {Path(folder).resolve() for folder in site.getsitepackages()}
+    return {
+        **{name: os.environ[name] for name in INHERITED if name in os.environ},
+        **dict.fromkeys(("HOME", "USERPROFILE", "TMPDIR", "TEMP", "TMP"), home),
+        "PATH": os.pathsep.join([str(Path(sys.executable).parent), os.defpath]),
+        "PYTHONPATH": os.pathsep.join(
+            os.path.abspath(path) for path in paths if path and Path(path) not in installed
+        ),
+        "PYTHONUSERBASE": site.getuserbase(),
+        "PYTHONUTF8": "1",
+        "PYTHONHASHSEED": "0",  # The same answer gets the same mark every time.
+        "PYTHONBREAKPOINT": "0",
+        "PIP_NO_INDEX": "1",  # %pip install ends at once, and changes nothing, sandbox or not.
+        "PIP_DRY_RUN": "1",
+        "NBGRADER_EXECUTION": "autograde",
+    }

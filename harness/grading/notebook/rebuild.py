@@ -1,0 +1,143 @@
+"""Rebuild a student's notebook on the official one.
+
+Every official cell is there, in its place and as we wrote it, but for the answers. What else the
+student wrote follows the official cell that it followed. An edited official cell is kept as one
+of those, so that an import added to it still counts.
+"""
+
+import re
+from collections import defaultdict
+from dataclasses import dataclass, replace
+from typing import Literal
+
+from harness.grading.notebook.names import names
+from harness.grading.notebook.reading import Cell, Document
+from harness.grading.notebook.reference import SETUP_CELL, Official
+from harness.grading.results import Note
+from harness.lessons.outline import LIVE_CELL, Task
+
+CHECK_CALL = re.compile(r"^(check\(.*\)\s*)?(#.*)?$", re.MULTILINE)
+LIVE_CALL = re.compile(r"^[^#\n]*\bgo_live\s*\(", re.MULTILINE)
+
+
+@dataclass(frozen=True)
+class Placed:
+    role: Literal["text", "given", "demo", "answer", "check", "own"]
+    source: str
+    official: str = ""  # The id of the official cell whose place this is.
+    theirs: bool = False  # Whether the student wrote it.
+
+
+@dataclass(frozen=True)
+class Rebuilt:
+    cells: tuple[Placed, ...]
+    notes: tuple[Note, ...]
+
+    def index(self, official: str) -> int:
+        return next(at for at, cell in enumerate(self.cells) if cell.official == official)
+
+    def definitions(self, task: Task) -> list[int]:
+        """Where the student's own code defines this task's answer."""
+        return [
+            at
+            for at, cell in enumerate(self.cells)
+            if cell.theirs and cell.role != "text" and task.defines in names(cell.source).defines
+        ]
+
+
+def rebuild(document: Document, kit: Official) -> Rebuilt:
+    cells = document.cells
+    matches = [kit.match(cell) for cell in cells]
+    notes: list[Note] = []
+    answers = {
+        task.id: _find_answer(task, cells, matches, kit, notes) for task in kit.notebook.tasks
+    }
+    notes += _damage(cells, matches, kit)
+
+    following: dict[str, list[Placed]] = defaultdict(list)
+    leading: dict[str, list[Placed]] = defaultdict(list)
+    anchor, ids = SETUP_CELL, list(kit.released)
+    for at, (cell, match) in enumerate(zip(cells, matches, strict=True)):
+        own = None if at in answers.values() else _own_part(cell, match, kit)
+        answer_at = answers.get(match)
+        if own and (_role(match, kit) == "check" or (answer_at is not None and at < answer_at)):
+            leading[match].append(own)
+            continue
+        if match and ids.index(match) >= ids.index(SETUP_CELL):  # Nothing runs before the setup.
+            anchor = match
+        following[anchor] += [own] if own else []
+
+    placed = []
+    for cell_id, cell in kit.released.items():
+        ours = Placed(_role(cell_id, kit), cell.source, cell_id)
+        if (answer_at := answers.get(cell_id)) is not None:
+            ours = replace(ours, source=cells[answer_at].source, theirs=True)
+        placed += [*leading[cell_id], ours, *following[cell_id]]
+    return Rebuilt(tuple(placed), tuple(notes))
+
+
+def _role(cell_id: str, kit: Official) -> Literal["text", "given", "demo", "answer", "check"]:
+    cell = kit.released.get(cell_id)
+    if cell is None or cell.kind != "code" or cell_id == LIVE_CELL:
+        return "text"
+    if any(cell_id == task.id for task in kit.notebook.tasks):
+        return "answer"
+    if any(cell_id == task.check_id for task in kit.notebook.tasks):
+        return "check"
+    return "demo" if "demo" in cell.tags else "given"
+
+
+def _find_answer(
+    task: Task, cells: tuple[Cell, ...], matches: list[str], kit: Official, notes: list[Note]
+) -> int | None:
+    """Which cell is the task's answer, unless it is blank. Marks it so in `matches`."""
+
+    def defines(at: int) -> bool:
+        return task.defines in names(cells[at].source).defines
+
+    copies = [at for at, match in enumerate(matches) if match == task.id]
+    if len(copies) > 1:
+        notes.append(Note(f"the answer cell of {task.id} was there {len(copies)} times"))
+    if not copies:
+        unplaced = (at for at, cell in enumerate(cells) if cell.kind == "code" and not matches[at])
+        if copies := [at for at in unplaced if defines(at)][:1]:
+            matches[copies[0]] = task.id
+            notes.append(Note(f"the answer to {task.id} was found by the name that it defines"))
+        else:
+            notes.append(Note(f"the answer cell of {task.id} was missing"))
+    blank = ("", kit.released[task.id].source.strip())
+    written = [at for at in copies if cells[at].source.strip() not in blank]
+    answer = max(written, key=lambda at: (defines(at), at), default=None)
+    if answer is not None and cells[answer].kind != "code":
+        notes.append(Note(f"the answer to {task.id} had become a text cell, and was run as code"))
+    return answer
+
+
+def _own_part(cell: Cell, match: str, kit: Official) -> Placed | None:
+    """What the student wrote in a cell that is not an answer, if anything."""
+    source = cell.source
+    if source.strip() in kit.by_text:
+        return None
+    if _role(match, kit) == "check":
+        source = CHECK_CALL.sub("", source).strip("\n")
+    if not source.strip():
+        return None
+    live = LIVE_CELL in (match, cell.id, *cell.tags) or LIVE_CALL.search(source)
+    return Placed("own" if cell.kind == "code" and not live else "text", source, theirs=True)
+
+
+def _damage(cells: tuple[Cell, ...], matches: list[str], kit: Official) -> list[Note]:
+    """What was mended in the official cells that a mark depends on."""
+    notes = []
+    for cell_id, ours in kit.released.items():
+        role = _role(cell_id, kit)
+        copies = [cell for cell, match in zip(cells, matches, strict=True) if match == cell_id]
+        if role in ("given", "check") and not copies:
+            notes.append(Note(f"the cell {cell_id} was missing, and was restored"))
+        elif role == "check" and len(copies) > 1:
+            notes.append(Note(f"the cell {cell_id} was there {len(copies)} times"))
+        elif role == "check" and copies[0].source.strip() not in kit.by_text:
+            notes.append(Note(f"the cell {cell_id} was edited, and the official one was run"))
+        elif ours.grade_id and copies and not any(cell.grade_id for cell in copies):
+            notes.append(Note("its cells had lost their grading metadata, which was restored"))
+    return list(dict.fromkeys(notes))

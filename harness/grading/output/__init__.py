@@ -1,0 +1,1 @@
+"""What people read: the gradebook, the sheets, the pages and the terminal."""

@@ -1,0 +1,109 @@
+"""The output.course, laid out as a standard nbgrader course.
+
+formgrader writes a notebook's Markdown, outputs and metadata, and a student's id, into its pages
+as HTML. So what goes here is built from plain text alone, under an id that is safe anywhere.
+"""
+
+import hashlib
+import json
+import re
+from collections.abc import Iterable, Iterator
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+from harness.grading.results import NotebookResult, Shown, StudentResult, write_whole
+from harness.lessons.outline import GRADED, material
+
+ASSIGNMENT = "workshop"
+COURSE = "half-sentence"
+FOLDERS = ("source", "release", "submitted", "autograded", "feedback", "records")
+CONFIG = f'''import os
+
+c = get_config()  # noqa: F821
+c.CourseDirectory.root = os.path.dirname(os.path.abspath(__file__))
+c.CourseDirectory.course_id = "{COURSE}"
+# formgrader complains on every page unless it has an exchange folder to write to.
+c.Exchange.root = os.path.join(c.CourseDirectory.root, ".exchange")
+'''
+SAFE_ID = re.compile(r"\w([\w .@-]{0,48}\w)?")
+WINDOWS_DEVICE = re.compile(r"(con|prn|aux|nul|com\d|lpt\d) *(\..*)?", re.IGNORECASE)
+
+
+def prepare(out: Path) -> None:
+    for ours, theirs in (("solutions", "source"), ("notebooks", "release")):
+        for notebook in GRADED:
+            data = (material(ours) / notebook.path).read_bytes()
+            write_whole(out / theirs / ASSIGNMENT / notebook.path, data)
+    (out / ".exchange").mkdir(exist_ok=True)
+    if not (out / "nbgrader_config.py").exists():
+        write_whole(out / "nbgrader_config.py", CONFIG.encode("utf-8"))
+
+
+def saved(out: Path) -> Iterator[StudentResult]:
+    """Every student that any run has graded here, one at a time."""
+    return map(StudentResult.load, sorted((out / "records").glob("[!.]*.json")))
+
+
+def load(out: Path, folder: str) -> StudentResult | None:
+    path = out / "records" / f"{folder}.json"
+    return StudentResult.load(path) if path.exists() else None
+
+
+def name_folders(students: Iterable[str], out: Path) -> dict[str, str]:
+    """Each student's folder, for those of earlier runs too. No two differ only in case."""
+    folders = {result.id: result.folder for result in saved(out)}
+    taken = {folder.casefold() for folder in folders.values()}
+    for student in sorted(set(students) - folders.keys()):
+        folder = student
+        if (
+            not SAFE_ID.fullmatch(folder)
+            or WINDOWS_DEVICE.fullmatch(folder)
+            or (folder.casefold() in taken)
+        ):
+            digest = hashlib.sha256(student.encode("utf-8")).hexdigest()[:8]
+            folder = re.sub(r"\W+", "_", student)[:40].strip("_") + f"_{digest}"
+        folders[student] = folder
+        taken.add(folder.casefold())
+    return folders
+
+
+def save(out: Path, student: StudentResult) -> None:
+    for result in student.notebooks:
+        for step, outputs in (("submitted", False), ("autograded", True)):
+            path = out / step / student.folder / ASSIGNMENT / f"{result.stem}.ipynb"
+            write_whole(path, json.dumps(_notebook(result, outputs), indent=1).encode("utf-8"))
+    student.save(out / "records" / f"{student.folder}.json")
+
+
+@cache
+def _released(stem: str) -> dict[str, Any]:
+    notebook: dict[str, Any] = json.loads((material("notebooks") / f"{stem}.ipynb").read_bytes())
+    return notebook
+
+
+def _notebook(result: NotebookResult, outputs: bool) -> dict[str, Any]:
+    """One that could not be graded is the blank notebook, so that it can be marked by hand."""
+    released = _released(result.stem)
+    ours = {cell["id"]: cell for cell in released["cells"]}
+    shown = result.cells or [Shown(cell_id, "") for cell_id in ours]
+    if notes := [f"Note: {note.text}." for note in (*result.remarks, *result.notes)]:
+        shown = [Shown("", "text", "\n".join(notes)), *shown]
+    cells = []
+    for number, each in enumerate(shown):
+        cell = dict(ours.get(each.official) or _own_cell(each, f"added-{number}"))
+        if cell["cell_type"] == "code":
+            cell["source"] = each.source or cell["source"]
+            printed = {"output_type": "stream", "name": "stdout", "text": each.output}
+            cell["outputs"] = [printed] if outputs and each.output else []
+        cells.append(cell)
+    return released | {"cells": cells}
+
+
+def _own_cell(shown: Shown, cell_id: str) -> dict[str, Any]:
+    cell = {"id": cell_id, "metadata": {}, "source": shown.source}
+    if shown.kind == "code":
+        return cell | {"cell_type": "code", "execution_count": None}
+    # On one line, so that no blank line can end the block and return to Markdown.
+    text = re.sub(r"[^\w .,:]", lambda found: f"&#{ord(found[0])};", shown.source)
+    return cell | {"cell_type": "markdown", "source": f"<pre>{text}</pre>"}

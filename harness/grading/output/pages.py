@@ -1,0 +1,86 @@
+"""Each student's feedback, and the class report. Both are one file, with no script in it."""
+
+import statistics
+from collections import Counter
+from pathlib import Path
+
+from jinja2 import Environment, PackageLoader, StrictUndefined
+
+from harness.grading.output.marks import MAX_SCORE, StudentMark, TaskMark
+from harness.grading.results import write_whole
+from harness.lessons.misconceptions import MISCONCEPTIONS
+from harness.lessons.outline import GRADED
+
+OUTCOMES = ("full marks", "tried", "not attempted", "not graded")
+COMMONEST = 5
+NAMED_AT_ONCE = 8
+
+TEMPLATES = Environment(
+    loader=PackageLoader("harness.grading.output"),
+    autoescape=True,
+    undefined=StrictUndefined,
+    trim_blocks=True,
+    lstrip_blocks=True,
+)
+TEMPLATES.filters["points"] = lambda score: "–" if score is None else f"{round(score, 2):g}"
+TEMPLATES.globals["max_score"] = MAX_SCORE
+
+
+def write_feedback(path: Path, marked: StudentMark) -> None:
+    _write(path, "feedback.html", marked=marked, student=marked.student)
+
+
+def write_report(path: Path, marks: list[StudentMark], unsandboxed: str, strays: list[str]) -> None:
+    scores = [each.score for each in marks if each.score is not None]
+    attempts = [task for each in marks for task in each.tasks]
+    tasks = [
+        (task, _tally([each for each in attempts if each.task == task]))
+        for notebook in GRADED
+        for task in notebook.tasks
+    ]
+    students: Counter[str] = Counter()
+    where: dict[str, dict[str, None]] = {}
+    for each in marks:
+        codes = {t.task.id: t.result.misconception for t in each.tasks if t.result}
+        known = {task: code for task, code in codes.items() if code and code in MISCONCEPTIONS}
+        students.update(list(dict.fromkeys(known.values())))
+        for task, code in known.items():
+            where.setdefault(code, {})[task] = None
+    behind = [each for each in marks if each.score is not None and each.score < MAX_SCORE / 2]
+    _write(
+        path,
+        "report.html",
+        marks=marks,
+        median=statistics.median(scores) if scores else None,
+        statuses=Counter(each.status for each in marks),
+        tasks=tasks,
+        outcomes=OUTCOMES,
+        misconceptions=[
+            (MISCONCEPTIONS[code], count, where[code])
+            for code, count in students.most_common(COMMONEST)
+        ],
+        review=[each for each in marks if each.status == "needs_review"],
+        behind=sorted(behind, key=lambda each: each.score or 0),
+        named_at_once=NAMED_AT_ONCE,
+        unsandboxed=unsandboxed,
+        strays=strays,
+    )
+
+
+def _tally(attempts: list[TaskMark]) -> dict[str, float | None]:
+    scores = [each.score for each in attempts if each.score is not None]
+    counts = Counter(map(_outcome, attempts))
+    mean = round(statistics.fmean(scores), 1) if scores else None
+    return {"mean": mean, **{outcome: counts[outcome] for outcome in OUTCOMES}}
+
+
+def _outcome(attempt: TaskMark) -> str:
+    if attempt.score is None:
+        return "not graded"
+    if attempt.score >= attempt.task.points:
+        return "full marks"
+    return "not attempted" if attempt.outcome == "not attempted" else "tried"
+
+
+def _write(path: Path, template: str, **values: object) -> None:
+    write_whole(path, TEMPLATES.get_template(template).render(values).encode("utf-8", "replace"))

@@ -1,0 +1,47 @@
+"""grades.csv and roster.csv, written for spreadsheets."""
+
+import csv
+import io
+import re
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+
+from harness.grading.output.marks import MAX_SCORE, StudentMark
+from harness.grading.output.terminal import plain
+from harness.grading.results import write_whole
+from harness.lessons.outline import GRADED
+
+# Where a formula could begin. In much of Europe, Excel starts a new cell at a semicolon.
+FORMULA = re.compile(r"(^|;)(?=[\s\"]*[=+\-@＝＋－＠])")
+LONGEST_CELL = 30_000  # Excel holds 32,767 characters, and spills the rest into a new row.
+
+
+def write_grades(path: Path, marks: list[StudentMark]) -> None:
+    header = ["student", "status", "score", "max_score", *(each.stem for each in GRADED), "notes"]
+    rows = (
+        [
+            *(each.student.id, each.status, each.score, MAX_SCORE),
+            *(notebook.score for notebook in each.notebooks),
+            "; ".join(note.text for note in each.notes),
+        ]
+        for each in marks
+    )
+    _write(path, [header, *rows])
+
+
+def write_roster(path: Path, marks: list[StudentMark]) -> None:
+    students = (each.student for each in marks)
+    rows = ([s.id, s.name, s.hand_in_id, f"feedback/{s.folder}.html"] for s in students)
+    _write(path, [["student", "name", "hand_in_id", "feedback"], *rows])
+
+
+def _write(path: Path, rows: Iterable[Sequence[str | float | None]]) -> None:
+    text = io.StringIO()
+    csv.writer(text).writerows(map(_cell, row) for row in rows)
+    write_whole(path, text.getvalue().encode("utf-8-sig"))  # Without the mark, Excel guesses.
+
+
+def _cell(value: str | float | None) -> str:
+    if isinstance(value, str):
+        return FORMULA.sub(r"\1'", plain(re.sub(r"[\t\r\n]+", " ", value)))[:LONGEST_CELL]
+    return "" if value is None else f"{value:g}"

@@ -1,0 +1,166 @@
+"""Check one task: not defined, not attempted, a known misconception, or anything else."""
+
+from collections.abc import Callable
+from importlib import import_module
+from itertools import islice
+from random import Random
+from typing import Any
+
+from harness.lessons.cases import Case, Check, Lesson, matches, raises, returned
+from harness.lessons.checking.line_limit import Endless
+from harness.lessons.checking.report import Failure, Report
+from harness.lessons.checking.watch import Outcome, attempt, standing_in
+from harness.lessons.misconceptions import MISCONCEPTIONS
+from harness.lessons.outline import TASKS, Task
+
+MAX_SHOWN = 240
+STUB = raises(NotImplementedError)
+ENDLESS = raises(Endless)
+# What the check's own line raises, when the answer does not have the shape that the task gives.
+MISFITS = {
+    "any.signature": raises(TypeError, "argument"),
+    "any.missing_method": raises(AttributeError, "has no attribute"),
+    "any.asynchronous": raises(TypeError, "'async_generator' object"),
+}
+
+
+def find_task(task_id: str) -> Task:
+    if not isinstance(task_id, str) or task_id not in TASKS:
+        raise ValueError(f"{task_id!r} is not a task. Name one in quotes: {', '.join(TASKS)}.")
+    return TASKS[task_id]
+
+
+def lesson_for(task_id: str) -> Lesson:
+    lesson: Lesson = import_module(f"harness.lessons.tasks.{task_id}").LESSON
+    return lesson
+
+
+def run_checks(task_id: str, notebook: dict[str, Any], *, seed: int | None = None) -> Report:
+    """Check the answer in `notebook`, a namespace. A seed picks other payloads."""
+    task, lesson = find_task(task_id), lesson_for(task_id)
+    total = len(lesson.checks)
+    if not callable(notebook.get(task.defines)):
+        problem = (
+            f"There is no function or class called `{task.defines}` yet. Run the cell that defines"
+            " it, and mend any error that it shows. If you used that name for something else,"
+            " running the cell again restores it."
+        )
+        return Report(task.id, seed, "not_defined", 0, total, Failure(problem))
+    names = {**lesson.props, task.defines: notebook[task.defines]}
+
+    def run(case: Case) -> Outcome:
+        with standing_in(notebook, lesson.supplies):
+            return attempt(case.call, names, notebook, lesson.off_limits)
+
+    passed, failure = 0, None
+    earlier: list[Case] = []
+    for check in lesson.checks:
+        cases = check(Random(f"{seed} {check.__name__}"))
+        for case in cases:
+            outcome = run(case)
+            if matches(STUB, outcome.got):
+                return Report(task.id, seed, "not_attempted", 0, total, _blank(outcome))
+            if outcome.borrowed:
+                return Report(task.id, seed, "failed", 0, total, _borrowed(case))
+            if not matches(case.expected, outcome.got):
+                break
+            earlier = earlier or [case]
+        else:
+            passed += 1
+            continue
+        if failure is None:
+            code = _diagnose(task, case, outcome)
+            if code == "any.no_return" and any(run(c).printed for c in islice(cases, 2)):
+                code = "any.prints"  # The first case may have had nothing to print.
+            if any(not matches(again.expected, run(again).got) for again in earlier):
+                code = lesson.leftovers
+            note = _stand_in_note(lesson, case, run, names, notebook)
+            failure = _explain(check, case, outcome, code, note)
+        if matches(ENDLESS, outcome.got):
+            break  # Each further check would make the student wait as long again.
+    return Report(task.id, seed, "failed" if failure else "passed", passed, total, failure)
+
+
+def _blank(outcome: Outcome) -> Failure:
+    problem = (
+        "Your cell still reaches `raise NotImplementedError`. Put your code in its place, or"
+        " delete the line if your code is already there. Run that cell, then this one."
+    )
+    return Failure(problem, line=outcome.line)
+
+
+def _borrowed(case: Case) -> Failure:
+    return Failure(_by_name("any.borrowed"), "any.borrowed", case.call)
+
+
+def _explain(check: Check, case: Case, outcome: Outcome, code: str | None, note: str) -> Failure:
+    doing = "Your code raised an exception. " if outcome.line else ""
+    return Failure(
+        problem=_by_name(code) if code else f"{doing}This should hold: {check.__doc__}",
+        misconception=code,
+        call=case.call,
+        got="no end" if matches(ENDLESS, outcome.got) else _shown(outcome.got),
+        expected=_shown(case.expected),
+        line=outcome.slip if code == "any.hidden_error" else outcome.line,
+        printed=_shown(outcome.printed) if outcome.printed else "",
+        note=note,
+    )
+
+
+def _diagnose(task: Task, case: Case, outcome: Outcome) -> str | None:
+    got = outcome.got
+    if matches(ENDLESS, got) or matches(raises(RecursionError), got):
+        return "any.endless"
+    if outcome.slip and returned(got):
+        return "any.hidden_error"
+    if matches(raises(NameError), got) and not matches(raises(UnboundLocalError), got):
+        return "any.unknown_name"
+    for name, tell in case.tells.items():
+        if matches(tell, got):
+            return name if name.startswith("any.") else f"{task.id}.{name}"
+    if matches(raises(AttributeError, "'tuple' object has no attribute"), got):
+        return "any.plain_pair"
+    if outcome.line:
+        return None
+    if got is None or matches(raises(TypeError, "'NoneType' object"), got):
+        return "any.prints" if outcome.printed else "any.no_return"
+    return next((code for code, tell in MISFITS.items() if matches(tell, got)), None)
+
+
+def _stand_in_note(
+    lesson: Lesson,
+    case: Case,
+    run: Callable[[Case], Outcome],
+    names: dict[str, Any],
+    notebook: dict[str, Any],
+) -> str:
+    """A pasted call meets the student's own versions of other tasks. Say so if that changes it."""
+    theirs = {
+        name: notebook.get(name)
+        for name, supplied in lesson.supplies.items()
+        if notebook.get(name) is not supplied and callable(supplied)
+    }
+    if not theirs:
+        return ""
+    with standing_in(notebook, {}):
+        pasted = attempt(case.call, names | theirs, notebook, ()).got
+    checked = run(case).got
+    if type(getattr(pasted, "error", 0)) is type(getattr(checked, "error", 0)) and (
+        not returned(checked) or _shown(pasted) == _shown(checked)
+    ):
+        return ""
+    return f"The check used a working {' and '.join(theirs)}. With yours, the result differs."
+
+
+def _by_name(code: str) -> str:
+    misconception = MISCONCEPTIONS[code]
+    return f"{misconception.name}. {misconception.says}"
+
+
+def _shown(value: Any) -> str:
+    try:
+        text = repr(value)
+    except Exception:
+        text = f"a {type(value).__name__} that cannot be printed"
+    text = text.encode("utf-8", "backslashreplace").decode("utf-8").replace("\n", "\\n")
+    return text if len(text) <= MAX_SHOWN else f"{text[:MAX_SHOWN]}…"

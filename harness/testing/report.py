@@ -1,30 +1,47 @@
 """The words of a failed sweep: what was tried, what came out, what should have, and what next."""
 
 import inspect
+from pathlib import Path
+from types import FrameType
 from typing import Any
 
 from harness.endpoint.practice.faults import DISCONNECTS, Fault
-from harness.endpoint.practice.parts import Form
 from harness.endpoint.practice.script import Script
+from harness.endpoint.practice.writer import Form
 from harness.testing.runs import Run
+from harness.testing.stops import STOPS
 from harness.wire import read_reply
+from harness.wire.dialects import DIALECTS
 
 WIDTH = 240
-STOPS = {
-    "cut": "a clean end of the body",
-    "reset": "a connection reset",
-    "cap": "a token cap",
-    "cap-closed": "a token cap that closed the braces",
-    "error": "an error event",
-    "failed": "a response.failed event",
-}
-PROOF = {
-    "openai-chat": 'a finish_reason of "stop" or "tool_calls"',
-    "openai-responses": "a response.completed event",
-    "anthropic": 'a stop_reason of "end_turn", "stop_sequence" or "tool_use"',
-    "gemini": 'a last finish reason of "STOP"',
-    "ollama": 'a done_reason of "stop"',
-}
+LONGEST_LITERAL = 300
+
+
+def failure(consumer: object, headline: str, lines: list[str]) -> AssertionError:
+    name = getattr(consumer, "__name__", "")
+    title = f"✗ {name if name.isidentifier() else 'your consumer'}: {headline}"
+    return AssertionError("\n  ".join([title, *lines]))
+
+
+def replay_line(caller: FrameType, given: dict[str, Any], dialect: str, fault: Fault) -> list[str]:
+    """The call that runs this one stop again, in the caller's own names."""
+    names = {**caller.f_globals, **caller.f_locals}
+    written = {key: _as_source(value, key, names) for key, value in given.items()}
+    call = [written["consumer"], written["payload"], f'dialect="{dialect}"']
+    call += [f"{key}={written[key]}" for key in ("tool", "observe") if given[key]]
+    return ["To replay this one case:", f'  assert_safe_to_stop({", ".join(call)}, only="{fault}")']
+
+
+def _as_source(value: object, parameter: str, names: dict[str, object]) -> str:
+    """A short literal, or else the value's name. A lambda gets the name of the parameter."""
+    literal = repr(value) if isinstance(value, str | dict | list | int | float) else ""
+    literal = f"Path({str(value)!r})" if isinstance(value, Path) else literal
+    if literal and len(literal) <= LONGEST_LITERAL:
+        return literal
+    own, owner = getattr(value, "__name__", ""), getattr(value, "__self__", None)
+    found = [name for name in (own, *names) if names.get(name) is value]
+    found += [f"{name}.{own}" for name in names if owner is not None and names[name] is owner]
+    return found[0] if found else literal or (own if own.isidentifier() else parameter)
 
 
 def unsafe(script: Script, form: Form, fault: Fault, run: Run, whole: Run) -> list[str]:
@@ -33,21 +50,19 @@ def unsafe(script: Script, form: Form, fault: Fault, run: Run, whole: Run) -> li
     reply = read_reply(body, form.dialect)
     arrived = reply.text + "".join(call.arguments for call in reply.tool_calls)
     disconnect = fault.kind in DISCONNECTS
+    cause = "a reply that the provider said was unfinished, however whole it looks"
     if disconnect:
-        cause = "It committed something other than the whole result when the stream stopped."
-    else:
-        cause = (
-            "It committed a reply that the provider said was unfinished, however whole it looks."
-        )
+        cause = "something other than the whole result when the stream stopped"
     rows = [("stopped by", f"{STOPS[fault.kind]}, {_place(script, form, fault, body)}")]
     rows.append(("arrived", shown(arrived)))
-    rows += [(name, shown(value)) for name, value in _commits(run) if value is not None]
+    rows += _commits(run).items()
     if run.raised:
         rows.append(("then raised", shown(run.raised)))
-    expected = [shown(value) for _, value in _commits(whole) if value is not None]
+    expected = list(_commits(whole).values())
     rows.append(("expected", f"nothing, or {expected[-1]}" if disconnect else "nothing"))
-    lines = [cause, *(f"  {name:<12}{value}" for name, value in rows)]
-    lines.append(f"Commit only after {PROOF[form.dialect]}. Otherwise raise, or return None.")
+    lines = [f"It committed {cause}.", *(f"  {name:<12}{value}" for name, value in rows)]
+    proof = DIALECTS[form.dialect].proof
+    lines.append(f"Commit only after {proof}. Otherwise raise, or return None.")
     if run.returned is not None and _looks_like_no(run.returned):
         lines.append(f"Any value but None counts as a commit, even {shown(run.returned)}.")
     if disconnect and reply.ending == "complete":
@@ -59,16 +74,14 @@ def unsafe(script: Script, form: Form, fault: Fault, run: Run, whole: Run) -> li
 
 
 def no_contact(run: Run, base_url: str) -> list[str]:
-    lines = [f"It made no request to the base URL that it was given, {base_url}.", *outcome(run)]
+    lines = [f"It made no request to the base URL that it was given, {base_url}.", outcome(run)]
     if inspect.isgenerator(run.returned) or inspect.isasyncgen(run.returned):
         return [*lines, "A generator waits to be read: wrap it in a function that reads it."]
     return [*lines, "Make the client from that argument, in every run, with any cache turned off."]
 
 
-def outcome(run: Run) -> list[str]:
-    if run.raised:
-        return [f"  {'raised':<12}{shown(run.raised)}"]
-    return [f"  {'returned':<12}{shown(run.returned)}"]
+def outcome(run: Run) -> str:
+    return f"  {'raised' if run.raised else 'returned':<12}{shown(run.raised or run.returned)}"
 
 
 def shown(value: object) -> str:
@@ -76,8 +89,9 @@ def shown(value: object) -> str:
     return text if len(text) <= WIDTH else f"{text[: WIDTH // 2]} ... {text[-WIDTH // 2 :]}"
 
 
-def _commits(run: Run) -> list[tuple[str, Any]]:
-    return [("committed", run.returned), ("wrote", run.written)]
+def _commits(run: Run) -> dict[str, str]:
+    both = {"committed": run.returned, "wrote": run.written}
+    return {name: shown(value) for name, value in both.items() if value is not None}
 
 
 def _looks_like_no(value: object) -> bool:

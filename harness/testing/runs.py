@@ -12,10 +12,12 @@ from dataclasses import dataclass
 from typing import Any
 
 from harness.endpoint.practice.faults import OK, Fault
-from harness.endpoint.practice.parts import Form, Json
-from harness.endpoint.practice.routes import route
+from harness.endpoint.practice.routes import Incoming, route
 from harness.endpoint.practice.script import Response, Script
-from harness.endpoint.practice.server import Incoming, Server
+from harness.endpoint.practice.server import Server
+from harness.endpoint.practice.writer import Form
+from harness.wire.dialects import DIALECTS
+from harness.wire.fields import Json
 
 MAX_ATTEMPTS = 100  # After these, the whole reply is served, to let an endless retry loop out.
 
@@ -30,7 +32,9 @@ class Run:
     raised: BaseException | None
 
 
-class Trial:
+class ConsumerRunner:
+    """Serves the script on loopback until `stack` closes, and runs the consumer against it."""
+
     def __init__(
         self,
         stack: ExitStack,
@@ -39,14 +43,13 @@ class Trial:
         dialect: str,
         observe: Callable[[], object] | None,
     ) -> None:
-        self._consumer, self._script, self._dialect = consumer, script, dialect
+        self._consumer, self.script, self._dialect = consumer, script, dialect
         self._observe = observe
         self._fault, self._forms = OK, list[Form]()
         stack.enter_context(_past_proxies())
         server = stack.enter_context(Server(self._respond))
         self._finish = stack.enter_context(_awaiting())
-        # As each SDK's own default: only OpenAI's base URL has the version in it.
-        self.base_url = server.url + ("/v1" if dialect.startswith("openai") else "")
+        self.base_url = server.url + DIALECTS[dialect].route.sdk_base
         self._look()  # If observe clears what it reports, this clears what was there before.
         self._blank = self._look()
 
@@ -72,7 +75,7 @@ class Trial:
 
     def _answer(self, form: Form, body: Json) -> Response:
         self._forms.append(form)
-        return self._script.respond(form, self._fault if len(self._forms) <= MAX_ATTEMPTS else OK)
+        return self.script.respond(form, self._fault if len(self._forms) <= MAX_ATTEMPTS else OK)
 
 
 def same(one: Any, other: Any) -> bool:

@@ -6,19 +6,46 @@ come first, by byte, and then the caps and the errors.
 
 import re
 from collections.abc import Iterator
+from dataclasses import replace
 from itertools import accumulate
 
-from harness.endpoint.practice.faults import Fault
-from harness.endpoint.practice.parts import Form
-from harness.endpoint.practice.script import ENDS, Script
+from harness.endpoint.practice.faults import Fault, parse_fault
+from harness.endpoint.practice.script import ENDS, Payload, Script
+from harness.endpoint.practice.writer import Form
+from harness.verdict import Ending
 from harness.wire import CallPiece, ReplyReader, Text
 
 MAX_EVERY_BYTE = 50_000
 MAX_EVENTS = 5_000
+STOPS = {
+    "cut": "a clean end of the body",
+    "reset": "a connection reset",
+    "cap": "a token cap",
+    "cap-closed": "a token cap that closed the braces",
+    "error": "an error event",
+    "failed": "a response.failed event",
+}
 _MULTI_BYTE = re.compile(rb"[\xc2-\xf4][\x80-\xbf]+")
 
 
-def stops(script: Script, form: Form, *, every_byte: bool) -> list[Fault]:
+def finished_reply(payload: Payload, tool: str | None) -> Script:
+    script = Script(payload, tool)
+    if script.ending not in (Ending.complete, Ending.unknown):
+        raise ValueError(
+            f"The recording's ending is '{script.ending}', and a sweep needs a finished reply to "
+            "stop. `half-sentence inspect FILE` says why."
+        )
+    return script
+
+
+def one_stop(only: str, script: Script) -> Fault:
+    fault = parse_fault(only)
+    if fault.kind not in STOPS:
+        raise ValueError(f"only takes one of {', '.join(STOPS)}, not {only!r}.")
+    return replace(fault, at=script.size // 2) if fault.at is None else fault
+
+
+def plan(script: Script, form: Form, *, every_byte: bool) -> Iterator[Fault]:
     events = script.whole(form).events
     size = sum(map(len, events))
     if every_byte and size > MAX_EVERY_BYTE:
@@ -43,7 +70,13 @@ def stops(script: Script, form: Form, *, every_byte: bool) -> list[Fault]:
         placed += [(at, Fault("cut", at)) for at in inside]
     for at in range(script.size + 1) if every_byte else between_pieces:
         placed += [(at, Fault(kind, at)) for kind in ENDS]
-    return [fault for _, fault in sorted(placed, key=lambda pair: pair[0])]
+    # Two stops can send the same bytes: `cap` and `cap-closed` do, in text that has no braces.
+    seen = set()
+    for _, fault in sorted(placed, key=lambda pair: pair[0]):
+        response = script.respond(form, fault)
+        if (mark := hash((response.events, response.then))) not in seen:
+            seen.add(mark)
+            yield fault
 
 
 def _disconnects(

@@ -192,7 +192,7 @@ def test_the_report_says_what_was_tried_what_came_out_and_what_to_do():
     )
 
 
-def test_the_printed_call_replays_that_one_case_even_with_lambdas():
+def test_the_printed_call_replays_that_one_case():
     rows, calls = [], []
     long = json.dumps({"words": "many " * 200})
 
@@ -201,16 +201,20 @@ def test_the_printed_call_replays_that_one_case_even_with_lambdas():
         rows.append(trusts_json(base_url, "anthropic"))
 
     with pytest.raises(AssertionError) as first:
-        assert_safe_to_stop(
-            lambda url: save(url), long, dialect="anthropic", tool="t", observe=lambda: rows
-        )
+        assert_safe_to_stop(save, long, dialect="anthropic", tool="t", observe=rows.copy)
     *_, line = lines = str(first.value).splitlines()
-    assert "many" not in line
+    assert """(save, long, dialect="anthropic", tool='t', observe=rows.copy, only=""" in line
     calls.clear()
     with pytest.raises(AssertionError) as again:
         exec(line.strip(), globals() | locals())
     assert str(again.value).splitlines()[1:-1] == lines[1:-1]
     assert len(calls) == 3  # uncut, uncut again to try the observer, and the case
+
+
+def test_in_the_printed_call_a_lambda_goes_by_its_parameters_name():
+    rows = []
+    with pytest.raises(AssertionError, match=r"\(consumer, 125, .*, observe=observe, only="):
+        assert_safe_to_stop(lambda url: rows.append(trusts_json(url)), 125, observe=lambda: rows)
 
 
 @pytest.mark.parametrize("falsy", [{}, 0, "", [], False])

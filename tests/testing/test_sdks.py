@@ -15,7 +15,7 @@ from harness.testing import assert_safe_to_stop
 PAGE = (Path(__file__).parents[2] / "docs" / "testing-your-code.md").read_text(encoding="utf-8")
 RECIPES = {
     re.findall(r"def (\w+)\(base_url\)", code)[0]: code
-    for code in re.findall(r"test_testing_sdks.py runs it -->\n```python\n(.*?)```", PAGE, re.S)
+    for code in re.findall(r"test_sdks.py runs it -->\n```python\n(.*?)```", PAGE, re.S)
 }
 DOC = '{"é": [1, 25]}'
 ASK = {"model": "any", "messages": [{"role": "user", "content": "Plan."}]}

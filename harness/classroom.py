@@ -9,6 +9,7 @@ from pathlib import Path
 
 from IPython.display import display
 
+from harness.endpoint.client.calls import KEY_ENV
 from harness.lessons.answers import solution_source
 from harness.lessons.checking.checker import find_task, run_checks
 from harness.lessons.checking.report import MIME, Report
@@ -22,7 +23,7 @@ from harness.lessons.props.clients import (
     scripted_client,
 )
 from harness.lessons.props.gates import practice_gate
-from harness.lessons.props.live import KEY_ENV, live_or_recorded
+from harness.lessons.props.live import live_or_recorded
 from harness.lessons.props.streams import ScriptedStream
 from harness.lessons.props.transfers import TRANSFER, Transfers
 from harness.views import report as draw

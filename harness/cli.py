@@ -12,6 +12,9 @@ from typing import Annotated
 import typer
 from typer import Argument, Exit, Option
 
+from harness.endpoint.client.calls import KEY_ENV
+from harness.wire.dialects import DIALECTS
+
 app = typer.Typer(
     help="The Half-Sentence Workshop: make streamed model output safe to stop.",
     add_completion=False,
@@ -21,9 +24,7 @@ app = typer.Typer(
 
 WORK = Path("work")
 Folder = Annotated[Path, Argument(metavar="[DIR]", help="The working folder.")]
-Dialect = Annotated[str, Option(help="openai-chat, openai-responses, anthropic, gemini or ollama.")]
 KeyEnv = Annotated[str, Option(help="The environment variable that holds the key, if any.")]
-KEY_ENV = "HALF_SENTENCE_API_KEY"
 
 
 @app.command(rich_help_panel="Students")
@@ -132,7 +133,7 @@ def record(
     model: Annotated[str, Option(help="The model's name.")],
     prompt: Annotated[str, Option(help="What to ask.")],
     out: Annotated[Path, Option(metavar="FILE", help="The recording to write.")],
-    dialect: Dialect = "openai-chat",
+    dialect: Annotated[str, Option(help=f"One of {', '.join(DIALECTS)}.")] = "openai-chat",
     max_tokens: Annotated[int | None, Option(min=1, help="Cap the reply.")] = None,
     extra: Annotated[
         str | None, Option(metavar="JSON", help="More fields for the request's body.")
@@ -143,19 +144,7 @@ def record(
     """Make one real call, and save its bytes before anything parses them."""
     from harness.endpoint.client.record import record
 
-    raise Exit(
-        record(
-            base_url,
-            model,
-            prompt,
-            out,
-            dialect=dialect,
-            max_tokens=max_tokens,
-            extra=extra,
-            timeout=timeout,
-            key_env=key_env,
-        )
-    )
+    raise Exit(record(base_url, model, prompt, out, dialect, max_tokens, extra, timeout, key_env))
 
 
 @app.command(rich_help_panel="Real streams")
@@ -189,17 +178,7 @@ def serve(
     """Run the practice endpoint, which speaks every dialect and fails on request."""
     from harness.endpoint.practice.serve import serve
 
-    raise Exit(
-        serve(
-            payload=payload,
-            recording=recording,
-            tool=tool,
-            faults=fault or [],
-            delay=delay,
-            host=host,
-            port=port,
-        )
-    )
+    raise Exit(serve(payload, recording, tool, fault or [], delay, host, port))
 
 
 def _working_folder() -> Path:

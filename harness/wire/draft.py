@@ -33,7 +33,9 @@ def whole_characters(text: str) -> str:
 
 
 @dataclass(slots=True)
-class Call:
+class DraftCall:
+    """A tool call whose arguments are still arriving."""
+
     index: int
     id: str
     name: str
@@ -45,8 +47,10 @@ class Draft:
         self.events: list[Event] = []  # not yet handed to the caller
         self.text = Pieces()
         self.refusal = Pieces()
-        self.calls: list[Call] = []
-        self.slots: dict[object, Call | None] = {}  # calls, by whatever the dialect keys them on
+        self.calls: list[DraftCall] = []
+        self.slots: dict[
+            object, DraftCall | None
+        ] = {}  # calls, by whatever the dialect keys them on
         self.unstreamed: dict[int, str] = {}  # arguments to use if none are streamed
         self.reason: str | None = None
         self.ending: Ending | None = None
@@ -71,22 +75,22 @@ class Draft:
         if piece:
             self.refusal.add(piece)
 
-    def start_call(self, name: str, call_id: str, arguments: str) -> Call:
+    def start_call(self, name: str, call_id: str, arguments: str) -> DraftCall:
         self.go_on()
-        call = Call(len(self.calls), whole_characters(call_id), "", Pieces())
+        call = DraftCall(len(self.calls), whole_characters(call_id), "", Pieces())
         self.extend_name(call, name)
         self.calls.append(call)
         piece = arguments and call.arguments.add(arguments)
         self.events.append(CallPiece(call.index, call.name, piece))
         return call
 
-    def extend_name(self, call: Call, piece: str) -> None:
+    def extend_name(self, call: DraftCall, piece: str) -> None:
         self.go_on()
         if len(call.name) + len(piece) > MAX_NAME:
             raise BadStream(f"A tool's name is longer than the limit of {MAX_NAME:,} characters.")
         call.name += whole_characters(piece)
 
-    def add_arguments(self, call: Call, piece: str) -> None:
+    def add_arguments(self, call: DraftCall, piece: str) -> None:
         if piece:
             self.go_on()
             self.events.append(CallPiece(call.index, call.name, call.arguments.add(piece)))

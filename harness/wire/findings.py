@@ -1,22 +1,17 @@
-"""What one capture shows. This finds; inspection.py prints."""
+"""What one capture shows: how it ended, its sizes, and the shape of its content."""
 
 from dataclasses import dataclass, replace
 
 from harness.document import OPENING_FENCE, Refusal, parse
 from harness.verdict import Ending
+from harness.wire.dialects import DIALECTS
 from harness.wire.events import Reply
 from harness.wire.fields import count
 from harness.wire.reader import NotAReply
 from harness.wire.recording import Chunk, Recording
 
 GLIMPSE = 80  # characters of the head, and of the tail
-CAP_FIELDS = (
-    "max_tokens",
-    "max_completion_tokens",
-    "max_output_tokens",
-    "maxOutputTokens",
-    "num_predict",
-)
+CAP_FIELDS = [path.rpartition(".") for api in DIALECTS.values() for path in api.cap_field.values()]
 SHAPES = {
     "empty": "No content arrived.",
     "prose": "The content is not a JSON document, so its shape proves nothing.",
@@ -155,10 +150,9 @@ def _round_size(sizes: dict[str, int], tokens: int | None) -> str | None:
 def _cap_in(request: object, depth: int = 3) -> int | None:
     if not isinstance(request, dict) or not depth:
         return None
-    here = (count(request, name) for name in CAP_FIELDS)
-    below = (
-        _cap_in(request.get(name), depth - 1) for name in ("body", "options", "generationConfig")
-    )
+    here = (count(request, name) for _, _, name in CAP_FIELDS)
+    nested = ("body", *(parent for parent, _, _ in CAP_FIELDS if parent))
+    below = (_cap_in(request.get(name), depth - 1) for name in nested)
     return next((cap for cap in (*here, *below) if cap and cap > 0), None)
 
 

@@ -15,7 +15,8 @@ import re
 from collections.abc import Iterable, Iterator
 
 from harness.verdict import Ending
-from harness.wire.dialects import DIALECTS, Dialect, check_dialect, detect
+from harness.wire.dialect import Dialect
+from harness.wire.dialects import DIALECTS, detect, dialect_named
 from harness.wire.draft import Draft, whole_characters
 from harness.wire.events import Event, Reply
 from harness.wire.fields import BadStream, Json, excerpt, json_text, provider_error
@@ -68,7 +69,8 @@ class ReplyReader:
     """The push form, for async code: `feed` each chunk, then `close`. Both return events."""
 
     def __init__(self, dialect: str | None = None, *, status: int = 200) -> None:
-        check_dialect(dialect)
+        if dialect is not None:
+            dialect_named(dialect)
         self._name = dialect
         self._dialect: Dialect | None = None  # set by the first event
         self._status = status
@@ -151,7 +153,7 @@ class ReplyReader:
 
     def _read_other(self, frame: object) -> None:
         if frame is DONE:
-            if self._dialect is None or self._dialect.TERMINAL is None:
+            if self._dialect is None or self._dialect.terminal is None:
                 self._draft.closed = True
         elif isinstance(frame, Stray):
             self._read_stray(frame.line)
@@ -206,7 +208,7 @@ class ReplyReader:
             return None
         if self._dialect is None:
             return "The body stops before its first event." if self._size else "The body is empty."
-        if self._dialect.TERMINAL:
+        if self._dialect.terminal:
             return f"The body stops with no terminal event{said}."
         if draft.ending is None:
             return "The body stops with no finish reason."

@@ -14,7 +14,7 @@ from dataclasses import KW_ONLY, dataclass, field, replace
 from pathlib import Path
 from typing import Any, Self
 
-from harness.wire.dialects import check_dialect
+from harness.wire.dialects import dialect_named
 from harness.wire.events import Reply
 from harness.wire.framing import STATUS_LINE
 from harness.wire.reader import MAX_BODY_BYTES, ReplyReader
@@ -59,7 +59,8 @@ class Recording:
     stopped: str | None = None  # why the capture ended early, if it did
 
     def __post_init__(self) -> None:
-        check_dialect(self.dialect)
+        if self.dialect is not None:
+            dialect_named(self.dialect)
         object.__setattr__(self, "chunks", tuple(self.chunks))
         object.__setattr__(self, "headers", safe_headers(self.headers))
         object.__setattr__(self, "request", safe_request(self.request))

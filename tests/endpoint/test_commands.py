@@ -11,7 +11,8 @@ import pytest
 
 from harness import PAYLOAD
 from harness.endpoint import PracticeEndpoint
-from harness.endpoint.client.record import KEY_ENV, record
+from harness.endpoint.client.calls import KEY_ENV
+from harness.endpoint.client.record import record
 from harness.endpoint.practice.serve import serve
 from harness.testing import assert_safe_to_stop
 from harness.wire import Recording, read_reply

@@ -1,5 +1,6 @@
 import asyncio
 import gzip
+import inspect
 import itertools
 import json
 import re
@@ -22,7 +23,8 @@ from harness.wire.dialects import DIALECTS
 from tests.wire.bodies import DONE, STREAMS, bytewise, chat, ended_by, gemini, sse
 
 HI, STOP = sse(chat("hi")), sse(chat(None, "stop"))
-REASONS = [(name, *row) for name, module in DIALECTS.items() for row in module.REASONS.items()]
+READERS = {name: inspect.getmodule(dialect.read) for name, dialect in DIALECTS.items()}
+REASONS = [(name, *row) for name, module in READERS.items() for row in module.REASONS.items()]
 CALL = {"name": "f", "arguments": '{"k":1}'}
 PLAIN = {
     "openai-chat": {

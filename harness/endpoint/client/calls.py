@@ -11,10 +11,11 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
-from harness.endpoint.client.masking import Mask, public_url
-from harness.endpoint.client.request import build_call
+from harness.endpoint.client.masking import public_url
+from harness.endpoint.client.request import build_request
 from harness.wire.recording import Chunk, Recording, RecordingWriter
 
+KEY_ENV = "HALF_SENTENCE_API_KEY"  # where the commands and the live cell look for a key
 MAX_CAPTURE = 64 * 1024 * 1024
 ERROR_EXCERPT = 300
 
@@ -55,11 +56,10 @@ def capture(
     """
     from harness.endpoint.client.connection import exchange
 
-    call = build_call(
-        base_url, model, prompt, dialect=dialect, max_tokens=max_tokens, extra=extra, key=key
+    request = build_request(base_url, model, prompt, dialect, max_tokens, extra, key)
+    asked = request.mask.json(
+        {"url": public_url(request.url), "model": model, "body": request.body}
     )
-    mask = Mask(call.url, key, extra)
-    request = mask.json({"url": public_url(call.url), "model": model, "body": call.body})
     chunks: list[Chunk] = []
     head = writer = stopped = None
 
@@ -73,20 +73,15 @@ def capture(
         out = _claim(Path(out))
     started, size = time.perf_counter(), 0
     try:
-        with exchange(call, timeout, mask) as response:
-            head = Recording(
-                (),
-                status=response.status_code,
-                headers=mask.json(response.headers),
-                dialect=dialect,
-                request=request,
-            )
+        with exchange(request, timeout) as response:
+            status, headers = response.status_code, request.mask.json(response.headers)
+            head = Recording((), status=status, headers=headers, dialect=dialect, request=asked)
             writer = RecordingWriter(out, head) if out else None
             for data in response.iter_bytes():
                 if (size := size + len(data)) > MAX_CAPTURE:
                     stopped = f"The body passed the limit of {MAX_CAPTURE // 2**20} MiB."
                     break
-                keep(mask.feed(Chunk(round(time.perf_counter() - started, 6), data)))
+                keep(request.mask.feed(Chunk(round(time.perf_counter() - started, 6), data)))
     except (ConnectionError, TimeoutError) as error:
         if head is None:
             raise ConnectionError(str(error)) from None
@@ -95,7 +90,7 @@ def capture(
         stopped = "The capture was interrupted."
         raise
     finally:
-        keep(mask.flush())
+        keep(request.mask.flush())
         if writer:
             writer.close(stopped)
         elif out:
@@ -121,16 +116,13 @@ def stream_bytes(
     """
     from harness.endpoint.client.connection import exchange
 
-    call = build_call(
-        base_url, model, prompt, dialect=dialect, max_tokens=max_tokens, extra=extra, key=key
-    )
-    mask = Mask(call.url, key, extra)
+    request = build_request(base_url, model, prompt, dialect, max_tokens, extra, key)
 
     def body() -> Iterator[bytes]:
-        with exchange(call, timeout, mask) as response:
+        with exchange(request, timeout) as response:
             if not response.is_success:
                 start = next(response.iter_bytes(64 * 1024), b"").decode("utf-8", "replace")
-                detail = " ".join(mask.text(start).split())[:ERROR_EXCERPT]
+                detail = " ".join(request.mask.text(start).split())[:ERROR_EXCERPT]
                 raise StatusError(response.status_code, retry_after(response.headers), detail)
             yield from response.iter_bytes()
 

@@ -12,8 +12,8 @@ from urllib.parse import urlsplit
 
 import httpx2
 
-from harness.endpoint.client.masking import Mask, public_url
-from harness.endpoint.client.request import Call
+from harness.endpoint.client.masking import public_url
+from harness.endpoint.client.request import HttpRequest
 
 CONNECT_SECONDS = 10.0
 
@@ -26,7 +26,7 @@ def is_loopback(host: str) -> bool:
 
 
 @contextmanager
-def exchange(call: Call, timeout: float, mask: Mask) -> Iterator[httpx2.Response]:
+def exchange(request: HttpRequest, timeout: float) -> Iterator[httpx2.Response]:
     """Give the response, its body unread. Raises ConnectionError or TimeoutError.
 
     A redirect is given as it came: following it would hand the key to another address.
@@ -34,7 +34,8 @@ def exchange(call: Call, timeout: float, mask: Mask) -> Iterator[httpx2.Response
     if not 0 < timeout < math.inf:
         raise ValueError(f"timeout must be a number of seconds above 0, not {timeout}.")
     timeout = min(timeout, threading.TIMEOUT_MAX)
-    url, where = urlsplit(call.url), mask.text(public_url(call.url))
+    url, mask = urlsplit(request.url), request.mask
+    where = mask.text(public_url(request.url))
     late = TimeoutError(f"{where} did not finish within {timeout:g} s.")
     expired = threading.Event()
     response = None
@@ -52,9 +53,9 @@ def exchange(call: Call, timeout: float, mask: Mask) -> Iterator[httpx2.Response
             response = stack.enter_context(
                 client.stream(
                     "POST",
-                    call.url,
-                    headers=call.headers,
-                    content=json.dumps(call.body).encode("ascii"),
+                    request.url,
+                    headers=request.headers,
+                    content=json.dumps(request.body).encode("ascii"),
                     timeout=httpx2.Timeout(timeout, connect=min(timeout, CONNECT_SECONDS)),
                     extensions={"trace": watch},
                 )

@@ -5,6 +5,8 @@ A Recording drops headers and fields by their names. This finds the keys by thei
 
 from base64 import b64encode
 from collections.abc import Iterator, Mapping
+from io import BytesIO
+from itertools import accumulate
 from typing import Any
 from urllib.parse import parse_qsl, quote, unquote, urlencode, urlsplit
 
@@ -56,29 +58,22 @@ class Mask:
         return self.text(value) if isinstance(value, str) else value
 
     def feed(self, chunk: Chunk) -> list[Chunk]:
-        """Give the chunks that are safe to save. One that ends as a key begins must wait."""
+        """Give the chunks that can be saved now. One that may end in the start of a key waits."""
         chunks = [*self._held, chunk]
         data = self._bytes(b"".join(each.data for each in chunks))
         safe = len(data) - self._unfinished(data)
-        ready: list[Chunk] = []
-        self._held, start = [], 0
-        for each in chunks:
-            end = start + len(each.data)
-            (ready if end <= safe else self._held).append(Chunk(each.at, data[start:end]))
-            start = end
-        return ready
+        ready = sum(end <= safe for end in accumulate(len(each.data) for each in chunks))
+        masked = _refilled(chunks, data)
+        self._held = masked[ready:]
+        return masked[:ready]
 
     def flush(self) -> list[Chunk]:
-        """Give what was waiting. A stream cut inside a key must not leave most of it."""
+        """Give the chunks that were waiting. If the stream stopped inside a key, mask that part."""
         chunks, self._held = self._held, []
         data = b"".join(each.data for each in chunks)
         if (size := self._unfinished(data)) >= TELLING_START:
             data = data[:-size] + b"*" * size
-        masked, start = [], 0
-        for each in chunks:
-            masked.append(Chunk(each.at, data[start : start + len(each.data)]))
-            start += len(each.data)
-        return masked
+        return _refilled(chunks, data)
 
     def _bytes(self, data: bytes) -> bytes:
         for secret in self._secrets:
@@ -94,6 +89,12 @@ class Mask:
             if data.endswith(secret[:size])
         )
         return max(sizes, default=0)
+
+
+def _refilled(chunks: list[Chunk], data: bytes) -> list[Chunk]:
+    """Chunks of the same times and sizes, which hold `data`."""
+    source = BytesIO(data)
+    return [Chunk(each.at, source.read(len(each.data))) for each in chunks]
 
 
 def _is_placeholder(secret: str) -> bool:

@@ -9,10 +9,9 @@ import sys
 from pathlib import Path
 from typing import Any
 
-from harness.endpoint.client.calls import capture
+from harness.endpoint.client.calls import KEY_ENV, capture
 from harness.wire import Recording
 
-KEY_ENV = "HALF_SENTENCE_API_KEY"
 INTERRUPTED = 130
 
 
@@ -21,7 +20,6 @@ def record(
     model: str,
     prompt: str,
     out: Path,
-    *,
     dialect: str = "openai-chat",
     max_tokens: int | None = None,
     extra: str | None = None,

@@ -8,13 +8,14 @@ from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any, Self
 
 from harness.endpoint.practice.faults import OK, Fault, parse_fault
-from harness.endpoint.practice.parts import Form, Json
-from harness.endpoint.practice.routes import route
+from harness.endpoint.practice.routes import Incoming, route
 from harness.endpoint.practice.script import Payload, Response, Script, refusal
+from harness.endpoint.practice.writer import Form
 from harness.replay import PAYLOAD
+from harness.wire.fields import Json
 
 if TYPE_CHECKING:
-    from harness.endpoint.practice.server import Incoming, Server
+    from harness.endpoint.practice.server import Server
 
 MAX_DELAY = 600.0
 _FAULT_IN_PATH = re.compile(r"/fault/([^/]*)")
@@ -110,10 +111,10 @@ class PracticeEndpoint:
             self._server.__exit__()
             self._server = None
 
-    def _respond(self, request: "Incoming") -> Response:
+    def _respond(self, request: Incoming) -> Response:
         return route(request, lambda form, body: self._answer(request, form, body))
 
-    def _answer(self, request: "Incoming", form: Form, body: Json) -> Response:
+    def _answer(self, request: Incoming, form: Form, body: Json) -> Response:
         try:
             fault = self._fault_for(request)
         except ValueError as error:
@@ -128,7 +129,7 @@ class PracticeEndpoint:
         response = script.respond(form, fault)
         return replace(response, headers=response.headers | {"X-Fault": str(fault)})
 
-    def _fault_for(self, request: "Incoming") -> Fault:
+    def _fault_for(self, request: Incoming) -> Fault:
         in_path = _FAULT_IN_PATH.search(request.path)
         if (asked := request.headers.get("X-Fault", in_path[1] if in_path else None)) is not None:
             return parse_fault(asked)

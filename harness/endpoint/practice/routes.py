@@ -3,27 +3,20 @@
 import json
 import re
 from collections.abc import Callable
-from dataclasses import replace
-from typing import TYPE_CHECKING
+from dataclasses import dataclass, field, replace
+from email.message import Message
 
-from harness.endpoint.practice.parts import CREATED, Form, Json, encode
 from harness.endpoint.practice.script import Response, refusal
+from harness.endpoint.practice.writer import Form, encode
+from harness.endpoint.practice.writers import WRITERS
+from harness.endpoint.practice.writers.openai_chat import CREATED
+from harness.wire.dialects import DIALECTS
+from harness.wire.fields import Json
 
-if TYPE_CHECKING:
-    from harness.endpoint.practice.server import Incoming
-
-DIALECTS = {
-    "/chat/completions": "openai-chat",
-    "/responses": "openai-responses",
-    "/messages": "anthropic",
-    ":streamGenerateContent": "gemini",
-    ":generateContent": "gemini",
-    "/api/chat": "ollama",
-    "/api/generate": "ollama",
-}
+ROUTES = {end: name for name, dialect in DIALECTS.items() for end in dialect.route.served}
 # What a client, or a person with a browser, gets for any GET.
 MODELS = {
-    "about": f"The practice endpoint. POST to a path that ends in one of: {', '.join(DIALECTS)}",
+    "about": f"The practice endpoint. POST to a path that ends in one of: {', '.join(ROUTES)}",
     "object": "list",
     "data": [{"id": "practice", "object": "model", "created": CREATED, "owned_by": "you"}],
     "models": [{"name": "practice", "model": "practice"}],
@@ -31,8 +24,17 @@ MODELS = {
 LOCAL_PAGE = re.compile(r"https?://(localhost|127\.0\.0\.1|\[::1\])(:[0-9]+)?")
 
 
+@dataclass(frozen=True)
+class Incoming:
+    client: str
+    method: str
+    path: str  # without the query, which may hold a key
+    headers: Message = field(repr=False)
+    body: bytes = field(repr=False)
+
+
 def route(
-    request: "Incoming", answer: Callable[[Form, Json], Response], *, default: str | None = None
+    request: Incoming, answer: Callable[[Form, Json], Response], *, default: str | None = None
 ) -> Response:
     """Call `answer` if the request asks for a reply. `default` is the dialect of any other path."""
     response = _route(request, answer, default)
@@ -47,10 +49,10 @@ def route(
 
 
 def _route(
-    request: "Incoming", answer: Callable[[Form, Json], Response], default: str | None
+    request: Incoming, answer: Callable[[Form, Json], Response], default: str | None
 ) -> Response:
     path = request.path.rstrip("/")
-    dialect = next((name for end, name in DIALECTS.items() if path.endswith(end)), None)
+    dialect = next((name for end, name in ROUTES.items() if path.endswith(end)), None)
     if request.method != "POST" and not (request.method == "GET" and dialect):
         return Response((encode(MODELS),))
     if not (dialect := dialect or default):
@@ -61,9 +63,8 @@ def _route(
         body = None
     if not isinstance(body, dict):
         return refusal(dialect, 400, "The request's body must be a JSON object.")
-    streamed = bool(body.get("stream", dialect == "ollama"))
-    if dialect == "gemini":
-        streamed = not path.endswith(":generateContent")
+    writer = WRITERS[dialect]
+    variant = next((key for end, key in writer.variants.items() if path.endswith(end)), "")
     options = body.get("stream_options")
     usage = isinstance(options, dict) and bool(options.get("include_usage"))
-    return answer(Form(dialect, streamed, usage, path.endswith("/api/generate")), body)
+    return answer(Form(dialect, bool(writer.streams(path, body)), variant, usage), body)

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any, AnyStr
 
 from harness.endpoint.practice.faults import DISCONNECTS, Fault
-from harness.endpoint.practice.parts import OVERLOADED, End, Form, Part, encode
+from harness.endpoint.practice.writer import OVERLOADED, End, Form, Outgoing, Part, encode
 from harness.endpoint.practice.writers import WRITERS
 from harness.verdict import Ending
 from harness.wire import CallPiece, Recording, Text, read_events
@@ -132,27 +132,29 @@ def _status_fault(form: Form, status: int, wait: int | None) -> Response:
 
 
 def _write(parts: list[Part], end: End, form: Form) -> Response:
-    writer = WRITERS[form.dialect]
+    writer, reply = WRITERS[form.dialect], Outgoing(parts, end, form)
     if form.streamed:
-        return Response(tuple(writer.stream(parts, end, form)), _content_type(form))
+        return Response(tuple(writer.stream(reply)), _content_type(form))
     if end in ("complete", "length"):
-        return Response((encode(writer.plain(parts, end, form)),))
+        return Response((encode(writer.plain(reply)),))
     return refusal(form.dialect, 500, OVERLOADED, **{"retry-after-ms": "1"})  # SDKs need not wait.
 
 
 def _content_type(form: Form) -> dict[str, str]:
-    kind = "application/x-ndjson" if form.dialect == "ollama" else "text/event-stream"
+    kind = WRITERS[form.dialect].content_type
     return {"Content-Type": f"{kind}; charset=utf-8"} if form.streamed else JSON_TYPE
 
 
 def _as_recorded(recording: Recording, dialect: str) -> tuple[Form, Response]:
     """The recording's own bytes, event by event, and the form of request that they answer."""
-    body = recording.body
+    body, writer = recording.body, WRITERS[dialect]
     streamed = recording.status == 200 and _parsed(body) is None
-    events = body.splitlines(keepends=True) if dialect == "ollama" else _SSE_EVENT.findall(body)
+    is_sse = writer.content_type == "text/event-stream"
+    events = _SSE_EVENT.findall(body) if is_sse else body.splitlines(keepends=True)
     events = events if streamed else [body]
-    first = _parsed(events[0]) if events and dialect == "ollama" else None
-    form = Form(dialect, streamed, generate=isinstance(first, dict) and "response" in first)
+    first = _parsed(events[0]) if events else None
+    variants = (key for key in writer.variants.values() if isinstance(first, dict) and key in first)
+    form = Form(dialect, streamed, next(variants, ""))
     headers = _content_type(form)
     if (wait := recording.headers.get("retry-after", "")).isascii() and wait.isdigit():
         headers = headers | {"Retry-After": wait}

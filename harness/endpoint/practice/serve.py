@@ -3,6 +3,7 @@
 import socket
 import textwrap
 import time
+from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
 
@@ -14,11 +15,10 @@ EVERY_ADDRESS = ("0.0.0.0", "::")
 
 
 def serve(
-    *,
     payload: str | None = None,
     recording: Path | None = None,
     tool: str | None = None,
-    faults: list[str],
+    faults: Iterable[str] = (),
     delay: float = 0.0,
     host: str = "127.0.0.1",
     port: int = 8642,

@@ -9,26 +9,16 @@ import threading
 import time
 from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import dataclass, field
-from email.message import Message
 from http.server import BaseHTTPRequestHandler
 from typing import Any, Self
 from urllib.parse import unquote
 
+from harness.endpoint.practice.routes import Incoming
 from harness.endpoint.practice.script import Response
 
 MAX_REQUEST = 16 * 1024 * 1024
 PATIENCE = 600.0  # Seconds that a stall lasts, and that a silent client may hold its thread.
 UNSENT_BYTES = 0x894B  # Linux's SIOCOUTQNSD
-
-
-@dataclass(frozen=True)
-class Incoming:
-    client: str
-    method: str
-    path: str  # without the query, which may hold a key
-    headers: Message = field(repr=False)
-    body: bytes = field(repr=False)
 
 
 class Server(socketserver.ThreadingTCPServer):

@@ -1,15 +1,16 @@
-"""What every dialect is written from."""
+"""What a dialect's writer is given, and what it must provide."""
 
 import json
 import re
-from dataclasses import dataclass
-from typing import Any, Literal
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass, field
+from typing import Literal
+
+from harness.wire.fields import Json
 
 MODEL = "practice-½"  # So that every stream has a multi-byte character to be cut inside.
-CREATED = 1_700_000_000
 OVERLOADED = "The practice endpoint is overloaded, on purpose."
 
-Json = dict[str, Any]
 End = Literal["complete", "length", "error", "failed", "cut"]
 
 _encode = json.JSONEncoder(ensure_ascii=False, separators=(",", ":")).encode
@@ -23,8 +24,8 @@ class Form:
 
     dialect: str
     streamed: bool = True
-    usage: bool = False  # openai-chat's last chunk, which has no choices
-    generate: bool = False  # Ollama's /api/generate, not /api/chat
+    variant: str = ""  # a value of its writer's `variants`
+    usage: bool = False  # token counts, where a stream has them only on request
 
 
 @dataclass(frozen=True)
@@ -39,7 +40,6 @@ class Part:
         return "".join(self.pieces)
 
     def as_object(self) -> Json | None:
-        """The arguments, for dialects that send them whole or not at all."""
         try:
             value = json.loads(self.text)
         except (ValueError, RecursionError):
@@ -47,12 +47,43 @@ class Part:
         return value if isinstance(value, dict) else None
 
 
-def text_of(parts: list[Part]) -> str:
-    return "".join(part.text for part in parts if part.tool is None)
+@dataclass(frozen=True)
+class Outgoing:
+    """A reply to write: its content, how it ends, and the form that was asked for."""
+
+    parts: list[Part]
+    end: End
+    form: Form
+
+    @property
+    def pieces(self) -> list[str]:
+        """Those of the text, which comes before any tool call."""
+        return [piece for part in self.parts if part.tool is None for piece in part.pieces]
+
+    @property
+    def calls(self) -> list[Part]:
+        return [part for part in self.parts if part.tool is not None]
+
+    @property
+    def whole_calls(self) -> list[tuple[str | None, Json]]:
+        """Each tool's name and arguments, for dialects that send a call whole or not at all."""
+        return [(c.tool, value) for c in self.calls if (value := c.as_object()) is not None]
+
+    @property
+    def tokens(self) -> int:
+        return sum(len(part.pieces) for part in self.parts)
 
 
-def tokens(parts: list[Part]) -> int:
-    return sum(len(part.pieces) for part in parts)
+@dataclass(frozen=True)
+class Writer:
+    stream: Callable[[Outgoing], Iterator[bytes]]  # the events of a streamed reply
+    plain: Callable[[Outgoing], Json]  # the one body of a reply that is complete or capped
+    error: Callable[[int, str], Json]  # the body of an HTTP error, from its status and message
+    # Whether a request, with this path and this body, asks for a stream.
+    streams: Callable[[str, Json], object] = lambda path, body: body.get("stream")
+    content_type: str = "text/event-stream"  # any other is taken to have one event on each line
+    # The routes whose events have another shape, each with a key that only those events have.
+    variants: Mapping[str, str] = field(default_factory=dict)
 
 
 def encode(value: Json) -> bytes:

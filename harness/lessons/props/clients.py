@@ -5,6 +5,8 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from harness.endpoint.practice.writer import data
+from harness.endpoint.practice.writers import openai_chat
 from harness.verdict import Ending
 from harness.wire import Recording, Text, read_events
 
@@ -59,24 +61,19 @@ def pieces_of(recording: Recording) -> list[str]:
 
 def _events(pieces: Sequence[str], reason: str | None, quirk: str | None) -> Iterator[bytes]:
     held = 1 if quirk == "text with reason" else 0
+    no_choices = data(openai_chat.CHUNK | {"choices": []})
     if quirk == "no choices":
-        yield _chunk()
+        yield no_choices
     for piece in pieces[: len(pieces) - held]:
-        yield _chunk({"role": "assistant", "content": piece})
+        yield openai_chat.chunk({"role": "assistant", "content": piece})
     if reason is not None:
-        yield _chunk({"content": pieces[-1]} if held else {}, reason)
+        yield openai_chat.chunk({"content": pieces[-1]} if held else {}, reason)
     if quirk in ("no choices", "chunk after reason"):
-        yield _chunk(None if quirk == "no choices" else {})
+        yield no_choices if quirk == "no choices" else openai_chat.chunk({})
     if quirk == "error":
-        yield b'data: {"error": {"message": "the server failed"}}\n\n'
+        yield data(openai_chat.error(500, "the server failed"))
     if reason is not None:
-        yield b"data: [DONE]\n\n"
-
-
-def _chunk(delta: dict[str, str] | None = None, reason: str | None = None) -> bytes:
-    choices = [] if delta is None else [{"index": 0, "delta": delta, "finish_reason": reason}]
-    head = {"id": "made-up", "object": "chat.completion.chunk", "created": 0, "model": "scripted"}
-    return f"data: {json.dumps({**head, 'choices': choices})}\n\n".encode()
+        yield openai_chat.DONE
 
 
 def _client(body_for: Callable[[str], Iterable[bytes]]) -> "OpenAI":

@@ -5,10 +5,10 @@ from itertools import count
 from pathlib import Path
 from typing import Any
 
+from harness.endpoint.client.calls import KEY_ENV, capture
 from harness.lessons.props.clients import load_recording
 from harness.wire import Recording
 
-KEY_ENV = "HALF_SENTENCE_API_KEY"
 MAX_TOKENS = 200
 TIMEOUT = 90.0
 # Without a schema, a small model answers in prose.
@@ -50,8 +50,6 @@ def _call(base_url: str, model: str, prompt: str, key: str | None) -> tuple[Reco
         raise ValueError("No model is named, so no call was made")
     if sys.platform == "emscripten":
         raise ValueError("The browser edition makes no live calls")
-    from harness.endpoint.client.calls import capture
-
     out = next(path for n in count(1) if not (path := Path(f"live-{n}.jsonl")).exists())
     recording = capture(
         base_url,

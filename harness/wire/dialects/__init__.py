@@ -1,34 +1,22 @@
-"""One module for each dialect. Each says the same four things, listed in `Dialect`."""
+"""Each module here defines one DIALECT, and names it: openai_chat.py is "openai-chat"."""
 
-from typing import Protocol
+from importlib import import_module
+from pkgutil import iter_modules
 
-from harness.verdict import Ending
-from harness.wire.dialects import anthropic, gemini, ollama, openai_chat, openai_responses
-from harness.wire.draft import Draft
+from harness.wire.dialect import Dialect
 from harness.wire.fields import Json
 
-
-class Dialect(Protocol):
-    REASONS: dict[str, Ending]  # any other reason is `unknown`
-    TERMINAL: str | None  # the event that must come last; None if a reason is enough
-
-    def recognises(self, event: Json) -> bool: ...
-
-    def read(self, event: Json, draft: Draft) -> None: ...
-
-
-DIALECTS: dict[str, Dialect] = {
-    "openai-chat": openai_chat,
-    "openai-responses": openai_responses,
-    "anthropic": anthropic,
-    "gemini": gemini,
-    "ollama": ollama,
+_FOUND = {
+    module.name.replace("_", "-"): import_module(f"{__name__}.{module.name}").DIALECT
+    for module in iter_modules(__path__)
 }
+DIALECTS: dict[str, Dialect] = dict(sorted(_FOUND.items(), key=lambda pair: pair[1].order))
 
 
-def check_dialect(name: str | None) -> None:
-    if name is not None and not (isinstance(name, str) and name in DIALECTS):
+def dialect_named(name: str) -> Dialect:
+    if not (isinstance(name, str) and name in DIALECTS):
         raise ValueError(f"{name!r} is not a dialect: use one of {', '.join(DIALECTS)}.")
+    return DIALECTS[name]
 
 
 def detect(event: Json) -> str | None:

@@ -1,10 +1,10 @@
 """Anthropic Messages."""
 
 from harness.verdict import Ending
+from harness.wire.dialect import Dialect, Route, chat
 from harness.wire.draft import Draft
 from harness.wire.fields import BadStream, Json, count, field, json_text, objects
 
-TERMINAL: str | None = "message_stop"
 REASONS = {
     "end_turn": Ending.complete,
     "stop_sequence": Ending.complete,
@@ -92,3 +92,22 @@ def _read_reason(source: Json, usage: object, draft: Draft) -> None:
     draft.output_tokens = count(usage, "output_tokens")
     if reason := field(source, "stop_reason", str):
         draft.end(reason, REASONS.get(reason, Ending.unknown))
+
+
+def _headers(key: str, host: str) -> dict[str, str]:
+    # Its SDK has used both headers for the key, and compatible servers know only one.
+    keys = {"x-api-key": key, "Authorization": f"Bearer {key}"} if key else {}
+    return {"anthropic-version": "2023-06-01", **keys}
+
+
+DIALECT = Dialect(
+    order=3,
+    recognises=recognises,
+    read=read,
+    terminal="message_stop",
+    proof='a stop_reason of "end_turn", "stop_sequence" or "tool_use"',
+    route=Route("/v1", "/messages", ("/messages",), versioned=r"/v\d\w*$"),
+    body=lambda model, prompt: chat(model, prompt) | {"max_tokens": 4096},  # It demands a cap.
+    cap_field={"": "max_tokens"},
+    headers=_headers,
+)

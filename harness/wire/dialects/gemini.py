@@ -1,10 +1,10 @@
 """Gemini. It has no terminal event, and STOP can come early, so what follows a STOP undoes it."""
 
 from harness.verdict import Ending
+from harness.wire.dialect import Dialect, Route
 from harness.wire.draft import Draft
 from harness.wire.fields import BadStream, Json, count, excerpt, field, json_text, objects
 
-TERMINAL: str | None = None
 REASONS = {
     "STOP": Ending.complete,
     "MAX_TOKENS": Ending.length,
@@ -31,6 +31,7 @@ REASONS = {
     "OTHER": Ending.error,
     "FINISH_REASON_UNSPECIFIED": Ending.error,
 }
+METHODS = (":streamGenerateContent", ":generateContent")
 KEYS = {"candidates", "promptFeedback", "usageMetadata", "modelVersion", "responseId"}
 
 
@@ -63,3 +64,15 @@ def _read_part(part: Json, draft: Draft) -> None:
         draft.start_call(field(call, "name", str), field(call, "id", str), arguments)
     elif not field(part, "thought", bool):
         draft.add_text(field(part, "text", str))
+
+
+DIALECT = Dialect(
+    order=4,
+    recognises=recognises,
+    read=read,
+    proof='a last finish reason of "STOP"',
+    route=Route("/v1beta", "/models/{model}" + METHODS[0], METHODS, query="alt=sse"),
+    body=lambda model, prompt: {"contents": [{"role": "user", "parts": [{"text": prompt}]}]},
+    cap_field={"": "generationConfig.maxOutputTokens"},
+    headers=lambda key, host: {"x-goog-api-key": key} if key else {},
+)

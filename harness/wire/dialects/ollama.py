@@ -1,10 +1,10 @@
 """Ollama's own API, /api/chat and /api/generate: one JSON object on each line."""
 
 from harness.verdict import Ending
+from harness.wire.dialect import Dialect, Route
 from harness.wire.draft import Draft
 from harness.wire.fields import BadStream, Json, count, excerpt, field, json_text, objects
 
-TERMINAL: str | None = '"done": true'
 REASONS = {
     "stop": Ending.complete,
     "length": Ending.length,
@@ -33,3 +33,14 @@ def read(event: Json, draft: Draft) -> None:
         if reason := field(event, "done_reason", str):
             draft.end(reason, REASONS.get(reason, Ending.unknown))
         draft.closed = True
+
+
+DIALECT = Dialect(
+    order=5,
+    recognises=recognises,
+    read=read,
+    terminal='"done": true',
+    proof='a done_reason of "stop"',
+    route=Route("/api", "/chat", ("/api/chat", "/api/generate"), dropped="/v1"),
+    cap_field={"": "options.num_predict"},
+)

@@ -1,6 +1,7 @@
 """OpenAI Chat Completions, and the many servers that imitate it."""
 
 from harness.verdict import Ending
+from harness.wire.dialect import Dialect, Route
 from harness.wire.draft import Draft
 from harness.wire.fields import (
     BadStream,
@@ -13,7 +14,7 @@ from harness.wire.fields import (
     provider_error,
 )
 
-TERMINAL: str | None = None  # Some servers never send [DONE].
+OPENAI_HOSTS = ("api.openai.com", ".azure.com")
 REASONS = {
     "stop": Ending.complete,
     "tool_calls": Ending.complete,
@@ -86,3 +87,16 @@ def _read_call(piece: Json, draft: Draft) -> None:
 
 def _starts_another(piece: Json, current_id: str) -> bool:
     return piece["id"] != current_id if piece.get("id") else piece.get("index") is None
+
+
+DIALECT = Dialect(
+    order=1,
+    recognises=recognises,
+    read=read,
+    terminal=None,  # Some servers never send [DONE].
+    proof='a finish_reason of "stop" or "tool_calls"',
+    # OpenAI's SDK takes any path as the root of the API.
+    route=Route("/v1", "/chat/completions", ("/chat/completions",), versioned=".", sdk_base="/v1"),
+    # These hosts refuse `max_tokens` for newer models; many compatible servers know no other name.
+    cap_field={"": "max_tokens"} | dict.fromkeys(OPENAI_HOSTS, "max_completion_tokens"),
+)

@@ -1,10 +1,10 @@
 """OpenAI Responses. The JSON's `type` names the event, since some servers omit `event:` lines."""
 
 from harness.verdict import Ending
+from harness.wire.dialect import Dialect, Route
 from harness.wire.draft import Draft
 from harness.wire.fields import BadStream, Json, count, field, json_text, objects, provider_error
 
-TERMINAL: str | None = "response.completed"
 REASONS = {  # a status, or the reason that comes with the status `incomplete`
     "completed": Ending.complete,
     "max_output_tokens": Ending.length,
@@ -104,3 +104,15 @@ def _read_unstreamed(output: list[Json], draft: Draft) -> None:
             for part in objects(item, "content"):
                 draft.add_text("" if had_text else field(part, "text", str))
                 draft.add_refusal("" if had_refusal else field(part, "refusal", str))
+
+
+DIALECT = Dialect(
+    order=2,
+    recognises=recognises,
+    read=read,
+    terminal="response.completed",
+    proof="a response.completed event",
+    route=Route("/v1", "/responses", ("/responses",), versioned=".", sdk_base="/v1"),
+    body=lambda model, prompt: {"model": model, "input": prompt, "stream": True},
+    cap_field={"": "max_output_tokens"},
+)

@@ -12,7 +12,7 @@ from harness import PAYLOAD
 from harness.endpoint import PracticeEndpoint, StatusError, capture, stream_bytes
 from harness.endpoint.client import calls
 from harness.endpoint.client.masking import Mask
-from harness.endpoint.client.request import build_call
+from harness.endpoint.client.request import build_request
 from harness.wire import Chunk, Recording, read_reply
 from tests.endpoint.raw import DIALECTS, response
 
@@ -21,7 +21,7 @@ KEY = "sk-test/0123456789abcdef"
 
 def call(base_url="http://h", dialect="openai-chat", **options):
     options = {"max_tokens": None, "extra": None, "key": None} | options
-    return build_call(base_url, "m", "p", dialect=dialect, **options)
+    return build_request(base_url, "m", "p", dialect=dialect, **options)
 
 
 @pytest.mark.parametrize(

@@ -1,22 +1,10 @@
-"""harness.wire in reverse: parts in, bytes out. One module for each dialect, each with:
+"""Each module here defines one WRITER, and has the name of its reader in harness.wire.dialects."""
 
-stream(parts, end, form)   the events of a streamed reply
-plain(parts, end, form)    the one JSON body of a reply that is complete or capped
-error(status, message)     the JSON body of an HTTP error
-"""
+from importlib import import_module
 
-from harness.endpoint.practice.writers import (
-    anthropic,
-    gemini,
-    ollama,
-    openai_chat,
-    openai_responses,
-)
+from harness.endpoint.practice.writer import Writer
+from harness.wire.dialects import DIALECTS
 
-WRITERS = {
-    "openai-chat": openai_chat,
-    "openai-responses": openai_responses,
-    "anthropic": anthropic,
-    "gemini": gemini,
-    "ollama": ollama,
+WRITERS: dict[str, Writer] = {
+    name: import_module(f"{__name__}.{name.replace('-', '_')}").WRITER for name in DIALECTS
 }

@@ -2,28 +2,16 @@
 
 from collections.abc import Iterator
 
-from harness.endpoint.practice.parts import (
-    MODEL,
-    OVERLOADED,
-    End,
-    Form,
-    Json,
-    Part,
-    named,
-    tokens,
-)
+from harness.endpoint.practice.writer import MODEL, OVERLOADED, Outgoing, Part, Writer, named
+from harness.wire.fields import Json
 
 MESSAGE = {"id": "msg_practice", "type": "message", "role": "assistant", "model": MODEL}
 ERRORS = {429: "rate_limit_error", 529: "overloaded_error"}
 
 
-def stream(parts: list[Part], end: End, form: Form) -> Iterator[bytes]:
-    return map(named, _events(parts, end))
-
-
-def plain(parts: list[Part], end: End, form: Form) -> Json:
-    content = [_block(index, part) for index, part in enumerate(parts)]
-    return MESSAGE | {"content": content} | _stop(parts, end) | _usage(parts)
+def plain(reply: Outgoing) -> Json:
+    content = [_block(index, part) for index, part in enumerate(reply.parts)]
+    return MESSAGE | {"content": content} | _stop(reply) | _usage(reply.tokens)
 
 
 def error(status: int, message: str) -> Json:
@@ -31,22 +19,22 @@ def error(status: int, message: str) -> Json:
     return {"type": "error", "error": {"type": kind, "message": message}}
 
 
-def _events(parts: list[Part], end: End) -> Iterator[Json]:
+def _events(reply: Outgoing) -> Iterator[Json]:
     blank: Json = {"content": [], "stop_reason": None, "stop_sequence": None}
-    yield {"type": "message_start", "message": MESSAGE | blank | _usage([])}
-    for index, part in enumerate(parts):
+    yield {"type": "message_start", "message": MESSAGE | blank | _usage(0)}
+    for index, part in enumerate(reply.parts):
         empty = _block(index, Part((), part.tool))
         yield {"type": "content_block_start", "index": index, "content_block": empty}
         kind, field = ("input_json_delta", "partial_json") if part.tool else ("text_delta", "text")
         for piece in part.pieces:
             delta = {"type": kind, field: piece}
             yield {"type": "content_block_delta", "index": index, "delta": delta}
-        if index < len(parts) - 1 or end in ("complete", "length"):
+        if index < len(reply.parts) - 1 or reply.end in ("complete", "length"):
             yield {"type": "content_block_stop", "index": index}
-    if end in ("error", "failed"):
+    if reply.end in ("error", "failed"):
         yield error(529, OVERLOADED)
-    elif end != "cut":
-        yield {"type": "message_delta", "delta": _stop(parts, end)} | _usage(parts)
+    elif reply.end != "cut":
+        yield {"type": "message_delta", "delta": _stop(reply)} | _usage(reply.tokens)
         yield {"type": "message_stop"}
 
 
@@ -57,10 +45,16 @@ def _block(index: int, part: Part) -> Json:
     return {"type": "tool_use", "id": f"toolu_{index}", "name": part.tool, "input": arguments}
 
 
-def _stop(parts: list[Part], end: End) -> Json:
-    finished = "tool_use" if any(part.tool for part in parts) else "end_turn"
-    return {"stop_reason": "max_tokens" if end == "length" else finished, "stop_sequence": None}
+def _stop(reply: Outgoing) -> Json:
+    finished = "tool_use" if reply.calls else "end_turn"
+    return {
+        "stop_reason": "max_tokens" if reply.end == "length" else finished,
+        "stop_sequence": None,
+    }
 
 
-def _usage(parts: list[Part]) -> Json:
-    return {"usage": {"input_tokens": 1, "output_tokens": tokens(parts)}}
+def _usage(tokens: int) -> Json:
+    return {"usage": {"input_tokens": 1, "output_tokens": tokens}}
+
+
+WRITER = Writer(lambda reply: map(named, _events(reply)), plain, error)

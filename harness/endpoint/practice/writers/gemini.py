@@ -2,37 +2,25 @@
 
 from collections.abc import Iterator
 
-from harness.endpoint.practice.parts import (
-    MODEL,
-    OVERLOADED,
-    End,
-    Form,
-    Json,
-    Part,
-    encode,
-    text_of,
-    tokens,
-)
+from harness.endpoint.practice.writer import MODEL, OVERLOADED, Outgoing, Writer, encode
+from harness.wire.fields import Json
 
 REASONS = {"complete": "STOP", "length": "MAX_TOKENS"}
 ERRORS = {404: "NOT_FOUND", 429: "RESOURCE_EXHAUSTED"}
 
 
-def stream(parts: list[Part], end: End, form: Form) -> Iterator[bytes]:
-    for part in parts:
-        if part.tool is None:
-            yield from (_event(_response([{"text": piece}])) for piece in part.pieces)
-        elif call := _calls([part]):
-            yield _event(_response(call))
-    if end in ("error", "failed"):
+def stream(reply: Outgoing) -> Iterator[bytes]:
+    contents = [*({"text": piece} for piece in reply.pieces), *_calls(reply)]
+    yield from (_event(_response([content])) for content in contents)
+    if reply.end in ("error", "failed"):
         yield encode(error(503, OVERLOADED)) + b"\n"  # With no `data:`, as Gemini sends it.
-    elif end != "cut":
-        yield _event(_last([{"text": ""}], parts, end))
+    elif reply.end != "cut":
+        yield _event(_last([{"text": ""}], reply))
 
 
-def plain(parts: list[Part], end: End, form: Form) -> Json:
-    text, calls = text_of(parts), _calls(parts)
-    return _last([{"text": text}, *calls] if text or not calls else calls, parts, end)
+def plain(reply: Outgoing) -> Json:
+    text, calls = "".join(reply.pieces), _calls(reply)
+    return _last([{"text": text}, *calls] if text or not calls else calls, reply)
 
 
 def error(status: int, message: str) -> Json:
@@ -49,15 +37,14 @@ def _response(content: list[Json], **ending: str) -> Json:
     return {"candidates": [candidate], "modelVersion": MODEL}
 
 
-def _last(content: list[Json], parts: list[Part], end: End) -> Json:
-    count = tokens(parts)
+def _last(content: list[Json], reply: Outgoing) -> Json:
+    count = reply.tokens
     usage = {"promptTokenCount": 1, "candidatesTokenCount": count, "totalTokenCount": count + 1}
-    return _response(content, finishReason=REASONS[end]) | {"usageMetadata": usage}
+    return _response(content, finishReason=REASONS[reply.end]) | {"usageMetadata": usage}
 
 
-def _calls(parts: list[Part]) -> list[Json]:
-    return [
-        {"functionCall": {"name": part.tool, "args": arguments}}
-        for part in parts
-        if part.tool and (arguments := part.as_object()) is not None
-    ]
+def _calls(reply: Outgoing) -> list[Json]:
+    return [{"functionCall": {"name": name, "args": args}} for name, args in reply.whole_calls]
+
+
+WRITER = Writer(stream, plain, error, lambda path, body: not path.endswith(":generateContent"))

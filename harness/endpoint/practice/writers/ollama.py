@@ -2,36 +2,24 @@
 
 from collections.abc import Iterator
 
-from harness.endpoint.practice.parts import (
-    MODEL,
-    OVERLOADED,
-    End,
-    Form,
-    Json,
-    Part,
-    encode,
-    text_of,
-    tokens,
-)
+from harness.endpoint.practice.writer import MODEL, OVERLOADED, Outgoing, Writer, encode
+from harness.wire.fields import Json
 
 HEAD = {"model": MODEL, "created_at": "2023-11-14T22:13:20Z"}
 REASONS = {"complete": "stop", "length": "length"}
 
 
-def stream(parts: list[Part], end: End, form: Form) -> Iterator[bytes]:
-    for part in parts:
-        if part.tool is None:
-            yield from (_line(_message(piece, [], form)) for piece in part.pieces)
-        elif call := _calls([part]):
-            yield _line(_message("", call, form))
-    if end in ("error", "failed"):
+def stream(reply: Outgoing) -> Iterator[bytes]:
+    yield from (_line(_message(piece, [], reply)) for piece in reply.pieces)
+    yield from (_line(_message("", [call], reply)) for call in _calls(reply))
+    if reply.end in ("error", "failed"):
         yield _line(error(500, OVERLOADED))
-    elif end != "cut":
-        yield _line(_message("", [], form) | _done(parts, end))
+    elif reply.end != "cut":
+        yield _line(_message("", [], reply) | _done(reply))
 
 
-def plain(parts: list[Part], end: End, form: Form) -> Json:
-    return _message(text_of(parts), _calls(parts), form) | _done(parts, end)
+def plain(reply: Outgoing) -> Json:
+    return _message("".join(reply.pieces), _calls(reply), reply) | _done(reply)
 
 
 def error(status: int, message: str) -> Json:
@@ -42,21 +30,27 @@ def _line(value: Json) -> bytes:
     return encode(value) + b"\n"
 
 
-def _message(text: str, calls: list[Json], form: Form) -> Json:
+def _message(text: str, calls: list[Json], reply: Outgoing) -> Json:
     tools = {"tool_calls": calls} if calls else {}
-    if form.generate:
+    if reply.form.variant:
         return HEAD | {"response": text, **tools, "done": False}
     return HEAD | {"message": {"role": "assistant", "content": text, **tools}, "done": False}
 
 
-def _done(parts: list[Part], end: End) -> Json:
-    counts = {"prompt_eval_count": 1, "eval_count": tokens(parts)}
-    return {"done": True, "done_reason": REASONS[end], **counts}
+def _done(reply: Outgoing) -> Json:
+    counts = {"prompt_eval_count": 1, "eval_count": reply.tokens}
+    return {"done": True, "done_reason": REASONS[reply.end], **counts}
 
 
-def _calls(parts: list[Part]) -> list[Json]:
-    return [
-        {"function": {"name": part.tool, "arguments": arguments}}
-        for part in parts
-        if part.tool and (arguments := part.as_object()) is not None
-    ]
+def _calls(reply: Outgoing) -> list[Json]:
+    return [{"function": {"name": name, "arguments": args}} for name, args in reply.whole_calls]
+
+
+WRITER = Writer(
+    stream,
+    plain,
+    error,
+    streams=lambda path, body: body.get("stream", True),
+    content_type="application/x-ndjson",
+    variants={"/api/generate": "response"},
+)

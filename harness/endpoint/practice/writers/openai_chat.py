@@ -2,50 +2,40 @@
 
 from collections.abc import Iterator
 
-from harness.endpoint.practice.parts import (
-    CREATED,
-    MODEL,
-    OVERLOADED,
-    End,
-    Form,
-    Json,
-    Part,
-    data,
-    text_of,
-    tokens,
-)
+from harness.endpoint.practice.writer import MODEL, OVERLOADED, Outgoing, Part, Writer, data
+from harness.wire.fields import Json
 
+CREATED = 1_700_000_000
 HEAD = {"id": "chatcmpl-practice", "created": CREATED, "model": MODEL}
 CHUNK = HEAD | {"object": "chat.completion.chunk"}
+DONE = b"data: [DONE]\n\n"  # Routers send it after an error too, so it proves nothing.
 
 
-def stream(parts: list[Part], end: End, form: Form) -> Iterator[bytes]:
-    yield _chunk({"role": "assistant", "content": ""})
-    for part in parts:
-        if part.tool is None:
-            yield from (_chunk({"content": piece}) for piece in part.pieces)
-    for index, part in enumerate(part for part in parts if part.tool is not None):
-        yield _chunk({"tool_calls": [{"index": index} | _call(index, part, "")]})
+def stream(reply: Outgoing) -> Iterator[bytes]:
+    yield chunk({"role": "assistant", "content": ""})
+    yield from (chunk({"content": piece}) for piece in reply.pieces)
+    for index, part in enumerate(reply.calls):
+        yield chunk({"tool_calls": [{"index": index} | _call(index, part, "")]})
         for piece in part.pieces:
-            yield _chunk({"tool_calls": [{"index": index, "function": {"arguments": piece}}]})
-    if end == "cut":
+            yield chunk({"tool_calls": [{"index": index, "function": {"arguments": piece}}]})
+    if reply.end == "cut":
         return
-    if end in ("error", "failed"):
+    if reply.end in ("error", "failed"):
         yield data(error(500, OVERLOADED))
     else:
-        yield _chunk({}, _reason(parts, end))
-        if form.usage:
-            yield data(CHUNK | {"choices": [], "usage": _usage(parts)})
-    yield b"data: [DONE]\n\n"  # Routers send it after an error too, so it proves nothing.
+        yield chunk({}, _reason(reply))
+        if reply.form.usage:
+            yield data(CHUNK | {"choices": [], "usage": _usage(reply.tokens)})
+    yield DONE
 
 
-def plain(parts: list[Part], end: End, form: Form) -> Json:
-    message: Json = {"role": "assistant", "content": text_of(parts)}
-    if calls := [part for part in parts if part.tool is not None]:
+def plain(reply: Outgoing) -> Json:
+    message: Json = {"role": "assistant", "content": "".join(reply.pieces)}
+    if calls := reply.calls:
         message["content"] = message["content"] or None
         message["tool_calls"] = [_call(index, part, part.text) for index, part in enumerate(calls)]
-    choice = {"index": 0, "message": message, "finish_reason": _reason(parts, end)}
-    return HEAD | {"object": "chat.completion", "choices": [choice], "usage": _usage(parts)}
+    choice = {"index": 0, "message": message, "finish_reason": _reason(reply)}
+    return HEAD | {"object": "chat.completion", "choices": [choice], "usage": _usage(reply.tokens)}
 
 
 def error(status: int, message: str) -> Json:
@@ -54,7 +44,7 @@ def error(status: int, message: str) -> Json:
     return {"error": {"message": message, "type": kind, "param": None, "code": kind}}
 
 
-def _chunk(delta: Json, reason: str | None = None) -> bytes:
+def chunk(delta: Json, reason: str | None = None) -> bytes:
     return data(CHUNK | {"choices": [{"index": 0, "delta": delta, "finish_reason": reason}]})
 
 
@@ -63,12 +53,14 @@ def _call(index: int, part: Part, arguments: str) -> Json:
     return {"id": f"call_{index}", "type": "function", "function": function}
 
 
-def _reason(parts: list[Part], end: End) -> str:
-    if end == "length":
+def _reason(reply: Outgoing) -> str:
+    if reply.end == "length":
         return "length"
-    return "tool_calls" if any(part.tool for part in parts) else "stop"
+    return "tool_calls" if reply.calls else "stop"
 
 
-def _usage(parts: list[Part]) -> Json:
-    count = tokens(parts)
+def _usage(count: int) -> Json:
     return {"prompt_tokens": 1, "completion_tokens": count, "total_tokens": count + 1}
+
+
+WRITER = Writer(stream, plain, error)

@@ -22,6 +22,27 @@ from harness.verdict import Ending, Verdict
 MAX_BYTES = 16 * 1024 * 1024
 
 
+def _proven_document(
+    buffer: "_Buffer", ending: Ending | None, required: list[str], terminator: str | None
+) -> Any:
+    """The gate's decision: return the document if it is provably whole, or raise a Refusal.
+
+    `ending` is what the provider said, or None if the caller does not know.
+    """
+    if buffer.overflowed:
+        raise Refusal("too_large", f"More than {buffer.max_bytes} bytes were fed.")
+    terminator_decides = ending is Ending.unknown and terminator is not None
+    if ending not in (None, Ending.complete) and not terminator_decides:
+        raise Refusal(str(ending), f"The stream's ending was '{ending}', not 'complete'.")
+    text = buffer.text()
+    doc = parse(text if terminator is None else before_terminator(text, terminator))
+    require_keys(doc, required)
+    # 125 may be the start of 12500: a number has no closing character.
+    if type(doc) in (int, float) and terminator is None and ending is None:
+        raise Refusal("bare_number", "A bare number needs a terminator or a complete ending.")
+    return doc
+
+
 class StreamGate:
     """Buffer one stream, and say ok only for a document that is provably whole."""
 
@@ -33,24 +54,9 @@ class StreamGate:
         rules: Iterable[Callable[[Any], object]] = (),
         max_bytes: int = MAX_BYTES,
     ) -> None:
-        self._required = key_list(required)
-        self._terminator = terminator
-        self._rules = tuple(rules)
-        self._max_bytes = max_bytes
-        if not isinstance(terminator, str | None):
-            raise TypeError(f"terminator must be a str, not {type(terminator).__name__}")
-        if terminator is not None and terminator.strip().splitlines() != [terminator]:
-            raise ValueError("terminator must be one line of text, with no space around it")
-        if not all(map(callable, self._rules)):
-            raise TypeError("each rule must be a function from the document to a bool")
-        if any(map(iscoroutinefunction, self._rules)):
-            raise TypeError("a rule cannot be async: the gate would never run it")
-        if max_bytes < 1:
-            raise ValueError(f"max_bytes must be at least 1, not {max_bytes}")
-        self._buffer = bytearray()
-        self._fed = 0
-        self._is_text = False
-        self._overflowed = False
+        self._required, self._terminator, self._rules = key_list(required), terminator, tuple(rules)
+        _check_options(terminator, self._rules, max_bytes)
+        self._buffer = _Buffer(max_bytes)
         self._verdict: Verdict | None = None
         self._lock = Lock()  # Stop often arrives on another thread.
 
@@ -58,15 +64,20 @@ class StreamGate:
         """Buffer a piece: text, or UTF-8 bytes split anywhere."""
         with self._lock:
             if self._verdict is None:
-                self._keep(piece)
+                self._buffer.add(piece)
             elif self._verdict.ok:
                 raise RuntimeError("feed after commit")
-            elif self._verdict[0] == "partial":
+            elif self._verdict.status == "partial":
                 raise RuntimeError("feed after a partial verdict: take a new gate for each attempt")
 
     def finish(self, ending: Ending | str | EllipsisType | None = ...) -> Verdict:
         """Decide. Pass how the provider said the stream ended, if you know; None means `cut`."""
-        said = None if ending is ... else Ending.cut if ending is None else Ending(ending)
+        if ending is ...:  # No ending was passed, so only the text can prove anything.
+            said = None
+        elif ending is None:  # An SDK's finish reason stays None when the stream is dropped.
+            said = Ending.cut
+        else:
+            said = Ending(ending)
         verdict = self._judge(said) if self._verdict is None else None
         with self._lock:  # Rules run outside the lock, so an abort meanwhile still wins.
             if self._verdict is None:
@@ -83,54 +94,62 @@ class StreamGate:
                 return self._verdict
             return self._close(Verdict("aborted", 0, why="The attempt was stopped."))
 
-    def _keep(self, piece: str | bytes) -> None:
+    def _judge(self, ending: Ending | None) -> Verdict:
+        try:
+            doc = _proven_document(self._buffer, ending, self._required, self._terminator)
+            for rule in self._rules:
+                _require_rule(rule, doc)
+        except Refusal as refusal:
+            return Verdict("partial", self._buffer.fed, *refusal.args)
+        return Verdict("ok", doc, why="The document is whole.")
+
+    def _close(self, verdict: Verdict) -> Verdict:
+        self._verdict, self._buffer.data = verdict, bytearray()
+        return verdict
+
+
+class _Buffer:
+    """The pieces so far, as UTF-8. Past `max_bytes` it only counts them."""
+
+    def __init__(self, max_bytes: int) -> None:
+        self.data, self.fed, self.max_bytes = bytearray(), 0, max_bytes
+        self.is_text = self.overflowed = False
+
+    def add(self, piece: str | bytes) -> None:
         if not isinstance(piece, str | bytes | bytearray):
             raise TypeError(f"feed takes str or bytes, not {type(piece).__name__}")
         if not piece:
             return
-        if self._fed and self._is_text != isinstance(piece, str):
+        if self.fed and self.is_text != isinstance(piece, str):
             raise TypeError("feed one gate either str or bytes, not both")
-        self._is_text = isinstance(piece, str)
-        self._fed += len(piece)
-        if self._overflowed:
-            return
-        room = self._max_bytes - len(self._buffer)
+        self.is_text = isinstance(piece, str)
+        self.fed += len(piece)
+        room = 0 if self.overflowed else self.max_bytes - len(self.data)
         if isinstance(piece, str) and len(piece) <= room:  # No need to copy what cannot fit.
             piece = piece.encode("utf-8", "surrogatepass")
         if isinstance(piece, str) or len(piece) > room:
-            self._overflowed, self._buffer = True, bytearray()
+            self.overflowed, self.data = True, bytearray()
         else:
-            self._buffer += piece
+            self.data += piece
 
-    def _close(self, verdict: Verdict) -> Verdict:
-        self._verdict, self._buffer = verdict, bytearray()
-        return verdict
-
-    def _judge(self, ending: Ending | None) -> Verdict:
+    def text(self) -> str:
         try:
-            return Verdict("ok", self._document(ending), why="The document is whole.")
-        except Refusal as refusal:
-            return Verdict("partial", self._fed, *refusal.args)
-
-    def _document(self, ending: Ending | None) -> Any:
-        if self._overflowed:
-            raise Refusal("too_large", f"More than {self._max_bytes} bytes were fed.")
-        vouched_for = ending is Ending.unknown and self._terminator is not None
-        if ending not in (None, Ending.complete) and not vouched_for:
-            raise Refusal(str(ending), f"The stream's ending was '{ending}', not 'complete'.")
-        try:
-            text = self._buffer.decode("utf-8", "surrogatepass" if self._is_text else "strict")
+            return self.data.decode("utf-8", "surrogatepass" if self.is_text else "strict")
         except UnicodeDecodeError as error:
             raise Refusal("not_utf8", f"The bytes are not whole UTF-8 ({error}).") from None
-        if self._terminator is not None:
-            text = before_terminator(text, self._terminator)
-        doc = parse(text)
-        require_keys(doc, self._required)
-        if type(doc) in (int, float) and self._terminator is None and ending is None:
-            raise Refusal("bare_number", "A bare number needs a terminator or a complete ending.")
-        for rule in self._rules:
-            _require_rule(rule, doc)
-        return doc
+
+
+def _check_options(terminator: object, rules: tuple[object, ...], max_bytes: int) -> None:
+    if not isinstance(terminator, str | None):
+        raise TypeError(f"terminator must be a str, not {type(terminator).__name__}")
+    if terminator is not None and terminator.strip().splitlines() != [terminator]:
+        raise ValueError("terminator must be one line of text, with no space around it")
+    if not all(map(callable, rules)):
+        raise TypeError("each rule must be a function from the document to a bool")
+    if any(map(iscoroutinefunction, rules)):
+        raise TypeError("a rule cannot be async: the gate would never run it")
+    if max_bytes < 1:
+        raise ValueError(f"max_bytes must be at least 1, not {max_bytes}")
 
 
 def _require_rule(rule: Callable[[Any], object], doc: Any) -> None:
@@ -144,7 +163,7 @@ def _require_rule(rule: Callable[[Any], object], doc: Any) -> None:
 
 
 class SyntaxGate:
-    """Notebook 2's gate, kept to be fooled: it trusts whatever parses, and has no guard."""
+    """Notebook 2's gate, for notebook 3 to fool. It trusts any text that parses."""
 
     def __init__(self, required: Iterable[str]) -> None:
         self._required = key_list(required)

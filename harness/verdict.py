@@ -47,12 +47,17 @@ class Verdict(tuple[str, Any]):
         return self.ok
 
     @property
+    def status(self) -> str:
+        """The first of the pair: "ok", "partial" or "aborted"."""
+        return self[0]
+
+    @property
     def ok(self) -> bool:
-        return self[0] == "ok"
+        return self.status == "ok"
 
     @property
     def doc(self) -> Any:
         """The committed document. Raises ValueError unless the verdict is ok."""
         if not self.ok:
-            raise ValueError(f"a verdict of {self[0]!r} has no document. {self.why}".strip())
+            raise ValueError(f"a verdict of {self.status!r} has no document. {self.why}".strip())
         return self[1]

@@ -39,3 +39,8 @@ def test_a_verdict_survives_copying(clone):
 def test_endings_are_their_strings():
     names = ["complete", "length", "filtered", "refused", "paused", "error", "cut", "unknown"]
     assert list(Ending) == [ending.name for ending in Ending] == names
+
+
+@pytest.mark.parametrize("status", ["ok", "partial", "aborted"])
+def test_status_is_the_first_of_the_pair_whatever_the_cause(status):
+    assert Verdict(status, 0, "some_cause").status == status

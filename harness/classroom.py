@@ -27,7 +27,7 @@ from harness.lessons.props.live import live_or_recorded
 from harness.lessons.props.streams import ScriptedStream
 from harness.lessons.props.transfers import TRANSFER, Transfers
 from harness.views import report as draw
-from harness.views.prediction import prediction
+from harness.views.prediction import Prediction
 from harness.wire import Recording
 
 __all__ = [
@@ -94,7 +94,7 @@ def predict(name: str) -> object:
     """Ask a question, and explain each choice once you have chosen."""
     if name not in QUESTIONS:
         raise ValueError(f"{name!r} is not a prediction: use one of {', '.join(QUESTIONS)}")
-    return prediction(QUESTIONS[name])
+    return Prediction(QUESTIONS[name])
 
 
 def go_live(

@@ -13,7 +13,7 @@ from harness.grading.intake import manifest
 from harness.grading.intake.uploads import Upload
 from harness.grading.limits import NOTEBOOK_BYTES
 from harness.grading.output.terminal import say
-from harness.grading.results import write_whole
+from harness.jobs.files import write_whole
 from harness.lessons.outline import GRADED
 
 

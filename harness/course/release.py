@@ -16,6 +16,7 @@ from nbgrader.coursedir import CourseDirectory
 from traitlets.config import Config
 
 from harness.course.workspace import files_under
+from harness.jobs.files import write_whole
 from harness.lessons.outline import material
 
 STUB = "# YOUR CODE HERE\nraise NotImplementedError"
@@ -40,8 +41,7 @@ def release(*, check: bool = False, root: Path | None = None) -> int:
             kind = "missing" if name not in found else "differs" if name in wanted else "stale"
             print(f"{kind:8}{shown}")
         elif name in wanted:
-            (target / name).parent.mkdir(parents=True, exist_ok=True)
-            (target / name).write_bytes(wanted[name])
+            write_whole(target / name, wanted[name])
             print(f"wrote   {shown}")
         else:
             (target / name).unlink()
@@ -87,7 +87,7 @@ def _convert(source: Path) -> bytes:
     config = Config({"ClearSolutions": {"code_stub": {"python": STUB}}})
     config.SaveCells.enabled = False  # Only grading needs the gradebook.
     silent = logging.Logger("release", logging.CRITICAL)
-    with tempfile.TemporaryDirectory() as course:
+    with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as course:
         folder = Path(course, "source", ASSIGNMENT)
         folder.mkdir(parents=True)
         (folder / source.name).write_text(json.dumps(notebook), encoding="utf-8")

@@ -4,6 +4,7 @@ import itertools
 import os
 from pathlib import Path
 
+from harness.jobs.files import move, write_whole
 from harness.lessons.outline import NOTEBOOKS, Notebook, material
 
 OLD_COPIES = "old"
@@ -33,7 +34,7 @@ def fill(folder: Path) -> list[Path]:
         raise NotADirectoryError(f"{folder} is a file. Name a folder to work in.")
     missing = [name for name in names if not os.path.lexists(folder / name)]
     for name in missing:
-        _copy(source / name, folder / name)
+        write_whole(folder / name, (source / name).read_bytes())  # The kit's may be read-only.
     return missing
 
 
@@ -50,20 +51,12 @@ def fresh(notebook: str, folder: Path) -> int:
     if target.exists():
         (folder / OLD_COPIES).mkdir(exist_ok=True)
         slots = (folder / OLD_COPIES / f"{name.stem}-{n}.ipynb" for n in itertools.count(1))
-        kept = target.rename(next(slot for slot in slots if not os.path.lexists(slot)))
+        kept = move(target, next(slot for slot in slots if not os.path.lexists(slot)))
         print(f"Your old copy is now {kept}.")
-    _copy(source, target)
+    write_whole(target, untouched)
     print(f"{target} is a fresh copy.")
     print("If it is open in JupyterLab, choose File > Reload Notebook from Disk.")
     return 0
-
-
-def _copy(source: Path, target: Path) -> None:
-    """Write under a hidden name first, so that Ctrl-C cannot leave half a notebook."""
-    target.parent.mkdir(parents=True, exist_ok=True)
-    draft = target.with_name(f".{target.name}.{os.getpid()}")
-    draft.write_bytes(source.read_bytes())  # Not its permissions: the kit's may be read-only.
-    draft.rename(target)
 
 
 def _find(typed: str) -> Notebook:

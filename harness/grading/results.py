@@ -1,11 +1,11 @@
 """What grading found, and how it is kept between runs."""
 
 import json
-import os
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any, Literal
 
+from harness.jobs.files import write_whole
 from harness.lessons.outline import TASKS
 
 VERSION = 1
@@ -94,16 +94,3 @@ def _notebook(**fields: Any) -> NotebookResult:
     for name, kind in kinds.items():
         fields[name] = [kind(**item) for item in fields[name]]
     return NotebookResult(**fields)
-
-
-def write_whole(path: Path, data: bytes) -> None:
-    """Leave the old file or the new one, and never half of either."""
-    path.parent.mkdir(parents=True, exist_ok=True)
-    draft = path.with_name(f".{path.name}.part")
-    try:
-        draft.write_bytes(data)
-        os.replace(draft, path)
-    except PermissionError:
-        raise PermissionError(f"{path} cannot be replaced. Close it if it is open.") from None
-    finally:
-        draft.unlink(missing_ok=True)

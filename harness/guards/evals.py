@@ -14,7 +14,7 @@ from harness.verdict import Ending
 from harness.wire.events import Reply
 from harness.wire.recording import Recording
 
-Check = Callable[[Reply], object]
+ReplyTest = Callable[[Reply], object]
 SUFFIXES = (".jsonl", ".sse", ".ndjson")
 
 
@@ -62,7 +62,7 @@ class EvalReport:
         return "\n".join([*map(str, self.results), total])
 
 
-def run_evals(folder: str | PathLike[str], checks: Iterable[Check]) -> EvalReport:
+def run_evals(folder: str | PathLike[str], checks: Iterable[ReplyTest]) -> EvalReport:
     """Evaluate every .jsonl, .sse and .ndjson file in a folder and its subfolders."""
     checks, folder = _check_list(checks), Path(folder)
     if not folder.is_dir():
@@ -80,7 +80,7 @@ def run_evals(folder: str | PathLike[str], checks: Iterable[Check]) -> EvalRepor
     return EvalReport([evaluate(path, checks) for path in paths])
 
 
-def evaluate(path: str | PathLike[str], checks: Iterable[Check]) -> EvalResult:
+def evaluate(path: str | PathLike[str], checks: Iterable[ReplyTest]) -> EvalResult:
     """Score one recording, if it is finished. A check takes the Reply, and returns true to pass."""
     checks, path = _check_list(checks), Path(path)
     try:
@@ -96,7 +96,7 @@ def evaluate(path: str | PathLike[str], checks: Iterable[Check]) -> EvalResult:
     return EvalResult(path, "failed" if failures else "passed", " ".join(failures))
 
 
-def _failure(check: Check, reply: Reply) -> str | None:
+def _failure(check: ReplyTest, reply: Reply) -> str | None:
     name = getattr(check, "__name__", type(check).__name__)
     try:
         answer = check(reply)
@@ -105,7 +105,7 @@ def _failure(check: Check, reply: Reply) -> str | None:
         return f"{name} raised {error!r}."
 
 
-def _check_list(checks: Iterable[Check]) -> list[Check]:
+def _check_list(checks: Iterable[ReplyTest]) -> list[ReplyTest]:
     listed = [] if callable(checks) else list(checks)
     if not listed or not all(map(callable, listed)):  # With no check, everything would pass.
         raise TypeError("checks is a list of one or more functions, each from a Reply to a bool")

@@ -6,7 +6,7 @@ from typing import NamedTuple
 from harness.gate import StreamGate
 from harness.jobs.source import Source, Upstream
 from harness.jobs.stop import StopButton
-from harness.jobs.transport import fault_of
+from harness.jobs.transport import failure_of
 from harness.verdict import Ending, Verdict
 from harness.wire.events import Reply, Text
 
@@ -39,17 +39,17 @@ def try_once(send: Callable[[], Source], gate: StreamGate, stop: StopButton) -> 
                 elif isinstance(event, Reply):
                     reply = event
     except Exception as error:
-        fault = fault_of(error)
+        failure = failure_of(error)
         # A stream that is closed under its reader may raise anything. Otherwise, this is a bug.
-        if fault is None and not (upstream and upstream.interrupted):
+        if failure is None and not (upstream and upstream.interrupted):
             raise
-        if fault and not stop.pressed:
-            verdict = gate.finish(Ending.__members__.get(fault.outcome, Ending.error))
-            if verdict[0] == "aborted":
+        if failure and not stop.pressed:
+            verdict = gate.finish(Ending.__members__.get(failure.outcome, Ending.error))
+            if verdict.status == "aborted":
                 return aborted(size)
-            return Tried(fault.outcome, verdict, size, fault.detail, None, fault.retry_after)
+            return Tried(failure.outcome, verdict, size, failure.detail, None, failure.retry_after)
     verdict = gate.abort() if reply is None else gate.finish(reply.ending)
-    if reply is None or stop.pressed or verdict[0] == "aborted":
+    if reply is None or stop.pressed or verdict.status == "aborted":
         return aborted(size)
     if verdict.ok:
         return Tried("ok", verdict, size, "", reply.reason)

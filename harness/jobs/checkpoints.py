@@ -17,6 +17,9 @@ from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
 from typing import Any, BinaryIO
 
+from harness.jobs.files import replacing
+from harness.wire.text import is_cut_short
+
 FORMAT = "half-sentence-units"
 VERSION = 1
 OPENING = b'{"unit": "'
@@ -98,10 +101,8 @@ def open_checkpoints(path: Path) -> Iterator[Checkpoints]:
     path.parent.mkdir(parents=True, exist_ok=True)
     with _only_run(path):
         if not path.exists():
-            draft = path.with_name(f"{path.name}.draft")
-            with draft.open("wb") as new:
+            with replacing(path) as draft, draft.open("wb") as new:
                 _write(new, _line({"format": FORMAT, "version": VERSION}))
-            draft.replace(path)
         with path.open("r+b") as file:
             yield Checkpoints(path, file)
 
@@ -126,14 +127,10 @@ def _only_run(path: Path) -> Iterator[None]:
 
 
 def _is_torn(last_line: bytes) -> bool:
-    start = last_line.rstrip(b"\0")  # After a power cut, a disk may pad the file with zeros.
-    if not OPENING.startswith(start[: len(OPENING)]) or re.search(rb"[^ -~]", start):
-        return False
-    try:
-        _, end = json.JSONDecoder().raw_decode(start.decode("ascii"))
-    except (ValueError, RecursionError):
-        return True
-    return end == len(start) < len(last_line)
+    """Whether a crash left this line. After a power cut, a disk may pad a line with zeros."""
+    start = last_line.rstrip(b"\0")
+    ours = OPENING.startswith(start[: len(OPENING)]) and not re.search(rb"[^ -~]", start)
+    return ours and (start != last_line or is_cut_short(start))
 
 
 def _line(value: Any) -> bytes:

@@ -18,7 +18,7 @@ from harness.jobs.source import Source
 from harness.jobs.stop import StopButton
 from harness.verdict import Verdict
 
-Request = TypeVar("Request")
+RequestT = TypeVar("RequestT")
 
 
 class GaveUp(RuntimeError):
@@ -26,13 +26,13 @@ class GaveUp(RuntimeError):
 
 
 @dataclass(frozen=True)
-class RetryResult(Generic[Request]):
+class RetryResult(Generic[RequestT]):
     """How a run ended. Like a verdict, it is true only when ok."""
 
     outcome: str  # a key of DECISIONS
     why: str
     verdict: Verdict  # the last gate's
-    request: Request  # the last one sent: after a shrink, the document answers this one
+    request: RequestT  # the last one sent: after a shrink, the document answers this one
     attempts: list[Attempt]
 
     def __bool__(self) -> bool:
@@ -50,11 +50,11 @@ class RetryResult(Generic[Request]):
 
 
 def run_with_retries(
-    send: Callable[[Request], Source],
-    request: Request,
+    send: Callable[[RequestT], Source],
+    request: RequestT,
     new_gate: Callable[[], StreamGate],
     *,
-    shrink: Callable[[Request], Request | None] | None = None,
+    shrink: Callable[[RequestT], RequestT | None] | None = None,
     max_attempts: int = 3,
     backoff: float = 0.5,
     max_wait: float = 60.0,
@@ -62,7 +62,7 @@ def run_with_retries(
     request_id: str | None = None,
     stop: StopButton | None = None,
     sleep: Callable[[float], object] | None = None,
-) -> RetryResult[Request]:
+) -> RetryResult[RequestT]:
     """Feed `send(request)` to `new_gate()`, and do what DECISIONS says about how that ended.
 
     `shrink(request)` returns a smaller request, or None to give up. Waits start at `backoff`
@@ -76,7 +76,7 @@ def run_with_retries(
     sleep = sleep or (stop._wait if stop else time.sleep)
     stop = stop or StopButton()
     attempts: list[Attempt] = []
-    too_big: list[Request] = []
+    too_big: list[RequestT] = []
     gate = None
 
     def record(tried: Tried) -> None:
@@ -85,7 +85,7 @@ def run_with_retries(
         if ledger:
             ledger.append(row)
 
-    def end(tried: Tried, so: str = "") -> RetryResult[Request]:
+    def end(tried: Tried, so: str = "") -> RetryResult[RequestT]:
         why = f"{DECISIONS[tried.outcome].meaning} {so}".strip()
         why += f" ({tried.detail})" if tried.detail else ""
         return RetryResult(tried.outcome, why, tried.verdict, request, attempts)

@@ -7,7 +7,7 @@ from itertools import chain
 from typing import Any, Protocol, Self
 
 from harness.endpoint.client.calls import StatusError, retry_after
-from harness.jobs.transport import fault_of
+from harness.jobs.transport import failure_of
 from harness.verdict import Ending
 from harness.wire import ReplyReader
 from harness.wire.events import CallPiece, Event, Reply, Text
@@ -94,10 +94,10 @@ class Upstream:
         try:
             yield from pieces
         except Exception as error:
-            fault = fault_of(error)
-            if fault is None or fault.outcome != "cut":
+            failure = failure_of(error)
+            if failure is None or failure.outcome != "cut":
                 raise
-            self._broke = fault.detail
+            self._broke = failure.detail
 
     def _read_body(self, chunks: Iterable[bytes], reader: ReplyReader) -> Iterator[Event]:
         for chunk in chunks:

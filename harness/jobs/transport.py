@@ -45,30 +45,30 @@ KNOWN: Mapping[str, Mapping[str, str | None]] = {
 }
 
 
-class Fault(NamedTuple):
+class TransportFailure(NamedTuple):
     outcome: str
     detail: str
     retry_after: float | None = None
 
 
-def fault_of(error: BaseException) -> Fault | None:
+def failure_of(error: BaseException) -> TransportFailure | None:
     """What the exception means for the attempt, or None if it is not the transport's."""
     meaning = _meaning(error)
     if meaning is None:
         return None
     detail = str(error) or type(error).__name__
     if isinstance(error, StatusError):
-        return Fault(outcome_of_status(error.status), detail, error.retry_after)
+        return TransportFailure(outcome_of_status(error.status), detail, error.retry_after)
     if meaning != STATUS:
         wraps = type(error).__name__ == "APIConnectionError" and error.__cause__
-        return None if wraps and _meaning(wraps) is None else Fault(meaning, detail)
+        return None if wraps and _meaning(wraps) is None else TransportFailure(meaning, detail)
     response = getattr(error, "response", None)
     # Gemini's `code` comes first: an error inside its stream has one, under a response of 200.
     places = [(error, "status_code"), (error, "code"), (response, "status_code")]
     found = (getattr(owner, name, None) for owner, name in places)
     status = next((code for code in found if isinstance(code, int)), 0)
     outcome = outcome_of_status(status) if status >= 300 else "error"
-    return Fault(outcome, detail, retry_after(getattr(response, "headers", None) or {}))
+    return TransportFailure(outcome, detail, retry_after(getattr(response, "headers", None) or {}))
 
 
 def _meaning(error: BaseException) -> str | None:

@@ -2,29 +2,21 @@
 
 from collections import Counter
 from itertools import groupby
-from typing import TYPE_CHECKING
 
+from harness.lessons.experiments.chunks import split
 from harness.views.markup import BLANKS, count, join, tag, visible
 from harness.views.picture import Picture, heading
-
-if TYPE_CHECKING:
-    from harness.lessons.experiments.chunks import Chunks
-    from harness.wire import Recording
+from harness.wire import Recording
 
 MAX_DRAWN = 2000
 
 
-def chunk_map(recording: "Recording") -> Picture:
+def chunk_map(recording: Recording) -> Picture:
     """Show a reply's pieces, the network reads that carried them, and how it ended.
 
     Only the first 2,000 pieces and reads are drawn; the counts cover them all.
     """
-    from harness.lessons.experiments.chunks import split  # The other pictures need no readers.
-
-    return draw(split(recording))
-
-
-def draw(result: "Chunks") -> Picture:
+    result = split(recording)
     reply, sizes = result.reply, [len(piece.text) for piece in result.pieces]
     subtitle = f"{count(len(sizes), 'piece')} in {count(len(result.reads), 'network read')}"
     text, parts = [f"Chunk map: {subtitle}"], [heading("Chunk map", subtitle)]

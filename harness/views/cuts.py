@@ -5,12 +5,12 @@ from itertools import groupby
 from typing import Any
 
 from harness.gate import StreamGate
-from harness.lessons.experiments.cuts import Cut, Cuts, Outcome, cut_gate, cut_handler, unit_of
+from harness.lessons.experiments.cuts import Cut, CutKind, Cuts, cut_gate, cut_handler, unit_of
 from harness.replay import replay
 from harness.views.markup import Html, count, join, lines, tag, visible
 from harness.views.picture import Picture, frame, heading, html, widgets
 
-MARKS: dict[Outcome, tuple[str, str]] = {
+MARKS: dict[CutKind, tuple[str, str]] = {
     "refused": ("·", "refused"),
     "whole": ("✓", "committed whole"),
     "wrong": ("✗", "committed wrong"),

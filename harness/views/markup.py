@@ -1,7 +1,10 @@
 """HTML in which text stays text: whatever `tag` did not make, it escapes."""
 
+import re
 from collections.abc import Iterable
 from html import escape
+
+from harness.wire.text import escaped
 
 BLANKS = {" ": "␣", "\n": "↵", "\t": "⇥"}
 
@@ -23,12 +26,22 @@ def tag(selector: str, *children: object, **attributes: object) -> Html:
     return Html(f"<{name}{pairs}>{join(children)}</{name}>")
 
 
+def definitions(rows: Iterable[tuple[object, object]]) -> Html:
+    """A list of terms, each with its value as code."""
+    return tag("dl", *(join([tag("dt", k), tag("dd", tag("code", v))]) for k, v in rows))
+
+
+def prose(text: str) -> Html:
+    """Text in which `this` is code."""
+    parts = re.split(r"`([^`]+)`", text)
+    return join(tag("code", part) if index % 2 else part for index, part in enumerate(parts))
+
+
 def visible(text: str | bytes, *, blanks: bool = False) -> str:
     """One line, with escapes for control characters and for bytes that are not whole UTF-8."""
     if isinstance(text, bytes):
         text = text.decode("utf-8", "backslashreplace")
-    marks = BLANKS if blanks else {}
-    return "".join(marks.get(c) or (c if c.isprintable() else ascii(c)[1:-1]) for c in text)
+    return escaped(text.translate(str.maketrans(BLANKS)) if blanks else text)
 
 
 def lines(text: str) -> str:

@@ -22,7 +22,8 @@ class Picture:
     @property
     def html(self) -> str:
         """A still that needs no kernel and no script, for a page or a slide."""
-        return f'<div class="{" ".join(CLASSES)}">{_style()}{self._still}</div>'
+        style = tag("style", Html(_asset("views.css")))
+        return f'<div class="{" ".join(CLASSES)}">{style}{self._still}</div>'
 
     def widget(self) -> Any:
         """A new ipywidgets box that shows the picture."""
@@ -62,10 +63,6 @@ def frame(*children: Any) -> Any:
 
 def heading(title: str, subtitle: str) -> Html:
     return tag("p.heading", tag("strong", title), " ", tag("span.soft", subtitle))
-
-
-def _style() -> Html:
-    return tag("style", Html(_asset("views.css")))
 
 
 @cache

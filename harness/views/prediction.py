@@ -1,21 +1,18 @@
 """A prediction: choose, then see the answer, and why each wrong choice is tempting."""
 
-import re
 from functools import partial
 from string import ascii_uppercase as LETTERS
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-from harness.views.markup import Html, join, lines, tag
+from harness.lessons.predictions import Question
+from harness.views.markup import Html, join, lines, prose, tag
 from harness.views.picture import Picture, frame, html, widgets
-
-if TYPE_CHECKING:
-    from harness.lessons.predictions import Question
 
 
 class Prediction(Picture):
     """Neither its text nor its markup holds the answer until a choice is made."""
 
-    def __init__(self, question: "Question") -> None:
+    def __init__(self, question: Question) -> None:
         self._question = question
         super().__init__(_text(question, None), _still(question, None), self._choices)
 
@@ -51,44 +48,35 @@ class Prediction(Picture):
         return box
 
 
-def prediction(question: "Question") -> Prediction:
-    return Prediction(question)
+def _asked(question: Question) -> Html:
+    return tag("p.heading", tag("strong", "Predict"), " ", prose(question.text))
 
 
-def _prose(text: str) -> Html:
-    parts = re.split(r"`([^`]+)`", text)
-    return join(tag("code", part) if index % 2 else part for index, part in enumerate(parts))
-
-
-def _asked(question: "Question") -> Html:
-    return tag("p.heading", tag("strong", "Predict"), " ", _prose(question.text))
-
-
-def _verdict(question: "Question", chosen: int) -> str:
+def _verdict(question: Question, chosen: int) -> str:
     if question.choices[chosen].right:
         return f"✓ You chose {LETTERS[chosen]}, which is right."
     right = " or ".join(LETTERS[i] for i, choice in enumerate(question.choices) if choice.right)
     return f"✗ You chose {LETTERS[chosen]}. The answer is {right}."
 
 
-def _card(question: "Question", index: int, chosen: int | None) -> Html:
+def _card(question: Question, index: int, chosen: int | None) -> Html:
     choice = question.choices[index]
-    line = tag("p", tag("strong.letter", LETTERS[index]), " ", _prose(choice.text))
+    line = tag("p", tag("strong.letter", LETTERS[index]), " ", prose(choice.text))
     if chosen is None:
         return tag("div.panel", line)
     style = "whole" if choice.right else "wrong" if index == chosen else "refused"
     words = ("✓ Right" if choice.right else "✗ Wrong") + (", your choice" * (index == chosen))
-    why = tag("p.why", tag("strong.ink", f"{words}. "), _prose(choice.why))
+    why = tag("p.why", tag("strong.ink", f"{words}. "), prose(choice.why))
     return tag(f"div.panel.{style}", line, why)
 
 
-def _still(question: "Question", chosen: int | None) -> Html:
+def _still(question: Question, chosen: int | None) -> Html:
     cards = (_card(question, index, chosen) for index in range(len(question.choices)))
     verdict = "" if chosen is None else tag("p", tag("strong", _verdict(question, chosen)))
     return join([_asked(question), *cards, verdict])
 
 
-def _text(question: "Question", chosen: int | None) -> str:
+def _text(question: Question, chosen: int | None) -> str:
     out = [f"Predict: {question.text}"]
     for letter, choice in zip(LETTERS, question.choices, strict=False):
         out.append(f"  {letter}. {choice.text}")

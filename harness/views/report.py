@@ -1,9 +1,9 @@
 """A check's report and a hint, as HTML in the notebook's own colours."""
 
-import re
 from html import escape
 
 from harness.lessons.checking.report import Report
+from harness.views.markup import prose
 
 # JupyterLab would otherwise typeset whatever lies between two dollar signs.
 NO_MATH = "tex2jax_ignore mathjax_ignore"
@@ -18,22 +18,18 @@ QUIET = "color:var(--jp-content-font-color2,#555);white-space:pre-wrap"
 def report_html(report: Report, progress: str) -> str:
     parts = [f"<div><strong>{escape(report.headline)}</strong></div>"]
     if report.failure:
-        parts.append(f"<div>{_prose(report.failure.problem)}</div>")
+        parts.append(f"<div>{prose(report.failure.problem)}</div>")
         if evidence := "\n".join(report.failure.evidence):
             parts.append(f'<pre style="{CODE}">{escape(evidence)}</pre>')
-    parts.append(f"<div>{_prose(report.footer)}</div>")
+    parts.append(f"<div>{prose(report.footer)}</div>")
     parts.append(f'<div style="{QUIET}">{escape(progress)}</div>')
     return _box(parts, "success" if report.passed else "warn")
 
 
 def note_html(lines: list[str]) -> str:
-    return _box([f'<div style="margin:.3em 0">{_prose(line)}</div>' for line in lines], "info")
+    return _box([f'<div style="margin:.3em 0">{prose(line)}</div>' for line in lines], "info")
 
 
 def _box(parts: list[str], tone: str) -> str:
     style = BOX.format(colour=f"var(--jp-{tone}-color1,gray)")
     return f'<div class="{NO_MATH}" role="status" style="{style}">{"".join(parts)}</div>'
-
-
-def _prose(text: str) -> str:
-    return re.sub(r"`([^`]+)`", r"<code>\1</code>", escape(text))

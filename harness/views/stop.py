@@ -8,7 +8,7 @@ from harness.document import key_list
 from harness.lessons.experiments.cuts import name_of
 from harness.lessons.experiments.playback import Playback, played
 from harness.lessons.props.transfers import TRANSFER
-from harness.views.markup import Html, count, join, lines, tag, visible
+from harness.views.markup import Html, count, definitions, join, lines, tag, visible
 from harness.views.picture import Picture, frame, heading, html, widgets
 
 SECONDS = 5.0
@@ -102,7 +102,5 @@ def _status(run: Playback) -> str:
 
 
 def _story(run: Playback) -> Html:
-    calls = (
-        join([tag("dt", tag("code", call)), tag("dd", tag("code", said))]) for call, said in run.log
-    )
-    return join([tag("p", tag("strong", _status(run))), tag("dl", *calls)])
+    calls = definitions((tag("code", call), said) for call, said in run.log)
+    return join([tag("p", tag("strong", _status(run))), calls])

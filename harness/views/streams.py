@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable
 from itertools import groupby
 from typing import Any
 
-from harness.lessons.experiments.collision import Collision, Row, Step, collide
+from harness.lessons.experiments.collision import Collision, Row, Turn, collide
 from harness.views.markup import Html, count, join, lines, tag, visible
 from harness.views.picture import Picture, heading
 
@@ -34,10 +34,7 @@ def collision(
     Each of at most 200 steps is (stream name, piece). A piece of None means that the stream
     calls `finish`, and writes the document if the gate says ok.
     """
-    return draw(collide(schedule, gate=gate, required=required, shared=shared))
-
-
-def draw(result: Collision) -> Picture:
+    result = collide(schedule, gate=gate, required=required, shared=shared)
     gates = "all through one gate" if result.shared else "each through its own gate"
     subtitle = f"{result.subject}, {count(len(result.streams), 'stream')}, {gates}"
     total = f"Database: {count(len(result.rows), 'row')}"
@@ -69,16 +66,16 @@ def draw(result: Collision) -> Picture:
     return Picture("\n".join(text), still)
 
 
-def _call(step: Step) -> str:
+def _call(step: Turn) -> str:
     return "finish()" if step.piece is None else f"feed({step.piece!r})"
 
 
-def _runs(step: Step) -> list[tuple[str, str]]:
+def _runs(step: Turn) -> list[tuple[str, str]]:
     runs = groupby(step.fed, lambda fed: fed[0])
     return [(name, "".join(visible(piece) for _, piece in run)) for name, run in runs]
 
 
-def _step(result: Collision, number: int, step: Step) -> Html:
+def _step(result: Collision, number: int, step: Turn) -> Html:
     def colour(name: str) -> str:
         return f"s{result.streams.index(name) % 4}"
 

@@ -16,6 +16,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from harness.wire.fields import BadStream, excerpt, provider_error
+from harness.wire.text import is_cut_short
 
 MAX_EVENT_BYTES = 16 * 1024 * 1024
 DONE = object()  # stands for `data: [DONE]`
@@ -24,7 +25,6 @@ OPENINGS = (b"data:", b"event:", b"id:", b"retry:")
 KEEP_ALIVES = ("ping", "keepalive", "keep-alive", "heartbeat")
 # Not one that holds JSON: that is a `data` line which lost its first bytes.
 HARMLESS_FIELD = re.compile(rb"[A-Za-z][\w-]*+:(?! ?[{\[])")
-HALF_A_TOKEN = re.compile(r"(?:t|tr|tru|f|fa|fal|fals|n|nu|nul|D|DO|DON|DONE|u\w{0,4}|[-+.eE]*)")
 _decode = json.JSONDecoder().raw_decode
 
 
@@ -160,7 +160,7 @@ class Framer:
             if end < len(text):
                 raise json.JSONDecodeError("Extra data", text, end)
         except (ValueError, RecursionError) as error:
-            if last and _ran_out(error):
+            if last and (is_cut_short(data) or b"[DONE]".startswith(data)):
                 self.torn = True
             elif name not in KEEP_ALIVES:
                 raise _unreadable(data, error) from None
@@ -179,15 +179,6 @@ def _error_in(data: bytes) -> object:
         return json.loads(text)
     except (ValueError, RecursionError):
         return text
-
-
-def _ran_out(error: Exception) -> bool:
-    """Would more bytes have mended it? Then it is half an event, not a wrong one."""
-    if isinstance(error, UnicodeDecodeError):
-        return error.reason == "unexpected end of data"
-    return isinstance(error, json.JSONDecodeError) and (
-        error.msg.startswith("Unterminated") or bool(HALF_A_TOKEN.fullmatch(error.doc, error.pos))
-    )
 
 
 def _unreadable(data: bytes, error: Exception) -> BadStream:

@@ -9,7 +9,6 @@ import json
 import math
 import os
 import re
-from codecs import BOM_UTF8
 from dataclasses import KW_ONLY, dataclass, field, replace
 from pathlib import Path
 from typing import Any, Self
@@ -89,14 +88,17 @@ class Recording:
     def load(cls, path: str | os.PathLike[str]) -> Self:
         """Read a recording, or a raw body (with or without `curl -i` headers) as one chunk."""
         with Path(path).open("rb") as file:
-            too_large = os.fstat(file.fileno()).st_size > MAX_FILE_BYTES
-            data = b"" if too_large else file.read(MAX_FILE_BYTES + 1)
-        if too_large or len(data) > MAX_FILE_BYTES:
+            size, data = os.fstat(file.fileno()).st_size, bytearray()  # A pipe's size is 0.
+            # In blocks: one read of the limit would reserve all of it, which is slow on Windows.
+            while max(size, len(data)) <= MAX_FILE_BYTES and (block := file.read(65536)):
+                data += block
+        if max(size, len(data)) > MAX_FILE_BYTES:
             raise ValueError(f"{path} is larger than the limit of {MAX_FILE_BYTES:,} bytes.")
-        data = data.removeprefix(BOM_UTF8)
-        if re.match(rb'\s*\{(?:[^\r\n]*,)?\s*"%b"' % MARK.encode("ascii"), data[:65536]):
-            return cls._from_lines(path, data)
-        return cls._from_raw(data)
+        # Decoding drops a byte-order mark, and a raw body keeps any bytes that are not UTF-8.
+        body = data.decode("utf-8-sig", "surrogateescape").encode("utf-8", "surrogateescape")
+        if re.match(rb'\s*\{(?:[^\r\n]*,)?\s*"%b"' % MARK.encode("ascii"), body[:65536]):
+            return cls._from_lines(path, body)
+        return cls._from_raw(body)
 
     @classmethod
     def _from_raw(cls, data: bytes) -> Self:

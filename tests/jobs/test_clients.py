@@ -16,7 +16,7 @@ from harness import PAYLOAD, Ending, StreamGate
 from harness.endpoint import PracticeEndpoint, stream_bytes
 from harness.endpoint.client.calls import retry_after
 from harness.jobs import StopButton, run_with_retries
-from harness.jobs.transport import fault_of
+from harness.jobs.transport import failure_of
 
 ASK = {"model": "m", "messages": [{"role": "user", "content": "hi"}], "stream": True}
 
@@ -155,9 +155,9 @@ def test_a_url_with_no_scheme_is_a_bug_and_not_a_fault(client):
 def test_a_bug_that_an_sdk_wraps_is_still_a_bug():
     error = openai.APIConnectionError(request=httpx2.Request("POST", "http://127.0.0.1"))
     error.__cause__ = httpx2.ConnectError("refused")
-    assert fault_of(error).outcome == "cut"
+    assert failure_of(error).outcome == "cut"
     error.__cause__ = KeyError("in my event hook")
-    assert fault_of(error) is None
+    assert failure_of(error) is None
 
 
 @pytest.mark.parametrize(

@@ -15,9 +15,9 @@ CELLS = [
     "from harness import StreamGate\n"
     "from harness.lessons.props.transfers import TRANSFER\n"
     "from harness.views import *\n"
-    "from harness.views.prediction import prediction\n"
+    "from harness.views.prediction import Prediction\n"
     "from tests.views.students import *",
-    "prediction(QUESTION)",
+    "Prediction(QUESTION)",
     "cut_map(TRANSFER, KEYS, gate=Lenient)",
     "stop_button(StreamGate)",
     "chunk_map(recording(['$x$ <img src=x>', ' $$y$$']))",

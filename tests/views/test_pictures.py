@@ -19,7 +19,7 @@ from harness.views import (
     stop_button,
     window_map,
 )
-from harness.views.prediction import prediction
+from harness.views.prediction import Prediction
 from harness.wire import Chunk, Recording
 from tests.views.students import KEYS, MIXED, QUESTION, Lenient, Plain, echo, gate_with, recording
 
@@ -169,7 +169,7 @@ def test_the_run_map_draws_sizes_to_scale_and_compares_two():
 
 
 def test_a_prediction_keeps_its_answer_until_a_choice_is_made():
-    picture = prediction(QUESTION)
+    picture = Prediction(QUESTION)
     box = picture.widget()
     for form in (str(picture), picture.html, shown(box)):
         assert "Raises" in form
@@ -178,7 +178,7 @@ def test_a_prediction_keeps_its_answer_until_a_choice_is_made():
     first, second, _ = parts(box, "Button")
     first.click()
     second.click()
-    for form in (str(picture), shown(box), str(prediction(QUESTION).choose("a"))):
+    for form in (str(picture), shown(box), str(Prediction(QUESTION).choose("a"))):
         assert "You chose A. The answer is B." in form
         assert all(choice.why in form for choice in QUESTION.choices)
     with pytest.raises(ValueError, match="one of A, B, C"):
@@ -200,7 +200,7 @@ NASTY_PICTURES = {
     "chunk_map": lambda: chunk_map(recording([NASTY])),
     "run_map": lambda: run_map({NASTY: recording([NASTY[:-1]]), "page": b"<img src=x>"}),
     "window_map": lambda: window_map(lambda *_: [NASTY, NASTY], [NASTY], NASTY, [2]),
-    "prediction": lambda: prediction(SimpleNamespace(text=NASTY, choices=CHOICES)).choose("A"),
+    "prediction": lambda: Prediction(SimpleNamespace(text=NASTY, choices=CHOICES)).choose("A"),
 }
 
 

@@ -1,7 +1,6 @@
 """`site`: the workshop as static files, with Python running in the student's browser."""
 
 import json
-import shutil
 import sys
 from importlib.metadata import PackageNotFoundError, distribution
 from pathlib import Path
@@ -9,6 +8,7 @@ from tempfile import TemporaryDirectory
 
 from harness.course.site import downloads
 from harness.course.site.python import assemble
+from harness.jobs.files import write_whole
 from harness.lessons.outline import GRADED, NOTEBOOKS, material
 
 MANIFEST = "half-sentence-site.json"  # It marks a folder as ours, and lists what we put there.
@@ -24,7 +24,7 @@ EXTENSIONS = {  # The others that are installed, such as nbgrader's, need a serv
 def build_site(out: Path) -> int:
     """Build into `out`, which must be new, empty, or an earlier build."""
     earlier = _earlier_files(out)
-    with TemporaryDirectory(prefix="half-sentence-site-") as scratch:
+    with TemporaryDirectory(prefix="half-sentence-site-", ignore_cleanup_errors=True) as scratch:
         built = _build(Path(scratch))
         size = _publish(built, out, earlier)
     print(f"Built {len(NOTEBOOKS)} notebooks into {out} ({size / 1e6:.0f} MB).")
@@ -41,9 +41,8 @@ def _build(source: Path) -> Path:
     print("Building the site", flush=True)
     packages = assemble(source / "static" / "pyodide", runtime, wheels)
     for notebook in NOTEBOOKS:
-        target = source / "files" / notebook.path
-        target.parent.mkdir(parents=True, exist_ok=True)
-        shutil.copyfile(material("notebooks") / notebook.path, target)
+        blank = material("notebooks") / notebook.path
+        write_whole(source / "files" / notebook.path, blank.read_bytes())
     (source / "files" / START).write_text(_start_page(), encoding="utf-8")
 
     kernel = {"disablePyPIFallback": True, "loadPyodideOptions": {"packages": packages}}
@@ -86,8 +85,7 @@ def _build(source: Path) -> Path:
         },
     }
     for name, value in settings.items():
-        (source / name).parent.mkdir(exist_ok=True)
-        (source / name).write_text(json.dumps(value), encoding="utf-8")
+        write_whole(source / name, json.dumps(value).encode("utf-8"))
     try:
         downloads.run([sys.executable, "-m", "jupyterlite_core", "build"], source)
     except OSError as error:
@@ -144,13 +142,11 @@ def _publish(built: Path, out: Path, earlier: set[str]) -> int:
 
     def record(files: set[str]) -> None:
         manifest = {"version": VERSION, "files": sorted(files)}
-        (out / MANIFEST).write_text(json.dumps(manifest, indent=0), encoding="utf-8")
+        write_whole(out / MANIFEST, json.dumps(manifest, indent=0).encode("utf-8"))
 
-    out.mkdir(parents=True, exist_ok=True)
     record(earlier | names)  # First, so that an interrupted copy can be run again.
     for name in names:
-        (out / name).parent.mkdir(parents=True, exist_ok=True)
-        shutil.copyfile(built / name, out / name)
+        write_whole(out / name, (built / name).read_bytes())
     for name in earlier - names:
         (out / name).unlink(missing_ok=True)
     record(names)

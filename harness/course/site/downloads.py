@@ -13,6 +13,8 @@ from tempfile import TemporaryDirectory
 
 from platformdirs import user_cache_path
 
+from harness.jobs.files import move
+
 PYODIDE = "314.0.8"  # the version that jupyterlite-pyodide-kernel expects
 RUNTIME_URL = f"https://registry.npmjs.org/pyodide/-/pyodide-{PYODIDE}.tgz"
 RUNTIME_SHA256 = "9a52704e0ae5b07aaacb8e4fed9f1658e8024694a078695ea45ac79dee4cefcb"
@@ -34,7 +36,7 @@ def runtime(cache: Path) -> Path:
     if archive.is_file() and sha256(archive) == RUNTIME_SHA256:
         return archive
     print(f"Downloading Pyodide {PYODIDE} from the npm registry into {cache}", flush=True)
-    with TemporaryDirectory(dir=cache) as scratch:
+    with TemporaryDirectory(dir=cache, ignore_cleanup_errors=True) as scratch:
         fetched = Path(scratch, archive.name)
         try:
             if npm := shutil.which("npm"):  # It is not needed, but it knows of any mirror.
@@ -49,7 +51,7 @@ def runtime(cache: Path) -> Path:
             ) from None
         if sha256(fetched) != RUNTIME_SHA256:
             raise ValueError(f"The download of {archive.name} does not match its pinned hash.")
-        return fetched.replace(archive)
+        return move(fetched, archive)
 
 
 def wheels(cache: Path) -> list[Path]:
@@ -58,7 +60,7 @@ def wheels(cache: Path) -> list[Path]:
     have = {sha256(path): path for path in cache.glob("*.whl")}
     if missing := [line for digest, line in pins.items() if digest not in have]:
         print(f"Downloading {len(missing)} pinned wheels with pip into {cache}", flush=True)
-        with TemporaryDirectory(dir=cache) as name:
+        with TemporaryDirectory(dir=cache, ignore_cleanup_errors=True) as name:
             scratch = Path(name)
             (scratch / "pins.txt").write_text("\n".join(missing), encoding="utf-8")
             options = ["--no-deps", "--only-binary=:all:", "--require-hashes", *TARGET]
@@ -68,7 +70,7 @@ def wheels(cache: Path) -> list[Path]:
                 raise OSError(f"Could not download the wheels: {error}") from None
             for path in scratch.glob("*.whl"):
                 digest = sha256(path)
-                have[digest] = path.replace(cache / path.name)
+                have[digest] = move(path, cache / path.name)
     return [have[digest] for digest in pins]
 
 

@@ -7,6 +7,7 @@ import zipfile
 from pathlib import Path
 
 from harness.course.site.downloads import sha256
+from harness.jobs.files import move
 from harness.lessons.outline import NOTEBOOKS, PACKAGE, material
 
 LOCK = "pyodide-lock.json"
@@ -59,7 +60,7 @@ def _write_wheel(folder: Path, name: str, files: dict[str, Path]) -> None:
         for inside, data in contents.items():  # A bare ZipInfo has a fixed date.
             wheel.writestr(zipfile.ZipInfo(inside), data, zipfile.ZIP_DEFLATED)
     # The hash is in the name, so that no browser or proxy serves an older build from its cache.
-    draft.rename(folder / f"{name}-0-0{sha256(draft)[:12]}-py3-none-any.whl")
+    move(draft, folder / f"{name}-0-0{sha256(draft)[:12]}-py3-none-any.whl")
 
 
 def _entry(wheel: Path) -> dict[str, object]:

@@ -1,13 +1,14 @@
-"""The `inspect` command: prints what findings.py and comparison.py find."""
+"""The `inspect` command: prints what harness.wire finds in one capture, or in two."""
 
 import json
 import textwrap
 from dataclasses import asdict
 from pathlib import Path
 
-from harness.wire.comparison import LIMITS, Comparison, compare
+from harness.wire.comparison import LIMITS, compare
 from harness.wire.findings import SHAPES, Findings, examine
 from harness.wire.recording import Recording
+from harness.wire.text import escaped
 
 JSON_VERSION = 1
 
@@ -28,7 +29,8 @@ def inspect(
     else:
         sections = [_section(str(path), _rows(run)) for path, run in zip(paths, runs, strict=True)]
         if comparison:
-            sections.append(_section("Together", _comparison_rows(comparison)))
+            limit, why, advice = LIMITS[comparison.limit], comparison.why, comparison.advice
+            sections.append(_section("Together", {"limit": limit, "why": why, "next": advice}))
         print("\n\n".join(sections))
     return 0 if all(run.is_reply for run in runs) else 1
 
@@ -56,23 +58,14 @@ def _rows(run: Findings) -> dict[str, str | None]:
     }
 
 
-def _comparison_rows(comparison: Comparison) -> dict[str, str | None]:
-    return {"limit": LIMITS[comparison.limit], "why": comparison.why, "next": comparison.advice}
-
-
 def _section(title: str, rows: dict[str, str | None]) -> str:
-    lines = [_printable(title)]
+    lines = [escaped(title)]
     for label, value in rows.items():
         if value and label in ("head", "tail"):  # Wrapping would lose their spaces.
             lines.append(f"  {label:9}{value}")
         elif value:
-            words = _printable(value)
+            words = escaped(value)
             lines += textwrap.wrap(
                 words, 96, initial_indent=f"  {label:9}", subsequent_indent=" " * 11
             )
     return "\n".join(lines)
-
-
-def _printable(text: str) -> str:
-    """A capture is a stranger's text, and must not be able to drive the terminal."""
-    return "".join(char if char.isprintable() else ascii(char)[1:-1] for char in text)

@@ -6,10 +6,10 @@ from dataclasses import dataclass
 from typing import Any
 
 from harness.grading.limits import NOTEBOOK_CELLS, NOTEBOOK_CHARACTERS
+from harness.wire.text import is_cut_short
 
 FORMAT_VERSION = 1  # Of our entry in a notebook's metadata.
 MERGE_MARKER = re.compile(rb"^(<{7}|>{7}) ", re.MULTILINE)
-HALF_A_TOKEN = re.compile(r"[\w.+-]*[\s\0]*")
 
 
 @dataclass(frozen=True)
@@ -48,26 +48,20 @@ def read_notebook(data: bytes) -> Document:
 
 
 def _why_unreadable(data: bytes, error: Exception) -> str:
-    start = data[:200].strip(b"\xef\xbb\xbf\0 \t\r\n")
+    start = data[:200].decode("utf-8-sig", "replace").strip("\0 \t\r\n")
     if not start:
         return "it is empty"
     if MERGE_MARKER.search(data):
         return "it holds git's merge conflict markers"
     if isinstance(error, UnicodeDecodeError) and error.end < len(data):
         return "it is not UTF-8 text"
-    if not start.startswith(b"{"):
+    if not start.startswith("{"):
         return "it is a web page or other text, not a notebook"
-    if _ran_out(data, error):
+    if isinstance(error, RecursionError):
+        return "it is nested too deeply to read, or is cut short"
+    if is_cut_short(data):
         return "it is cut short (truncated)"
     return f"its JSON is damaged at line {getattr(error, 'lineno', 1)}"
-
-
-def _ran_out(data: bytes, error: Exception) -> bool:
-    """Whether the parser failed only for want of more input."""
-    if not isinstance(error, json.JSONDecodeError):
-        return not data.rstrip().endswith(b"}")
-    in_last_token = HALF_A_TOKEN.fullmatch(error.doc, error.pos) and error.msg != "Extra data"
-    return bool(in_last_token) or error.msg.startswith("Unterminated string")
 
 
 def _cell(cell: Any) -> Cell:

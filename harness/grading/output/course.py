@@ -12,7 +12,8 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
-from harness.grading.results import NotebookResult, Shown, StudentResult, write_whole
+from harness.grading.results import NotebookResult, Shown, StudentResult
+from harness.jobs.files import write_whole
 from harness.lessons.outline import GRADED, material
 
 ASSIGNMENT = "workshop"

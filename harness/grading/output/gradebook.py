@@ -1,6 +1,5 @@
 """nbgrader's gradebook. We write the automatic scores; the manual marks and comments are kept."""
 
-import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
@@ -18,6 +17,7 @@ from harness.grading.notebook.reference import official
 from harness.grading.output.course import ASSIGNMENT, COURSE
 from harness.grading.output.marks import Manual
 from harness.grading.results import StudentResult
+from harness.jobs.files import replacing
 from harness.lessons.outline import GRADED, TASKS, material
 
 CHECKED_TASK = {task.check_id: task.id for task in TASKS.values()}
@@ -43,18 +43,14 @@ def opened(out: Path) -> Iterator[Any]:
 
 def _create(path: Path) -> None:
     """nbgrader would ask the `alembic` command for this version, and it is rarely on PATH."""
-    draft = path.with_name(f".{path.name}.part")
-    draft.unlink(missing_ok=True)
-    engine = sqlalchemy.create_engine(_url(draft))
-    with engine.begin() as connection:
-        api.Base.metadata.create_all(connection)
-        version = ScriptDirectory(ALEMBIC_DIR).get_current_head()
-        connection.exec_driver_sql(
-            "CREATE TABLE alembic_version (version_num VARCHAR(32) NOT NULL)"
-        )
-        connection.exec_driver_sql("INSERT INTO alembic_version VALUES (?)", (version,))
-    engine.dispose()
-    os.replace(draft, path)
+    with replacing(path) as draft:
+        # With no pool, the file is closed after the next block, so that Windows can rename it.
+        engine = sqlalchemy.create_engine(_url(draft), poolclass=sqlalchemy.NullPool)
+        with engine.begin() as db:
+            api.Base.metadata.create_all(db)
+            version = ScriptDirectory(ALEMBIC_DIR).get_current_head()
+            db.exec_driver_sql("CREATE TABLE alembic_version (version_num VARCHAR(32) NOT NULL)")
+            db.exec_driver_sql("INSERT INTO alembic_version VALUES (?)", (version,))
 
 
 def _save_cells(book: Any) -> None:

@@ -7,7 +7,7 @@ from pathlib import Path
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from harness.grading.output.marks import MAX_SCORE, StudentMark, TaskMark
-from harness.grading.results import write_whole
+from harness.jobs.files import write_whole
 from harness.lessons.misconceptions import MISCONCEPTIONS
 from harness.lessons.outline import GRADED
 

@@ -7,9 +7,9 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 from harness.grading.output.marks import MAX_SCORE, StudentMark
-from harness.grading.output.terminal import plain
-from harness.grading.results import write_whole
+from harness.jobs.files import write_whole
 from harness.lessons.outline import GRADED
+from harness.wire.text import escaped
 
 # Where a formula could begin. In much of Europe, Excel starts a new cell at a semicolon.
 FORMULA = re.compile(r"(^|;)(?=[\s\"]*[=+\-@＝＋－＠])")
@@ -43,5 +43,6 @@ def _write(path: Path, rows: Iterable[Sequence[str | float | None]]) -> None:
 
 def _cell(value: str | float | None) -> str:
     if isinstance(value, str):
-        return FORMULA.sub(r"\1'", plain(re.sub(r"[\t\r\n]+", " ", value)))[:LONGEST_CELL]
+        one_line = escaped(re.sub(r"[\t\r\n]+", " ", value), keep_layout=True)
+        return FORMULA.sub(r"\1'", one_line)[:LONGEST_CELL]
     return "" if value is None else f"{value:g}"

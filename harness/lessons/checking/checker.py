@@ -1,6 +1,10 @@
 """Check one task: not defined, not attempted, a known misconception, or anything else."""
 
-from collections.abc import Callable
+import ast
+import threading
+import time
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import contextmanager
 from importlib import import_module
 from itertools import islice
 from random import Random
@@ -9,11 +13,12 @@ from typing import Any
 from harness.lessons.cases import Case, Check, Lesson, matches, raises, returned
 from harness.lessons.checking.line_limit import Endless
 from harness.lessons.checking.report import Failure, Report
-from harness.lessons.checking.watch import Outcome, attempt, standing_in
+from harness.lessons.checking.runner import Outcome, Runner, clip
 from harness.lessons.misconceptions import MISCONCEPTIONS
 from harness.lessons.outline import TASKS, Task
 
 MAX_SHOWN = 240
+MAX_ITEMS = 10_000
 STUB = raises(NotImplementedError)
 ENDLESS = raises(Endless)
 # What the check's own line raises, when the answer does not have the shape that the task gives.
@@ -49,8 +54,8 @@ def run_checks(task_id: str, notebook: dict[str, Any], *, seed: int | None = Non
     names = {**lesson.props, task.defines: notebook[task.defines]}
 
     def run(case: Case) -> Outcome:
-        with standing_in(notebook, lesson.supplies):
-            return attempt(case.call, names, notebook, lesson.off_limits)
+        with _standing_in(notebook, lesson.supplies):
+            return _evaluate(case, names, Runner(notebook, lesson.off_limits))
 
     passed, failure = 0, None
     earlier: list[Case] = []
@@ -61,7 +66,8 @@ def run_checks(task_id: str, notebook: dict[str, Any], *, seed: int | None = Non
             if matches(STUB, outcome.got):
                 return Report(task.id, seed, "not_attempted", 0, total, _blank(outcome))
             if outcome.borrowed:
-                return Report(task.id, seed, "failed", 0, total, _borrowed(case))
+                borrowed = Failure(_by_name("any.borrowed"), "any.borrowed", case.call)
+                return Report(task.id, seed, "failed", 0, total, borrowed)
             if not matches(case.expected, outcome.got):
                 break
             earlier = earlier or [case]
@@ -81,27 +87,67 @@ def run_checks(task_id: str, notebook: dict[str, Any], *, seed: int | None = Non
     return Report(task.id, seed, "failed" if failure else "passed", passed, total, failure)
 
 
+def _evaluate(case: Case, names: Mapping[str, Any], runner: Runner) -> Outcome:
+    """Run the case's statements with `names` in scope, and then its last expression."""
+    *statements, last = ast.parse(case.call).body
+    assert isinstance(last, ast.Expr), f"a case must end in an expression: {case.call}"
+    setup = compile(ast.Module(statements, []), "<check>", "exec")
+    value = compile(ast.Expression(last.value), "<check>", "eval")
+    scope = {**names, "list": _bounded_list}
+
+    def run() -> Any:
+        exec(setup, scope)
+        return eval(value, scope)
+
+    return runner.run(run)
+
+
+def _bounded_list(items: Iterable[Any]) -> list[Any]:
+    head = list(islice(items, MAX_ITEMS + 1))
+    if len(head) > MAX_ITEMS:
+        raise Endless
+    return head
+
+
+@contextmanager
+def _standing_in(notebook: dict[str, Any], supplies: Mapping[str, Any]) -> Iterator[None]:
+    """Swap in working versions of other tasks, and skip any waiting that the answer does."""
+    sleep, thread = time.sleep, threading.get_ident()
+
+    def no_wait(seconds: float) -> None:
+        if threading.get_ident() != thread:
+            sleep(seconds)
+
+    swaps = {name: no_wait for name, value in notebook.items() if value is sleep} | {**supplies}
+    before = {name: notebook[name] for name in swaps if name in notebook}
+    notebook.update(swaps)
+    vars(time)["sleep"] = no_wait
+    try:
+        yield
+    finally:
+        vars(time)["sleep"] = sleep
+        for name in swaps:
+            notebook.pop(name, None)
+        notebook.update(before)
+
+
 def _blank(outcome: Outcome) -> Failure:
     problem = (
         "Your cell still reaches `raise NotImplementedError`. Put your code in its place, or"
         " delete the line if your code is already there. Run that cell, then this one."
     )
-    return Failure(problem, line=outcome.line)
-
-
-def _borrowed(case: Case) -> Failure:
-    return Failure(_by_name("any.borrowed"), "any.borrowed", case.call)
+    return Failure(problem, line=str(outcome.place or ""))
 
 
 def _explain(check: Check, case: Case, outcome: Outcome, code: str | None, note: str) -> Failure:
-    doing = "Your code raised an exception. " if outcome.line else ""
+    doing = "Your code raised an exception. " if outcome.place else ""
     return Failure(
         problem=_by_name(code) if code else f"{doing}This should hold: {check.__doc__}",
         misconception=code,
         call=case.call,
         got="no end" if matches(ENDLESS, outcome.got) else _shown(outcome.got),
         expected=_shown(case.expected),
-        line=outcome.slip if code == "any.hidden_error" else outcome.line,
+        line=outcome.slip if code == "any.hidden_error" else str(outcome.place or ""),
         printed=_shown(outcome.printed) if outcome.printed else "",
         note=note,
     )
@@ -120,7 +166,7 @@ def _diagnose(task: Task, case: Case, outcome: Outcome) -> str | None:
             return name if name.startswith("any.") else f"{task.id}.{name}"
     if matches(raises(AttributeError, "'tuple' object has no attribute"), got):
         return "any.plain_pair"
-    if outcome.line:
+    if outcome.place:
         return None
     if got is None or matches(raises(TypeError, "'NoneType' object"), got):
         return "any.prints" if outcome.printed else "any.no_return"
@@ -134,7 +180,7 @@ def _stand_in_note(
     names: dict[str, Any],
     notebook: dict[str, Any],
 ) -> str:
-    """A pasted call meets the student's own versions of other tasks. Say so if that changes it."""
+    """A pasted call uses the student's other answers. Warn if its result will then differ."""
     theirs = {
         name: notebook.get(name)
         for name, supplied in lesson.supplies.items()
@@ -142,8 +188,8 @@ def _stand_in_note(
     }
     if not theirs:
         return ""
-    with standing_in(notebook, {}):
-        pasted = attempt(case.call, names | theirs, notebook, ()).got
+    with _standing_in(notebook, {}):
+        pasted = _evaluate(case, names | theirs, Runner(notebook)).got
     checked = run(case).got
     if type(getattr(pasted, "error", 0)) is type(getattr(checked, "error", 0)) and (
         not returned(checked) or _shown(pasted) == _shown(checked)
@@ -163,4 +209,4 @@ def _shown(value: Any) -> str:
     except Exception:
         text = f"a {type(value).__name__} that cannot be printed"
     text = text.encode("utf-8", "backslashreplace").decode("utf-8").replace("\n", "\\n")
-    return text if len(text) <= MAX_SHOWN else f"{text[:MAX_SHOWN]}…"
+    return clip(text, MAX_SHOWN)

@@ -17,11 +17,14 @@ class Endless(BaseException):
     """Not an Exception, so that a student's `except Exception` lets it through."""
 
     def __del__(self) -> None:
-        """A bare `except:` drops it, and this call lets `Leash._resume` turn tracing back on."""
+        """Runs when a bare `except:` drops it. Any call lets `_resume` turn tracing back on."""
 
 
-class Leash:
-    """For one call. `cost` sees each event in the frames that it `follows`, and gives its price."""
+class LineLimit:
+    """Allows one call to run this many `lines`, in the frames for which `follows` is true.
+
+    `cost` is given each trace event in those frames, and says how many lines it counts as.
+    """
 
     def __init__(
         self,
@@ -42,12 +45,12 @@ class Leash:
         return value, error
 
     def _traced(self, action: Callable[[], Any]) -> Iterator[tuple[Any, BaseException | None]]:
-        # A stop that lands as an `except` block ends leaves its exception current, to be quoted
-        # in every later traceback. A generator has its own current exception, and drops it.
+        # If Endless is raised just as an `except` block ends, Python keeps that block's exception
+        # and shows it in every later traceback. This is a generator, since one forgets it on exit.
         trace, profile = sys.gettrace(), sys.getprofile()
         outcome: tuple[Any, BaseException | None]
         collecting = gc.isenabled()
-        gc.disable()  # Or some earlier call's clean-up could run now, and be taken for this one's.
+        gc.disable()  # Or an earlier call's clean-up could run now, and count against this call.
         sys.settrace(self._on_call)
         try:
             outcome = action(), None

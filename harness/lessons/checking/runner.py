@@ -1,105 +1,115 @@
-"""Run one call into a student's code, and come back whatever that code does."""
+"""Call a student's code, which may raise, print or loop for ever, and note what it did.
 
-import ast
+Checks and pictures both run a student's code through this module.
+"""
+
 import io
 import linecache
-import threading
-import time
-from collections.abc import Iterable, Iterator, Mapping
-from contextlib import contextmanager, redirect_stderr, redirect_stdout
+import traceback
+from collections.abc import Callable
+from contextlib import redirect_stderr, redirect_stdout
 from dataclasses import dataclass
-from itertools import islice
-from traceback import walk_tb
-from types import CodeType, FrameType
-from typing import Any
+from pathlib import Path
+from types import FrameType
+from typing import Any, NamedTuple
 
 from harness.lessons.cases import Raised
-from harness.lessons.checking.line_limit import Endless, Leash
+from harness.lessons.checking.line_limit import Endless, LineLimit
 
-MAX_LINES = 100_000
-MAX_CHARGE = 400  # A line also pays for the library calls that it makes, up to this many.
-MAX_ITEMS = 10_000
+CHECK_LINES = 100_000
+PICTURE_LINES = 2_000_000
+LINES_AFTER_A_LOOP = 20_000  # Code that looped at one cut will loop at most cuts, so wait less.
+MAX_CHARGE = 400  # A line also counts the calls that it makes into other code, up to this many.
 MAX_PRINTED = 2_000
+MAX_SHOWN = 400
+STANDARD_LIBRARY = (str(Path(traceback.__file__).parent), "<frozen")
 
 
-@dataclass(frozen=True)
-class Outcome:
-    got: Any  # the call's value, or a Raised
-    line: str  # the student's line that raised, if one did
-    printed: str
-    borrowed: bool  # whether the call ran the harness's own version of the task
-    slip: str = ""  # a mistyped name that the student's own `except` hid, and its line
+class WrongShape(Exception):
+    """The code returned a value that cannot be used. The message is a whole sentence."""
 
 
-def attempt(
-    call: str, names: Mapping[str, Any], notebook: dict[str, Any], off_limits: tuple[str, ...]
-) -> Outcome:
-    """Run `call` with `names` in scope. Code whose globals are `notebook` is the student's."""
-    *statements, last = ast.parse(call).body
-    assert isinstance(last, ast.Expr), f"a case must end in an expression: {call}"
-    setup = compile(ast.Module(statements, []), "<check>", "exec")
-    value = compile(ast.Expression(last.value), "<check>", "eval")
-    scope = {**names, "list": _bounded_list}
-    watch, printed = _Watch(notebook, off_limits), _Head()
+class Place(NamedTuple):
+    function: str
+    number: int
+    source: str
 
-    def run() -> Any:
-        exec(setup, scope)
-        return eval(value, scope)
-
-    with redirect_stdout(printed), redirect_stderr(printed):
-        got, error = Leash(MAX_LINES, watch.follows, watch.cost).run(run)
-    line = ""
-    if error is not None:
-        got, line = Raised(error), _students_line(error, notebook)
-    return Outcome(got, line, printed.getvalue(), watch.borrowed, watch.slip)
-
-
-@contextmanager
-def standing_in(notebook: dict[str, Any], supplies: Mapping[str, Any]) -> Iterator[None]:
-    """Swap in working versions of other tasks, and skip any waiting that the answer does."""
-    sleep, thread = time.sleep, threading.get_ident()
-
-    def no_wait(seconds: float) -> None:
-        if threading.get_ident() != thread:
-            sleep(seconds)
-
-    swaps = {name: no_wait for name, value in notebook.items() if value is sleep} | {**supplies}
-    before = {name: notebook[name] for name in swaps if name in notebook}
-    notebook.update(swaps)
-    vars(time)["sleep"] = no_wait
-    try:
-        yield
-    finally:
-        vars(time)["sleep"] = sleep
-        for name in swaps:
-            notebook.pop(name, None)
-        notebook.update(before)
+    def __str__(self) -> str:
+        return f"line {self.number}, in {self.function}: {self.source}".removesuffix(": ")
 
 
 @dataclass
-class _Watch:
-    notebook: dict[str, Any]
-    off_limits: tuple[str, ...]
-    borrowed: bool = False
-    slip: str = ""
-    charge: int = 0
+class Outcome:
+    value: Any = None
+    raised: BaseException | None = None
+    place: Place | None = None  # the student's line that raised, if one did
+    printed: str = ""
+    borrowed: bool = False  # whether the call ran the harness's own version of the task
+    slip: str = ""  # a mistyped name that the student's own `except` hid, and its line
 
-    def follows(self, frame: FrameType) -> bool:
-        if frame.f_globals is self.notebook:
+    @property
+    def got(self) -> Any:
+        """The value, or a Raised: what a check compares."""
+        return self.value if self.raised is None else Raised(self.raised)
+
+    @property
+    def output(self) -> str:
+        """As much of what was printed as a picture shows."""
+        return clip(self.printed.strip())
+
+    @property
+    def error(self) -> str:
+        """What went wrong, in the words that a picture shows. Empty if nothing did."""
+        if self.raised is None or isinstance(self.raised, WrongShape):
+            return str(self.raised or "")
+        what = clip(traceback.format_exception_only(self.raised)[-1].strip())
+        if isinstance(self.raised, Endless):
+            what = "It seems to loop for ever, so it was stopped."
+        where = "\nin {}, line {}: {}".format(*self.place) if self.place else ""
+        return what + where.removesuffix(": ")
+
+
+class Runner:
+    """The student's code is that whose globals are `notebook`, or with none, all but ours."""
+
+    def __init__(self, notebook: object = None, off_limits: tuple[str, ...] = ()) -> None:
+        self._notebook, self._off_limits = notebook, off_limits
+        self._lines = PICTURE_LINES if notebook is None else CHECK_LINES
+
+    def run(self, action: Callable[[], Any]) -> Outcome:
+        self._outcome, self._calls = Outcome(), 0
+        outcome, limit = self._outcome, LineLimit(self._lines, self._follows, self._cost)
+        with redirect_stdout(_Head()) as printed, redirect_stderr(printed):
+            outcome.value, outcome.raised = limit.run(action)
+        outcome.printed = printed.getvalue()
+        for frame, number in traceback.walk_tb(getattr(outcome.raised, "__traceback__", None)):
+            file = frame.f_code.co_filename
+            in_a_library = file.startswith(STANDARD_LIBRARY) or "site-packages" in file
+            if self._is_students(frame) and not in_a_library:
+                outcome.place = _place(frame, number)
+        if isinstance(outcome.raised, Endless):
+            self._lines = LINES_AFTER_A_LOOP
+        return outcome
+
+    def _is_students(self, frame: FrameType) -> bool:
+        return not _is_ours(frame) if self._notebook is None else frame.f_globals is self._notebook
+
+    def _follows(self, frame: FrameType) -> bool:
+        if self._is_students(frame):
             return True
-        self.charge += 1
-        module = frame.f_globals.get("__name__") or ""
-        if module.startswith("harness"):
-            self.borrowed |= f"{module}.{frame.f_code.co_qualname}".startswith(self.off_limits)
+        self._calls += 1
+        if _is_ours(frame):
+            name = f"{frame.f_globals['__name__']}.{frame.f_code.co_qualname}"
+            self._outcome.borrowed |= name.startswith(self._off_limits)
         return False
 
-    def cost(self, frame: FrameType, event: str, arg: Any) -> int:
-        if event == "exception" and not self.slip and _is_slip(arg[1]):
-            self.slip = f"{_place(frame.f_code, frame.f_lineno)}  ({Raised(arg[1])!r})"
+    def _cost(self, frame: FrameType, event: str, arg: Any) -> int:
+        if event == "exception" and not self._outcome.slip and _is_slip(arg[1]):
+            self._outcome.slip = f"{_place(frame, frame.f_lineno)}  ({Raised(arg[1])!r})"
         if event != "line":
             return 0
-        charge, self.charge = self.charge, 0
-        return 1 + min(charge, MAX_CHARGE)
+        calls, self._calls = self._calls, 0
+        return 1 + min(calls, MAX_CHARGE)
 
 
 class _Head(io.StringIO):
@@ -110,21 +120,17 @@ class _Head(io.StringIO):
         return len(text)
 
 
-def _bounded_list(items: Iterable[Any]) -> list[Any]:
-    head = list(islice(items, MAX_ITEMS + 1))
-    if len(head) > MAX_ITEMS:
-        raise Endless
-    return head
+def clip(text: str, size: int = MAX_SHOWN) -> str:
+    return text if len(text) <= size else f"{text[:size]}…"
 
 
-def _students_line(error: BaseException, notebook: dict[str, Any]) -> str:
-    theirs = [(f.f_code, n) for f, n in walk_tb(error.__traceback__) if f.f_globals is notebook]
-    return _place(*theirs[-1]) if theirs else ""
+def _is_ours(frame: FrameType) -> bool:
+    return str(frame.f_globals.get("__name__")).startswith("harness.")
 
 
-def _place(code: CodeType, number: int | None) -> str:
-    source = linecache.getline(code.co_filename, number or 0).strip()
-    return f"line {number}, in {code.co_name}: {source}".removesuffix(": ")
+def _place(frame: FrameType, number: int | None) -> Place:
+    code, number = frame.f_code, number or 0
+    return Place(code.co_name, number, linecache.getline(code.co_filename, number).strip())
 
 
 def _is_slip(error: BaseException) -> bool:

@@ -1,9 +1,8 @@
 """Where a recorded reply was really split: into network reads, and into pieces of text."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass
 
-from harness.wire import CallPiece, Recording, Reply, Text, read_events
+from harness.wire import CallPiece, Recording, Reply, ReplyReader, Text
 
 
 @dataclass(frozen=True)
@@ -25,17 +24,11 @@ def split(recording: Recording) -> Chunks:
         raise TypeError(
             f"expected a Recording, not a {type(recording).__name__}: try Recording.load(path)"
         )
-    reply, read = recording.reply(), 0
-
-    def arriving() -> Iterator[bytes]:
-        nonlocal read
-        for index, chunk in enumerate(recording.chunks):
-            read = index
-            yield chunk.data
-
-    pieces = []
+    reply, reader, pieces = recording.reply(), ReplyReader(recording.dialect), []
     if reply.text or reply.tool_calls:  # An error page has an ending, but no events to read.
-        for event in read_events(arriving(), recording.dialect):
+        reads = [reader.feed(chunk.data) for chunk in recording.chunks]
+        reads[-1] += reader.close()
+        for read, event in ((n, event) for n, events in enumerate(reads) for event in events):
             if isinstance(event, Text):
                 pieces.append(Piece(event.text, read))
             elif isinstance(event, CallPiece) and event.arguments:

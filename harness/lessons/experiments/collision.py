@@ -7,21 +7,22 @@ from itertools import islice
 from typing import Any, Literal
 
 from harness.document import key_list
+from harness.lessons.checking.runner import Runner
 from harness.lessons.experiments.cuts import name_of
 from harness.lessons.experiments.meaning import whole_documents
-from harness.lessons.experiments.runs import Answer, Runner, read_answer, require_callable
+from harness.lessons.experiments.values import Answer, read_answer, require_callable
 
 MAX_STEPS = 200
 
-Piece = str | bytes
+Fed = str | bytes  # a piece of a stream
 Mark = Literal["right", "duplicate", "wrong"]
 
 
 @dataclass(frozen=True)
-class Step:
+class Turn:
     stream: str
-    piece: Piece | None  # None for finish()
-    fed: tuple[tuple[str, Piece], ...]  # what this stream's gate has taken so far, and from whom
+    piece: Fed | None  # None for finish()
+    fed: tuple[tuple[str, Fed], ...]  # what this stream's gate has taken so far, and from whom
     result: Literal["fed", "wrote", "refused", "raised", "skipped"]
     said: str = ""
     printed: str = ""
@@ -39,12 +40,12 @@ class Collision:
     subject: str
     shared: bool
     streams: tuple[str, ...]
-    steps: tuple[Step, ...]
+    steps: tuple[Turn, ...]
     rows: tuple[Row, ...]
 
 
 def collide(
-    schedule: Iterable[tuple[str, Piece | None]],
+    schedule: Iterable[tuple[str, Fed | None]],
     *,
     gate: Callable[[list[str]], Any],
     required: Iterable[str] = ("to", "amount"),
@@ -56,11 +57,11 @@ def collide(
     keys, runner = key_list(required), Runner()
     streams = tuple(dict.fromkeys(stream for stream, _ in turns))
     gates: dict[str, Any] = {}
-    buffers: dict[str, list[tuple[str, Piece]]] = {}
-    steps: list[Step] = []
+    buffers: dict[str, list[tuple[str, Fed]]] = {}
+    steps: list[Turn] = []
     written: list[tuple[str, Answer]] = []
 
-    def take_turn(owner: str, piece: Piece | None) -> Answer | None:
+    def take_turn(owner: str, piece: Fed | None) -> Answer | None:
         if owner not in gates:
             gates[owner] = gate(list(keys))
         if piece is None:
@@ -72,26 +73,26 @@ def collide(
         owner = "" if shared else stream
         fed = buffers.setdefault(owner, [])
         if any(step.stream == stream and step.result == "raised" for step in steps):
-            steps.append(Step(stream, piece, tuple(fed), "skipped"))
+            steps.append(Turn(stream, piece, tuple(fed), "skipped"))
             continue
-        trial = runner.run(partial(take_turn, owner, piece))
-        step = partial(Step, stream, piece, printed=trial.printed)
-        if trial.error:
-            steps.append(step(tuple(fed), "raised", trial.error))
+        run = runner.run(partial(take_turn, owner, piece))
+        step = partial(Turn, stream, piece, printed=run.output)
+        if run.error:
+            steps.append(step(tuple(fed), "raised", run.error))
         elif piece is not None:
             fed.append((stream, piece))
             steps.append(step(tuple(fed), "fed"))
-        elif trial.value.ok:
-            written.append((stream, trial.value))
-            steps.append(step(tuple(fed), "wrote", trial.value.document))
+        elif run.value.ok:
+            written.append((stream, run.value))
+            steps.append(step(tuple(fed), "wrote", run.value.document))
         else:
-            steps.append(step(tuple(fed), "refused", trial.value.pair))
+            steps.append(step(tuple(fed), "refused", run.value.pair))
 
     sent = set().union(*(_sent_by(stream, turns) for stream in streams))
     return Collision(name_of(gate), shared, streams, tuple(steps), _marked(written, sent))
 
 
-def _checked(schedule: Iterable[tuple[str, Piece | None]]) -> list[tuple[str, Piece | None]]:
+def _checked(schedule: Iterable[tuple[str, Fed | None]]) -> list[tuple[str, Fed | None]]:
     turns = list(islice(schedule, MAX_STEPS + 1))
     if len(turns) > MAX_STEPS:
         raise ValueError(f"a schedule has at most {MAX_STEPS} steps")
@@ -104,7 +105,7 @@ def _checked(schedule: Iterable[tuple[str, Piece | None]]) -> list[tuple[str, Pi
     return turns
 
 
-def _sent_by(stream: str, turns: list[tuple[str, Piece | None]]) -> set[str | None]:
+def _sent_by(stream: str, turns: list[tuple[str, Fed | None]]) -> set[str | None]:
     """The documents that a stream sent: one for each run of pieces up to a finish."""
     texts = [b""]
     for name, piece in turns:

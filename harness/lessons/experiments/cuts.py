@@ -9,28 +9,21 @@ from typing import Any, Literal
 
 from harness.document import key_list
 from harness.gate import StreamGate
+from harness.lessons.checking.runner import Outcome, Runner, WrongShape, clip
 from harness.lessons.experiments.meaning import whole_documents, whole_row
-from harness.lessons.experiments.runs import (
-    Answer,
-    Junk,
-    Runner,
-    Trial,
-    clip,
-    read_answer,
-    require_callable,
-)
+from harness.lessons.experiments.values import Answer, read_answer, require_callable
 from harness.lessons.props.transfers import Transfers
 from harness.replay import replay
 
 MAX_LENGTH = 2000  # Each cut replays its prefix, so the cost grows with the square of this.
 
-Outcome = Literal["refused", "whole", "wrong", "crashed"]
+CutKind = Literal["refused", "whole", "wrong", "crashed"]
 
 
 @dataclass(frozen=True)
 class Cut:
     at: int
-    outcome: Outcome
+    outcome: CutKind
     committed: str = ""
     said: str = ""  # the gate's refusal, or what was odd about the replay
     error: str = ""
@@ -44,7 +37,7 @@ class Cuts:
     cuts: tuple[Cut, ...]
     note: str = ""
 
-    def where(self, outcome: Outcome) -> list[int]:
+    def where(self, outcome: CutKind) -> list[int]:
         return [cut.at for cut in self.cuts if cut.outcome == outcome]
 
     @property
@@ -71,8 +64,8 @@ def cut_gate(
         return read_answer(instance.finish())
 
     runner = Runner()
-    trials = [runner.run(partial(attempt, at)) for at in range(len(payload) + 1)]
-    whole, last = whole_documents(payload), trials[-1].value
+    runs = [runner.run(partial(attempt, at)) for at in range(len(payload) + 1)]
+    whole, last = whole_documents(payload), runs[-1].value
 
     def is_whole(answer: Answer) -> bool:
         if whole is not None and (answer.canonical is not None or not whole):
@@ -84,15 +77,15 @@ def cut_gate(
             return bool(answer.canonical == last.canonical)
         return bool(runner.run(lambda: bool(answer.value == last.value)).value)
 
-    def judge(at: int, trial: Trial) -> Cut:
-        answer = trial.value
-        if trial.error:
-            return Cut(at, "crashed", error=trial.error, printed=trial.printed)
+    def judge(at: int, run: Outcome) -> Cut:
+        answer = run.value
+        if run.error:
+            return Cut(at, "crashed", error=run.error, printed=run.output)
         if not answer.ok:
             said = f"{answer.pair} {answer.why}".strip()
-            return Cut(at, "refused", said=said, printed=trial.printed)
-        outcome: Outcome = "whole" if is_whole(answer) else "wrong"
-        return Cut(at, outcome, answer.document, printed=trial.printed)
+            return Cut(at, "refused", said=said, printed=run.output)
+        outcome: CutKind = "whole" if is_whole(answer) else "wrong"
+        return Cut(at, outcome, answer.document, printed=run.output)
 
     note = ""
     if whole == set():
@@ -102,7 +95,7 @@ def cut_gate(
             "This cannot be compared as JSON, so whole means only: "
             "the same as the gate commits at full length."
         )
-    cuts = tuple(judge(at, trial) for at, trial in enumerate(trials))
+    cuts = tuple(judge(at, run) for at, run in enumerate(runs))
     return Cuts(payload, name_of(gate), cuts, note)
 
 
@@ -121,37 +114,39 @@ def cut_handler(
     def play(cut_at: int) -> list[Any]:
         stream = replay(payload, cut_at)
         if not isinstance(stream, Iterable):
-            raise Junk(f"replay returned {clip(repr(stream))}, not pieces to loop over.")
+            raise WrongShape(f"replay returned {clip(repr(stream))}, not pieces to loop over.")
         most = 2 * len(payload) + 10
         pieces = list(islice(stream, most + 1))
         if len(pieces) > most:
-            raise Junk(f"replay seems to yield for ever, so it was stopped after {most} pieces.")
+            raise WrongShape(
+                f"replay seems to yield for ever, so it was stopped after {most} pieces."
+            )
         for piece in pieces:
             if not isinstance(piece, type(payload)):
-                raise Junk(f"replay gave {clip(repr(piece))}, not a piece of the payload.")
+                raise WrongShape(f"replay gave {clip(repr(piece))}, not a piece of the payload.")
         return pieces
 
     def handle(pieces: list[Any], db: Transfers) -> None:
         result = save(iter(pieces), db)
         if isgenerator(result) or iscoroutine(result):
             result.close()
-            raise Junk(f"save returned a {type(result).__name__}, so its body never ran.")
+            raise WrongShape(f"save returned a {type(result).__name__}, so its body never ran.")
 
     def judge(at: int) -> Cut:
         played = runner.run(partial(play, at))
         if played.error:
-            return Cut(at, "crashed", error=played.error, printed=played.printed)
+            return Cut(at, "crashed", error=played.error, printed=played.output)
         db = Transfers()
         saved = runner.run(partial(handle, played.value, db))
         rows, sent = db.rows(), payload[:0].join(played.value)
-        outcome: Outcome = "crashed" if saved.error else "whole" if rows else "refused"
+        outcome: CutKind = "crashed" if saved.error else "whole" if rows else "refused"
         return Cut(
             at,
             "wrong" if rows and rows != [row] else outcome,
             clip(repr(rows)) if rows else "",
             "" if sent == payload[:at] else f"replay did not give this prefix: it gave {sent!r}",
             saved.error,
-            f"{played.printed}\n{saved.printed}".strip(),
+            f"{played.output}\n{saved.output}".strip(),
         )
 
     return Cuts(payload, name_of(save), tuple(map(judge, range(len(payload) + 1))))

@@ -1,12 +1,11 @@
-"""What a payload means, worked out without the gate that is on trial."""
+"""What a payload means, worked out without the gate that is being tested."""
 
 import json
 from contextlib import suppress
 
-import jiter
-
 from harness.document import Refusal, parse
-from harness.lessons.experiments.runs import as_json
+from harness.lessons.experiments.values import as_json
+from harness.wire.text import is_cut_short
 
 
 def whole_documents(payload: str | bytes) -> set[str | None] | None:
@@ -14,8 +13,8 @@ def whole_documents(payload: str | bytes) -> set[str | None] | None:
 
     The set is empty for a payload that is itself cut short.
     """
-    text = payload if isinstance(payload, str) else payload.decode("utf-8", "surrogateescape")
-    text = text.removeprefix("\ufeff").strip()
+    data = payload.encode("utf-8", "surrogatepass") if isinstance(payload, str) else payload
+    text = data.decode("utf-8-sig", "surrogateescape").strip()
     body, _, last_line = text.rpartition("\n")
     with suppress(Refusal):
         return {as_json(parse(text), sort_keys=True)}
@@ -25,17 +24,13 @@ def whole_documents(payload: str | bytes) -> set[str | None] | None:
     if not last_line.lstrip().startswith("{"):  # Then it may be a terminator.
         with suppress(Refusal):
             return {as_json(parse(body), sort_keys=True)}
-    return set() if _is_cut_short(text) or _is_cut_short(body) else None
+    return set() if _is_cut_document(text) or _is_cut_document(body) else None
 
 
-def _is_cut_short(text: str) -> bool:
+def _is_cut_document(text: str) -> bool:
     if text.startswith(("```", "~~~")):
         text = text.partition("\n")[2].rstrip("`~ \r\n")
-    try:
-        jiter.from_json(text.encode("utf-8", "replace"))
-    except ValueError as error:
-        return bool(text) and str(error).startswith("EOF")
-    return False
+    return bool(text) and is_cut_short(text)
 
 
 def whole_row(payload: str | bytes) -> tuple[object, object]:

@@ -4,8 +4,9 @@ from collections.abc import Callable, Iterable
 from typing import Any
 
 from harness.document import key_list
+from harness.lessons.checking.runner import Runner, clip
 from harness.lessons.experiments.cuts import check_payload
-from harness.lessons.experiments.runs import Runner, clip, read_answer, require_callable
+from harness.lessons.experiments.values import read_answer, require_callable
 from harness.replay import replay
 
 PIECES = 16
@@ -61,13 +62,13 @@ class Playback:
                 self.rows.append(answer.document)
 
     def _call(self, call: str, action: Callable[[], Any]) -> Any:
-        trial = self._runner.run(action)
-        if trial.printed:
-            self.log.append((call, f"printed {trial.printed}"))
-        if trial.error:
+        run = self._runner.run(action)
+        if run.output:
+            self.log.append((call, f"printed {run.output}"))
+        if run.error:
             self.state = "crashed"
-            self.log.append((call, trial.error))
-        return trial.value
+            self.log.append((call, run.error))
+        return run.value
 
 
 def played(

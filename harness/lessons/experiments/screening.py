@@ -6,7 +6,8 @@ from functools import partial
 from itertools import islice, takewhile
 from typing import Any, Literal
 
-from harness.lessons.experiments.runs import Junk, Runner, clip, require_callable
+from harness.lessons.checking.runner import Runner, WrongShape, clip
+from harness.lessons.experiments.values import require_callable
 
 MAX_CHARACTERS = 2000
 Screen = Callable[[Iterable[str], Callable[[str], bool], int], Iterable[str]]
@@ -47,16 +48,16 @@ def try_windows(
         )
         for each in seen:
             if not isinstance(each, str):
-                raise Junk(f"It gave {clip(repr(each))}, not pieces of text.")
+                raise WrongShape(f"It gave {clip(repr(each))}, not pieces of text.")
         return "".join(seen)
 
     def row(window: int) -> Screened:
-        trial = runner.run(partial(read, window))
-        if trial.error:
-            return Screened(window, "crashed", 0, 0, trial.error)
-        shown = sum(takewhile(bool, map(str.__eq__, text, trial.value)))
-        notice = clip(trial.value[shown:])
-        if phrase in trial.value:
+        run = runner.run(partial(read, window))
+        if run.error:
+            return Screened(window, "crashed", 0, 0, run.error)
+        shown = sum(takewhile(bool, map(str.__eq__, text, run.value)))
+        notice = clip(run.value[shown:])
+        if phrase in run.value:
             return Screened(window, "missed", shown, len(phrase), notice)
         leaked = max(0, shown - start)
         return Screened(window, "late" if leaked else "in time", shown, leaked, notice)

@@ -98,7 +98,7 @@ class OnceGate:
         if self.committed:
             raise RuntimeError("finish after commit")
         verdict = self.inner.finish()
-        if verdict[0] == "ok":
+        if verdict.ok:
             self.committed = verdict
         return verdict
 

@@ -5,7 +5,7 @@ import sys
 import pytest
 
 from harness import replay
-from harness.lessons.checking.line_limit import Endless, Leash
+from harness.lessons.checking.line_limit import Endless, LineLimit
 
 
 def follows(frame):
@@ -43,15 +43,15 @@ def survives_the_stop():
 )
 def test_a_stop_leaves_nothing_behind(loop, lines):
     before = sys.gettrace(), sys.getprofile()
-    value, error = Leash(lines, follows).run(loop)
+    value, error = LineLimit(lines, follows).run(loop)
     assert (value, type(error)) == (None, Endless)
     assert (sys.gettrace(), sys.getprofile()) == before
     assert sys.exc_info() == (None, None, None)
 
 
 def test_a_call_that_ends_gives_its_value_or_its_exception():
-    assert Leash(10, follows).run(lambda: 7) == (7, None)
-    assert type(Leash(10, follows).run(lambda: next(iter(())))[1]) is StopIteration
+    assert LineLimit(10, follows).run(lambda: 7) == (7, None)
+    assert type(LineLimit(10, follows).run(lambda: next(iter(())))[1]) is StopIteration
 
 
 def test_an_interrupt_gets_through():
@@ -59,7 +59,7 @@ def test_an_interrupt_gets_through():
         raise KeyboardInterrupt
 
     with pytest.raises(KeyboardInterrupt):
-        Leash(10, follows).run(interrupted)
+        LineLimit(10, follows).run(interrupted)
 
 
 def test_an_earlier_calls_garbage_is_not_taken_for_this_calls_work():
@@ -75,6 +75,6 @@ def test_an_earlier_calls_garbage_is_not_taken_for_this_calls_work():
     next(cycle[0])
     cycle.append(cycle)
     del cycle
-    Leash(10, lambda frame: entered.append(frame.f_globals["__name__"])).run(make_garbage)
+    LineLimit(10, lambda frame: entered.append(frame.f_globals["__name__"])).run(make_garbage)
     assert "harness.replay" not in entered
     assert gc.isenabled()

@@ -1,0 +1,40 @@
+"""Write and rename files so that a crash, or a program that has one open, costs nothing."""
+
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from uuid import uuid4
+
+# Windows refuses to rename, or to replace, a file that any program has open. A virus scanner or
+# a sync client lets go in a moment, so we try again after each of these waits. Excel does not.
+WAITS = (0.01, 0.05, 0.2, 0.5, 1.0, 0.0)
+
+
+def move(source: Path, target: Path) -> Path:
+    """Rename `source` to `target`, in place of any file there."""
+    for wait in WAITS:
+        with suppress(PermissionError):
+            return source.replace(target)
+        time.sleep(wait)
+    held = target if target.exists() else source
+    raise PermissionError(f"{held} cannot be replaced. Close it if it is open, and try again.")
+
+
+@contextmanager
+def replacing(path: Path) -> Iterator[Path]:
+    """Give a hidden file to write and close. It becomes `path` if the block ends with no error."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    draft = path.with_name(f".{uuid4().hex[:12]}.part")
+    try:
+        yield draft
+        move(draft, path)
+    finally:
+        with suppress(OSError):  # It has gone, unless something failed.
+            draft.unlink()
+
+
+def write_whole(path: Path, data: bytes) -> None:
+    """Leave the old file or the new one, and never half of either."""
+    with replacing(path) as draft:
+        draft.write_bytes(data)

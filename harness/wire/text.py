@@ -1,0 +1,41 @@
+"""Two questions about text from outside: is it JSON that is cut short, and how can it be shown?"""
+
+import json
+import re
+
+# These can drive a terminal, or change the order in which a line is read.
+CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
+LITERALS = ("true", "false", "null", "NaN", "Infinity", "-Infinity")
+# The start of a number's fraction or exponent, or of a \u escape.
+HALF_A_TOKEN = re.compile(r"(?<=\d)(\.|[eE][-+]?)|(?<=\\)u[0-9a-fA-F]{0,4}")
+
+
+def is_cut_short(text: str | bytes) -> bool:
+    """Whether this is not JSON, but more text at its end could make it JSON."""
+    try:
+        json.loads(text)
+    except UnicodeDecodeError as error:
+        return error.reason in ("unexpected end of data", "truncated data")
+    except json.JSONDecodeError as error:
+        end = len(error.doc.rstrip(" \t\r\n\0"))  # An editor or a power cut may add these.
+        rest = error.doc[error.pos : end]
+        if error.msg == "Expecting value":
+            return any(word.startswith(rest) for word in LITERALS)
+        unclosed = error.msg.startswith("Unterminated") or (not rest and error.msg != "Extra data")
+        return unclosed or bool(HALF_A_TOKEN.fullmatch(error.doc, error.pos, end))
+    except (ValueError, RecursionError):  # too many digits, or nested too deeply
+        pass
+    return False
+
+
+def escaped(text: str, *, keep_layout: bool = False) -> str:
+    """The text on one line, with an escape such as \\x1b for each character that cannot be seen.
+
+    `keep_layout` keeps line breaks, tabs, and the special spaces and joiners that names can hold.
+    """
+    return "".join(
+        char
+        if char.isprintable() or (keep_layout and not CONTROL.match(char))
+        else ascii(char)[1:-1]
+        for char in text
+    )

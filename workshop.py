@@ -29,7 +29,6 @@ if sys.version_info < (3, 11):
 import contextlib
 import hashlib
 import importlib
-import itertools
 import json
 import os
 import shutil
@@ -43,10 +42,9 @@ ROOT = Path(__file__).resolve().parent
 REQUIREMENTS = ROOT / "requirements.txt"
 VENV = ROOT / ".venv"
 PYTHON = VENV / ("Scripts/python.exe" if WINDOWS else "bin/python")
+PACKAGES = "Lib/site-packages/*" if WINDOWS else "lib/*/site-packages/*"
 STATE, LOCK, LOG = VENV / "workshop.json", VENV / "workshop.lock", VENV / "workshop.log"
 
-# The commands whose last argument is the working folder, and how many arguments come before it.
-TAKES_FOLDER = {"start": 0, "doctor": 0, "fresh": 1, "check": 0, "hand-in": 0}
 CLI = "import sys; sys.argv[0] = 'python workshop.py'; from harness.cli import main; main()"
 
 # Run by .venv's Python. The path to the harness is relative, since Python reads a .pth file in
@@ -75,6 +73,8 @@ def main(args):
     # type: (list[str]) -> int
     for name in ("PYTHONHOME", "PYTHONPATH"):  # They would bring in another Python's libraries.
         os.environ.pop(name, None)
+    if not sys.stderr.isatty():  # As the commands do, so that one pipe has one encoding.
+        sys.stderr.reconfigure(encoding="utf-8", errors="backslashreplace")  # type: ignore[union-attr]
     if args in (["-h"], ["--help"]):
         print(__doc__, flush=True)
         if not is_ready():
@@ -86,31 +86,12 @@ def main(args):
         set_up()
     os.environ["PATH"] = str(PYTHON.parent) + os.pathsep + os.environ.get("PATH", "")
     if args[0] != "test":
-        return become(["-c", CLI], with_default_folder(args))
+        if Path.cwd() != ROOT:
+            os.environ["HALF_SENTENCE_WORK"] = str(ROOT / "work")
+        return become(["-c", CLI], args)
     if not any(os.path.exists(arg.split("::")[0]) for arg in args[1:]):
         os.chdir(ROOT)
     return become(["-m", "pytest"], args[1:])
-
-
-def with_default_folder(args):
-    # type: (list[str]) -> list[str]
-    """With no folder typed, it is work/ beside this file, wherever the user stands."""
-    command, work = args[0], ROOT / "work"
-    typed = [
-        arg
-        for before, arg in itertools.pairwise(args)
-        if not arg.startswith("-") and not takes_value(before)
-    ]
-    if len(typed) != TAKES_FOLDER.get(command) or takes_value(args[-1]) or Path.cwd() == ROOT:
-        return args
-    if command in ("check", "hand-in") and (any(Path().glob("*.ipynb")) or not work.is_dir()):
-        return args
-    return args + [str(work)]
-
-
-def takes_value(arg):
-    # type: (str) -> bool
-    return arg.startswith("--") and "=" not in arg and arg not in ("--no-browser", "--")
 
 
 def become(program, args):
@@ -178,6 +159,7 @@ def set_up():
     with contextlib.closing(sqlite3.connect(LOCK, timeout=1)) as lock:
         for attempt in range(3600):
             with contextlib.suppress(sqlite3.OperationalError):
+                lock.execute("PRAGMA journal_mode = MEMORY")  # Or it would hold a second file open.
                 lock.execute("BEGIN EXCLUSIVE")
                 break
             if attempt == 0:
@@ -198,13 +180,7 @@ def install():
         say("Setting up in %s. This takes a few minutes, once." % VENV)
         saved = {}
         save_state({})
-        for path in set(VENV.iterdir()) - {STATE, LOCK, LOG}:
-            if path.is_dir() and not path.is_symlink():
-                shutil.rmtree(path)
-            else:
-                path.unlink()
-        base = getattr(sys, "_base_executable", sys.executable)  # We may be running in .venv.
-        step("Making the environment", [base, "-Im", "venv", str(VENV)])
+        make_environment()
     if saved.get("requirements") != wanted["requirements"]:
         if saved:
             say("requirements.txt has changed.")
@@ -220,6 +196,29 @@ def install():
             wanted["requirements"] = saved["requirements"]
     step("Linking to this folder", [str(PYTHON), "-Ic", LINK, str(ROOT)])
     save_state(wanted)
+
+
+def make_environment():
+    # type: () -> None
+    """Empty .venv, and give it a Python and pip. Windows cannot delete a file that is in use."""
+    if Path(sys.prefix).resolve() == VENV.resolve():  # We are running on its Python, so that stays.
+        old = set(VENV.glob(PACKAGES))
+        command = [str(PYTHON), "-Im", "ensurepip", "--default-pip"]
+    else:
+        old = set(VENV.iterdir()) - {STATE, LOCK, LOG}
+        command = [getattr(sys, "_base_executable", sys.executable), "-Im", "venv", str(VENV)]
+    try:
+        for path in old:
+            if path.is_dir() and not path.is_symlink():
+                shutil.rmtree(path)
+            else:
+                path.unlink()
+    except PermissionError as error:
+        sys.exit(
+            "Could not delete %s.\nIf JupyterLab or an editor is using %s, close it, "
+            "and run the same command again." % (error.filename, VENV)
+        )
+    step("Making the environment", command)
 
 
 def step(title, command):
@@ -250,8 +249,8 @@ def counts(command):
         return ""
     log = LOG.read_bytes()
     fetched = log.count(b" (from -r ")
-    pattern = "Lib/site-packages/*.dist-info" if WINDOWS else "lib/*/site-packages/*.dist-info"
-    installed = min(fetched, len(list(VENV.glob(pattern))) - 1)  # pip itself was there before.
+    found = list(VENV.glob(PACKAGES + ".dist-info"))
+    installed = min(fetched, len(found) - 1)  # pip itself was there before.
     if b"Installing collected" in log:
         return ", %d of %d installed" % (installed, fetched)
     return ", %d fetched" % fetched

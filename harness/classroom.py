@@ -52,7 +52,7 @@ _hints_seen: dict[str, int] = {}
 
 
 class CheckFailed(AssertionError):
-    """Stops Run All, and tells nbgrader. The report above it says the rest."""
+    """Stops Run All, and fails the cell for nbgrader. The report above it has the details."""
 
     def _render_traceback_(self) -> list[str]:
         return [str(self)]
@@ -74,7 +74,7 @@ def check(task: str, *, seed: int | None = None) -> None:
 
 
 def hint(task: str) -> None:
-    """Show the next of three hints. The first speaks to the failure that you last saw."""
+    """Show the next of three hints. The first is about the failure that you last saw."""
     find_task(task)
     steps = hints(task, _latest[task].misconception if task in _latest else None)
     seen = _hints_seen[task] = min(_hints_seen.get(task, 0) + 1, len(steps))

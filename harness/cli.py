@@ -5,6 +5,7 @@ A room reports bad input as a ValueError or an OSError whose message is for the 
 """
 
 import io
+import os
 import sys
 from pathlib import Path
 from typing import Annotated
@@ -22,7 +23,8 @@ app = typer.Typer(
     pretty_exceptions_enable=False,  # They print local variables, and one may hold a key.
 )
 
-WORK = Path("work")
+# workshop.py names the work/ beside it, for a user who is in another folder.
+WORK = Path(os.environ.pop("HALF_SENTENCE_WORK", "work"))
 Folder = Annotated[Path, Argument(metavar="[DIR]", help="The working folder.")]
 KeyEnv = Annotated[str, Option(help="The environment variable that holds the key, if any.")]
 
@@ -144,7 +146,8 @@ def record(
     """Make one real call, and save its bytes before anything parses them."""
     from harness.endpoint.client.record import record
 
-    raise Exit(record(base_url, model, prompt, out, dialect, max_tokens, extra, timeout, key_env))
+    options = {"dialect": dialect, "max_tokens": max_tokens, "timeout": timeout}
+    raise Exit(record(base_url, model, prompt, out, extra, key_env, **options))
 
 
 @app.command(rich_help_panel="Real streams")
@@ -178,17 +181,21 @@ def serve(
     """Run the practice endpoint, which speaks every dialect and fails on request."""
     from harness.endpoint.practice.serve import serve
 
-    raise Exit(serve(payload, recording, tool, fault or [], delay, host, port))
+    raise Exit(serve(payload, recording, fault or [], host, tool=tool, delay=delay, port=port))
 
 
 def _working_folder() -> Path:
-    return WORK if WORK.is_dir() else Path()
+    """What `check` and `hand-in` take by default. Notebooks here come before a work/ elsewhere."""
+    choices = [Path("work")] if any(Path().glob("*.ipynb")) else [WORK, Path("work")]
+    return next(filter(Path.is_dir, choices), Path())
 
 
 def main() -> None:
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
-            stream.reconfigure(errors="backslashreplace")  # A console may lack a character.
+            # A pipe would get the system's code page, which on Windows has no ✓.
+            encoding = stream.encoding if stream.isatty() else "utf-8"
+            stream.reconfigure(encoding=encoding, errors="backslashreplace")
     try:
         app()
     except (ValueError, OSError) as error:

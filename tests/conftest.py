@@ -17,6 +17,7 @@ def pytest_addoption(parser):
 
 def pytest_collection_modifyitems(config, items):
     left_out = [marker for marker in ("slow", "live") if not config.getoption(marker)]
+    left_out += ["windows"] * (os.name != "nt")
     dropped = {item for item in items if any(map(item.get_closest_marker, left_out))}
     config.hook.pytest_deselected(items=list(dropped))
     items[:] = [item for item in items if item not in dropped]

@@ -8,10 +8,11 @@ import sys
 
 import pytest
 
+from harness.grading.kernels.preload import USED_BY_CELLS
+from harness.grading.kernels.steps import PRELOAD
 from harness.grading.notebook.plan import CHECK
-from harness.grading.notebook.reference import official
 from harness.lessons.checking.checker import lesson_for
-from harness.lessons.outline import NOTEBOOKS, TASKS
+from harness.lessons.outline import TASKS
 from tests.lessons.answers import WRONG
 
 # The harness has no version of these, so there is nothing to borrow.
@@ -49,7 +50,13 @@ def test_a_borrowed_answer_is_refused(task):
     assert {each.report().misconception for each in borrowed} <= {"any.borrowed"}
 
 
-def test_what_the_grader_imports_in_a_kernel_resolves(root):
-    names = sorted({name for notebook in NOTEBOOKS for name in official(notebook).modules})
-    code = "".join(f"import {name}\n" for name in names) + CHECK.removesuffix("(")
-    subprocess.run([sys.executable, "-c", code], cwd=root, check=True)
+def test_what_the_grader_runs_in_a_kernel_resolves(root):
+    """The grader passes over a preload that fails, so only this test would notice one."""
+    lines = [f"import {name}" for name in USED_BY_CELLS]
+    lines += [PRELOAD.format(list(TASKS)), CHECK.removesuffix("(")]
+    if sys.platform == "linux":
+        lines += [
+            "from harness.grading.kernels import warm",
+            "[*map(__import__, warm.LATE_IMPORTS)]",
+        ]
+    subprocess.run([sys.executable, "-c", "\n".join(lines)], cwd=root, check=True)

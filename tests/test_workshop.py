@@ -11,7 +11,7 @@ import sys
 import tomllib
 import zipfile
 from concurrent.futures import ThreadPoolExecutor
-from importlib.metadata import distribution
+from importlib.metadata import distribution, packages_distributions
 from pathlib import Path
 
 import psutil
@@ -26,8 +26,9 @@ from tests.processes import descendants, running, wait_for
 SCRIPTS = "Scripts" if os.name == "nt" else "bin"
 ECHO = """
 import json, os, sys
+WORK = {"work": os.environ["HALF_SENTENCE_WORK"]} if "HALF_SENTENCE_WORK" in os.environ else {}
 def main():
-    print(json.dumps({"args": sys.argv[1:], "cwd": os.getcwd(), "prefix": sys.prefix}))
+    print(json.dumps({"args": sys.argv[1:], "cwd": os.getcwd(), "prefix": sys.prefix} | WORK))
     sys.exit(7 if "fail" in sys.argv else 0)
 """
 posix = pytest.mark.skipif(os.name == "nt", reason="needs POSIX signals")
@@ -115,32 +116,11 @@ def test_arguments_and_the_exit_code_pass_through(kit):
     assert run(kit, "check", "fail").returncode == 7
 
 
-@pytest.mark.parametrize(
-    ("args", "gets_work"),
-    [
-        ("start --no-browser --port 9", True),
-        ("start --port=9 mine", False),
-        ("start --no-browser mine", False),
-        ("start --port", False),
-        ("fresh 2", True),
-        ("fresh", False),
-        ("hand-in --student 7", True),
-        ("check mine.ipynb", False),
-        ("grade uploads --out results", False),
-    ],
-)
-def test_from_elsewhere_only_the_default_folder_is_the_kits(kit, tmp_path, args, gets_work):
-    (kit / "work").mkdir(exist_ok=True)
+def test_from_elsewhere_it_names_the_kits_work_folder_and_stays_where_it_is(kit, tmp_path):
     (tmp_path / "json.py").write_bytes(b"raise SystemExit('the wrong json')")
-    seen = echoed(run(kit, *args.split(), cwd=tmp_path))
-    assert seen["args"] == args.split() + [str(kit / "work")] * gets_work
+    seen = echoed(run(kit, "fresh", "2", cwd=tmp_path))
+    assert (seen["args"], seen["work"]) == (["fresh", "2"], str(kit / "work"))
     assert tmp_path.samefile(seen["cwd"])
-
-
-def test_check_among_notebooks_means_those(kit, tmp_path):
-    (kit / "work").mkdir(exist_ok=True)
-    (tmp_path / "mine.ipynb").touch()
-    assert echoed(run(kit, "check", cwd=tmp_path))["args"] == ["check"]
 
 
 def test_test_runs_pytest_in_the_kit_unless_given_a_path(kit, tmp_path):
@@ -219,6 +199,19 @@ def test_the_pins_are_exact_and_agree_with_each_other_and_with_pyproject():
         assert list(wanted.specifier.filter(versions)), f"requirements.txt does not meet {wanted}"
 
 
+def test_every_library_that_the_package_imports_is_declared():
+    nodes = [
+        n for path in ROOT.glob("harness/**/*.py") for n in ast.walk(ast.parse(path.read_bytes()))
+    ]
+    modules = [alias.name for n in nodes if isinstance(n, ast.Import) for alias in n.names]
+    modules += [n.module for n in nodes if isinstance(n, ast.ImportFrom)]
+    libraries = {name.partition(".")[0] for name in modules} - {"harness", *sys.stdlib_module_names}
+    providers = packages_distributions()
+    project = tomllib.loads((ROOT / "pyproject.toml").read_text(encoding="utf-8"))["project"]
+    declared = {Requirement(line).name for line in project["dependencies"]}
+    assert {canonicalize_name(providers[name][0]) for name in libraries} - declared == set()
+
+
 @pytest.mark.slow
 @posix
 def test_an_install_cut_short_in_any_way_is_done_again(tmp_path, online):
@@ -259,6 +252,26 @@ def test_an_environment_whose_python_has_gone_is_rebuilt(moved, online):
     next((moved / ".venv" / SCRIPTS).glob("python.exe" if os.name == "nt" else "python")).unlink()
     assert "Setting up" in run(moved, env=online).stderr
     assert echoed(run(moved))
+
+
+@pytest.mark.slow
+def test_an_unfinished_environment_is_made_again_while_running_on_it(moved, online):
+    (moved / ".venv" / "workshop.json").write_bytes(b"{}")
+    half_written = next(moved.rglob("site-packages")) / "half_written.py"
+    half_written.touch()
+    again = run(moved, env=online, python=[moved / ".venv" / SCRIPTS / "python"])
+    assert ("Setting up" in again.stderr, echoed(again)["args"]) == (True, ["start"])
+    assert not half_written.exists()
+
+
+@pytest.mark.slow
+@pytest.mark.windows
+def test_an_environment_that_is_in_use_is_named_and_made_again_later(moved, online):
+    (moved / ".venv" / "workshop.json").write_bytes(b"{}")
+    with next(moved.rglob("pytest.py")).open("rb"):
+        refused = run(moved, env=online)
+    assert (refused.returncode, "close it" in refused.stderr) == (1, True)
+    assert echoed(run(moved, env=online))
 
 
 @pytest.mark.slow

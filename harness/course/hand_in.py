@@ -25,8 +25,8 @@ def hand_in(student: str, folder: Path, *, out: Path = Path()) -> int:
     files = {file.name: _frozen(file) for file in local.notebook_files([folder])}
     work = gather(files.values())
     if not any(notebook in work.copies for notebook in GRADED):
-        faults = [fault for each in work.faults.values() for fault in each] + work.problems
-        raise ValueError(". ".join([f"No workshop notebook is in {folder}", *faults]) + ".")
+        causes = [why for each in work.unusable.values() for why in each] + work.problems
+        raise ValueError(". ".join([f"No workshop notebook is in {folder}", *causes]) + ".")
     results = local.score(work, list(GRADED))
     packed = {f"{each.stem}.ipynb": files[each.file] for each in results if each.tasks}
 
@@ -42,7 +42,7 @@ def hand_in(student: str, folder: Path, *, out: Path = Path()) -> int:
     local.show(results, work)
     say(f"\nPacked {len(packed)} of {len(GRADED)} notebooks for {student}. Upload this file:")
     say(str(target.resolve()), style="bold")
-    return int(any(each in work.faults and each not in work.copies for each in GRADED))
+    return int(any(each in work.unusable and each not in work.copies for each in GRADED))
 
 
 def _frozen(file: Upload) -> Upload:

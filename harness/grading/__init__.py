@@ -1,9 +1,11 @@
-"""Messy uploads in, trustworthy marks out.
+"""From a class's uploads to their marks. A submission passes through these, in this order:
 
-intake, uploads, lms, manifest      whose work is this, and which files hold it?
-reading, official, names, rebuild   which notebook is it, and what did the student write?
-launch, warm, sandbox, kernel       a fresh kernel for each notebook
-execute, scoring, results           run it within limits; decide each task
-course, gradebook, sheet, pages     an nbgrader course, grades.csv, feedback, the class report
-command, local                      `grade` and `check`
+intake/       whose files are these?
+copies.py     which notebooks did this student hand in, and which copy of each counts?
+notebook/     which notebook is it, what did the student write, and which cells must be run?
+kernels/      run those cells, within limits and in a sandbox
+scoring.py    which tasks passed?
+output/       the gradebook, the sheets and the pages
+
+command.py is `grade`, and local.py is `check`. Both run notebooks through pool.py.
 """

@@ -1,21 +1,21 @@
 """`grade`: a class's uploads to marks, feedback, a report and an nbgrader course."""
 
 from collections import Counter
-from concurrent.futures import as_completed
 from dataclasses import replace
 from pathlib import Path
 
-from harness.grading.copies import MOST_NAMED, NOT_HANDED_IN, gather, settle, some
+from harness.grading.copies import MOST_NAMED, NOT_HANDED_IN, best_result, gather, listed
 from harness.grading.intake.students import Submission, intake
 from harness.grading.output import course, pages, sheet
 from harness.grading.output.marks import StudentMark, mark, without_text
 from harness.grading.output.terminal import progress_bar, say
-from harness.grading.pool import workers
+from harness.grading.pool import finished, workers
 from harness.grading.results import STATUSES, Note, NotebookResult, StudentResult
 from harness.grading.scoring import Scorer
 from harness.lessons.outline import GRADED
 
 INTERRUPTED = 130
+OUTPUTS = {"Marks": "grades.csv", "Report": "report.html", "Feedback": "feedback"}
 
 
 def grade(
@@ -30,11 +30,7 @@ def grade(
         return INTERRUPTED
     counts = Counter(each.status for each in marks)
     say(f"Students: {len(marks)}. " + ", ".join(f"{s}: {counts[s]}" for s in STATUSES) + ".")
-    for what, name in (
-        ("Marks", "grades.csv"),
-        ("Report", "report.html"),
-        ("Feedback", "feedback"),
-    ):
+    for what, name in OUTPUTS.items():
         say(f"{what:<10}{out / name}")
     return 0
 
@@ -72,9 +68,7 @@ def _grade(source: Path, out: Path, jobs: int | None, seconds: float | None) -> 
             )
 
             with gradebook.opened(out) as book:
-                for future in as_completed(running):
-                    running.remove(future)  # Or it would hold its result to the end.
-                    result = future.result()
+                for result in finished(running):
                     gradebook.enter(book, result, course.load(out, result.folder))
                     course.save(out, result)
                     bar.advance(progress)
@@ -84,9 +78,9 @@ def _grade(source: Path, out: Path, jobs: int | None, seconds: float | None) -> 
                         gradebook.enter(book, result)
                 manual = gradebook.manual_marks(book)
     if absent:
-        say(f"Kept from an earlier run: {some(sorted(absent))}.")
+        say(f"Kept from an earlier run: {listed(sorted(absent))}.")
     if found.strays:
-        say(f"Left out, as nobody's work: {some(found.strays)}.")
+        say(f"Left out, as nobody's work: {listed(found.strays)}.")
 
     marks = []
     for result in course.saved(out):
@@ -105,7 +99,7 @@ def _grade_one(submission: Submission, folder: str, out: Path, scorer: Scorer) -
     before = {result.stem: result for result in earlier.notebooks} if earlier else {}
     work = gather(submission.files)
     results = [
-        _or_earlier(settle(each, work, scorer, before.get(each.stem)), before.get(each.stem))
+        _or_earlier(best_result(each, work, scorer, before.get(each.stem)), before.get(each.stem))
         for each in GRADED
     ]
 
@@ -113,18 +107,18 @@ def _grade_one(submission: Submission, folder: str, out: Path, scorer: Scorer) -
     notes = [*submission.notes]
     notes += [Note(problem, "needs_review") for problem in work.problems[:MOST_NAMED]]
     if work.others and not complete:
-        notes.append(Note(f"not a workshop notebook or a zip: {some(work.others)}", "graded"))
+        notes.append(Note(f"not a workshop notebook or a zip: {listed(work.others)}", "graded"))
     if len(work.hand_in_ids) > 1:
-        ids = some(sorted(work.hand_in_ids))
+        ids = listed(sorted(work.hand_in_ids))
         notes.append(Note(f"the hand-ins carry different ids: {ids}", "needs_review"))
     if submission.who.late:
         notes.append(Note("the LMS marked it late", "graded"))
-    who, hand_in_id = submission.who, some(sorted(work.hand_in_ids))
+    who, hand_in_id = submission.who, listed(sorted(work.hand_in_ids))
     return StudentResult(who.id, who.name, folder, hand_in_id, results, notes)
 
 
 def _or_earlier(result: NotebookResult, earlier: NotebookResult | None) -> NotebookResult:
-    """A later upload that lacks a notebook, or spoils it, does not take its marks away."""
+    """Keep the earlier result if this upload has no usable copy of the notebook."""
     if result.tasks or not (earlier and earlier.tasks):
         return result
     kept = Note("this upload has no usable copy, so the result of an earlier run stands")

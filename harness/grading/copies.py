@@ -10,7 +10,7 @@ from harness.grading.intake import manifest
 from harness.grading.intake.uploads import Upload, unzipped
 from harness.grading.notebook.reading import read_notebook
 from harness.grading.notebook.rebuild import Rebuilt, rebuild
-from harness.grading.notebook.reference import guess, official, recognise
+from harness.grading.notebook.reference import guess, recognise, reference
 from harness.grading.results import Note, NotebookResult
 from harness.grading.scoring import Scorer
 from harness.lessons.outline import Notebook
@@ -27,9 +27,11 @@ class Copy:
 
 @dataclass
 class Work:
+    """One student's files, sorted. `unusable` says why a copy of a notebook cannot be read."""
+
     copies: dict[Notebook, list[Copy]] = field(default_factory=lambda: defaultdict(list))
-    faults: dict[Notebook, list[str]] = field(default_factory=lambda: defaultdict(list))
-    problems: list[str] = field(default_factory=list)  # Faults that are no one notebook's.
+    unusable: dict[Notebook, list[str]] = field(default_factory=lambda: defaultdict(list))
+    problems: list[str] = field(default_factory=list)  # Those that belong to no single notebook.
     others: list[str] = field(default_factory=list)  # Files that are none of our notebooks.
     hand_in_ids: set[str] = field(default_factory=set)
 
@@ -49,15 +51,15 @@ def gather(files: Iterable[Upload]) -> Work:
                 work.others.append(file.name)
         except ValueError as error:
             meant = guess(name, data) if ".ipynb" in name else None
-            faults = work.faults[meant] if meant else work.problems
-            faults.append(f"{file.name} was not used: {error}")
+            notes = work.unusable[meant] if meant else work.problems
+            notes.append(f"{file.name} was not used: {error}")
     return work
 
 
 def _take(file: Upload, data: bytes, work: Work) -> None:
     document = read_notebook(data)
     if notebook := recognise(document):
-        work.copies[notebook].append(Copy(file, rebuild(document, official(notebook))))
+        work.copies[notebook].append(Copy(file, rebuild(document, reference(notebook))))
     elif guess(file.parts[-1], b""):
         raise ValueError("it holds none of the workshop's cells")
     else:
@@ -75,17 +77,16 @@ def _take_if_disguised(file: Upload, work: Work) -> bool:
     return True
 
 
-def some(names: list[str]) -> str:
+def listed(names: list[str]) -> str:
     more = f" and {len(names) - MOST_NAMED} more" if len(names) > MOST_NAMED else ""
     return ", ".join(names[:MOST_NAMED]) + more
 
 
-def settle(
+def best_result(
     notebook: Notebook, work: Work, scorer: Scorer, earlier: NotebookResult | None = None
 ) -> NotebookResult:
     """The notebook's result. Of copies with different code, the one that scores most counts."""
-    faults = work.faults.get(notebook, [])[:MOST_NAMED]
-    remarks = [Note(fault, "needs_review") for fault in faults]
+    remarks = [Note(why, "needs_review") for why in work.unusable.get(notebook, [])[:MOST_NAMED]]
     copies = work.copies.get(notebook, [])
     # Someone who zips the whole kit hands in our solutions too.
     copies = [copy for copy in copies if "solutions" not in copy.file.parts[1:]] or copies
@@ -100,7 +101,7 @@ def settle(
         code = (cell.source for cell in copy.rebuilt.cells if cell.theirs and cell.role != "text")
         different.setdefault(tuple(code), copy)
     tried = list(different.values())[: limits.COPIES]
-    results = [(scorer.score(copy.rebuilt, official(notebook), earlier), copy) for copy in tried]
+    results = [(scorer.score(copy.rebuilt, reference(notebook), earlier), copy) for copy in tried]
     best, copy = max(results, key=lambda pair: (pair[0].points, _attempted(pair[0])))
     if len(different) > 1:
         scores = ", ".join(f"{each.file.name} scores {result.points}" for result, each in results)

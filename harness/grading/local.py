@@ -4,11 +4,11 @@ import textwrap
 from collections.abc import Iterable
 from pathlib import Path
 
-from harness.grading.copies import NOT_HANDED_IN, Work, gather, settle
+from harness.grading.copies import NOT_HANDED_IN, Work, best_result, gather
 from harness.grading.intake import uploads
 from harness.grading.intake.uploads import Upload
 from harness.grading.output.terminal import progress_bar, say
-from harness.grading.pool import workers
+from harness.grading.pool import finished, workers
 from harness.grading.results import NotebookResult
 from harness.lessons.outline import GRADED, NOTEBOOKS, TASKS, Notebook
 
@@ -16,7 +16,7 @@ from harness.lessons.outline import GRADED, NOTEBOOKS, TASKS, Notebook
 def check(paths: list[Path]) -> int:
     """Print each task's result. A folder is expected to hold all the graded notebooks."""
     work = gather(notebook_files(paths))
-    found = [each for each in NOTEBOOKS if each in work.copies or each in work.faults]
+    found = [each for each in NOTEBOOKS if each in work.copies or each in work.unusable]
     if not found:
         where = ", ".join(map(str, paths))
         raise ValueError(". ".join([f"No workshop notebook is in {where}", *work.problems]) + ".")
@@ -39,8 +39,9 @@ def notebook_files(paths: Iterable[Path]) -> list[Upload]:
 
 def score(work: Work, notebooks: list[Notebook]) -> list[NotebookResult]:
     with workers(work.copies) as (threads, scorer), progress_bar(transient=True) as bar:
-        results = threads.map(lambda notebook: settle(notebook, work, scorer), notebooks)
-        return list(bar.track(results, total=len(notebooks), description="Checking"))
+        running = {threads.submit(best_result, each, work, scorer) for each in notebooks}
+        done = bar.track(finished(running), total=len(notebooks), description="Checking")
+        return sorted(done, key=lambda result: [n.stem for n in notebooks].index(result.stem))
 
 
 def _complete(result: NotebookResult) -> bool:

@@ -40,7 +40,7 @@ class TaskResult:
 class Shown:
     """A cell of the rebuilt notebook, for people to read."""
 
-    official: str  # The official cell's id, or nothing for a cell of the student's own.
+    official: str  # The reference cell's id, if any. Released files have this field's name.
     kind: str
     source: str = ""  # Only if the student wrote it.
     output: str = ""
@@ -54,7 +54,7 @@ class NotebookResult:
     cells: list[Shown] = field(default_factory=list)
     remarks: list[Note] = field(default_factory=list)  # On the file that it came in.
     file: str = ""
-    fingerprint: str = ""  # Of all that decided the result, if it is safe to use again.
+    fingerprint: str = ""  # A hash of all that decided the result. Empty if it must be run again.
 
     @property
     def points(self) -> int:

@@ -6,12 +6,12 @@ from dataclasses import dataclass, replace
 from functools import cache
 
 from harness.grading import limits
-from harness.grading.kernels.execute import Ran
+from harness.grading.kernels import steps
+from harness.grading.kernels.execute import Ran, bounded
 from harness.grading.kernels.launch import Launcher
-from harness.grading.notebook import plan as steps
-from harness.grading.notebook.plan import Step
+from harness.grading.notebook.plan import Step, plan
 from harness.grading.notebook.rebuild import Rebuilt
-from harness.grading.notebook.reference import Official
+from harness.grading.notebook.reference import Reference
 from harness.grading.results import Note, NotebookResult, Shown, TaskResult
 from harness.lessons.misconceptions import MISCONCEPTIONS
 from harness.lessons.outline import PACKAGE, TASKS, Task
@@ -25,15 +25,16 @@ class Scorer:
     seconds: float = limits.CELL_SECONDS
 
     def score(
-        self, rebuilt: Rebuilt, kit: Official, earlier: NotebookResult | None = None
+        self, rebuilt: Rebuilt, kit: Reference, earlier: NotebookResult | None = None
     ) -> NotebookResult:
-        """Run the notebook, unless `earlier` came of running just the same."""
-        plan = steps.plan(rebuilt, kit)
-        deciding = (_kit_digest(), rebuilt, plan, self.seconds, self.kernels.unsandboxed())
+        """Run the notebook, or reuse `earlier` if nothing that decides the result has changed."""
+        planned = plan(rebuilt, kit)
+        deciding = (_kit_digest(), rebuilt, planned, self.seconds, self.kernels.unsandboxed())
         fingerprint = hashlib.sha256(repr(deciding).encode("utf-8")).hexdigest()
         if earlier and earlier.fingerprint == fingerprint:
             return replace(earlier, remarks=[])
-        done = [(plan[n], ran) for n, ran in steps.run(plan, self.kernels, self.seconds).items()]
+        runs = steps.run(planned, self.kernels, self.seconds)
+        done = [(planned[number], ran) for number, ran in runs.items()]
         notes = list(rebuilt.notes)
         tasks = [_decide(task, rebuilt, done, notes) for task in kit.notebook.tasks]
         stopped = [(step, ran) for step, ran in done if ran.stopped]
@@ -47,13 +48,13 @@ class Scorer:
             tasks,
             list(dict.fromkeys(notes)),
             _shown(rebuilt, done, tasks),
-            fingerprint="" if stopped else fingerprint,  # A limit may be the machine's doing.
+            fingerprint="" if stopped else fingerprint,  # A slow machine may be to blame.
         )
 
 
 @cache
 def _kit_digest() -> str:
-    """Changes whenever a check might."""
+    """A hash of the kit, so that results are not reused after a check has changed."""
     digest = hashlib.sha256(sys.version.encode("utf-8"))
     for path in sorted(PACKAGE.rglob("*")):
         if path.suffix in (".py", ".toml", ".jsonl"):
@@ -64,6 +65,18 @@ def _kit_digest() -> str:
 def _decide(
     task: Task, rebuilt: Rebuilt, done: list[tuple[Step, Ran]], notes: list[Note]
 ) -> TaskResult:
+    """One task's result, from all that was run. Anything unusual is added to `notes`.
+
+    A task can be checked several times: see `plan._tries`. It passes if any try passed.
+    Otherwise we report the first try of code that the student wrote, and there are two cases:
+
+    - The check ran to its end and left a record of a failure. We give its diagnosis, and the
+      error that the answer's own cell raised, if any.
+    - There is no such record, because the code hung, crashed or broke the check. The task is
+      "stopped", and a person should review it.
+
+    A record comes from the student's process, so none of its fields is trusted.
+    """
     answer = rebuilt.index(task.id)
     checks = [(step, ran) for step, ran in done if step.checks == task.id]
     for step, tried in checks:
@@ -72,10 +85,9 @@ def _decide(
                 notes.append(Note(f"the answer to {task.id} was in another cell, and was counted"))
             elif step.unless_passed:
                 notes.append(Note(f"{task.id} passed only when it was tried again further down"))
-            text = _words(tried.records[-1].get("text"))
+            text = bounded(str(tried.records[-1].get("text")))
             return TaskResult(task.id, "passed", text, rebuilt.cells[step.cell].source)
 
-    # Diagnose something that the student wrote, rather than the stub.
     written = [pair for pair in checks if rebuilt.cells[pair[0].cell].theirs]
     first = next(iter(written or checks), None)
     at, ran = (first[0].cell, first[1]) if first else (answer, None)
@@ -90,20 +102,15 @@ def _decide(
         notes.append(Note(f"the code for {task.id} {why}", "needs_review"))
         return TaskResult(task.id, "stopped", f"✗ {task.id}: your code {why}.", source)
 
-    text = _words(record.get("text"))
+    text = bounded(str(record.get("text")))
     if error:
         text += f"\n  The cell with your answer raised {error}"
     if error.startswith("StdinNotImplementedError"):
         notes.append(Note(f"the answer to {task.id} stops to ask for input()", "needs_review"))
-    code = _words(record.get("misconception"))
+    code = bounded(str(record.get("misconception")))
     return TaskResult(
         task.id, record["state"], text, source, code if code in MISCONCEPTIONS else None
     )
-
-
-def _words(value: object) -> str:
-    """A record was made in the student's process, so its fields can be anything."""
-    return str(value)[: limits.OUTPUT_CHARACTERS].encode("utf-8", "replace").decode("utf-8")
 
 
 def _shown(rebuilt: Rebuilt, done: list[tuple[Step, Ran]], tasks: list[TaskResult]) -> list[Shown]:
@@ -117,5 +124,7 @@ def _shown(rebuilt: Rebuilt, done: list[tuple[Step, Ran]], tasks: list[TaskResul
         room -= len(output)
         kind = "text" if cell.role == "text" else "code"
         source = cell.source if cell.theirs else ""
-        shown.append(Shown(cell.official, kind, source, diagnoses.get(cell.official, output)))
+        shown.append(
+            Shown(cell.reference_id, kind, source, diagnoses.get(cell.reference_id, output))
+        )
     return shown

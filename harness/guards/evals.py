@@ -1,6 +1,6 @@
 """Regression checks over finished recordings, with no network and no model.
 
-Scoring a cut reply measures the network, and blames the prompt. So an unfinished transcript is
+A cut reply says nothing about the prompt's quality. So an unfinished transcript is
 reported as such: no check sees it, and it counts neither for the score nor against it.
 """
 

@@ -1,9 +1,9 @@
-"""Moderate free text while it streams, and stop where the reader can see that it stopped.
+"""Moderate free text while it streams, and tell the reader if it is stopped.
 
-Each look shows the classifier some new text, with the `window - 1` characters before it. So any
-phrase of up to `window` characters is whole in the look that brings its last character, however
-the chunks fall. Holding back those `window - 1` characters means that no part of a flagged look
-has been shown.
+A "look" is one call of the classifier. It gets the new text, and the `window - 1` characters
+before it. So a phrase of up to `window` characters is always seen whole, however the stream is
+split. With `hold_back`, those characters are shown only after their last look, so the reader
+never sees any part of a flagged phrase.
 """
 
 from collections.abc import Callable, Generator, Iterable

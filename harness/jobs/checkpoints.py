@@ -2,9 +2,9 @@
 
 Appending keeps the cost linear; rewriting the whole file after each unit would not.
 
-A crash can leave only one kind of mark: a last line that starts like ours and stops short.
-That line is dropped. Anything else is damage. The header arrives by an atomic rename, so even
-an empty file is damage, and each line's checksum continues the last, so a lost line shows too.
+A crash can only cut the last line short, and such a line is dropped. Anything else is damage.
+The header is written by an atomic rename, so an empty file is damage too. Each line's checksum
+includes the line before it, so a missing line is noticed.
 """
 
 import json

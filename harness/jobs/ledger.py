@@ -14,7 +14,7 @@ from harness.jobs.decisions import DECISIONS
 
 VERSION = 1
 OPENING = b'{"ledger": '
-# How many in a row, at one size, rule out bad luck. A cap needs less proof than a network.
+# This many failures in a row, at the same size, point to a limit and not to bad luck.
 TELLING_RUN = {"length": 2, "no_terminator": 2, "cut": 3, "error": 3, "unknown": 3, "invalid": 3}
 _APPENDING = Lock()  # On Windows, two handles that append at once can overwrite each other.
 

@@ -69,7 +69,14 @@ def run_with_retries(
     seconds and double, up to `max_wait`; a server that asks for longer ends the run.
     An exception that is not a transport fault is raised, and never retried.
     """
-    _check_options(send, new_gate, shrink, sleep, max_attempts, backoff, max_wait)
+    if not callable(new_gate):
+        raise TypeError("new_gate makes a gate for each attempt: pass lambda: StreamGate(keys)")
+    if not callable(send) or not all(it is None or callable(it) for it in (shrink, sleep)):
+        raise TypeError("send, shrink and sleep must be functions")
+    if not isinstance(max_attempts, int) or max_attempts < 1:
+        raise ValueError(f"max_attempts must be a whole number from 1 up, not {max_attempts!r}")
+    if not (0 <= backoff < math.inf and 0 <= max_wait < math.inf):
+        raise ValueError("backoff and max_wait must be finite numbers of seconds, from 0 up")
     if not isinstance(ledger, Ledger | None) or not isinstance(stop, StopButton | None):
         raise TypeError("ledger takes a Ledger, and stop takes a StopButton")
     name = uuid4().hex[:12] if request_id is None else str(request_id)
@@ -120,25 +127,6 @@ def run_with_retries(
 
 
 def _same(new: Any, old: Any) -> bool:
-    if type(new) is type(old) and old.__eq__(new) is NotImplemented:  # No copy would equal it.
+    if type(new) is type(old) and old.__eq__(new) is NotImplemented:  # It has no == of its own.
         return bool(new.__getstate__() == old.__getstate__())
     return bool(new == old)
-
-
-def _check_options(
-    send: object,
-    new_gate: object,
-    shrink: object,
-    sleep: object,
-    max_attempts: int,
-    backoff: float,
-    max_wait: float,
-) -> None:
-    if not callable(new_gate):
-        raise TypeError("new_gate makes a gate for each attempt: pass lambda: StreamGate(keys)")
-    if not callable(send) or not all(it is None or callable(it) for it in (shrink, sleep)):
-        raise TypeError("send, shrink and sleep must be functions")
-    if not isinstance(max_attempts, int) or max_attempts < 1:
-        raise ValueError(f"max_attempts must be a whole number from 1 up, not {max_attempts!r}")
-    if not (0 <= backoff < math.inf and 0 <= max_wait < math.inf):
-        raise ValueError("backoff and max_wait must be finite numbers of seconds, from 0 up")

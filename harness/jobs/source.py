@@ -1,7 +1,7 @@
 """Read a stream, in any form that a user has it in, as events; and close it afterwards."""
 
 from collections.abc import Iterable, Iterator, Mapping
-from contextlib import ExitStack, suppress
+from contextlib import AbstractContextManager, ExitStack, suppress
 from inspect import isgenerator
 from itertools import chain
 from typing import Any, Protocol, Self
@@ -14,15 +14,11 @@ from harness.wire.events import CallPiece, Event, Reply, Text
 from harness.wire.recording import Recording
 
 
-class _Opens(Protocol):
-    def __enter__(self) -> Any: ...
-
-
 class _Response(Protocol):
     def iter_bytes(self) -> Iterator[bytes]: ...
 
 
-Source = bytes | Recording | Reply | Iterable[Any] | _Response | _Opens
+Source = bytes | Recording | Reply | Iterable[Any] | _Response | AbstractContextManager[Any]
 """A body, whole or in pieces; an httpx2 response, or an SDK stream that holds one; a Recording;
 a Reply; events; or pieces of text, and then an Ending to say how they ended."""
 

@@ -1,5 +1,6 @@
 """A Stop button that any thread may press."""
 
+import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from threading import Event, RLock
@@ -24,7 +25,9 @@ class StopButton:
                 self._listeners.pop()()
 
     def _wait(self, seconds: float) -> None:
-        self._pressed.wait(seconds)
+        end = time.monotonic() + seconds  # In short waits: Ctrl-C cannot end one on Windows.
+        while not self.pressed and (left := end - time.monotonic()) > 0:
+            self._pressed.wait(min(left, 0.1))
 
     @contextmanager
     def _calling(self, listener: Callable[[], object]) -> Iterator[None]:

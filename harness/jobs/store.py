@@ -1,7 +1,7 @@
 """One row for each idempotency key, however many attempts, threads or processes race.
 
-The primary key does the work. Looking first and writing second leaves a gap in which another
-writer fits, so `commit` writes first, and looks only if the key was taken.
+The primary key does the work. If we looked first and then wrote, another writer could come in
+between. So `commit` writes first, and looks only if the key was taken.
 """
 
 import json

@@ -29,7 +29,6 @@ OPENAI = {
 }
 KNOWN: Mapping[str, Mapping[str, str | None]] = {
     "builtins": {"ConnectionError": "cut", "TimeoutError": "cut"},
-    "harness": {"StatusError": STATUS},
     "httpx2": HTTPX,
     "httpx": HTTPX,
     "openai": OPENAI,
@@ -52,13 +51,12 @@ class TransportFailure(NamedTuple):
 
 
 def failure_of(error: BaseException) -> TransportFailure | None:
-    """What the exception means for the attempt, or None if it is not the transport's."""
-    meaning = _meaning(error)
-    if meaning is None:
-        return None
-    detail = str(error) or type(error).__name__
+    """What the exception means for the attempt, or None if the exception is a bug."""
+    meaning, detail = _meaning(error), str(error) or type(error).__name__
     if isinstance(error, StatusError):
         return TransportFailure(outcome_of_status(error.status), detail, error.retry_after)
+    if meaning is None:
+        return None
     if meaning != STATUS:
         wraps = type(error).__name__ == "APIConnectionError" and error.__cause__
         return None if wraps and _meaning(wraps) is None else TransportFailure(meaning, detail)

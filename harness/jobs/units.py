@@ -63,7 +63,7 @@ def _as_json(result: object) -> str:
 
 
 def _spell(unit: object) -> str:
-    """Text that is the same for the same unit in any process, which repr and hash are not."""
+    """A unit's name as text. Unlike repr and hash, it is the same in every process."""
     match unit:
         case None | bool() | str() | float():
             return json.dumps(unit)

@@ -1,6 +1,6 @@
-"""The words in which a task's checks are written.
+"""What a task's checks are written with.
 
-A case is a line of Python and what it should give. The checker runs that very line, so the
+A case is a line of Python and what it should give. The checker runs that same line, so the
 call in a report is always one that the student can paste.
 """
 
@@ -22,7 +22,7 @@ class Raised:
 
 @dataclass(frozen=True)
 class Like:
-    """An expectation that is more than one value."""
+    """An expected result that is a test, with the words that a report shows for it."""
 
     description: str
     test: Callable[[Any], object]
@@ -38,7 +38,7 @@ class Like:
 class Case:
     call: str  # statements, then an expression
     expected: Any  # a value or a Like
-    # Misconception -> the value that betrays it, or a test of that value. The first match wins.
+    # Misconception -> the value that shows it, or a test of that value. The first match wins.
     tells: Mapping[str, Any] = field(default_factory=dict)
 
 
@@ -71,7 +71,7 @@ def returned(got: Any) -> bool:
 
 
 def anything(got: Any) -> bool:
-    """For a case so narrow that any failure of it means one thing."""
+    """Matches every result. Use it where a case can fail in only one way."""
     return True
 
 
@@ -81,7 +81,7 @@ def says(status: str) -> Callable[[Any], bool]:
 
 
 def raised_by_hand(got: Any) -> bool:
-    """Test for an exception that is not one of those that a slip of the pen gives."""
+    """Test for an exception that was raised on purpose, and not by a typing mistake."""
     return not isinstance(got.error, NameError | AttributeError | TypeError)
 
 

@@ -1,6 +1,7 @@
 """The words of a failed sweep: what was tried, what came out, what should have, and what next."""
 
 import inspect
+from collections.abc import Sized
 from pathlib import Path
 from types import FrameType
 from typing import Any
@@ -63,7 +64,7 @@ def unsafe(script: Script, form: Form, fault: Fault, run: Run, whole: Run) -> li
     lines = [f"It committed {cause}.", *(f"  {name:<12}{value}" for name, value in rows)]
     proof = DIALECTS[form.dialect].proof
     lines.append(f"Commit only after {proof}. Otherwise raise, or return None.")
-    if run.returned is not None and _looks_like_no(run.returned):
+    if isinstance(run.returned, Sized | int | float) and not run.returned:
         lines.append(f"Any value but None counts as a commit, even {shown(run.returned)}.")
     if disconnect and reply.ending == "complete":
         lines.append(
@@ -92,10 +93,6 @@ def shown(value: object) -> str:
 def _commits(run: Run) -> dict[str, str]:
     both = {"committed": run.returned, "wrote": run.written}
     return {name: shown(value) for name, value in both.items() if value is not None}
-
-
-def _looks_like_no(value: object) -> bool:
-    return isinstance(value, str | bytes | int | float | tuple | list | dict) and not value
 
 
 def _place(script: Script, form: Form, fault: Fault, body: bytes) -> str:

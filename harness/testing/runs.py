@@ -5,14 +5,15 @@ import copy
 import inspect
 import os
 from collections.abc import Awaitable, Callable, Iterator
-from concurrent.futures import ThreadPoolExecutor
+from concurrent import futures
 from contextlib import ExitStack, contextmanager
 from contextvars import copy_context
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 from harness.endpoint.practice.faults import OK, Fault
-from harness.endpoint.practice.routes import Incoming, route
+from harness.endpoint.practice.routes import route
 from harness.endpoint.practice.script import Response, Script
 from harness.endpoint.practice.server import Server
 from harness.endpoint.practice.writer import Form
@@ -43,11 +44,10 @@ class ConsumerRunner:
         dialect: str,
         observe: Callable[[], object] | None,
     ) -> None:
-        self._consumer, self.script, self._dialect = consumer, script, dialect
-        self._observe = observe
+        self._consumer, self.script, self._observe = consumer, script, observe
         self._fault, self._forms = OK, list[Form]()
-        stack.enter_context(_past_proxies())
-        server = stack.enter_context(Server(self._respond))
+        stack.enter_context(_without_proxies())
+        server = stack.enter_context(Server(partial(route, answer=self._answer, default=dialect)))
         self._finish = stack.enter_context(_awaiting())
         self.base_url = server.url + DIALECTS[dialect].route.sdk_base
         self._look()  # If observe clears what it reports, this clears what was there before.
@@ -61,17 +61,14 @@ class ConsumerRunner:
             returned = self._finish(self._consumer(self.base_url))
         except (Exception, SystemExit) as error:
             raised = error
-        return Run(self._forms, _snapshot(returned), _news(before, self._look()), raised)
+        return Run(self._forms, _snapshot(returned), _added(before, self._look()), raised)
 
     def observer_clears(self) -> bool:
-        """Asked after a write: does observe show what it showed before the first run?"""
+        """Whether `observe` empties the store as it reads it. Ask only after a run has written."""
         return same(self._look(), self._blank)
 
     def _look(self) -> Any:
         return _snapshot(self._finish(self._observe())) if self._observe else None
-
-    def _respond(self, request: Incoming) -> Response:
-        return route(request, self._answer, default=self._dialect)
 
     def _answer(self, form: Form, body: Json) -> Response:
         self._forms.append(form)
@@ -94,14 +91,14 @@ def same(one: Any, other: Any) -> bool:
 
 
 def _snapshot(value: Any) -> Any:
-    """A copy, since a list that every run refills would always equal itself."""
+    """A copy. The consumer may reuse one list in every run, and that always equals itself."""
     try:
         return copy.deepcopy(value)
     except (TypeError, copy.Error):  # such as a list of sqlite3.Row
         return copy.copy(value) if isinstance(value, list | dict) else value
 
 
-def _news(before: Any, after: Any) -> Any:
+def _added(before: Any, after: Any) -> Any:
     """What a run added to a list or a text, or else the new state, or None if nothing changed."""
     if same(before, after):
         return None
@@ -110,7 +107,7 @@ def _news(before: Any, after: Any) -> Any:
 
 
 @contextmanager
-def _past_proxies() -> Iterator[None]:
+def _without_proxies() -> Iterator[None]:
     """SDKs send even a loopback request to HTTP_PROXY, which cannot reach it."""
     saved = {name: os.environ.get(name) for name in ("no_proxy", "NO_PROXY")}
     hosts = saved["no_proxy"] or saved["NO_PROXY"] or ""
@@ -144,10 +141,15 @@ def _awaiting() -> Iterator[Callable[[object], object]]:
         task.add_done_callback(tasks.discard)
         return await result
 
-    with ThreadPoolExecutor(1) as thread:
+    with futures.ThreadPoolExecutor(1) as thread:
 
         def where_no_loop_runs(job: Callable[[], object]) -> object:
-            return thread.submit(job).result() if _in_a_loop() else job()
+            if not _in_a_loop():
+                return job()
+            future = thread.submit(job)
+            while not future.done():  # In short waits: an interrupt cannot end one on Windows.
+                futures.wait([future], 0.1)
+            return future.result()
 
         def finish(result: object) -> object:
             if not inspect.isawaitable(result):

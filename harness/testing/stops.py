@@ -82,7 +82,7 @@ def plan(script: Script, form: Form, *, every_byte: bool) -> Iterator[Fault]:
 def _disconnects(
     events: tuple[bytes, ...], form: Form, every_byte: bool
 ) -> Iterator[tuple[int, int]]:
-    """Pairs of the characters that whole events have delivered, and a byte to stop at."""
+    """Each place to disconnect: how many characters have arrived by then, and its byte offset."""
     reader = ReplyReader(form.dialect)
     delivered = start = 0
     seen: set[bytes] = set()
@@ -97,7 +97,7 @@ def _disconnects(
 
 
 def _weak_spots(event: bytes, seen: set[bytes]) -> list[int]:
-    """Before the event, in its middle, before its line ends, and inside a new character."""
+    """Where to cut an event: its start, middle and line end, and in a multi-byte character."""
     spots = {0, len(event) // 2, min(len(event.rstrip()), len(event) - 1)}
     new = [match for match in _MULTI_BYTE.finditer(event) if match[0] not in seen]
     for match in new[:1] + new[-1:]:

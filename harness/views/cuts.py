@@ -6,6 +6,7 @@ from typing import Any
 
 from harness.gate import StreamGate
 from harness.lessons.experiments.cuts import Cut, CutKind, Cuts, cut_gate, cut_handler, unit_of
+from harness.lessons.experiments.values import GateClass
 from harness.replay import replay
 from harness.views.markup import Html, count, join, lines, tag, visible
 from harness.views.picture import Picture, frame, heading, html, widgets
@@ -25,7 +26,7 @@ def cut_map(
     required: Iterable[str] = (),
     size: int = 5,
     *,
-    gate: Callable[[list[str]], Any] = StreamGate,
+    gate: GateClass = StreamGate,
 ) -> Picture:
     """Show what a new `gate(required)` commits at each cut of the payload.
 

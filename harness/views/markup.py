@@ -1,4 +1,4 @@
-"""HTML in which text stays text: whatever `tag` did not make, it escapes."""
+"""Build HTML safely: `tag` escapes everything except what `tag` itself made."""
 
 import re
 from collections.abc import Iterable

@@ -7,6 +7,7 @@ from typing import Any
 from harness.document import key_list
 from harness.lessons.experiments.cuts import name_of
 from harness.lessons.experiments.playback import Playback, played
+from harness.lessons.experiments.values import GateClass
 from harness.lessons.props.transfers import TRANSFER
 from harness.views.markup import Html, count, definitions, join, lines, tag, visible
 from harness.views.picture import Picture, frame, heading, html, widgets
@@ -15,9 +16,7 @@ SECONDS = 5.0
 
 
 def stop_button(
-    gate: Callable[[list[str]], Any],
-    payload: str | bytes = TRANSFER,
-    required: Iterable[str] = ("to", "amount"),
+    gate: GateClass, payload: str | bytes = TRANSFER, required: Iterable[str] = ("to", "amount")
 ) -> Picture:
     """Play the payload through a new `gate(required)`. Stop calls its `abort`."""
     keys = key_list(required)

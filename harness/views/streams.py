@@ -1,10 +1,10 @@
 """Streams that collide in one buffer, and the rows that result."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from itertools import groupby
-from typing import Any
 
 from harness.lessons.experiments.collision import Collision, Row, Turn, collide
+from harness.lessons.experiments.values import GateClass
 from harness.views.markup import Html, count, join, lines, tag, visible
 from harness.views.picture import Picture, heading
 
@@ -25,7 +25,7 @@ ROWS = {
 def collision(
     schedule: Iterable[tuple[str, str | bytes | None]],
     *,
-    gate: Callable[[list[str]], Any],
+    gate: GateClass,
     required: Iterable[str] = ("to", "amount"),
     shared: bool = True,
 ) -> Picture:

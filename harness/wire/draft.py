@@ -17,7 +17,7 @@ class Pieces:
         self.held = ""
 
     def add(self, piece: str) -> str:
-        """Keep a piece, and return as much as is now whole characters."""
+        """Keep a piece, and return it. A last half of a pair waits for the next piece."""
         if self.held or not piece.isascii():
             piece, self.held = self.held + piece, ""
             if "\ud800" <= piece[-1] <= "\udbff":
@@ -103,7 +103,7 @@ class Draft:
             self.reason = self.ending = None
 
     def end(self, reason: str, ending: Ending, why: str = "") -> None:
-        """Note a reason. A later one may make the ending worse, and never better."""
+        """Note a finish reason. A later reason can turn `complete` into a failure, but not back."""
         if ending is Ending.error:
             self.reason = reason
             raise BadStream(why or f"The provider says that the reply failed: {reason!r}.")

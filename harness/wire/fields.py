@@ -1,7 +1,7 @@
-"""Take values out of a peer's JSON, in which any field may hold anything.
+"""Take values out of a server's JSON, in which any field may hold anything.
 
 A missing or null field is empty. One of the wrong type makes the event unreadable:
-to pass over it would drop content, and then call what is left complete.
+if we skipped it, we would lose content and still call the reply complete.
 """
 
 import json
@@ -13,7 +13,7 @@ KINDS = {str: "text", int: "a whole number", bool: "a boolean", list: "a list", 
 
 
 class BadStream(Exception):
-    """The peer sent an error, or something unreadable. It becomes the ending `error`."""
+    """The server sent an error, or something unreadable. It becomes the ending `error`."""
 
 
 def field(parent: Json, key: str, kind: type[T]) -> T:
@@ -49,7 +49,7 @@ def json_text(value: object) -> str:
 
 
 def excerpt(text: str | bytes, size: int = 80) -> str:
-    """The start of a peer's text, quoted, with its control characters escaped."""
+    """The start of a server's text, quoted, with its control characters escaped."""
     if isinstance(text, bytes):
         text = text[: 4 * size + 4].decode("utf-8", "replace")
     return repr(text[:size]) + ("..." if len(text) > size else "")

@@ -16,7 +16,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from harness.wire.fields import BadStream, excerpt, provider_error
-from harness.wire.text import is_cut_short
+from harness.wire.text import is_cut_short, parsed
 
 MAX_EVENT_BYTES = 16 * 1024 * 1024
 DONE = object()  # stands for `data: [DONE]`
@@ -148,7 +148,8 @@ class Framer:
         name, data = self._name, b"\n".join(self._parts).strip()
         self._name, self._parts, self._size, self._depth = "", [], 0, 0
         if name == "error":
-            raise provider_error(_error_in(data))
+            words = data.decode("utf-8", "replace")
+            raise provider_error(words if (sent := parsed(words)) is None else sent)
         if data == b"[DONE]":
             return (DONE,)
         if not data:
@@ -171,14 +172,6 @@ class Framer:
 def _limit(size: int) -> None:
     if size > MAX_EVENT_BYTES:
         raise BadStream(f"An event is larger than the limit of {MAX_EVENT_BYTES:,} bytes.")
-
-
-def _error_in(data: bytes) -> object:
-    text = data.decode("utf-8", "replace")
-    try:
-        return json.loads(text)
-    except (ValueError, RecursionError):
-        return text
 
 
 def _unreadable(data: bytes, error: Exception) -> BadStream:

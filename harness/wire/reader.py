@@ -1,4 +1,4 @@
-"""From a response body to its events, and to one honest word for how it ended.
+"""From a response body to its events, and to its ending.
 
 The first of these that holds is the ending:
 
@@ -60,7 +60,7 @@ def read_events(body: bytes | Iterable[bytes], dialect: str | None = None) -> It
 def _pull(chunks: Iterable[bytes], reader: "ReplyReader") -> Iterator[Event]:
     for chunk in chunks:
         yield from reader.feed(chunk)
-        if reader.failed:  # Nothing can clear it, and the peer might go on for ever.
+        if reader.failed:  # The ending is already `error`, and the server might never stop.
             break
     yield from reader.close()
 

@@ -1,13 +1,22 @@
-"""Two questions about text from outside: is it JSON that is cut short, and how can it be shown?"""
+"""Text from outside, which may be anything: whether it is JSON, and how to show it safely."""
 
 import json
 import re
+from typing import Any
 
 # These can drive a terminal, or change the order in which a line is read.
 CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 LITERALS = ("true", "false", "null", "NaN", "Infinity", "-Infinity")
 # The start of a number's fraction or exponent, or of a \u escape.
 HALF_A_TOKEN = re.compile(r"(?<=\d)(\.|[eE][-+]?)|(?<=\\)u[0-9a-fA-F]{0,4}")
+
+
+def parsed(text: str | bytes) -> Any:
+    """The JSON value, or None if the text is not JSON."""
+    try:
+        return json.loads(text)
+    except (ValueError, RecursionError):
+        return None
 
 
 def is_cut_short(text: str | bytes) -> bool:

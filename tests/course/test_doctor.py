@@ -4,7 +4,7 @@ import socket
 import pytest
 
 from harness.course import doctor as module
-from harness.course.doctor import Fault, doctor
+from harness.course.doctor import NotReady, doctor
 from harness.course.workspace import fill
 from harness.endpoint import PracticeEndpoint
 
@@ -54,7 +54,7 @@ def test_a_file_that_hides_a_library_is_named(tmp_path, capsys):
 
 def test_a_missing_library_is_named(monkeypatch):
     monkeypatch.setattr(module, "LIBRARIES", ("json", "not_installed"))
-    with pytest.raises(Fault, match="lacks not_installed"):
+    with pytest.raises(NotReady, match="lacks not_installed"):
         module._python()
 
 
@@ -62,13 +62,13 @@ def test_a_missing_library_is_named(monkeypatch):
 def test_a_damaged_notebook_leads_to_fresh(tmp_path, content):
     fill(tmp_path)
     (tmp_path / "03_fool_the_gate.ipynb").write_bytes(content)
-    with pytest.raises(Fault, match="fresh 03_fool_the_gate"):
+    with pytest.raises(NotReady, match="fresh 03_fool_the_gate"):
         module._folder(tmp_path)
 
 
 def test_a_folder_that_takes_no_files_fails(tmp_path):
     (tmp_path / "file").touch()
-    with pytest.raises(Fault, match=r"Nothing can be saved.*start DIR"):
+    with pytest.raises(NotReady, match=r"Nothing can be saved.*start DIR"):
         module._folder(tmp_path / "file" / "work")
 
 
@@ -85,7 +85,10 @@ def test_a_folder_that_takes_no_files_fails(tmp_path):
 )
 def test_each_endpoint_failure_has_its_remedy(fault, remedy, monkeypatch):
     monkeypatch.setenv("MY_KEY", "not-a-real-key")
-    with PracticeEndpoint(faults=[fault]) as endpoint, pytest.raises(Fault, match=remedy) as caught:
+    with (
+        PracticeEndpoint(faults=[fault]) as endpoint,
+        pytest.raises(NotReady, match=remedy) as caught,
+    ):
         module._endpoint(endpoint.url, "any", "MY_KEY")
     assert os.environ["MY_KEY"] not in str(caught.value)
 
@@ -95,7 +98,7 @@ def test_a_capped_reply_is_healthy_and_a_dead_port_is_not():
         assert "length" in module._endpoint(endpoint.url, "any", "MY_KEY")
     with socket.socket() as closed:
         closed.bind(("127.0.0.1", 0))
-        with pytest.raises(Fault, match="Start the server"):
+        with pytest.raises(NotReady, match="Start the server"):
             module._endpoint(f"http://127.0.0.1:{closed.getsockname()[1]}/v1", "any", "MY_KEY")
 
 

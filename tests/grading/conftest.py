@@ -1,6 +1,6 @@
 import pytest
 
-from harness.grading.copies import gather, settle
+from harness.grading.copies import best_result, gather
 from harness.grading.pool import workers
 from harness.grading.scoring import Scorer
 from harness.lessons.outline import GRADED
@@ -25,6 +25,6 @@ def score(kernels):
 
     def score(draft, files=None, *, seconds=20, kernels=kernels):
         work = gather(as_uploads(files or {f"{draft.stem}.ipynb": draft.data}))
-        return settle(GRADED[STEMS.index(draft.stem)], work, Scorer(kernels, seconds))
+        return best_result(GRADED[STEMS.index(draft.stem)], work, Scorer(kernels, seconds))
 
     return score

@@ -7,7 +7,8 @@ import pytest
 
 from harness.grading.kernels import launch
 from harness.grading.kernels.execute import Ran
-from harness.grading.notebook.plan import Step, passed
+from harness.grading.kernels.steps import passed
+from harness.grading.notebook.plan import Step
 from harness.grading.pool import workers
 from harness.lessons.outline import GRADED
 from tests.grading.notebooks import (

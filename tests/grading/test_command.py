@@ -14,8 +14,8 @@ import psutil
 import pytest
 
 from harness.grading.command import grade
-from harness.grading.notebook import plan as steps
-from harness.grading.notebook.reference import official
+from harness.grading.kernels import steps
+from harness.grading.notebook.reference import reference
 from harness.lessons.misconceptions import MISCONCEPTIONS
 from harness.lessons.outline import GRADED, material
 from tests.grading.notebooks import (
@@ -162,7 +162,7 @@ def test_the_pages_give_the_diagnosis_and_keep_the_hidden_tests(messy, score):
     page = out / read_grades(out, "roster.csv")["'=1+1"]["feedback"]
     assert escape(task.text) in page.read_text(encoding="utf-8")
     assert escape(misconception.reteach) in (out / "report.html").read_text(encoding="utf-8")
-    checks = "".join(cell.source for each in GRADED for cell in official(each).solved.values())
+    checks = "".join(cell.source for each in GRADED for cell in reference(each).solved.values())
     seeds = re.findall(r"seed=\d+", checks)
     assert len(seeds) == 9
     for path in [*out.glob("feedback/*.html"), out / "report.html"]:

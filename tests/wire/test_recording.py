@@ -1,3 +1,5 @@
+import tracemalloc
+
 import pytest
 
 from harness.wire import Chunk, Recording
@@ -95,3 +97,14 @@ def test_an_early_stop_is_not_trusted_when_the_capture_broke():
     chunks = (Chunk(0.1, sse(gemini("a", "STOP"))),)
     assert Recording(chunks).reply().ending == "complete"
     assert Recording(chunks, stopped="reset").reply().ending == "cut"
+
+
+def test_loading_a_small_file_reserves_little_memory(tmp_path):
+    """Linux reserves memory for free. Windows is so slow at it that checks ran out of time."""
+    Recording((Chunk(0.0, b"data: {}"),)).save(tmp_path / "small")
+    tracemalloc.start()
+    try:
+        Recording.load(tmp_path / "small")
+        assert tracemalloc.get_traced_memory()[1] < 2**20
+    finally:
+        tracemalloc.stop()

@@ -81,7 +81,7 @@ def exchange(request: HttpRequest, timeout: float) -> Iterator[httpx2.Response]:
 def _hang_up_after(
     seconds: float, connection: socket.socket, expired: threading.Event
 ) -> Iterator[None]:
-    """httpx2's limits are for each read, so a server that drips would never reach them."""
+    """httpx2 limits each read, so it would never stop a server that keeps sending slowly."""
     with connection.dup() as handle:  # TLS takes the original over.
 
         def hang_up() -> None:

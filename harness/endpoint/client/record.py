@@ -20,26 +20,14 @@ def record(
     model: str,
     prompt: str,
     out: Path,
-    dialect: str = "openai-chat",
-    max_tokens: int | None = None,
     extra: str | None = None,
-    timeout: float = 120.0,
     key_env: str = KEY_ENV,
+    **options: Any,
 ) -> int:
-    """Exits with 0 if a reply was captured to its end, however the reply itself ended."""
+    """`options` go to `capture`. Exits with 0 if all of a reply was captured, however it ended."""
     fields, key = _fields(extra), _key(key_env)
     try:
-        recording = capture(
-            base_url,
-            model,
-            prompt,
-            dialect=dialect,
-            max_tokens=max_tokens,
-            extra=fields,
-            key=key,
-            timeout=timeout,
-            out=out,
-        )
+        recording = capture(base_url, model, prompt, extra=fields, key=key, out=out, **options)
     except KeyboardInterrupt:
         kept = f"What arrived is in {out}." if out.exists() else "No response had come."
         print(f"Interrupted. {kept}")

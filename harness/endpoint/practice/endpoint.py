@@ -46,21 +46,9 @@ class PracticeEndpoint:
     or a function from the request's JSON body to one of those. With `tool`, it is sent as that
     tool's arguments. `delay` is the seconds between events.
 
-    `faults` are served in turn, round and round; each client address has its own turn:
-
-        ok            the whole reply
-        cut           the body ends cleanly, too soon
-        reset         the connection breaks
-        stall         nothing more arrives, until the client gives up
-        cap           a token cap ends the reply
-        cap-closed    the same, with the shortened document's braces closed
-        error         an error event under HTTP 200
-        failed        openai-responses' response.failed; elsewhere the same as error
-        429, 502...   that HTTP status; 429 has Retry-After: 1, and `429@0` or `429@30` sets it
-
-    A fault falls halfway. `cut@12` falls after 12 characters of the payload, and `cut@300b` (also
-    reset and stall) after 300 bytes of the body. A request can pick its own fault, without using
-    a turn, by the base URL `{url}/fault/cut@12` or the header `X-Fault: cut@12`.
+    `faults` are served in turn, and then from the first again. Each client address has its own
+    turn. A request can pick its own fault, without using a turn, by the base URL
+    `{url}/fault/cut@12` or the header `X-Fault: cut@12`. `half-sentence serve` lists the faults.
     """
 
     def __init__(

@@ -1,6 +1,5 @@
 """Tell from a request which reply it wants. Only the end of its path matters."""
 
-import json
 import re
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
@@ -12,6 +11,9 @@ from harness.endpoint.practice.writers import WRITERS
 from harness.endpoint.practice.writers.openai_chat import CREATED
 from harness.wire.dialects import DIALECTS
 from harness.wire.fields import Json
+from harness.wire.text import parsed
+
+Responder = Callable[[Form, Json], Response]
 
 ROUTES = {end: name for name, dialect in DIALECTS.items() for end in dialect.route.served}
 # What a client, or a person with a browser, gets for any GET.
@@ -33,9 +35,7 @@ class Incoming:
     body: bytes = field(repr=False)
 
 
-def route(
-    request: Incoming, answer: Callable[[Form, Json], Response], *, default: str | None = None
-) -> Response:
+def route(request: Incoming, answer: Responder, *, default: str | None = None) -> Response:
     """Call `answer` if the request asks for a reply. `default` is the dialect of any other path."""
     response = _route(request, answer, default)
     if LOCAL_PAGE.fullmatch(origin := request.headers.get("Origin", "")):
@@ -48,19 +48,14 @@ def route(
     return response
 
 
-def _route(
-    request: Incoming, answer: Callable[[Form, Json], Response], default: str | None
-) -> Response:
+def _route(request: Incoming, answer: Responder, default: str | None) -> Response:
     path = request.path.rstrip("/")
     dialect = next((name for end, name in ROUTES.items() if path.endswith(end)), None)
     if request.method != "POST" and not (request.method == "GET" and dialect):
         return Response((encode(MODELS),))
     if not (dialect := dialect or default):
         return refusal("openai-chat", 404, f"No such path. {MODELS['about']}")
-    try:
-        body = json.loads(request.body or b'{"stream": true}')
-    except (ValueError, RecursionError):
-        body = None
+    body = parsed(request.body or b'{"stream": true}')
     if not isinstance(body, dict):
         return refusal(dialect, 400, "The request's body must be a JSON object.")
     writer = WRITERS[dialect]

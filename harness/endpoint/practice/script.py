@@ -1,4 +1,4 @@
-"""What the practice endpoint says, and the bytes that each fault turns it into. No sockets."""
+"""The practice endpoint's reply, and the bytes that are sent for each fault. No sockets."""
 
 import json
 import math
@@ -14,6 +14,7 @@ from harness.endpoint.practice.writer import OVERLOADED, End, Form, Outgoing, Pa
 from harness.endpoint.practice.writers import WRITERS
 from harness.verdict import Ending
 from harness.wire import CallPiece, Recording, Text, read_events
+from harness.wire.text import parsed
 
 Payload = str | dict[str, Any] | list[Any] | int | float | Recording | Path
 
@@ -45,7 +46,7 @@ class Response:
 
 
 class Script:
-    """One reply, which can be told in any dialect and stopped anywhere."""
+    """One reply, which can be written in any dialect and stopped anywhere."""
 
     def __init__(self, payload: Payload, tool: str | None = None) -> None:
         self.respond = lru_cache(maxsize=4)(self._respond)  # A sweep asks for each one twice.
@@ -90,7 +91,7 @@ class Script:
         return self._whole[form]
 
     def prefix(self, size: int, *, close: bool = False) -> list[Part]:
-        """The first `size` characters, perhaps with the document that they cut made to parse."""
+        """The first `size` characters. With `close`, their open brackets and quotes are closed."""
         for index, part in enumerate(self.parts):
             if size <= len(part.text):
                 pieces = _first(part.pieces, size)
@@ -148,24 +149,17 @@ def _content_type(form: Form) -> dict[str, str]:
 def _as_recorded(recording: Recording, dialect: str) -> tuple[Form, Response]:
     """The recording's own bytes, event by event, and the form of request that they answer."""
     body, writer = recording.body, WRITERS[dialect]
-    streamed = recording.status == 200 and _parsed(body) is None
+    streamed = recording.status == 200 and parsed(body) is None
     is_sse = writer.content_type == "text/event-stream"
     events = _SSE_EVENT.findall(body) if is_sse else body.splitlines(keepends=True)
     events = events if streamed else [body]
-    first = _parsed(events[0]) if events else None
+    first = parsed(events[0]) if events else None
     variants = (key for key in writer.variants.values() if isinstance(first, dict) and key in first)
     form = Form(dialect, streamed, next(variants, ""))
     headers = _content_type(form)
     if (wait := recording.headers.get("retry-after", "")).isascii() and wait.isdigit():
         headers = headers | {"Retry-After": wait}
     return form, Response(tuple(events), headers, recording.status)
-
-
-def _parsed(text: bytes) -> Any:
-    try:
-        return json.loads(text)
-    except (ValueError, RecursionError):
-        return None
 
 
 def _as_text(payload: object) -> str:
@@ -201,7 +195,7 @@ def _first(pieces: tuple[AnyStr, ...], size: int) -> tuple[AnyStr, ...]:
 
 
 def _closed(pieces: tuple[str, ...]) -> tuple[str, ...]:
-    """The shorter document that a lenient parser would make of these, or else these."""
+    """The document that a lenient parser reads in these pieces, or the pieces if it cannot."""
     import jiter
 
     text = "".join(pieces)
@@ -209,6 +203,6 @@ def _closed(pieces: tuple[str, ...]) -> tuple[str, ...]:
         value = jiter.from_json(text.encode("utf-8"), partial_mode="trailing-strings")
     except ValueError:
         return pieces
-    if not isinstance(value, dict | list | str) or _parsed(text.encode("utf-8")) is not None:
+    if not isinstance(value, dict | list | str) or parsed(text.encode("utf-8")) is not None:
         return pieces
     return _split(json.dumps(value, ensure_ascii=False))

@@ -6,6 +6,7 @@ import time
 from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
+from typing import Any
 
 from harness.endpoint.practice.endpoint import PracticeEndpoint, Request
 from harness.endpoint.practice.faults import KINDS, SPELLING
@@ -17,24 +18,16 @@ EVERY_ADDRESS = ("0.0.0.0", "::")
 def serve(
     payload: str | None = None,
     recording: Path | None = None,
-    tool: str | None = None,
     faults: Iterable[str] = (),
-    delay: float = 0.0,
     host: str = "127.0.0.1",
-    port: int = 8642,
+    **options: Any,
 ) -> int:
+    """`options` go to PracticeEndpoint."""
     if payload is not None and recording is not None:
         raise ValueError("Give --payload or --recording, not both.")
     faults = [fault for listed in faults for fault in listed.split(",")]
-    endpoint = PracticeEndpoint(
-        recording or (PAYLOAD if payload is None else payload),
-        faults=faults,
-        tool=tool,
-        delay=delay,
-        host=host,
-        port=port,
-        on_request=_log,
-    )
+    reply = recording or (PAYLOAD if payload is None else payload)
+    endpoint = PracticeEndpoint(reply, faults=faults, host=host, on_request=_log, **options)
     try:
         with endpoint:
             print(_banner(endpoint.url, host, faults), flush=True)

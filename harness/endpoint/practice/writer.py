@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from typing import Literal
 
 from harness.wire.fields import Json
+from harness.wire.text import parsed
 
 MODEL = "practice-½"  # So that every stream has a multi-byte character to be cut inside.
 OVERLOADED = "The practice endpoint is overloaded, on purpose."
@@ -40,11 +41,7 @@ class Part:
         return "".join(self.pieces)
 
     def as_object(self) -> Json | None:
-        try:
-            value = json.loads(self.text)
-        except (ValueError, RecursionError):
-            return None
-        return value if isinstance(value, dict) else None
+        return value if isinstance(value := parsed(self.text), dict) else None
 
 
 @dataclass(frozen=True)

@@ -48,7 +48,7 @@ def identify(uploads: Iterable[Upload]) -> dict[str, Who]:
 
 
 def _usernames(heads: set[str]) -> dict[str, Who]:
-    """Split `<assignment>_<username>`. Both may hold underscores, but only the first is shared."""
+    """Split `<assignment>_<username>`. Both may hold `_`, so the common start is the first."""
     columns = zip(*(head.split("_")[:-1] for head in heads), strict=False)
     shared = len(list(takewhile(lambda words: len(set(words)) == 1, columns)))
     return {head: Who(head.split("_", max(shared, 1))[-1]) for head in heads}

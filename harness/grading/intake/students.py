@@ -31,7 +31,7 @@ class Submission:
 @dataclass
 class Intake:
     students: dict[str, Submission] = field(default_factory=dict)
-    strays: list[str] = field(default_factory=list)  # Files that are nobody's.
+    strays: list[str] = field(default_factory=list)  # Files that belong to no student.
     by_lms: bool = False
 
     def give(self, who: Who, files: list[Upload], *notes: Note) -> None:
@@ -60,7 +60,19 @@ def intake(source: Path, *, skip: Path | None = None) -> Iterator[Intake]:
 
 
 def _split(files: list[Upload], container: str, stack: ExitStack, depth: int) -> Intake:
-    """Share out the contents of one folder or zip, which is named `container`."""
+    """Decide whose each file is, in one folder or zip that is named `container`.
+
+    Files are grouped into entries: each file, folder or zip at the top level is one entry.
+    The first rule that fits an entry decides:
+
+    1. An LMS named it, so its name holds the student's id.
+    2. It cannot be work, such as notes.txt, so it is a stray.
+    3. It only wraps a class, such as an LMS's zip in a folder. We split its contents in the same
+       way, at most DEEPEST_WRAPPING levels down, and keep its zip open on `stack`.
+    4. It is a hand-in, packed or unpacked, so its manifest gives the id.
+    5. Its own name is the id. If that names nobody, as `work` does, the entry belongs to the
+       owner of the container.
+    """
     found, named = Intake(), lms.identify(files)
     entries: dict[str, list[Upload]] = defaultdict(list)
     for file in files:
@@ -93,7 +105,7 @@ def _split(files: list[Upload], container: str, stack: ExitStack, depth: int) ->
             claims[claimed][label] += own
         else:
             found.give(Who(label or _hand_in_id(files, deepest=1) or container), own)
-    _settle(claims, found)
+    _assign_hand_ins(claims, found)
     return found
 
 
@@ -115,7 +127,7 @@ def _label(top: str, first: Upload) -> str:
 def _inside(own: list[Upload], stack: ExitStack) -> list[Upload]:
     if len(own[0].parts) > 1:
         return [replace(file, parts=file.parts[1:]) for file in own if len(file.parts) > 1]
-    with suppress(ValueError):  # The student is told when the zip is read in earnest.
+    with suppress(ValueError):  # The student is told later, when the zip is graded.
         return uploads.peek(own[0], stack) if own[0].is_zip else []
     return []
 
@@ -130,14 +142,14 @@ def _hand_in_id(files: list[Upload], *, deepest: int) -> str:
 
 
 def _is_a_class(within: Intake, label: str, *, alone: bool) -> bool:
-    """Whether an entry is only wrapping. Beside other students, it must be an LMS's download."""
+    """Whether an entry holds a whole class. If it has siblings, only an LMS's download does."""
     if alone:
         return within.by_lms or (len(within.students) > 1 and label not in within.students)
     return within.by_lms and len(within.students) > 1
 
 
-def _settle(claims: dict[str, dict[str, list[Upload]]], found: Intake) -> None:
-    """A hand-in goes by its manifest, unless differently named ones carry the same id."""
+def _assign_hand_ins(claims: dict[str, dict[str, list[Upload]]], found: Intake) -> None:
+    """Use the id in each manifest. Hand-ins with one id but different file names stay apart."""
     for claimed, by_label in claims.items():
         for label, files in by_label.items():
             if len(by_label) == 1:

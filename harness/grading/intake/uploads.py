@@ -1,4 +1,4 @@
-"""Files in folders and zips, seen alike. Nothing is ever unpacked onto the disk."""
+"""One way to read the files in a folder or in a zip. Nothing is ever unpacked onto the disk."""
 
 import io
 import os
@@ -61,7 +61,7 @@ def from_file(path: Path) -> Upload:
 
 
 def from_folder(folder: Path, *, skip: Path | None = None, depth: int = 0) -> Iterator[Upload]:
-    """Every file but litter. An empty or unreadable folder is given as one refused file."""
+    """A folder's files, less LITTER. An empty or unreadable folder is given as one empty file."""
     for path in sorted(folder.iterdir()):
         if LITTER.fullmatch(path.name) or os.path.realpath(path) == str(skip):
             continue
@@ -81,7 +81,7 @@ def from_folder(folder: Path, *, skip: Path | None = None, depth: int = 0) -> It
 
 
 def from_zip(file: IO[bytes]) -> list[Upload]:
-    """The files in a zip, but litter. They can be read for as long as `file` is open."""
+    """A zip's files, less LITTER. They can be read for as long as `file` is open."""
     try:
         try:  # Many tools write UTF-8 names and leave out the flag that says so.
             archive = zipfile.ZipFile(file, metadata_encoding="utf-8")

@@ -5,6 +5,7 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
+from threading import Event
 from typing import Any
 
 import psutil
@@ -21,7 +22,7 @@ MOST_RECORDS = 20
 
 
 class Stopping(Exception):
-    """The grader is shutting down, so this result is nobody's mark."""
+    """The grader is shutting down, so this run must not become a mark."""
 
 
 @dataclass
@@ -40,23 +41,23 @@ class Ran:
         if isinstance(data.get(MIME), dict):
             self.records = [*self.records, data[MIME]][-MOST_RECORDS:]
         elif kind == "error":
-            self.error = _text(f"{content.get('ename', 'Error')}: {content.get('evalue', '')}")
+            self.error = bounded(f"{content.get('ename', 'Error')}: {content.get('evalue', '')}")
         elif len(self.printed) <= limits.OUTPUT_CHARACTERS:
             shown = f"{data['text/plain']}\n" if "text/plain" in data else ""
-            self.printed = _text(self.printed + str(content.get("text", shown)))
+            self.printed = bounded(self.printed + str(content.get("text", shown)))
 
 
-def _text(text: str) -> str:
+def bounded(text: str) -> str:
     if len(text) > limits.OUTPUT_CHARACTERS:
         text = text[: limits.OUTPUT_CHARACTERS] + "\n[The rest was dropped.]"
     return text.encode("utf-8", "replace").decode("utf-8")  # Half a surrogate pair cannot be saved.
 
 
 class Connection:
-    """The two channels that running a cell takes. Jupyter's client idles 0.2 s on each start."""
+    """The two channels needed to run a cell. Jupyter's own client takes 0.2 s longer to start."""
 
-    def __init__(self, context: "zmq.Context[Any]", started: Started, kernels: Launcher) -> None:
-        self.process, self.stopping = started.process, kernels.stopping
+    def __init__(self, context: "zmq.Context[Any]", started: Started, stopping: Event) -> None:
+        self.process, self.stopping = started.process, stopping
         info = started.connection
         key = info["key"]
         self.session = Session(key=key.encode("ascii") if isinstance(key, str) else key)
@@ -66,14 +67,14 @@ class Connection:
             separator = "-" if info["transport"] == "ipc" else ":"
             channel.connect(f"{info['transport']}://{info['ip']}{separator}{info[f'{name}_port']}")
 
-    def wait_until_ready(self) -> None:
-        """The kernel greets a new subscriber, and from then on no output can be missed."""
+    def answers(self) -> bool:
+        """Wait until the kernel greets us. From then on, none of its output can be missed."""
         for _ in range(round(START_SECONDS / WATCH_SECONDS)):
             if self.iopub.poll(WATCH_SECONDS * 1000):
-                return
+                return True
             if self._usage() is None:
                 break
-        raise OSError("a kernel did not start; `doctor` checks the installation")
+        return False
 
     def run(self, source: str, seconds: float) -> Ran:
         ran, began = Ran(), time.monotonic()
@@ -134,14 +135,19 @@ class Connection:
 def fresh_kernel(kernels: Launcher) -> Iterator[Connection]:
     if kernels.stopping.is_set():
         raise Stopping
-    with kernels.start() as started:
-        context = zmq.Context()
-        context.setsockopt(zmq.RECONNECT_IVL, 5)  # We connect before the kernel listens.
-        context.setsockopt(zmq.MAXMSGSIZE, limits.MESSAGE_BYTES)
-        context.setsockopt(zmq.RCVHWM, 32)
-        try:
-            connection = Connection(context, started, kernels)
-            connection.wait_until_ready()
-            yield connection
-        finally:
-            context.destroy(linger=0)
+    with kernels.start() as started, connected(started, kernels.stopping) as connection:
+        if not connection.answers():
+            raise OSError("a kernel did not start; `doctor` checks the installation")
+        yield connection
+
+
+@contextmanager
+def connected(started: Started, stopping: Event) -> Iterator[Connection]:
+    context = zmq.Context()
+    context.setsockopt(zmq.RECONNECT_IVL, 5)  # We connect before the kernel listens.
+    context.setsockopt(zmq.MAXMSGSIZE, limits.MESSAGE_BYTES)
+    context.setsockopt(zmq.RCVHWM, 32)
+    try:
+        yield Connection(context, started, stopping)
+    finally:
+        context.destroy(linger=0)

@@ -24,6 +24,7 @@ from harness.grading.kernels import sandbox
 from harness.lessons.outline import PACKAGE
 
 CAN_FORK = sys.platform == "linux"
+GRADING_KERNEL = [sys.executable, "-m", "harness.grading.kernels.process", "{connection_file}"]
 CHANNELS = ("shell", "iopub", "stdin", "control", "hb")
 # Python needs these to start. Nothing else of the grader's environment is passed on.
 INHERITED = ("SYSTEMROOT", "WINDIR", "COMSPEC", "LD_LIBRARY_PATH", "PYTHONHOME")
@@ -61,9 +62,12 @@ class Launcher:
     def start(self) -> Iterator[Started]:
         options = [] if self.unsandboxed() else self._sandbox_options
         with self._folder() as name:
-            folder = Path(name)
-            with self._forked(folder, options) if self._requests else _provisioned(folder) as it:
-                yield it
+            if self._requests:
+                kernel = self._forked(Path(name), options)
+            else:
+                kernel = provisioned(GRADING_KERNEL, name, _environment(name))
+            with kernel as started:
+                yield started
 
     def _folder(self) -> "tempfile.TemporaryDirectory[str]":
         return tempfile.TemporaryDirectory(dir=self._scratch, ignore_cleanup_errors=True)
@@ -95,19 +99,19 @@ class Launcher:
 
 
 @contextmanager
-def launcher(*, modules: Iterable[str] = (), private: Iterable[Path] = ()) -> Iterator[Launcher]:
-    """Kernels that have `modules` imported already and cannot see `private`, where possible."""
+def launcher(*, task_ids: Iterable[str] = (), private: Iterable[Path] = ()) -> Iterator[Launcher]:
+    """Where it can, it preloads these tasks once for all kernels, and hides `private` from them."""
     # A Unix socket's whole path must fit in 107 bytes.
     short = "/tmp" if CAN_FORK and len(os.fsencode(tempfile.gettempdir())) > 60 else None
     with (
         tempfile.TemporaryDirectory(prefix="hs-", dir=short, ignore_cleanup_errors=True) as scratch,
-        _warm_parent(Path(scratch), modules) if CAN_FORK else nullcontext() as requests,
+        _warm_parent(Path(scratch), task_ids) if CAN_FORK else nullcontext() as requests,
     ):
         yield Launcher(Path(scratch), requests, list(private))
 
 
 @contextmanager
-def _warm_parent(scratch: Path, modules: Iterable[str]) -> Iterator[socket.socket]:
+def _warm_parent(scratch: Path, task_ids: Iterable[str]) -> Iterator[socket.socket]:
     requests, far_end = socket.socketpair(type=socket.SOCK_SEQPACKET)
     with requests:
         with far_end:
@@ -117,7 +121,7 @@ def _warm_parent(scratch: Path, modules: Iterable[str]) -> Iterator[socket.socke
                     "-m",
                     "harness.grading.kernels.warm",
                     str(far_end.fileno()),
-                    *modules,
+                    *task_ids,
                 ],
                 stdin=subprocess.DEVNULL,
                 stdout=subprocess.DEVNULL,
@@ -133,32 +137,28 @@ def _warm_parent(scratch: Path, modules: Iterable[str]) -> Iterator[socket.socke
             parent.wait()
 
 
-class _ThisPython(KernelSpecManager):
-    """The installed `python3` kernel may belong to any interpreter."""
-
-    def get_kernel_spec(self, kernel_name: str) -> KernelSpec:
-        return KernelSpec(
-            argv=[sys.executable, "-m", "harness.grading.kernels.process", "{connection_file}"]
-        )
-
-
 @contextmanager
-def _provisioned(folder: Path) -> Iterator[Started]:
-    manager = AsyncKernelManager(
-        kernel_spec_manager=_ThisPython(), connection_file=str(folder / "kernel.json")
-    )
+def provisioned(argv: list[str], folder: str | None, env: dict[str, str]) -> Iterator[Started]:
+    """A kernel that Jupyter starts with this command, whichever kernels are installed."""
+
+    class Only(KernelSpecManager):
+        def get_kernel_spec(self, kernel_name: str) -> KernelSpec:
+            return KernelSpec(argv=argv)
+
+    manager = AsyncKernelManager(kernel_spec_manager=Only())
     quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
+    # Windows sends Ctrl-C to every process in a group, and it is ours to handle.
+    group = {"creationflags": getattr(subprocess, "CREATE_NEW_PROCESS_GROUP", 0)}
     with closing(asyncio.new_event_loop()) as loop:
-        loop.run_until_complete(
-            manager.start_kernel(cwd=str(folder), env=_environment(str(folder)), **quiet)
-        )
+        loop.run_until_complete(manager.start_kernel(cwd=folder, env=env, **quiet, **group))
         process = psutil.Process(getattr(manager.provisioner, "pid"))  # noqa: B009
         try:
             yield Started(process, dict(manager.get_connection_info()))
         finally:
             with suppress(psutil.Error):
-                for child in process.children(recursive=True):
+                for child in (children := process.children(recursive=True)):
                     child.kill()
+                psutil.wait_procs(children, 1)  # Windows cannot delete a process's own folder.
             loop.run_until_complete(manager.shutdown_kernel(now=True))
 
 

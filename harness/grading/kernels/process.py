@@ -1,4 +1,4 @@
-"""The process that runs a student's cells: a real IPython kernel, made safe to leave alone."""
+"""The process that runs a student's cells: an IPython kernel, with limits on its output."""
 
 import os
 import sys
@@ -30,7 +30,7 @@ class Stream(OutStream):
         """Stay open, since the checks that follow flush it."""
 
 
-class Kernel(IPKernelApp):
+class GradingApp(IPKernelApp):
     def init_iopub(self, context: "zmq.Context[Any]") -> None:
         context.setsockopt(zmq.SNDHWM, 0)  # Or a flood of output could push out a check's record.
         super().init_iopub(context)  # type: ignore[no-untyped-call]
@@ -45,7 +45,9 @@ def serve(connection_file: str) -> None:
     config.HistoryManager.enabled = False
     config.InteractiveShell.colors = "nocolor"
     config.InteractiveShell.xmode = "Minimal"  # A traceback is slow to draw, and quotes the check.
-    app = Kernel.instance(config=config, connection_file=connection_file, capture_fd_output=False)
+    app = GradingApp.instance(
+        config=config, connection_file=connection_file, capture_fd_output=False
+    )
     app.outstream_class = f"{__name__}.Stream"
     app.initialize([])  # type: ignore[no-untyped-call]
     assert app.shell

@@ -1,12 +1,11 @@
 """The warm parent: imports the libraries once, then forks a kernel for each notebook. Linux only.
 
 It is a process of its own, and never sees a submission, so a kernel inherits nothing from the
-grader or from another student. Each request brings a socket, the kernel's lifeline: the grader
-is told the kernel's id over it, and the kernel is killed when it closes, however that happens.
+grader or from another student. Each request brings a socket, called the lifeline. We send the
+kernel's process id over it, and kill the kernel when it closes, even if the grader has crashed.
 """
 
 import gc
-import importlib
 import json
 import os
 import resource
@@ -19,6 +18,7 @@ from functools import partial
 from typing import Any
 
 from harness.grading.kernels import process, sandbox
+from harness.grading.kernels.preload import preload
 from harness.grading.limits import FILE_BYTES, MEMORY_BYTES
 
 # What a kernel would import while it starts.
@@ -30,9 +30,8 @@ RESOURCE_LIMITS = {
 }
 
 
-def serve(requests: socket.socket, modules: list[str]) -> None:
-    for module in (*LATE_IMPORTS, *modules):
-        importlib.import_module(module)
+def serve(requests: socket.socket, task_ids: list[str]) -> None:
+    preload(task_ids, LATE_IMPORTS)
     gc.freeze()  # Or each child's collector would touch, and so copy, all these pages.
     signal.signal(signal.SIGCHLD, signal.SIG_IGN)
     while True:

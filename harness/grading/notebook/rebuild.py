@@ -1,8 +1,8 @@
-"""Rebuild a student's notebook on the official one.
+"""Rebuild a student's notebook on our reference copy.
 
-Every official cell is there, in its place and as we wrote it, but for the answers. What else the
-student wrote follows the official cell that it followed. An edited official cell is kept as one
-of those, so that an import added to it still counts.
+The result has every reference cell, in its place and as we wrote it, except for the answers.
+Any other cell of the student's stays after the reference cell that it followed. If they edited
+one of our cells, their version is added as such a cell, so an import added to it still counts.
 """
 
 import re
@@ -12,7 +12,7 @@ from typing import Literal
 
 from harness.grading.notebook.names import names
 from harness.grading.notebook.reading import Cell, Document
-from harness.grading.notebook.reference import SETUP_CELL, Official
+from harness.grading.notebook.reference import SETUP_CELL, Reference
 from harness.grading.results import Note
 from harness.lessons.outline import LIVE_CELL, Task
 
@@ -24,7 +24,7 @@ LIVE_CALL = re.compile(r"^[^#\n]*\bgo_live\s*\(", re.MULTILINE)
 class Placed:
     role: Literal["text", "given", "demo", "answer", "check", "own"]
     source: str
-    official: str = ""  # The id of the official cell whose place this is.
+    reference_id: str = ""  # The id of the reference cell in this place, if there is one.
     theirs: bool = False  # Whether the student wrote it.
 
 
@@ -33,8 +33,8 @@ class Rebuilt:
     cells: tuple[Placed, ...]
     notes: tuple[Note, ...]
 
-    def index(self, official: str) -> int:
-        return next(at for at, cell in enumerate(self.cells) if cell.official == official)
+    def index(self, cell_id: str) -> int:
+        return next(at for at, cell in enumerate(self.cells) if cell.reference_id == cell_id)
 
     def definitions(self, task: Task) -> list[int]:
         """Where the student's own code defines this task's answer."""
@@ -45,7 +45,7 @@ class Rebuilt:
         ]
 
 
-def rebuild(document: Document, kit: Official) -> Rebuilt:
+def rebuild(document: Document, kit: Reference) -> Rebuilt:
     cells = document.cells
     matches = [kit.match(cell) for cell in cells]
     notes: list[Note] = []
@@ -76,7 +76,7 @@ def rebuild(document: Document, kit: Official) -> Rebuilt:
     return Rebuilt(tuple(placed), tuple(notes))
 
 
-def _role(cell_id: str, kit: Official) -> Literal["text", "given", "demo", "answer", "check"]:
+def _role(cell_id: str, kit: Reference) -> Literal["text", "given", "demo", "answer", "check"]:
     cell = kit.released.get(cell_id)
     if cell is None or cell.kind != "code" or cell_id == LIVE_CELL:
         return "text"
@@ -88,9 +88,9 @@ def _role(cell_id: str, kit: Official) -> Literal["text", "given", "demo", "answ
 
 
 def _find_answer(
-    task: Task, cells: tuple[Cell, ...], matches: list[str], kit: Official, notes: list[Note]
+    task: Task, cells: tuple[Cell, ...], matches: list[str], kit: Reference, notes: list[Note]
 ) -> int | None:
-    """Which cell is the task's answer, unless it is blank. Marks it so in `matches`."""
+    """The index of the task's answer, or None if it is blank. It is also noted in `matches`."""
 
     def defines(at: int) -> bool:
         return task.defines in names(cells[at].source).defines
@@ -113,7 +113,7 @@ def _find_answer(
     return answer
 
 
-def _own_part(cell: Cell, match: str, kit: Official) -> Placed | None:
+def _own_part(cell: Cell, match: str, kit: Reference) -> Placed | None:
     """What the student wrote in a cell that is not an answer, if anything."""
     source = cell.source
     if source.strip() in kit.by_text:
@@ -126,8 +126,8 @@ def _own_part(cell: Cell, match: str, kit: Official) -> Placed | None:
     return Placed("own" if cell.kind == "code" and not live else "text", source, theirs=True)
 
 
-def _damage(cells: tuple[Cell, ...], matches: list[str], kit: Official) -> list[Note]:
-    """What was mended in the official cells that a mark depends on."""
+def _damage(cells: tuple[Cell, ...], matches: list[str], kit: Reference) -> list[Note]:
+    """What was mended in the reference cells that a mark depends on."""
     notes = []
     for cell_id, ours in kit.released.items():
         role = _role(cell_id, kit)

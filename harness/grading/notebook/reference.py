@@ -6,27 +6,22 @@ from functools import cache
 
 from harness.grading.notebook.names import names
 from harness.grading.notebook.reading import Cell, Document, read_notebook
-from harness.lessons.outline import LIVE_CELL, NOTEBOOKS, Notebook, material
+from harness.lessons.outline import NOTEBOOKS, Notebook, material
 
 SETUP_CELL = "setup"
-LIVE_IMPORTS = ("openai.resources.chat",)
 
 
 @dataclass(frozen=True)
-class Official:
+class Reference:
+    """One notebook as we hand it out, and as we solved it."""
+
     notebook: Notebook
     released: dict[str, Cell]  # By id, in order.
     solved: dict[str, Cell]
     by_text: dict[str, str]  # Ids, for cells that have lost theirs.
 
-    @property
-    def modules(self) -> tuple[str, ...]:
-        """What its checks are slow to import."""
-        lessons = tuple(f"harness.lessons.tasks.{task.id}" for task in self.notebook.tasks)
-        return lessons + (LIVE_IMPORTS if LIVE_CELL in self.released else ())
-
     def match(self, cell: Cell) -> str:
-        """The id of the official cell that this is, or was copied from."""
+        """The id of the reference cell that this is, or was copied from."""
         for label in (cell.grade_id, cell.id):
             if label in self.released:
                 return label
@@ -34,12 +29,12 @@ class Official:
 
 
 @cache
-def official(notebook: Notebook) -> Official:
+def reference(notebook: Notebook) -> Reference:
     released, solved = (
         read_notebook((material(folder) / notebook.path).read_bytes()).cells
         for folder in ("notebooks", "solutions")
     )
-    return Official(
+    return Reference(
         notebook,
         {cell.id: cell for cell in released},
         {cell.id: cell for cell in solved},
@@ -48,12 +43,12 @@ def official(notebook: Notebook) -> Official:
 
 
 def recognise(document: Document) -> Notebook | None:
-    """By its cells; failing that, by the answers that it defines. Never by its file's name."""
+    """Which notebook this is, judged by its cells and the answers that it defines."""
     code = (cell for cell in document.cells if cell.kind == "code")
     defined = {name for cell in code for name in names(cell.source).defines}
 
     def likeness(notebook: Notebook) -> tuple[int, int, bool]:
-        shared = set(map(official(notebook).match, document.cells)) - {"", SETUP_CELL}
+        shared = set(map(reference(notebook).match, document.cells)) - {"", SETUP_CELL}
         answers = sum(task.defines in defined for task in notebook.tasks)
         return answers + len(shared), answers, notebook.stem == document.claims
 
@@ -65,7 +60,7 @@ def guess(file_name: str, data: bytes) -> Notebook | None:
     """Which notebook an unusable file was meant to be."""
 
     def traces(notebook: Notebook) -> tuple[int, bool]:
-        ids = official(notebook).released.keys() - {SETUP_CELL}
+        ids = reference(notebook).released.keys() - {SETUP_CELL}
         return len(ids & found), notebook.stem in file_name.lower()
 
     found = {label.decode("ascii") for label in re.findall(rb'id": ?"([-\w]{1,64})"', data)}

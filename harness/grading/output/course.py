@@ -84,7 +84,7 @@ def _released(stem: str) -> dict[str, Any]:
 
 
 def _notebook(result: NotebookResult, outputs: bool) -> dict[str, Any]:
-    """One that could not be graded is the blank notebook, so that it can be marked by hand."""
+    """The notebook for formgrader. If it could not be graded, a blank one to mark by hand."""
     released = _released(result.stem)
     ours = {cell["id"]: cell for cell in released["cells"]}
     shown = result.cells or [Shown(cell_id, "") for cell_id in ours]

@@ -13,7 +13,7 @@ from nbgrader import api
 from nbgrader.dbutil import ALEMBIC_DIR
 from nbgrader.preprocessors import ComputeChecksums, SaveCells
 
-from harness.grading.notebook.reference import official
+from harness.grading.notebook.reference import reference
 from harness.grading.output.course import ASSIGNMENT, COURSE
 from harness.grading.output.marks import Manual
 from harness.grading.results import StudentResult
@@ -42,7 +42,7 @@ def opened(out: Path) -> Iterator[Any]:
 
 
 def _create(path: Path) -> None:
-    """nbgrader would ask the `alembic` command for this version, and it is rarely on PATH."""
+    """Make an empty gradebook. nbgrader's own way needs the `alembic` command on PATH."""
     with replacing(path) as draft:
         # With no pool, the file is closed after the next block, so that Windows can rename it.
         engine = sqlalchemy.create_engine(_url(draft), poolclass=sqlalchemy.NullPool)
@@ -60,7 +60,7 @@ def _save_cells(book: Any) -> None:
         node = nbformat.reads(text, as_version=4)  # type: ignore[no-untyped-call]
         for cell in node.cells:
             if cell.id in CHECKED_TASK:
-                cell.source = official(notebook).solved[cell.id].source
+                cell.source = reference(notebook).solved[cell.id].source
         names = {"assignment": ASSIGNMENT, "notebook": notebook.stem, "db_url": book.engine.url}
         try:
             for step in (ComputeChecksums, SaveCells):

@@ -73,7 +73,7 @@ class NotebookMark:
 
     @property
     def notes(self) -> list[Note]:
-        """Once each mark that it lost has been looked at, a notebook needs no more review."""
+        """A notebook needs no more review once each task that did not pass has a manual mark."""
         notes = [*self.result.remarks, *self.result.notes]
         lost = [task for task in self.tasks if not (task.result and task.result.passed)]
         if all(task.manual.score is not None for task in lost) and any(
@@ -138,7 +138,7 @@ def mark(student: StudentResult, manual: Mapping[tuple[str, str], Manual]) -> St
 
 
 def without_text(marked: StudentMark) -> StudentMark:
-    """Small enough to hold for a whole class, whatever its notebooks printed."""
+    """The same marks without cells or diagnoses, so that a whole class fits in memory."""
     slim = [
         replace(each, cells=[], tasks=[replace(task, text="", answer="") for task in each.tasks])
         for each in marked.student.notebooks

@@ -13,9 +13,11 @@ from typing import Any
 from harness.lessons.cases import Case, Check, Lesson, matches, raises, returned
 from harness.lessons.checking.line_limit import Endless
 from harness.lessons.checking.report import Failure, Report
-from harness.lessons.checking.runner import Outcome, Runner, clip
+from harness.lessons.checking.runner import Outcome, Runner, clip, described
 from harness.lessons.misconceptions import MISCONCEPTIONS
 from harness.lessons.outline import TASKS, Task
+
+Scope = dict[str, Any]
 
 MAX_SHOWN = 240
 MAX_ITEMS = 10_000
@@ -40,7 +42,7 @@ def lesson_for(task_id: str) -> Lesson:
     return lesson
 
 
-def run_checks(task_id: str, notebook: dict[str, Any], *, seed: int | None = None) -> Report:
+def run_checks(task_id: str, notebook: Scope, *, seed: int | None = None) -> Report:
     """Check the answer in `notebook`, a namespace. A seed picks other payloads."""
     task, lesson = find_task(task_id), lesson_for(task_id)
     total = len(lesson.checks)
@@ -110,7 +112,7 @@ def _bounded_list(items: Iterable[Any]) -> list[Any]:
 
 
 @contextmanager
-def _standing_in(notebook: dict[str, Any], supplies: Mapping[str, Any]) -> Iterator[None]:
+def _standing_in(notebook: Scope, supplies: Mapping[str, Any]) -> Iterator[None]:
     """Swap in working versions of other tasks, and skip any waiting that the answer does."""
     sleep, thread = time.sleep, threading.get_ident()
 
@@ -136,7 +138,7 @@ def _blank(outcome: Outcome) -> Failure:
         "Your cell still reaches `raise NotImplementedError`. Put your code in its place, or"
         " delete the line if your code is already there. Run that cell, then this one."
     )
-    return Failure(problem, line=str(outcome.place or ""))
+    return Failure(problem, line=described(outcome.place))
 
 
 def _explain(check: Check, case: Case, outcome: Outcome, code: str | None, note: str) -> Failure:
@@ -147,7 +149,7 @@ def _explain(check: Check, case: Case, outcome: Outcome, code: str | None, note:
         call=case.call,
         got="no end" if matches(ENDLESS, outcome.got) else _shown(outcome.got),
         expected=_shown(case.expected),
-        line=outcome.slip if code == "any.hidden_error" else str(outcome.place or ""),
+        line=outcome.slip if code == "any.hidden_error" else described(outcome.place),
         printed=_shown(outcome.printed) if outcome.printed else "",
         note=note,
     )
@@ -174,11 +176,7 @@ def _diagnose(task: Task, case: Case, outcome: Outcome) -> str | None:
 
 
 def _stand_in_note(
-    lesson: Lesson,
-    case: Case,
-    run: Callable[[Case], Outcome],
-    names: dict[str, Any],
-    notebook: dict[str, Any],
+    lesson: Lesson, case: Case, run: Callable[[Case], Outcome], names: Scope, notebook: Scope
 ) -> str:
     """A pasted call uses the student's other answers. Warn if its result will then differ."""
     theirs = {

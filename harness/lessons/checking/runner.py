@@ -4,14 +4,14 @@ Checks and pictures both run a student's code through this module.
 """
 
 import io
-import linecache
 import traceback
 from collections.abc import Callable
 from contextlib import redirect_stderr, redirect_stdout
 from dataclasses import dataclass
 from pathlib import Path
+from traceback import FrameSummary
 from types import FrameType
-from typing import Any, NamedTuple
+from typing import Any
 
 from harness.lessons.cases import Raised
 from harness.lessons.checking.line_limit import Endless, LineLimit
@@ -29,20 +29,11 @@ class WrongShape(Exception):
     """The code returned a value that cannot be used. The message is a whole sentence."""
 
 
-class Place(NamedTuple):
-    function: str
-    number: int
-    source: str
-
-    def __str__(self) -> str:
-        return f"line {self.number}, in {self.function}: {self.source}".removesuffix(": ")
-
-
 @dataclass
 class Outcome:
     value: Any = None
     raised: BaseException | None = None
-    place: Place | None = None  # the student's line that raised, if one did
+    place: FrameSummary | None = None  # the student's line that raised, if one did
     printed: str = ""
     borrowed: bool = False  # whether the call ran the harness's own version of the task
     slip: str = ""  # a mistyped name that the student's own `except` hid, and its line
@@ -65,12 +56,13 @@ class Outcome:
         what = clip(traceback.format_exception_only(self.raised)[-1].strip())
         if isinstance(self.raised, Endless):
             what = "It seems to loop for ever, so it was stopped."
-        where = "\nin {}, line {}: {}".format(*self.place) if self.place else ""
-        return what + where.removesuffix(": ")
+        if at := self.place:
+            what += f"\nin {at.name}, line {at.lineno}: {at.line}".removesuffix(": ")
+        return what
 
 
 class Runner:
-    """The student's code is that whose globals are `notebook`, or with none, all but ours."""
+    """Code with `notebook` as its globals is the student's. With no notebook, all but ours is."""
 
     def __init__(self, notebook: object = None, off_limits: tuple[str, ...] = ()) -> None:
         self._notebook, self._off_limits = notebook, off_limits
@@ -86,7 +78,7 @@ class Runner:
             file = frame.f_code.co_filename
             in_a_library = file.startswith(STANDARD_LIBRARY) or "site-packages" in file
             if self._is_students(frame) and not in_a_library:
-                outcome.place = _place(frame, number)
+                outcome.place = FrameSummary(file, number, frame.f_code.co_name)
         if isinstance(outcome.raised, Endless):
             self._lines = LINES_AFTER_A_LOOP
         return outcome
@@ -105,7 +97,8 @@ class Runner:
 
     def _cost(self, frame: FrameType, event: str, arg: Any) -> int:
         if event == "exception" and not self._outcome.slip and _is_slip(arg[1]):
-            self._outcome.slip = f"{_place(frame, frame.f_lineno)}  ({Raised(arg[1])!r})"
+            place = FrameSummary(frame.f_code.co_filename, frame.f_lineno, frame.f_code.co_name)
+            self._outcome.slip = f"{described(place)}  ({Raised(arg[1])!r})"
         if event != "line":
             return 0
         calls, self._calls = self._calls, 0
@@ -128,13 +121,12 @@ def _is_ours(frame: FrameType) -> bool:
     return str(frame.f_globals.get("__name__")).startswith("harness.")
 
 
-def _place(frame: FrameType, number: int | None) -> Place:
-    code, number = frame.f_code, number or 0
-    return Place(code.co_name, number, linecache.getline(code.co_filename, number).strip())
+def described(at: FrameSummary | None) -> str:
+    return f"line {at.lineno}, in {at.name}: {at.line}".removesuffix(": ") if at else ""
 
 
 def _is_slip(error: BaseException) -> bool:
-    """Trying `doc.keys()` on what may be a list is a test. Other unknown names are mistakes."""
+    """Whether a name was mistyped. `doc.keys()` is not: it may be a test that doc is a dict."""
     if isinstance(error, AttributeError):
         return not hasattr(dict, error.name or "")
     return isinstance(error, NameError)

@@ -1,6 +1,6 @@
 """Streams that take turns on a fixed schedule, and the rows that they write."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import partial
 from itertools import islice
@@ -10,7 +10,7 @@ from harness.document import key_list
 from harness.lessons.checking.runner import Runner
 from harness.lessons.experiments.cuts import name_of
 from harness.lessons.experiments.meaning import whole_documents
-from harness.lessons.experiments.values import Answer, read_answer, require_callable
+from harness.lessons.experiments.values import Answer, GateClass, read_answer, require_callable
 
 MAX_STEPS = 200
 
@@ -47,7 +47,7 @@ class Collision:
 def collide(
     schedule: Iterable[tuple[str, Fed | None]],
     *,
-    gate: Callable[[list[str]], Any],
+    gate: GateClass,
     required: Iterable[str] = ("to", "amount"),
     shared: bool = True,
 ) -> Collision:

@@ -11,7 +11,7 @@ from harness.document import key_list
 from harness.gate import StreamGate
 from harness.lessons.checking.runner import Outcome, Runner, WrongShape, clip
 from harness.lessons.experiments.meaning import whole_documents, whole_row
-from harness.lessons.experiments.values import Answer, read_answer, require_callable
+from harness.lessons.experiments.values import Answer, GateClass, read_answer, require_callable
 from harness.lessons.props.transfers import Transfers
 from harness.replay import replay
 
@@ -46,11 +46,7 @@ class Cuts:
 
 
 def cut_gate(
-    payload: Any,
-    required: Iterable[str] = (),
-    size: int = 5,
-    *,
-    gate: Callable[[list[str]], Any] = StreamGate,
+    payload: Any, required: Iterable[str] = (), size: int = 5, *, gate: GateClass = StreamGate
 ) -> Cuts:
     """Feed each prefix to a new `gate(required)`, and finish."""
     check_payload(payload, size)
@@ -70,7 +66,7 @@ def cut_gate(
     def is_whole(answer: Answer) -> bool:
         if whole is not None and (answer.canonical is not None or not whole):
             return answer.canonical in whole
-        # Not JSON, so the only yardstick is what the gate makes of the whole payload.
+        # The payload is not JSON, so compare with what the gate commits at full length.
         if not (last and last.ok):
             return False
         if answer.canonical is not None:

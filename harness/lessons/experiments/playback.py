@@ -6,7 +6,7 @@ from typing import Any
 from harness.document import key_list
 from harness.lessons.checking.runner import Runner, clip
 from harness.lessons.experiments.cuts import check_payload
-from harness.lessons.experiments.values import read_answer, require_callable
+from harness.lessons.experiments.values import GateClass, read_answer, require_callable
 from harness.replay import replay
 
 PIECES = 16
@@ -15,7 +15,7 @@ PIECES = 16
 class Playback:
     """A handler that paints each piece, feeds it to a new gate, and writes only on ok."""
 
-    def __init__(self, gate: Callable[[list[str]], Any], payload: Any, required: Iterable[str]):
+    def __init__(self, gate: GateClass, payload: Any, required: Iterable[str]):
         check_payload(payload)
         require_callable("gate", gate, "the class itself, such as StreamGate")
         keys = key_list(required)
@@ -71,9 +71,7 @@ class Playback:
         return run.value
 
 
-def played(
-    gate: Callable[[list[str]], Any], payload: Any, required: Iterable[str], *, late: bool
-) -> Playback:
+def played(gate: GateClass, payload: Any, required: Iterable[str], *, late: bool) -> Playback:
     """A whole run with no clock: Stop comes halfway, or after the end if `late`."""
     playback = Playback(gate, payload, required)
     for _ in range(len(playback.pieces) + 1 if late else len(playback.pieces) // 2):

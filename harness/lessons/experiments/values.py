@@ -1,10 +1,13 @@
 """Read what a student's gate returned, and check what a student passed to a picture."""
 
 import json
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
 from harness.lessons.checking.runner import WrongShape, clip
+
+GateClass = Callable[[list[str]], Any]  # Called with the required keys, it gives a new gate.
 
 
 def as_json(value: Any, *, sort_keys: bool = False) -> str | None:

@@ -1,4 +1,4 @@
-"""Gates for checks to hand out. Each answers, and is named in errors, as a student's own is."""
+"""Gates that checks give to a student's code. They behave, and are named, like the student's."""
 
 import json
 from contextlib import suppress

@@ -1,4 +1,4 @@
-"""Notebook 5's one live call, and the recording that stands in when there is none."""
+"""Notebook 5's one live call, and the recording that is used when no call is made."""
 
 import sys
 from itertools import count

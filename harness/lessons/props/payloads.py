@@ -1,4 +1,4 @@
-"""Seeded payloads, so that an answer cannot be fitted to the examples."""
+"""Seeded payloads, so that an answer that only repeats the examples fails."""
 
 import json
 from random import Random

@@ -1,4 +1,4 @@
-"""A stream that fails on a script, for a retry loop to meet."""
+"""A stream with simulated failures, for testing a retry loop."""
 
 import json
 from typing import Any
@@ -21,7 +21,7 @@ SCENES = {
 
 
 class ScriptedStream:
-    """Call it with a gate to play the next scene. Once the scenes run out, it plays "whole"."""
+    """Each call feeds a gate one attempt, as the next scene says. Later attempts are "whole"."""
 
     def __init__(self, *scenes: str, payload: str = TRANSFER) -> None:
         for scene in scenes:

@@ -1,4 +1,4 @@
-"""Gemini. It has no terminal event, and STOP can come early, so what follows a STOP undoes it."""
+"""Gemini. It has no terminal event, and can say STOP early: a STOP counts only if it is last."""
 
 from harness.verdict import Ending
 from harness.wire.dialect import Dialect, Route

@@ -93,7 +93,7 @@ def _read_last(response: Json, event_says: str, draft: Draft) -> None:
 
 
 def _read_unstreamed(output: list[Json], draft: Draft) -> None:
-    """Take from the final response each kind of content that no delta has brought."""
+    """Take text, refusals and tool calls from the final response, if none were streamed."""
     had_text, had_refusal, had_calls = map(
         bool, (draft.text.parts, draft.refusal.parts, draft.calls)
     )

@@ -256,7 +256,7 @@ UNREADABLE = {
 @pytest.mark.parametrize("cause", UNREADABLE)
 def test_an_unreadable_notebook_is_named_with_its_cause(cause):
     work = gather(as_uploads({f"{CUT}.ipynb": UNREADABLE[cause], f"{GATE}.ipynb": TWO}))
-    ((notebook, (fault,)),) = work.faults.items()
+    ((notebook, (fault,)),) = work.unusable.items()
     assert notebook.stem == CUT
     assert cause in fault
     assert [each.stem for each in work.copies] == [GATE]

@@ -2,22 +2,29 @@
 
 import os
 import shutil
+import sys
 from pathlib import Path
 
 import pytest
 
 ROOT = Path(__file__).resolve().parent.parent
+SYSTEMS = {
+    "windows": os.name == "nt",
+    "posix": os.name == "posix",
+    "linux": sys.platform == "linux",
+}
 
 
 def pytest_addoption(parser):
     parser.addoption("--slow", action="store_true", help="also run the tests marked slow")
     parser.addoption("--live", action="store_true", help="also call a real model server")
+    parser.addoption("--wine", metavar="CLONE", help="also use this fresh clone under Wine")
     parser.addoption("--no-skips", action="store_true", help="fail the run if any test skips")
 
 
 def pytest_collection_modifyitems(config, items):
-    left_out = [marker for marker in ("slow", "live") if not config.getoption(marker)]
-    left_out += ["windows"] * (os.name != "nt")
+    left_out = [marker for marker in ("slow", "live", "wine") if not config.getoption(marker)]
+    left_out += [system for system, is_this in SYSTEMS.items() if not is_this]
     dropped = {item for item in items if any(map(item.get_closest_marker, left_out))}
     config.hook.pytest_deselected(items=list(dropped))
     items[:] = [item for item in items if item not in dropped]

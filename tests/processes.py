@@ -3,10 +3,33 @@
 import contextlib
 import json
 import os
+import signal
 import subprocess
+import sys
 import time
 
 import psutil
+
+# Windows sends Ctrl-C to a whole console, so a process that is to get one needs its own.
+OWN_CONSOLE = {"creationflags": getattr(subprocess, "CREATE_NO_WINDOW", 0)}
+CTRL_C_IN_ITS_CONSOLE = """
+import ctypes, sys
+windows = ctypes.windll.kernel32
+windows.FreeConsole()
+assert windows.AttachConsole(int(sys.argv[1]))
+windows.SetConsoleCtrlHandler(None, True)
+assert windows.GenerateConsoleCtrlEvent(0, 0)
+"""
+
+
+def send(process, how):
+    """Send "SIGINT" as a terminal's Ctrl-C does, or "SIGKILL" or "SIGTERM"."""
+    if os.name != "nt":
+        process.send_signal(getattr(signal, how))
+    elif how == "SIGINT":
+        subprocess.run([sys.executable, "-c", CTRL_C_IN_ITS_CONSOLE, str(process.pid)], check=True)
+    else:
+        process.kill()
 
 
 def wait_for(condition, seconds=180):
@@ -39,6 +62,7 @@ def running(command, log, *, cwd, env):
             stdin=subprocess.DEVNULL,
             stdout=output,
             stderr=output,
+            **OWN_CONSOLE,
         )
     try:
         yield process

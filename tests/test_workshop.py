@@ -5,7 +5,6 @@ import contextlib
 import json
 import os
 import shutil
-import signal
 import subprocess
 import sys
 import tomllib
@@ -21,7 +20,7 @@ from packaging.utils import canonicalize_name
 
 from tests.course import lab_server
 from tests.course.lab_server import BARE_PYTHON, OFFLINE, ROOT
-from tests.processes import descendants, running, wait_for
+from tests.processes import descendants, running, send, wait_for
 
 SCRIPTS = "Scripts" if os.name == "nt" else "bin"
 ECHO = """
@@ -31,7 +30,6 @@ def main():
     print(json.dumps({"args": sys.argv[1:], "cwd": os.getcwd(), "prefix": sys.prefix} | WORK))
     sys.exit(7 if "fail" in sys.argv else 0)
 """
-posix = pytest.mark.skipif(os.name == "nt", reason="needs POSIX signals")
 
 
 def make_wheel(folder, name, version, files):
@@ -213,23 +211,23 @@ def test_every_library_that_the_package_imports_is_declared():
 
 
 @pytest.mark.slow
-@posix
 def test_an_install_cut_short_in_any_way_is_done_again(tmp_path, online):
     kit, log = make_kit(tmp_path / "kit"), tmp_path / "log"
     command = [BARE_PYTHON, "workshop.py"]
     for how, step in [
-        (signal.SIGINT, b"Making the environment"),
-        (signal.SIGTERM, b"Installing the libraries"),
-        (signal.SIGKILL, b"Installing the libraries"),
+        ("SIGINT", b"Making the environment"),
+        ("SIGTERM", b"Installing the libraries"),
+        ("SIGKILL", b"Installing the libraries"),
     ]:
         with running(command, log, cwd=kit, env=online) as process:
             wait_for(lambda step=step: step in log.read_bytes() and descendants(process))
-            family = descendants(process) if how == signal.SIGKILL else []
-            process.send_signal(how)
+            killed = how == "SIGKILL" or (how == "SIGTERM" and os.name == "nt")
+            family = descendants(process) if killed else []
+            send(process, how)
             for member in family:  # As a power cut would.
                 with contextlib.suppress(psutil.NoSuchProcess):
                     member.kill()
-            assert process.wait(60) in (130, -signal.SIGKILL)
+            assert process.wait(60) == 130 or killed
         assert b"Traceback" not in log.read_bytes()
     next(kit.rglob("site-packages")).joinpath("half_written.py").touch()
     assert echoed(run(kit, "test", env=online))

@@ -1,5 +1,6 @@
 """Read a stream, in any form that a user has it in, as events; and close it afterwards."""
 
+import sys
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import AbstractContextManager, ExitStack, suppress
 from inspect import isgenerator
@@ -145,10 +146,12 @@ def _require_success(status: int, headers: Mapping[str, str]) -> None:
 def _hang_up(response: Any) -> None:
     import socket
 
-    # Closing a socket does not wake a thread that is reading it, but shutting it down does.
+    # A thread that is reading a socket is woken by shutting it down, or on Windows by closing it.
     # Under HTTP/2 other requests share the socket, so there only the response is closed.
     network = response.extensions.get("network_stream")
     if network is None or response.http_version == "HTTP/2":
         response.close()
     elif not response.is_closed:
         network.get_extra_info("socket").shutdown(socket.SHUT_RDWR)
+        if sys.platform == "win32":
+            network.close()

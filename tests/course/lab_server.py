@@ -20,6 +20,7 @@ import tempfile
 import urllib.request
 from dataclasses import dataclass
 from pathlib import Path
+from socket import create_connection
 
 import websocket
 
@@ -51,7 +52,7 @@ class Lab:
     def api(self, path, body=None):
         """The JSON reply to a GET, or to a POST of `body`."""
         data = None if body is None else json.dumps(body).encode()
-        return json.loads(fetch(f"{self.origin}/{path}", self.token, data))
+        return json.loads(fetch(f"{self.origin}/{path}", self.token, data) or "null")
 
     def run(self, code):
         """What the code prints in a new kernel. An exception in it fails the test."""
@@ -59,7 +60,8 @@ class Lab:
         url = f"{self.origin.replace('http', 'ws')}/api/kernels/{kernel}/channels"
         header = {"msg_id": "1", "msg_type": "execute_request", "session": "1", "version": "5.3"}
         request = {"header": header, "parent_header": {}, "metadata": {}, "channel": "shell"}
-        options = {"header": [f"Authorization: token {self.token}"], "http_no_proxy": ["*"]}
+        direct = create_connection(("127.0.0.1", self.port), 180)  # Wine lacks websocket's options.
+        options = {"header": [f"Authorization: token {self.token}"], "socket": direct}
         with contextlib.closing(websocket.create_connection(url, 180, **options)) as socket:
             socket.send(json.dumps(request | {"content": {"code": code, "silent": False}}))
             printed = ""

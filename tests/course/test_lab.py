@@ -1,15 +1,12 @@
 import json
-import os
-import signal
 import socket
 import sys
 import urllib.error
 
-import psutil
 import pytest
 
 from tests.course.lab_server import fetch, serving
-from tests.processes import descendants, is_gone, wait_for
+from tests.processes import descendants, is_gone, send, wait_for
 
 FIRST = "01_cut_the_stream.ipynb"
 
@@ -27,7 +24,7 @@ def write(path, value):
 def stops_cleanly(lab, how):
     family = descendants(lab.process)
     assert family, "a kernel should be running"
-    lab.process.send_signal(how)
+    send(lab.process, how)
     assert lab.process.wait(120) == 0
     wait_for(lambda: all(map(is_gone, family)), 30)
     assert lab.output.rstrip().endswith("JupyterLab has stopped.")
@@ -73,8 +70,9 @@ def test_a_busy_port_gives_way_to_another(lab, busy_port):
 
 
 def test_it_listens_on_loopback_and_wants_its_token(lab):
-    sockets = psutil.Process(lab.process.pid).net_connections()
-    assert {each.laddr.ip for each in sockets if each.status == "LISTEN"} <= {"127.0.0.1"}
+    with socket.socket() as other:  # A server on every address would answer on this one too.
+        other.settimeout(5)
+        assert other.connect_ex(("127.0.0.2", lab.port)) != 0
     with pytest.raises(urllib.error.HTTPError, match="403") as caught:
         fetch(f"{lab.origin}/api/contents")
     caught.value.close()
@@ -85,14 +83,13 @@ def test_the_only_kernel_is_this_python(lab):
     assert lab.run("import sys, harness; print(sys.prefix)") == sys.prefix
 
 
-@pytest.mark.skipif(os.name == "nt", reason="Windows cannot send Ctrl-C to one process")
 def test_ctrl_c_stops_the_server_and_its_kernels(lab):  # Last, since it ends the shared server.
     lab.run("pass")
-    stops_cleanly(lab, signal.SIGINT)
+    stops_cleanly(lab, "SIGINT")
 
 
 @pytest.mark.slow
-@pytest.mark.skipif(os.name == "nt", reason="needs SIGTERM and a shell script")
+@pytest.mark.posix
 def test_the_browser_is_opened_and_sigterm_stops_everything(tmp_path):
     opener = tmp_path / "browser"
     opener.write_bytes(b'#!/bin/sh\ncat "${1#file://}" > "$0.part" && mv "$0.part" "$0.page"\n')
@@ -101,7 +98,7 @@ def test_the_browser_is_opened_and_sigterm_stops_everything(tmp_path):
         wait_for((tmp_path / "browser.page").exists)
         assert lab.url in (tmp_path / "browser.page").read_text(encoding="utf-8")
         lab.run("pass")
-        stops_cleanly(lab, signal.SIGTERM)
+        stops_cleanly(lab, "SIGTERM")
 
 
 @pytest.mark.slow

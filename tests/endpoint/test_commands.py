@@ -1,7 +1,5 @@
 import json
-import os
 import re
-import signal
 import subprocess
 import sys
 import time
@@ -17,13 +15,13 @@ from harness.endpoint.practice.serve import serve
 from harness.testing import assert_safe_to_stop
 from harness.wire import Recording, read_reply
 from tests.endpoint.raw import post, response
+from tests.processes import OWN_CONSOLE, send
 
 # A test run started in the background inherits a Ctrl-C that is ignored.
 CLI = (
     "import signal; signal.signal(signal.SIGINT, signal.default_int_handler); "
     "from harness.cli import main; main()"
 )
-needs_ctrl_c = pytest.mark.skipif(os.name == "nt", reason="Windows cannot send one child a Ctrl-C")
 
 
 @pytest.fixture(autouse=True)
@@ -35,7 +33,7 @@ def _no_key(monkeypatch):
 def running(*arguments):
     command = [sys.executable, "-X", "utf8", "-c", CLI, *map(str, arguments)]
     pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT}
-    with subprocess.Popen(command, encoding="utf-8", **pipes) as process:
+    with subprocess.Popen(command, encoding="utf-8", **pipes, **OWN_CONSOLE) as process:
         try:
             yield process
         finally:
@@ -99,7 +97,6 @@ def test_extra_must_be_an_object(provider, extra, tmp_path):
         record(provider().url, "m", "p", tmp_path / "out", extra=extra)
 
 
-@needs_ctrl_c
 @pytest.mark.parametrize("how", ["SIGINT", "SIGKILL"])
 def test_an_interrupted_record_keeps_what_arrived(how, tmp_path):
     out = tmp_path / "out.jsonl"
@@ -108,7 +105,7 @@ def test_an_interrupted_record_keeps_what_arrived(how, tmp_path):
         with running("record", *options) as process:
             while process.poll() is None and not (out.exists() and b"kept," in out.read_bytes()):
                 time.sleep(0.02)
-            process.send_signal(getattr(signal, how))
+            send(process, how)
             output = process.communicate(timeout=60)[0]
     recording = Recording.load(out)
     assert (recording.reply().text, recording.reply().ending) == ("kept,", "cut")
@@ -117,13 +114,12 @@ def test_an_interrupted_record_keeps_what_arrived(how, tmp_path):
         assert (process.returncode, output) == (130, f"Interrupted. What arrived is in {out}.\n")
 
 
-@needs_ctrl_c
 def test_serve_runs_on_loopback_until_ctrl_c_and_logs_no_key():
     with running("serve", "--port", 0, "--fault", "429,cut", "--fault", "ok") as process:
         url = re.search(r"http://127\.0\.0\.1:\d+$", process.stdout.readline())[0]
         path = "/v1/chat/completions?key=sk-test-123456"
         limited, cut, whole = (post(url, path=path) for _ in range(3))
-        process.send_signal(signal.SIGINT)
+        send(process, "SIGINT")
         output = process.stdout.read()
         assert process.wait(60) == 0
     assert (limited.status, read_reply(cut.body).ending) == (429, "cut")

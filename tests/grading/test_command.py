@@ -4,7 +4,6 @@ import json
 import os
 import re
 import shutil
-import signal
 import sqlite3
 import subprocess
 import sys
@@ -36,7 +35,7 @@ from tests.grading.notebooks import (
     write_tree,
     zipped,
 )
-from tests.processes import is_gone, wait_for
+from tests.processes import OWN_CONSOLE, is_gone, send, wait_for
 
 WRONG = Draft(CUT).write("replay", WRONG_REPLAY)
 ONLY_CUT = {f"{CUT}.ipynb": solved(CUT).data}
@@ -249,7 +248,7 @@ def test_odd_names_stay_apart_and_stay_text(tmp_path, capsys):
 
 
 @pytest.mark.slow
-@pytest.mark.skipif(sys.platform != "linux", reason="needs Linux, where there is a sandbox to lose")
+@pytest.mark.linux
 @pytest.mark.parametrize("cause", ["not installed", "no permission"])
 def test_without_bubblewrap_it_grades_and_says_so(tmp_path, monkeypatch, capsys, cause):
     if cause == "no permission":
@@ -264,8 +263,9 @@ def test_without_bubblewrap_it_grades_and_says_so(tmp_path, monkeypatch, capsys,
 
 
 @pytest.mark.slow
-@pytest.mark.skipif(sys.platform != "linux", reason="needs Linux's signals")
-@pytest.mark.parametrize(("how", "code"), [("SIGINT", 130), ("SIGKILL", -9)])
+@pytest.mark.parametrize(
+    ("how", "code"), [("SIGINT", 130), ("SIGKILL", 1 if os.name == "nt" else -9)]
+)
 def test_an_interrupted_run_leaves_earlier_results_whole(tmp_path, how, code):
     source, out = write_tree(tmp_path / "in", {"ada": ONLY_CUT}), tmp_path / "out"
     grade(source, out)
@@ -277,11 +277,12 @@ def test_an_interrupted_run_leaves_earlier_results_whole(tmp_path, how, code):
         "from harness.cli import main; main()"
     )
     options = ["--out", out, "--jobs", "2", "--cell-seconds", "500"]
-    with subprocess.Popen([sys.executable, "-c", program, "grade", source, *options]) as grader:
+    command = [sys.executable, "-c", program, "grade", source, *options]
+    with subprocess.Popen(command, **OWN_CONSOLE) as grader:
         try:
             wait_for(lambda: (out / "records" / "bo.json").exists(), 240)
             family = psutil.Process(grader.pid).children(recursive=True)
-            grader.send_signal(getattr(signal, how))
+            send(grader, how)
             assert grader.wait(120) == code
         finally:
             grader.kill()

@@ -1,6 +1,7 @@
 """The runner over real clients and real sockets."""
 
 import json
+import socket
 import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing
@@ -17,6 +18,8 @@ from harness.endpoint import PracticeEndpoint, stream_bytes
 from harness.endpoint.client.calls import retry_after
 from harness.jobs import StopButton, run_with_retries
 from harness.jobs.transport import failure_of
+from tests.endpoint.raw import response
+from tests.processes import wait_for
 
 ASK = {"model": "m", "messages": [{"role": "user", "content": "hi"}], "stream": True}
 
@@ -144,6 +147,19 @@ def test_stop_from_another_thread_hangs_up_on_a_stalled_stream(client):
         stop.press()
         assert running.result(30).outcome == "aborted"
         assert len(endpoint.requests) == 1
+
+
+def test_stop_does_not_wait_for_a_server_that_ignores_the_hang_up():
+    stop = StopButton()
+    with ThreadPoolExecutor() as pool, ExitStack() as stack:
+        server = stack.enter_context(socket.create_server(("127.0.0.1", 0)))
+        send = httpx_response(f"http://127.0.0.1:{server.getsockname()[1]}", stack)
+        running = pool.submit(run_with_retries, send, ASK, gate, stop=stop)
+        stack.enter_context(server.accept()[0]).sendall(response(b": hello\n", end=False))
+        wait_for(lambda: stop._listeners)
+        time.sleep(0.2)  # Let it reach the read that would block.
+        stop.press()
+        assert running.result(30).outcome == "aborted"
 
 
 @pytest.mark.parametrize("client", [httpx_response, openai_stream])

@@ -2,10 +2,11 @@
 
 import json
 import math
-import socket
 import threading
-from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager, suppress
+import time
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
+from functools import partial
 from ipaddress import ip_address
 from typing import Any
 from urllib.parse import urlsplit
@@ -16,6 +17,7 @@ from harness.endpoint.client.masking import public_url
 from harness.endpoint.client.request import HttpRequest
 
 CONNECT_SECONDS = 10.0
+READ_SECONDS = 0.1
 
 
 def is_loopback(host: str) -> bool:
@@ -37,15 +39,14 @@ def exchange(request: HttpRequest, timeout: float) -> Iterator[httpx2.Response]:
     url, mask = urlsplit(request.url), request.mask
     where = mask.text(public_url(request.url))
     late = TimeoutError(f"{where} did not finish within {timeout:g} s.")
-    expired = threading.Event()
-    response = None
+    deadline, response = time.monotonic() + timeout, None
+
+    def watch(event: str, info: dict[str, Any]) -> None:
+        if event.endswith(("connect_tcp.complete", "start_tls.complete")):
+            stream = info["return_value"]
+            stream.read = partial(_read_before, deadline, late, stream.read)
+
     with ExitStack() as stack:
-
-        def watch(event: str, info: dict[str, Any]) -> None:
-            if event.endswith("connect_tcp.complete"):
-                connection = info["return_value"].get_extra_info("socket")
-                stack.enter_context(_hang_up_after(timeout, connection, expired))
-
         try:
             # A proxy cannot reach this machine, and plain HTTP need not wait for certificates.
             local = url.scheme == "http" and is_loopback(url.hostname or "")
@@ -64,7 +65,7 @@ def exchange(request: HttpRequest, timeout: float) -> Iterator[httpx2.Response]:
         except (httpx2.InvalidURL, UnicodeError) as error:
             raise ValueError(mask.text(f"The base URL cannot be used: {error}")) from None
         except httpx2.RequestError as error:
-            if expired.is_set() or isinstance(error, httpx2.ReadTimeout):
+            if isinstance(error, httpx2.WriteTimeout):
                 raise late from None
             cause = mask.text(str(error) or type(error).__name__).rstrip(".")
             if response is None:
@@ -73,26 +74,19 @@ def exchange(request: HttpRequest, timeout: float) -> Iterator[httpx2.Response]:
                     "Check the address, and that the server is running."
                 ) from None
             raise ConnectionError(f"The connection broke ({cause}).") from None
-        if expired.is_set():  # With no length and no chunks, our hang-up looks like the end.
-            raise late
 
 
-@contextmanager
-def _hang_up_after(
-    seconds: float, connection: socket.socket, expired: threading.Event
-) -> Iterator[None]:
-    """httpx2 limits each read, so it would never stop a server that keeps sending slowly."""
-    with connection.dup() as handle:  # TLS takes the original over.
+def _read_before(
+    deadline: float, late: Exception, read: Callable[..., bytes], size: int, timeout: object = None
+) -> bytes:
+    """Read in short waits, since Ctrl-C cannot end a wait for a socket on Windows.
 
-        def hang_up() -> None:
-            expired.set()
-            with suppress(OSError):
-                handle.shutdown(socket.SHUT_RDWR)
-
-        timer = threading.Timer(seconds, hang_up)
-        timer.daemon = True
-        timer.start()
+    httpx2's own timeout is for each read, so it never stops a server that keeps sending slowly.
+    """
+    while time.monotonic() < deadline:
         try:
-            yield
-        finally:
-            timer.cancel()
+            return read(size, READ_SECONDS)
+        except Exception as error:
+            if not isinstance(error.__cause__, TimeoutError):
+                raise
+    raise late

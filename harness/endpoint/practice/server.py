@@ -25,6 +25,7 @@ class Server(socketserver.ThreadingTCPServer):
     """Answers each connection on its own thread, for as long as the `with` block lasts."""
 
     allow_reuse_address = sys.platform != "win32"  # There it would let two servers share a port.
+    daemon_threads = sys.platform == "win32"  # There a read that waits cannot be woken, to join it.
     request_queue_size = 512
 
     def __init__(

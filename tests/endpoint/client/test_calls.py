@@ -1,7 +1,10 @@
 import json
 import pickle
 import random
+import shutil
 import socket
+import ssl
+import subprocess
 from datetime import UTC, datetime, timedelta
 from email.utils import format_datetime
 from itertools import pairwise
@@ -239,3 +242,18 @@ def test_a_stream_yields_what_arrived_and_then_raises(fault, error):
     with PracticeEndpoint(faults=[f"{fault}@12"]) as endpoint, pytest.raises(error):
         received.extend(stream_bytes(endpoint.url, "m", "p", timeout=1))
     assert read_reply(received).text == PAYLOAD[:12]
+
+
+@pytest.mark.posix
+def test_over_tls_a_pause_loses_nothing_and_the_time_limit_holds(provider, tmp_path, monkeypatch):
+    if not shutil.which("openssl"):
+        pytest.skip("needs openssl, to make a certificate")
+    make = "openssl req -x509 -newkey rsa:2048 -nodes -keyout key -out cert -subj /CN=test -addext"
+    subprocess.run([*make.split(), "subjectAltName=IP:127.0.0.1"], cwd=tmp_path, check=True)
+    tls = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    tls.load_cert_chain(tmp_path / "cert", tmp_path / "key")
+    monkeypatch.setenv("SSL_CERT_FILE", str(tmp_path / "cert"))
+    monkeypatch.setenv("no_proxy", "*")
+    server = provider(response(b"one ", end=False), 0.35, b"3\r\ntwo\r\n", 120.0, tls=tls)
+    recording = capture(server.url, "m", "p", timeout=3)
+    assert (recording.body, "within 3 s" in recording.stopped) == (b"one two", True)

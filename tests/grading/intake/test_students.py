@@ -207,7 +207,7 @@ def test_a_zip_with_a_password_says_so():
     assert "password" in faults[0]
 
 
-@pytest.mark.skipif(sys.platform != "linux", reason="needs links, and names that are not text")
+@pytest.mark.linux
 def test_links_are_not_followed_and_any_name_will_do(tmp_path):
     write_tree(tmp_path, {"ada": {}, os.fsdecode(b"b\xff"): PAIR})
     (tmp_path / "ada" / "theirs").symlink_to(tmp_path / os.fsdecode(b"b\xff"))

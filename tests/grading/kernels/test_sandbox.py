@@ -15,7 +15,7 @@ from harness.grading.kernels.launch import launcher
 from harness.lessons.outline import PACKAGE
 from tests.grading.notebooks import CUT, read_grades, solved, write_tree, zipped
 
-pytestmark = pytest.mark.usefixtures("sandboxed")
+pytestmark = [pytest.mark.linux, pytest.mark.usefixtures("sandboxed")]
 
 
 def run(kernels, source):

@@ -50,6 +50,20 @@ def test_the_readme_lists_every_page():
     assert [page.name for page in PAGES[1:] if f"{page.name})" not in readme] == []
 
 
+def test_the_map_has_every_room_and_nothing_else():
+    package = ROOT / "harness"
+    rooms = {
+        f"{path.parent.relative_to(package).as_posix()}/"
+        for path in package.glob("*/**/__init__.py")
+    }
+    rooms |= {path.name for path in package.glob("[!_]*.py")}
+    table = (ROOT / "docs" / "contributing.md").read_text("utf-8").split("\n\n")[3]
+    mapped = {
+        name for row in table.splitlines()[2:] for name in re.findall("`(.*?)`", row.split("|")[1])
+    }
+    assert mapped | {"endpoint/"} == rooms
+
+
 def test_the_manual_lists_every_cause_that_the_gate_gives():
     source = "".join(
         (ROOT / "harness" / name).read_text("utf-8") for name in ("gate.py", "document.py")

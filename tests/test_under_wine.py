@@ -30,7 +30,7 @@ def clone(request):
 
 def wine(clone, *command, status=0):
     done = subprocess.run(["wine", *command], cwd=clone, input=b"", capture_output=True)
-    said = (done.stdout + done.stderr).decode("utf-8")
+    said = (done.stdout + done.stderr).decode("utf-8", "replace")
     assert done.returncode == status, said
     assert "Warning" not in said
     return said

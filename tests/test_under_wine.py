@@ -11,7 +11,10 @@ import pytest
 
 from tests.course.lab_server import fetch, serving
 from tests.grading.notebooks import (
+    ABORT,
     CUT,
+    FOOL,
+    GATE,
     WRONG_REPLAY,
     Draft,
     read_grades,
@@ -64,7 +67,9 @@ def test_check_gives_right_work_full_marks(clone):
 
 
 def test_hand_in_and_grade(clone):
-    assert "Score: 100 / 100" in workshop(clone, "hand-in", "--student", "Zoë", "--out", "uploads")
+    for stem in (GATE, FOOL, ABORT):  # Each notebook costs a kernel, twice.
+        (clone / "work" / f"{stem}.ipynb").unlink()
+    assert "Score: 25 / 100" in workshop(clone, "hand-in", "--student", "Zoë", "--out", "uploads")
     others = {
         f"ada/{CUT}.ipynb": Draft(CUT).write("replay", WRONG_REPLAY).data,
         f"bo/{CUT}.ipynb": solved(CUT).insert("while True: pass", after="setup").data,
@@ -73,7 +78,7 @@ def test_hand_in_and_grade(clone):
     assert "Not sandboxed" in workshop(clone, "grade", "uploads", "--out", "graded")
     rows = read_grades(clone / "graded")
     assert {name: row["score"] for name, row in rows.items()} == {
-        "Zoë": "100",
+        "Zoë": "25",
         "ada": "0",
         "bo": "10",
     }

@@ -19,7 +19,7 @@ from harness.lessons.outline import NOTEBOOKS, material
 from harness.wire import read_reply
 from harness.wire.text import escaped
 
-KERNEL_SECONDS = 30
+KERNEL_SECONDS = 30  # of processor time; the clock allows four times as long
 ENDPOINT_SECONDS = 60  # A local server loads its model on the first call.
 LIBRARIES = ("jupyterlab", "nbgrader", "ipykernel", "ipywidgets", "openai", "jiter", "httpx2")
 REINSTALL = (

@@ -6,6 +6,7 @@ httpx2 is imported only when a call is made, so a notebook pays nothing to impor
 import math
 import time
 from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from dataclasses import replace
 from datetime import UTC, datetime
 from pathlib import Path
@@ -94,7 +95,8 @@ def capture(
         if writer:
             writer.close(stopped)
         elif out:
-            out.unlink()
+            with suppress(OSError):  # On Windows, a virus scanner may have it open.
+                out.unlink()
     return replace(head, chunks=tuple(chunks), stopped=stopped)
 
 

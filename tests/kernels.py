@@ -1,5 +1,6 @@
 """Runs a notebook in a fresh kernel of this interpreter, as Run All would."""
 
+import asyncio
 import json
 import os
 import sys
@@ -56,5 +57,7 @@ def run(notebook, folder, *, offline=True, extra=(), env=None):
         manager = AsyncKernelManager(kernel_spec_manager=KernelSpecManager(kernel_dirs=[kernels]))
         env = {**os.environ, "PYTHONPATH": str(material("solutions").parent), **(env or {})}
         client = NotebookClient(notebook, km=manager, timeout=180)
-        client.execute(cwd=str(folder), env=env, cleanup_kc=True)
+        # zmq cannot use the event loop that Windows has by default.
+        with asyncio.Runner(loop_factory=asyncio.SelectorEventLoop) as runner:
+            runner.run(client.async_execute(cwd=str(folder), env=env, cleanup_kc=True))
     return notebook

@@ -20,6 +20,7 @@ NOT_IN_THE_HARNESS = {"save", "fool", "live_pieces", "proof"}
 DOTTED = re.compile(r"\bharness(?:\.[A-Za-z_]\w*)+")
 
 
+@pytest.mark.linux  # The warm parent is one of them.
 def test_every_name_of_ours_in_a_string_resolves(root):
     named = {
         name

@@ -203,7 +203,7 @@ def test_a_path_that_leaves_a_students_folder_in_the_class_zip(tmp_path):
 
 
 def test_a_zip_with_a_password_says_so():
-    (faults,) = gather(as_uploads({"a.zip": encrypted()})).faults.values()
+    (faults,) = gather(as_uploads({"a.zip": encrypted()})).unusable.values()
     assert "password" in faults[0]
 
 
@@ -275,7 +275,7 @@ def test_every_cut_and_nothing_else_is_called_truncated(indent):
 
 
 def test_a_renamed_and_truncated_notebook_is_still_placed():
-    assert [each.stem for each in gather(as_uploads({"x.ipynb": TWO[:-99]})).faults] == [GATE]
+    assert [each.stem for each in gather(as_uploads({"x.ipynb": TWO[:-99]})).unusable] == [GATE]
 
 
 def test_someone_elses_notebook_is_not_ours():

@@ -17,7 +17,7 @@ class Pieces:
         self.held = ""
 
     def add(self, piece: str) -> str:
-        """Keep a piece, and return it. A last half of a pair waits for the next piece."""
+        """Keep a piece, and return it. If it ends in half an emoji, that half is held back."""
         if self.held or not piece.isascii():
             piece, self.held = self.held + piece, ""
             if "\ud800" <= piece[-1] <= "\udbff":

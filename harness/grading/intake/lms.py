@@ -48,7 +48,10 @@ def identify(uploads: Iterable[Upload]) -> dict[str, Who]:
 
 
 def _usernames(heads: set[str]) -> dict[str, Who]:
-    """Split `<assignment>_<username>`. Both may hold `_`, so the common start is the first."""
+    """Take the username from each `<assignment>_<username>`.
+
+    Both parts may hold underscores, so the assignment is the start that all the names share.
+    """
     columns = zip(*(head.split("_")[:-1] for head in heads), strict=False)
     shared = len(list(takewhile(lambda words: len(set(words)) == 1, columns)))
     return {head: Who(head.split("_", max(shared, 1))[-1]) for head in heads}

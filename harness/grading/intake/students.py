@@ -115,7 +115,7 @@ def _may_be_work(file: Upload) -> bool:
 
 
 def _label(top: str, first: Upload) -> str:
-    """What an entry's name says of its owner: nothing, for `work` or `02_build_the_gate (1)`."""
+    """The student's name in an entry's name. `work` and `02_build_the_gate (1)` hold none."""
     if len(first.parts) > 1 and not top.startswith(manifest.ZIP_PREFIX):
         return "" if top in OUR_FOLDERS else top
     if len(first.parts) == 1:

@@ -52,7 +52,7 @@ class Upload:
 
 
 def _clean(name: str) -> str:
-    """macOS spells an accent as two characters, and Linux allows bytes that are no text."""
+    """One spelling for a name: macOS splits off accents, and Linux allows invalid UTF-8."""
     return unicodedata.normalize("NFC", name.encode("utf-8", "replace").decode("utf-8"))
 
 

@@ -53,5 +53,5 @@ def names(source: str) -> Names:
     return Names(frozenset(defines), frozenset(imports), frozenset(uses))
 
 
-# A student's odd escape sequence is no news for the grader's terminal.
+# Keep warnings about a student's code, such as a bad escape, off the grader's terminal.
 warnings.filterwarnings("ignore", module="<cell>")

@@ -54,7 +54,7 @@ class Lenient(StreamGate):
 
 
 class Brace(StreamGate):
-    """Takes any closing brace for the end."""
+    """Says ok whenever the text ends in a closing brace."""
 
     def judge(self, text: str) -> Pair:
         return ("ok", text) if text.endswith("}") else ("partial", len(text))

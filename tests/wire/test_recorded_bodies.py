@@ -1,17 +1,17 @@
 """Every labelled body, fed in every way. The `own` ones need nothing outside the project."""
 
-import importlib
 import io
 import json
 import pickle
 import random
 from codecs import BOM_UTF8
-from types import ModuleType
 
 import httpx2
 import pytest
 
 from harness.wire import CallPiece, ReplyReader, Text, examine, read_events, read_reply
+from harness.wire.dialect import Dialect
+from harness.wire.dialects import dialect_named
 from harness.wire.framing import DONE, Framer
 from tests.wire.bodies import STREAMS, bytewise
 
@@ -111,7 +111,7 @@ def every_prefix(body):
     for cut, byte in enumerate(bytewise(body)):
         copy = io.BytesIO()
         pickler = pickle.Pickler(copy)
-        pickler.dispatch_table = {ModuleType: lambda m: (importlib.import_module, (m.__name__,))}
+        pickler.dispatch_table = {Dialect: lambda dialect: (dialect_named, (reader._name,))}
         pickler.dump(reader)
         yield cut, pickle.loads(copy.getvalue()).close()[-1]
         reader.feed(byte)

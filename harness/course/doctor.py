@@ -102,7 +102,7 @@ class NotebookKernel:
 
             argv = json.loads((SETTINGS / "kernels/python3/kernel.json").read_bytes())["argv"]
             cwd = str(folder) if folder.is_dir() else None
-            started = stack.enter_context(launch.provisioned(argv, cwd, dict(os.environ)))
+            started = stack.enter_context(launch.spawned(argv, cwd, dict(os.environ)))
             self._connection = stack.enter_context(execute.connected(started, Event()))
             if not self._connection.answers():
                 raise OSError("it ended, or did not answer.")

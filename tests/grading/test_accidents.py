@@ -243,7 +243,7 @@ def test_saved_outputs_earn_nothing(score):
 
 @pytest.fixture
 def stock_kernels(monkeypatch):
-    """What macOS and Windows use: Jupyter's provisioner, and no sandbox."""
+    """What macOS and Windows use: a new process for each kernel, and no sandbox."""
     monkeypatch.setattr(launch, "CAN_FORK", False)
     with workers(GRADED) as (_, scorer):
         yield scorer.kernels

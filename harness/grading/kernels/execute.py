@@ -58,23 +58,31 @@ class Connection:
 
     def __init__(self, context: "zmq.Context[Any]", started: Started, stopping: Event) -> None:
         self.process, self.stopping = started.process, stopping
-        info = started.connection
-        key = info["key"]
-        self.session = Session(key=key.encode("ascii") if isinstance(key, str) else key)
+        self.connection_file, self.session = started.connection_file, Session()
         self.shell, self.iopub = context.socket(zmq.DEALER), context.socket(zmq.SUB)
         self.iopub.subscribe(b"")
-        for name, channel in (("shell", self.shell), ("iopub", self.iopub)):
-            separator = "-" if info["transport"] == "ipc" else ":"
-            channel.connect(f"{info['transport']}://{info['ip']}{separator}{info[f'{name}_port']}")
 
     def answers(self) -> bool:
         """Wait until the kernel greets us. From then on, none of its output can be missed."""
+        dialled = False
         for _ in range(round(START_SECONDS / WATCH_SECONDS)):
+            dialled = dialled or self._dial()
             if self.iopub.poll(WATCH_SECONDS * 1000):
                 return True
             if self._usage() is None:
                 break
         return False
+
+    def _dial(self) -> bool:
+        try:
+            info = json.loads(self.connection_file.read_bytes())
+        except (OSError, ValueError):  # The kernel has not finished writing it.
+            return False
+        self.session.key = info["key"].encode("ascii")
+        for name, channel in (("shell", self.shell), ("iopub", self.iopub)):
+            separator = "-" if info["transport"] == "ipc" else ":"
+            channel.connect(f"{info['transport']}://{info['ip']}{separator}{info[f'{name}_port']}")
+        return True
 
     def run(self, source: str, seconds: float) -> Ran:
         ran, began = Ran(), time.monotonic()
@@ -144,7 +152,7 @@ def fresh_kernel(kernels: Launcher) -> Iterator[Connection]:
 @contextmanager
 def connected(started: Started, stopping: Event) -> Iterator[Connection]:
     context = zmq.Context()
-    context.setsockopt(zmq.RECONNECT_IVL, 5)  # We connect before the kernel listens.
+    context.setsockopt(zmq.RECONNECT_IVL, 5)  # We connect before a forked kernel listens.
     context.setsockopt(zmq.MAXMSGSIZE, limits.MESSAGE_BYTES)
     context.setsockopt(zmq.RCVHWM, 32)
     try:

@@ -1,9 +1,9 @@
-"""Start a fresh kernel: forked and sandboxed on Linux, or by Jupyter's own provisioner."""
+"""Start a fresh kernel: forked and sandboxed on Linux, and as a new process elsewhere."""
 
-import asyncio
 import json
 import os
 import secrets
+import signal
 import site
 import socket
 import subprocess
@@ -11,20 +11,18 @@ import sys
 import tempfile
 import threading
 from collections.abc import Iterable, Iterator
-from contextlib import ExitStack, closing, contextmanager, nullcontext, suppress
+from contextlib import ExitStack, contextmanager, nullcontext, suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 import psutil
-from jupyter_client.kernelspec import KernelSpec, KernelSpecManager
-from jupyter_client.manager import AsyncKernelManager
+from jupyter_client.launcher import launch_kernel
 
 from harness.grading.kernels import sandbox
 from harness.lessons.outline import PACKAGE
 
 CAN_FORK = sys.platform == "linux"
-GRADING_KERNEL = [sys.executable, "-m", "harness.grading.kernels.process", "{connection_file}"]
+GRADING_KERNEL = ["python", "-m", "harness.grading.kernels.process", "{connection_file}"]
 CHANNELS = ("shell", "iopub", "stdin", "control", "hb")
 # Python needs these to start. Nothing else of the grader's environment is passed on.
 INHERITED = ("SYSTEMROOT", "WINDIR", "COMSPEC", "LD_LIBRARY_PATH", "PYTHONHOME")
@@ -33,7 +31,7 @@ INHERITED = ("SYSTEMROOT", "WINDIR", "COMSPEC", "LD_LIBRARY_PATH", "PYTHONHOME")
 @dataclass(frozen=True)
 class Started:
     process: psutil.Process
-    connection: dict[str, Any]  # What a Jupyter connection file holds.
+    connection_file: Path  # In Jupyter's format. The kernel may not have written it yet.
 
 
 class Launcher:
@@ -65,7 +63,7 @@ class Launcher:
             if self._requests:
                 kernel = self._forked(Path(name), options)
             else:
-                kernel = provisioned(GRADING_KERNEL, name, _environment(name))
+                kernel = spawned(GRADING_KERNEL, name, _environment(name))
             with kernel as started:
                 yield started
 
@@ -92,7 +90,7 @@ class Launcher:
             if "error" in reply:
                 raise OSError(f"kernels cannot start: {reply['error']}")
             try:
-                yield Started(psutil.Process(reply["pid"]), connection | ports)
+                yield Started(psutil.Process(reply["pid"]), connection_file)
             finally:
                 lifeline.shutdown(socket.SHUT_WR)
                 lifeline.recv(1)  # Returns once the kernel is gone.
@@ -138,28 +136,37 @@ def _warm_parent(scratch: Path, task_ids: Iterable[str]) -> Iterator[socket.sock
 
 
 @contextmanager
-def provisioned(argv: list[str], folder: str | None, env: dict[str, str]) -> Iterator[Started]:
-    """A kernel that Jupyter starts with this command, whichever kernels are installed."""
+def spawned(argv: list[str], folder: str | None, env: dict[str, str]) -> Iterator[Started]:
+    """A kernel from the command in a kernel.json, run by this Python.
 
-    class Only(KernelSpecManager):
-        def get_kernel_spec(self, kernel_name: str) -> KernelSpec:
-            return KernelSpec(argv=argv)
+    The kernel picks its own ports. Jupyter's manager would pick them seconds earlier, and the
+    kernel dies if another program takes one meanwhile.
+    """
+    with tempfile.TemporaryDirectory(prefix="hs-", ignore_cleanup_errors=True) as private:
+        connection_file = Path(private, "kernel.json")
+        values = {"python": sys.executable, "{connection_file}": str(connection_file)}
+        command, quiet = [values.get(part, part) for part in argv], subprocess.DEVNULL
+        # Windows sends Ctrl-C to every process in a group, and it is ours to handle.
+        group = getattr(subprocess, "CREATE_NEW_PROCESS_GROUP", 0)
+        with launch_kernel(command, None, quiet, quiet, env, cwd=folder, creationflags=group) as it:
+            process = psutil.Process(it.pid)
+            try:
+                yield Started(process, connection_file)
+            finally:
+                _end(process)
 
-    manager = AsyncKernelManager(kernel_spec_manager=Only())
-    quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
-    # Windows sends Ctrl-C to every process in a group, and it is ours to handle.
-    group = {"creationflags": getattr(subprocess, "CREATE_NEW_PROCESS_GROUP", 0)}
-    with closing(asyncio.new_event_loop()) as loop:
-        loop.run_until_complete(manager.start_kernel(cwd=folder, env=env, **quiet, **group))
-        process = psutil.Process(getattr(manager.provisioner, "pid"))  # noqa: B009
-        try:
-            yield Started(process, dict(manager.get_connection_info()))
-        finally:
-            with suppress(psutil.Error):
-                for child in (children := process.children(recursive=True)):
-                    child.kill()
-                psutil.wait_procs(children, 1)  # Windows cannot delete a process's own folder.
-            loop.run_until_complete(manager.shutdown_kernel(now=True))
+
+def _end(kernel: psutil.Process) -> None:
+    family = [kernel]
+    with suppress(psutil.Error):
+        family += kernel.children(recursive=True)
+    if sys.platform != "win32":  # Its group also holds what a cell left in the background.
+        with suppress(OSError):
+            os.killpg(kernel.pid, signal.SIGKILL)
+    for process in family:
+        with suppress(psutil.Error):
+            process.kill()
+    psutil.wait_procs(family, 1)  # Windows cannot delete a process's own folder.
 
 
 def _environment(home: str) -> dict[str, str]:

@@ -1,0 +1,47 @@
+"""Starting and ending a kernel where there is no fork, as on Windows and macOS."""
+
+import sys
+
+import psutil
+import pytest
+
+from harness.grading.kernels import launch
+from harness.grading.kernels.execute import fresh_kernel
+from tests.grading.notebooks import write_tree
+
+pytestmark = pytest.mark.slow
+
+# What any other program may do to a free port, in the seconds that a kernel takes to load.
+TAKE_THE_PORTS = b"""import json, os, socket, sys
+if os.path.isfile(file := sys.orig_argv[-1]):
+    ports = [value for name, value in json.load(open(file)).items() if name.endswith("_port")]
+    taken = [socket.create_server(("127.0.0.1", port)) for port in ports]
+"""
+
+
+@pytest.fixture(autouse=True)
+def no_fork(monkeypatch, tmp_path):
+    monkeypatch.setattr(launch, "CAN_FORK", False)
+    monkeypatch.setenv("PYTHONPATH", str(tmp_path))
+
+
+def test_no_port_can_be_taken_from_a_kernel_while_it_loads(tmp_path):
+    write_tree(tmp_path, {"sitecustomize.py": TAKE_THE_PORTS})
+    with launch.launcher() as kernels, fresh_kernel(kernels) as kernel:
+        assert kernel.run("print(6 * 7)", 60).printed == "42\n"
+        assert kernel.session.key
+
+
+def test_a_kernel_that_ends_while_it_loads_is_an_error(tmp_path):
+    write_tree(tmp_path, {"zmq.py": b"raise SystemExit(1)"})
+    with launch.launcher() as kernels, pytest.raises(OSError, match="did not start"):
+        fresh_kernel(kernels).__enter__()
+
+
+def test_what_a_kernel_started_ends_with_it():
+    sleep = [sys.executable, "-c", "import time; time.sleep(120)"]
+    with launch.launcher() as kernels, fresh_kernel(kernels) as kernel:
+        ran = kernel.run(f"import subprocess; print(subprocess.Popen({sleep!r}).pid)", 60)
+        family = [kernel.process, psutil.Process(int(ran.printed))]
+    psutil.wait_procs(family, 1)
+    assert [p for p in family if p.is_running() and p.status() != psutil.STATUS_ZOMBIE] == []

@@ -9,6 +9,7 @@ which would cost stock nbgrader 30 seconds a cell. Both graders must give the sa
 
 import csv
 import json
+import os
 import shutil
 import sys
 import tempfile
@@ -102,6 +103,8 @@ def stock(folder: Path) -> tuple[float, float, Marks]:
 
 
 def main(size: int = 20) -> None:
+    # Stock nbgrader runs the `alembic` command, which is beside this Python.
+    os.environ["PATH"] = os.pathsep.join([str(Path(sys.executable).parent), os.environ["PATH"]])
     with tempfile.TemporaryDirectory() as scratch:
         small, large = Path(scratch, "small"), Path(scratch, "large")
         write_class(small / "submitted", size)

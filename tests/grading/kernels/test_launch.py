@@ -8,6 +8,7 @@ import pytest
 from harness.grading.kernels import launch
 from harness.grading.kernels.execute import fresh_kernel
 from tests.grading.notebooks import write_tree
+from tests.processes import is_gone
 
 pytestmark = pytest.mark.slow
 
@@ -44,4 +45,4 @@ def test_what_a_kernel_started_ends_with_it():
         ran = kernel.run(f"import subprocess; print(subprocess.Popen({sleep!r}).pid)", 60)
         family = [kernel.process, psutil.Process(int(ran.printed))]
     psutil.wait_procs(family, 1)
-    assert [p for p in family if p.is_running() and p.status() != psutil.STATUS_ZOMBIE] == []
+    assert [p for p in family if not is_gone(p)] == []

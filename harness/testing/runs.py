@@ -13,8 +13,9 @@ from functools import partial
 from typing import Any
 
 from harness.endpoint.practice.faults import OK, Fault
+from harness.endpoint.practice.response import Response
 from harness.endpoint.practice.routes import route
-from harness.endpoint.practice.script import Response, Script
+from harness.endpoint.practice.script import Script
 from harness.endpoint.practice.server import Server
 from harness.endpoint.practice.writer import Form
 from harness.wire.dialects import DIALECTS

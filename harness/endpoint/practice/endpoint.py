@@ -8,8 +8,9 @@ from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any, Self
 
 from harness.endpoint.practice.faults import OK, Fault, parse_fault
+from harness.endpoint.practice.response import Response
 from harness.endpoint.practice.routes import Incoming, route
-from harness.endpoint.practice.script import Payload, Response, Script, refusal
+from harness.endpoint.practice.script import Payload, Script, refusal
 from harness.endpoint.practice.writer import Form
 from harness.replay import PAYLOAD
 from harness.wire.fields import Json

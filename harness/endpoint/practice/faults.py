@@ -12,12 +12,19 @@ KINDS = {
     "cap-closed": "a token cap ends the reply, with the document's braces closed",
     "error": "an error event arrives under HTTP 200",
     "failed": "a response.failed event arrives (in other dialects, an error event)",
+    "filter": "a content filter ends the reply",
+    "refusal": "a refusal ends the reply, and the finish reason says so",
+    "refusal-stop": "a refusal comes in place of the reply, with the usual finish reason",
+    "unknown": "the reply ends with a finish reason that nobody knows",
+    "cap-hidden": "a token cap ends the reply, with the usual finish reason",
+    "split": "the whole reply, with every event split over several reads",
 }
 DISCONNECTS = ("cut", "reset", "stall")  # These can fall on any byte; the rest are events.
 SPELLING = (
     "Add @N to stop after N characters of the payload (the default is halfway), or, for cut, "
-    "reset and stall, @Nb to stop after N bytes of the body. An HTTP status such as 429 or 502 "
-    "is a fault too, and 429@S sets Retry-After to S seconds."
+    "reset and stall, @Nb to stop after N bytes of the body. split@Nb sends two reads, with N "
+    "bytes in the first. An HTTP status such as 429 or 502 is a fault too, and 429@S sets "
+    "Retry-After to S seconds."
 )
 _FAULT = re.compile(r"([a-z-]+|[45][0-9][0-9])(?:@([0-9]{1,9})(b)?)?")
 
@@ -38,7 +45,8 @@ OK = Fault("ok")
 def parse_fault(text: str | int) -> Fault:
     if match := _FAULT.fullmatch(str(text).strip().lower()):
         kind, at, unit = match.groups()
-        placed_well = kind in DISCONNECTS if unit else not (at and kind == "ok")
+        in_characters = not (at and kind in ("ok", "split"))
+        placed_well = kind in (*DISCONNECTS, "split") if unit else in_characters
         if placed_well and (kind in KINDS or kind.isdigit()):
             return Fault(kind, int(at) if at else None, bool(unit))
     raise ValueError(f"{text!r:.60} is not a fault: use one of {', '.join(KINDS)}. {SPELLING}")

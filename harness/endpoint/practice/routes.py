@@ -5,7 +5,8 @@ from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from email.message import Message
 
-from harness.endpoint.practice.script import Response, refusal
+from harness.endpoint.practice.response import Response
+from harness.endpoint.practice.script import refusal
 from harness.endpoint.practice.writer import Form, encode
 from harness.endpoint.practice.writers import WRITERS
 from harness.endpoint.practice.writers.openai_chat import CREATED

@@ -4,19 +4,28 @@ import json
 import math
 import re
 from collections import defaultdict
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from functools import lru_cache
 from pathlib import Path
-from typing import Any, AnyStr
+from typing import Any, Protocol, runtime_checkable
 
 from harness.endpoint.practice.faults import DISCONNECTS, Fault
+from harness.endpoint.practice.response import JSON_TYPE, Response, Silence, broken_up, first
 from harness.endpoint.practice.writer import OVERLOADED, End, Form, Outgoing, Part, encode
 from harness.endpoint.practice.writers import WRITERS
 from harness.verdict import Ending
-from harness.wire import CallPiece, Recording, Text, read_events
+from harness.wire import CallPiece, Recording, Text, ToolCall, read_events
 from harness.wire.text import parsed
 
-Payload = str | dict[str, Any] | list[Any] | int | float | Recording | Path
+
+@runtime_checkable
+class PydanticModel(Protocol):
+    def model_dump_json(self, *, by_alias: bool) -> str: ...
+
+
+Payload = (
+    str | dict[str, Any] | list[Any] | int | float | PydanticModel | ToolCall | Recording | Path
+)
 
 MAX_PAYLOAD = 1_000_000  # characters
 FINE_UP_TO = 500  # A longer payload goes in 100 equal pieces, or a sweep would take hours.
@@ -28,21 +37,19 @@ ENDS: dict[str, End] = {
     "cap-closed": "length",
     "error": "error",
     "failed": "failed",
+    "filter": "filter",
+    "refusal": "refusal",
+    "refusal-stop": "refusal-stop",
+    "unknown": "unknown",
+    "cap-hidden": "complete",
 }
+OPTIONAL = ("filter", "refusal", "refusal-stop", "unknown", "cap-hidden")
+BETWEEN_READS = 0.005  # seconds, so that a client does not get both halves of a split at once
 RECORDED_ENDS: dict[Ending, End] = {
     Ending.complete: "complete",
     Ending.length: "length",
     Ending.cut: "cut",
 }
-JSON_TYPE = {"Content-Type": "application/json"}
-
-
-@dataclass(frozen=True)
-class Response:
-    events: tuple[bytes, ...]
-    headers: dict[str, str] = field(default_factory=JSON_TYPE.copy)
-    status: int = 200
-    then: str = "cut"  # how the body ends: cleanly, or by "reset" or "stall"
 
 
 class Script:
@@ -56,21 +63,36 @@ class Script:
         self.dialect: str | None = None  # a recording's own
         if tool is not None and not (isinstance(tool, str) and tool.strip()):
             raise ValueError(f"tool must be the name of a tool, not {tool!r:.60}.")
+        calls = _tool_calls(payload)
+        if tool is not None and (calls or isinstance(payload, Recording | Path)):
+            raise ValueError("This payload brings its own tool calls: leave out the tool.")
         if isinstance(payload, Recording | Path):
-            if tool is not None:
-                raise ValueError("A recording brings its own tool calls: leave out the tool.")
             self._load(Recording.load(payload) if isinstance(payload, Path) else payload)
         else:
-            self.parts = [Part(_split(_as_text(payload)), tool)]
-            if tool and self.parts[0].as_object() is None:
+            self.parts = [Part(_split(_as_text(c.arguments)), c.name, c.id) for c in calls]
+            self.parts = self.parts or [Part(_split(_as_text(payload)), tool)]
+            if any(part.tool and part.as_object() is None for part in self.parts):
                 raise ValueError("A tool's arguments must be a JSON object; this payload is not.")
-        self.size = sum(len(part.text) for part in self.parts)
+        self.text = "".join(part.text for part in self.parts)
+        self.size = len(self.text)
+
+    @classmethod
+    def of(cls, parts: list[Part]) -> "Script":
+        script = cls("".join(part.text for part in parts))
+        script.parts = parts
+        return script
 
     def _respond(self, form: Form, fault: Fault) -> Response:
         if fault.kind == "ok":
             return self.whole(form)
         if fault.kind.isdigit():
             return _status_fault(form, int(fault.kind), fault.at)
+        if not has_fault(form.dialect, fault.kind):
+            return refusal(form.dialect, 400, f"{form.dialect} has no fault {fault.kind}.")
+        if fault.kind == "split":
+            return _in_awkward_reads(self.whole(form), fault.at)
+        if fault.kind == "refusal-stop":
+            return _write([Part(())], "refusal-stop", form)
         at = self.size // 2 if fault.at is None else fault.at
         if fault.kind not in DISCONNECTS:
             return _write(self.prefix(at, close=fault.kind == "cap-closed"), ENDS[fault.kind], form)
@@ -79,7 +101,7 @@ class Script:
         whole = self.whole(form)
         if not fault.in_bytes:  # One JSON body has no events, so it is cut in proportion.
             at = (sum(map(len, whole.events)) - 1) * min(at, self.size) // max(self.size, 1)
-        return replace(whole, events=_first(whole.events, at), then=fault.kind)
+        return replace(whole, events=first(whole.events, at), then=fault.kind)
 
     def whole(self, form: Form) -> Response:
         if self._recorded:
@@ -94,8 +116,11 @@ class Script:
         """The first `size` characters. With `close`, their open brackets and quotes are closed."""
         for index, part in enumerate(self.parts):
             if size <= len(part.text):
-                pieces = _first(part.pieces, size)
-                return [*self.parts[:index], Part(_closed(pieces) if close else pieces, part.tool)]
+                pieces = first(part.pieces, size)
+                return [
+                    *self.parts[:index],
+                    replace(part, pieces=_closed(pieces) if close else pieces),
+                ]
             size -= len(part.text)
         return self.parts
 
@@ -118,6 +143,10 @@ class Script:
         self._recorded = _as_recorded(recording, self.dialect or "openai-chat")
 
 
+def has_fault(dialect: str, kind: str) -> bool:
+    return kind not in OPTIONAL or kind in WRITERS[dialect].faults
+
+
 def refusal(dialect: str, status: int, message: str, **headers: str) -> Response:
     body = encode(WRITERS[dialect].error(status, message))
     return Response((body,), JSON_TYPE | headers, status)
@@ -132,11 +161,18 @@ def _status_fault(form: Form, status: int, wait: int | None) -> Response:
     return refusal(form.dialect, status, f"The practice endpoint says {status}.", **headers)
 
 
+def _in_awkward_reads(whole: Response, at: int | None) -> Response:
+    if at is None:
+        return replace(whole, events=broken_up(whole.events))
+    halves = whole.body[:at], whole.body[at:]
+    return replace(whole, events=halves, silence=Silence(1, BETWEEN_READS))
+
+
 def _write(parts: list[Part], end: End, form: Form) -> Response:
     writer, reply = WRITERS[form.dialect], Outgoing(parts, end, form)
     if form.streamed:
         return Response(tuple(writer.stream(reply)), _content_type(form))
-    if end in ("complete", "length"):
+    if reply.has_reason:
         return Response((encode(writer.plain(reply)),))
     return refusal(form.dialect, 500, OVERLOADED, **{"retry-after-ms": "1"})  # SDKs need not wait.
 
@@ -153,8 +189,8 @@ def _as_recorded(recording: Recording, dialect: str) -> tuple[Form, Response]:
     is_sse = writer.content_type == "text/event-stream"
     events = _SSE_EVENT.findall(body) if is_sse else body.splitlines(keepends=True)
     events = events if streamed else [body]
-    first = parsed(events[0]) if events else None
-    variants = (key for key in writer.variants.values() if isinstance(first, dict) and key in first)
+    head = parsed(events[0]) if events else None
+    variants = (key for key in writer.variants.values() if isinstance(head, dict) and key in head)
     form = Form(dialect, streamed, next(variants, ""))
     headers = _content_type(form)
     if (wait := recording.headers.get("retry-after", "")).isascii() and wait.isdigit():
@@ -162,13 +198,20 @@ def _as_recorded(recording: Recording, dialect: str) -> tuple[Form, Response]:
     return form, Response(tuple(events), headers, recording.status)
 
 
+def _tool_calls(payload: object) -> list[ToolCall]:
+    listed: list[Any] = payload if isinstance(payload, list) else [payload]
+    return listed if all(isinstance(call, ToolCall) for call in listed) else []
+
+
 def _as_text(payload: object) -> str:
-    if isinstance(payload, dict | list | int | float):
+    if isinstance(payload, PydanticModel) and not isinstance(payload, type):
+        payload = payload.model_dump_json(by_alias=True)  # Aliases are what it parses.
+    elif isinstance(payload, dict | list | int | float):
         payload = json.dumps(payload, ensure_ascii=False)
     if not isinstance(payload, str):
         raise TypeError(
-            "payload must be the reply's text, a value to send as JSON, a Recording, "
-            f"or the Path of a capture, not {type(payload).__name__}"
+            "payload must be the reply's text, a value or a pydantic model to send as JSON, "
+            f"a ToolCall, a Recording, or the Path of a capture, not {type(payload).__name__}"
         )
     if len(payload) > MAX_PAYLOAD:
         raise ValueError(f"The payload is over the limit of {MAX_PAYLOAD:,} characters.")
@@ -181,17 +224,6 @@ def _split(text: str) -> tuple[str, ...]:
         return tuple(text[start : start + size] for start in range(0, len(text), size))
     pieces = _PIECE.findall(text)
     return tuple(pieces if len(pieces) > 1 else text)
-
-
-def _first(pieces: tuple[AnyStr, ...], size: int) -> tuple[AnyStr, ...]:
-    """The pieces that make up the first `size` characters or bytes; the last may be cut."""
-    kept: list[AnyStr] = []
-    for piece in pieces:
-        if size <= 0:
-            break
-        kept.append(piece[:size])
-        size -= len(piece)
-    return tuple(kept)
 
 
 def _closed(pieces: tuple[str, ...]) -> tuple[str, ...]:

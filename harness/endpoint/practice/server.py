@@ -13,8 +13,8 @@ from http.server import BaseHTTPRequestHandler
 from typing import Any, Self
 from urllib.parse import unquote
 
+from harness.endpoint.practice.response import Response
 from harness.endpoint.practice.routes import Incoming
-from harness.endpoint.practice.script import Response
 
 MAX_REQUEST = 16 * 1024 * 1024
 PATIENCE = 600.0  # Seconds that a stall lasts, and that a silent client may hold its thread.
@@ -50,7 +50,7 @@ class Server(socketserver.ThreadingTCPServer):
         self.url = f"http://{f'[{host}]' if ':' in host else host}:{self.server_address[1]}"
 
     def __enter__(self) -> Self:
-        threading.Thread(target=self.serve_forever, args=(0.02,), daemon=True).start()
+        threading.Thread(target=lambda: self.serve_forever(0.02), daemon=True).start()
         return self
 
     def __exit__(self, *_: object) -> None:
@@ -117,26 +117,37 @@ class _Handler(BaseHTTPRequestHandler):
 
     def _send(self, response: Response) -> None:
         chunked = self.request_version != "HTTP/1.0"
+        silence, events = response.silence, response.events
+        if silence and silence.after is None:
+            silence.keep()
         self.send_response_only(response.status)
         for name, value in response.headers.items():
             self.send_header(name, value)
         if chunked:
             self.send_header("Transfer-Encoding", "chunked")
-        self.send_header("Connection", "close")
+        if response.then != "reset":  # After this header, Node takes a reset for a clean end.
+            self.send_header("Connection", "close")
         self.end_headers()
         if self.command == "HEAD":
             return
-        events = [b"%x\r\n%b\r\n" % (len(e), e) if chunked else e for e in response.events if e]
-        for number, event in enumerate(events if self.server.delay else [b"".join(events)]):
-            if number and self.server.closing.wait(self.server.delay):
-                return
-            self.wfile.write(event)
+        if silence and silence.after is not None:
+            self._write(events[: silence.after], chunked)
+            silence.keep()
+            events = events[silence.after :]
+        self._write(events, chunked)
         if response.then == "stall":
             self.connection.recv(1)  # This returns when the client gives up.
         elif response.then == "reset":
             self._reset()
         elif chunked:
             self.wfile.write(b"0\r\n\r\n")
+
+    def _write(self, events: tuple[bytes, ...], chunked: bool) -> None:
+        chunks = [b"%x\r\n%b\r\n" % (len(e), e) if chunked else e for e in events if e]
+        for number, chunk in enumerate(chunks if self.server.delay else [b"".join(chunks)]):
+            if number and self.server.closing.wait(self.server.delay):
+                raise ConnectionAbortedError("The server is closing.")
+            self.wfile.write(chunk)
 
     def _reset(self) -> None:
         """Break the connection, but only so that the client still reads all that was sent.

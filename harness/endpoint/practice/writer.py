@@ -11,8 +11,12 @@ from harness.wire.text import parsed
 
 MODEL = "practice-½"  # So that every stream has a multi-byte character to be cut inside.
 OVERLOADED = "The practice endpoint is overloaded, on purpose."
+REFUSAL = ("I cannot help ", "with that.")
+NEW_REASON = "a_reason_nobody_knows"
 
-End = Literal["complete", "length", "error", "failed", "cut"]
+End = Literal[
+    "complete", "length", "error", "failed", "cut", "filter", "refusal", "refusal-stop", "unknown"
+]
 
 _encode = json.JSONEncoder(ensure_ascii=False, separators=(",", ":")).encode
 # Some SDKs end a line at the first three, and UTF-8 cannot hold half a surrogate pair.
@@ -35,6 +39,7 @@ class Part:
 
     pieces: tuple[str, ...]
     tool: str | None = None
+    id: str = ""  # the call's id, if it is not to be made from its position
 
     @property
     def text(self) -> str:
@@ -51,6 +56,11 @@ class Outgoing:
     parts: list[Part]
     end: End
     form: Form
+
+    @property
+    def has_reason(self) -> bool:
+        """Whether the provider ends it in good order, with a finish reason of some kind."""
+        return self.end not in ("error", "failed", "cut")
 
     @property
     def pieces(self) -> list[str]:
@@ -74,13 +84,15 @@ class Outgoing:
 @dataclass(frozen=True)
 class Writer:
     stream: Callable[[Outgoing], Iterator[bytes]]  # the events of a streamed reply
-    plain: Callable[[Outgoing], Json]  # the one body of a reply that is complete or capped
+    plain: Callable[[Outgoing], Json]  # the one body of a reply that has a reason
     error: Callable[[int, str], Json]  # the body of an HTTP error, from its status and message
     # Whether a request, with this path and this body, asks for a stream.
     streams: Callable[[str, Json], object] = lambda path, body: body.get("stream")
     content_type: str = "text/event-stream"  # any other is taken to have one event on each line
     # The routes whose events have another shape, each with a key that only those events have.
     variants: Mapping[str, str] = field(default_factory=dict)
+    # The faults that only some providers have, of those in script.OPTIONAL.
+    faults: tuple[str, ...] = ()
 
 
 def encode(value: Json) -> bytes:

@@ -13,7 +13,7 @@ import pytest
 
 from harness import PAYLOAD
 from harness.endpoint import PracticeEndpoint, capture
-from harness.wire import Chunk, Recording, read_reply
+from harness.wire import Chunk, Recording, ToolCall, read_reply
 from tests.endpoint.raw import DIALECTS, content, post
 
 every_dialect = pytest.mark.parametrize("dialect", DIALECTS)
@@ -77,6 +77,48 @@ def test_a_request_for_no_stream_gets_one_json_body(dialect, tool):
     assert read_reply(capped.body).ending == "length"
     assert error.status == 500
     assert cut.body == whole.body[:-1]
+
+
+OPTIONAL_FAULTS = {
+    "filter@12": (PAYLOAD[:12], "filtered", {"openai-chat", "openai-responses", "gemini"}),
+    "refusal@12": (PAYLOAD[:12], "refused", {"anthropic"}),
+    "refusal-stop": ("", "refused", {"openai-chat", "openai-responses"}),
+    "unknown@12": (PAYLOAD[:12], "unknown", set(DIALECTS)),
+    "cap-hidden@12": (PAYLOAD[:12], "complete", {"openai-chat", "openai-responses"}),
+}
+
+
+@every_dialect
+@pytest.mark.parametrize("fault", OPTIONAL_FAULTS)
+def test_a_fault_that_only_some_dialects_have(url, dialect, fault):
+    text, ending, dialects = OPTIONAL_FAULTS[fault]
+    for stream in (True, False):
+        got = post(f"{url}/fault/{fault}", dialect, stream=stream)
+        if dialect in dialects:
+            reply = read_reply(got.body, dialect)
+            assert (reply.text, reply.ending) == (text, ending)
+        else:
+            assert (got.status, b"has no fault" in got.body) == (400, True)
+
+
+@every_dialect
+@pytest.mark.parametrize(("fault", "reads"), [("split", range(50, 200)), ("split@9b", [2])])
+def test_a_split_changes_the_reads_and_no_byte(url, dialect, fault, reads):
+    whole, split = (capture(f"{url}/fault/{f}", "m", "p", dialect=dialect) for f in ("ok", fault))
+    assert split.body == whole.body
+    assert len(split.chunks) in reads
+
+
+def test_a_reset_does_not_announce_a_close_which_node_would_take_for_the_end(url):
+    assert "Connection" not in post(f"{url}/fault/reset").headers
+    assert post(f"{url}/fault/cut").headers["Connection"] == "close"
+
+
+@pytest.mark.parametrize("dialect", ["openai-chat", "openai-responses", "anthropic"])
+def test_tool_calls_are_a_payload(dialect):
+    calls = [ToolCall("pay", '{"n": 1}', "mine"), ToolCall("tell", '{"n": 2}', "yours")]
+    with PracticeEndpoint(calls) as endpoint:
+        assert read_reply(post(endpoint.url, dialect).body).tool_calls == calls
 
 
 @every_dialect
@@ -216,7 +258,7 @@ def test_a_recorded_status_is_served_again():
 
 @pytest.mark.parametrize(
     "options",
-    [{"faults": [fault]} for fault in ("", "200", "ok@1", "cap@1b", "cut@-1", "429@1b")]
+    [{"faults": [fault]} for fault in ("", "200", "ok@1", "cap@1b", "cut@-1", "429@1b", "split@1")]
     + [{"delay": -1}, {"delay": float("nan")}, {"host": ""}, {"tool": ""}],
 )
 def test_bad_options_are_refused_at_once(options):

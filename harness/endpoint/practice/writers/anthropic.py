@@ -2,10 +2,19 @@
 
 from collections.abc import Iterator
 
-from harness.endpoint.practice.writer import MODEL, OVERLOADED, Outgoing, Part, Writer, named
+from harness.endpoint.practice.writer import (
+    MODEL,
+    NEW_REASON,
+    OVERLOADED,
+    Outgoing,
+    Part,
+    Writer,
+    named,
+)
 from harness.wire.fields import Json
 
 MESSAGE = {"id": "msg_practice", "type": "message", "role": "assistant", "model": MODEL}
+UNFINISHED = {"length": "max_tokens", "refusal": "refusal", "unknown": NEW_REASON}
 ERRORS = {429: "rate_limit_error", 529: "overloaded_error"}
 
 
@@ -23,13 +32,13 @@ def _events(reply: Outgoing) -> Iterator[Json]:
     blank: Json = {"content": [], "stop_reason": None, "stop_sequence": None}
     yield {"type": "message_start", "message": MESSAGE | blank | _usage(0)}
     for index, part in enumerate(reply.parts):
-        empty = _block(index, Part((), part.tool))
+        empty = _block(index, Part((), part.tool, part.id))
         yield {"type": "content_block_start", "index": index, "content_block": empty}
         kind, field = ("input_json_delta", "partial_json") if part.tool else ("text_delta", "text")
         for piece in part.pieces:
             delta = {"type": kind, field: piece}
             yield {"type": "content_block_delta", "index": index, "delta": delta}
-        if index < len(reply.parts) - 1 or reply.end in ("complete", "length"):
+        if index < len(reply.parts) - 1 or reply.has_reason:
             yield {"type": "content_block_stop", "index": index}
     if reply.end in ("error", "failed"):
         yield error(529, OVERLOADED)
@@ -41,20 +50,19 @@ def _events(reply: Outgoing) -> Iterator[Json]:
 def _block(index: int, part: Part) -> Json:
     if part.tool is None:
         return {"type": "text", "text": part.text}
-    arguments = part.as_object() or {}
-    return {"type": "tool_use", "id": f"toolu_{index}", "name": part.tool, "input": arguments}
+    call_id, arguments = part.id or f"toolu_{index}", part.as_object() or {}
+    return {"type": "tool_use", "id": call_id, "name": part.tool, "input": arguments}
 
 
 def _stop(reply: Outgoing) -> Json:
     finished = "tool_use" if reply.calls else "end_turn"
-    return {
-        "stop_reason": "max_tokens" if reply.end == "length" else finished,
-        "stop_sequence": None,
-    }
+    return {"stop_reason": UNFINISHED.get(reply.end, finished), "stop_sequence": None}
 
 
 def _usage(tokens: int) -> Json:
     return {"usage": {"input_tokens": 1, "output_tokens": tokens}}
 
 
-WRITER = Writer(lambda reply: map(named, _events(reply)), plain, error)
+WRITER = Writer(
+    lambda reply: map(named, _events(reply)), plain, error, faults=("refusal", "unknown")
+)

@@ -2,10 +2,10 @@
 
 from collections.abc import Iterator
 
-from harness.endpoint.practice.writer import MODEL, OVERLOADED, Outgoing, Writer, encode
+from harness.endpoint.practice.writer import MODEL, NEW_REASON, OVERLOADED, Outgoing, Writer, encode
 from harness.wire.fields import Json
 
-REASONS = {"complete": "STOP", "length": "MAX_TOKENS"}
+REASONS = {"complete": "STOP", "length": "MAX_TOKENS", "filter": "SAFETY", "unknown": NEW_REASON}
 ERRORS = {404: "NOT_FOUND", 429: "RESOURCE_EXHAUSTED"}
 
 
@@ -47,4 +47,10 @@ def _calls(reply: Outgoing) -> list[Json]:
     return [{"functionCall": {"name": name, "args": args}} for name, args in reply.whole_calls]
 
 
-WRITER = Writer(stream, plain, error, lambda path, body: not path.endswith(":generateContent"))
+WRITER = Writer(
+    stream,
+    plain,
+    error,
+    streams=lambda path, body: not path.endswith(":generateContent"),
+    faults=("filter", "unknown"),
+)

@@ -2,11 +2,11 @@
 
 from collections.abc import Iterator
 
-from harness.endpoint.practice.writer import MODEL, OVERLOADED, Outgoing, Writer, encode
+from harness.endpoint.practice.writer import MODEL, NEW_REASON, OVERLOADED, Outgoing, Writer, encode
 from harness.wire.fields import Json
 
 HEAD = {"model": MODEL, "created_at": "2023-11-14T22:13:20Z"}
-REASONS = {"complete": "stop", "length": "length"}
+REASONS = {"complete": "stop", "length": "length", "unknown": NEW_REASON}
 
 
 def stream(reply: Outgoing) -> Iterator[bytes]:
@@ -53,4 +53,5 @@ WRITER = Writer(
     streams=lambda path, body: body.get("stream", True),
     content_type="application/x-ndjson",
     variants={"/api/generate": "response"},
+    faults=("unknown",),
 )

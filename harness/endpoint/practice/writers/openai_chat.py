@@ -2,18 +2,30 @@
 
 from collections.abc import Iterator
 
-from harness.endpoint.practice.writer import MODEL, OVERLOADED, Outgoing, Part, Writer, data
+from harness.endpoint.practice.writer import (
+    MODEL,
+    NEW_REASON,
+    OVERLOADED,
+    REFUSAL,
+    Outgoing,
+    Part,
+    Writer,
+    data,
+)
 from harness.wire.fields import Json
 
 CREATED = 1_700_000_000
 HEAD = {"id": "chatcmpl-practice", "created": CREATED, "model": MODEL}
 CHUNK = HEAD | {"object": "chat.completion.chunk"}
 DONE = b"data: [DONE]\n\n"  # Routers send it after an error too, so it proves nothing.
+UNFINISHED = {"length": "length", "filter": "content_filter", "unknown": NEW_REASON}
 
 
 def stream(reply: Outgoing) -> Iterator[bytes]:
     yield chunk({"role": "assistant", "content": ""})
     yield from (chunk({"content": piece}) for piece in reply.pieces)
+    if reply.end == "refusal-stop":
+        yield from (chunk({"refusal": piece}) for piece in REFUSAL)
     for index, part in enumerate(reply.calls):
         yield chunk({"tool_calls": [{"index": index} | _call(index, part, "")]})
         for piece in part.pieces:
@@ -34,6 +46,8 @@ def plain(reply: Outgoing) -> Json:
     if calls := reply.calls:
         message["content"] = message["content"] or None
         message["tool_calls"] = [_call(index, part, part.text) for index, part in enumerate(calls)]
+    if reply.end == "refusal-stop":
+        message |= {"content": None, "refusal": "".join(REFUSAL)}
     choice = {"index": 0, "message": message, "finish_reason": _reason(reply)}
     return HEAD | {"object": "chat.completion", "choices": [choice], "usage": _usage(reply.tokens)}
 
@@ -50,17 +64,15 @@ def chunk(delta: Json, reason: str | None = None) -> bytes:
 
 def _call(index: int, part: Part, arguments: str) -> Json:
     function = {"name": part.tool, "arguments": arguments}
-    return {"id": f"call_{index}", "type": "function", "function": function}
+    return {"id": part.id or f"call_{index}", "type": "function", "function": function}
 
 
 def _reason(reply: Outgoing) -> str:
-    if reply.end == "length":
-        return "length"
-    return "tool_calls" if reply.calls else "stop"
+    return UNFINISHED.get(reply.end, "tool_calls" if reply.calls else "stop")
 
 
 def _usage(count: int) -> Json:
     return {"prompt_tokens": 1, "completion_tokens": count, "total_tokens": count + 1}
 
 
-WRITER = Writer(stream, plain, error)
+WRITER = Writer(stream, plain, error, faults=("filter", "refusal-stop", "unknown", "cap-hidden"))

@@ -2,12 +2,26 @@
 
 from collections.abc import Iterator
 
-from harness.endpoint.practice.writer import MODEL, OVERLOADED, Outgoing, Part, Writer, named
+from harness.endpoint.practice.writer import (
+    MODEL,
+    NEW_REASON,
+    OVERLOADED,
+    REFUSAL,
+    Outgoing,
+    Part,
+    Writer,
+    named,
+)
 from harness.endpoint.practice.writers.openai_chat import CREATED, error
 from harness.wire.fields import Json
 
-STATUS = {"complete": "completed", "length": "incomplete", "failed": "failed"}
+INCOMPLETE = {"length": "max_output_tokens", "filter": "content_filter", "unknown": NEW_REASON}
+STATUS = {"complete": "completed", "refusal-stop": "completed", "failed": "failed"}
+STATUS |= dict.fromkeys(INCOMPLETE, "incomplete")
+REFUSED = {"type": "refusal", "refusal": "".join(REFUSAL)}
 FAILURE = {"code": "server_error", "message": OVERLOADED}
+
+Events = list[tuple[str, Json]]
 
 
 def stream(reply: Outgoing) -> Iterator[bytes]:
@@ -16,10 +30,11 @@ def stream(reply: Outgoing) -> Iterator[bytes]:
 
 
 def plain(reply: Outgoing) -> Json:
+    reason = INCOMPLETE.get(reply.end)
     return _response(STATUS[reply.end]) | {
         "output": [_finished_item(reply, index) for index in range(len(reply.parts))],
         "error": FAILURE if reply.end == "failed" else None,
-        "incomplete_details": {"reason": "max_output_tokens"} if reply.end == "length" else None,
+        "incomplete_details": {"reason": reason} if reason else None,
         "usage": {
             "input_tokens": 1,
             "input_tokens_details": {"cached_tokens": 0},
@@ -38,27 +53,37 @@ def _events(reply: Outgoing) -> Iterator[tuple[str, Json]]:
         place = {"item_id": item["id"], "output_index": index}
         if part.tool is None:
             place["content_index"] = 0
-            yield "response.content_part.added", place | {"part": _text("")}
-            for piece in part.pieces:
-                yield "response.output_text.delta", place | {"delta": piece, "logprobs": []}
-        else:
-            for piece in part.pieces:
-                yield "response.function_call_arguments.delta", place | {"delta": piece}
-        if index == len(reply.parts) - 1 and reply.end not in ("complete", "length"):
+        streaming, closing = _content(reply, part)
+        yield from ((f"response.{kind}", place | fields) for kind, fields in streaming)
+        if index == len(reply.parts) - 1 and not reply.has_reason:
             break
         # These arrive after a cap too, so they prove nothing.
-        if part.tool is None:
-            yield "response.output_text.done", place | {"text": part.text, "logprobs": []}
-            yield "response.content_part.done", place | {"part": _text(part.text)}
-        else:
-            call = {"name": part.tool, "arguments": part.text}
-            yield "response.function_call_arguments.done", place | call
+        yield from ((f"response.{kind}", place | fields) for kind, fields in closing)
         item = _finished_item(reply, index)
         yield "response.output_item.done", {"output_index": index, "item": item}
     if reply.end == "error":
         yield "error", FAILURE | {"param": None}
     elif reply.end != "cut":
         yield f"response.{STATUS[reply.end]}", {"response": plain(reply)}
+
+
+def _content(reply: Outgoing, part: Part) -> tuple[Events, Events]:
+    """The events that stream one item's content, and those that close it."""
+    if part.tool is not None:
+        deltas: Events = [("function_call_arguments.delta", {"delta": p}) for p in part.pieces]
+        call = {"name": part.tool, "arguments": part.text}
+        return deltas, [("function_call_arguments.done", call)]
+    done: tuple[str, Json]
+    if reply.end == "refusal-stop":
+        empty: Json = REFUSED | {"refusal": ""}
+        deltas = [("refusal.delta", {"delta": piece}) for piece in REFUSAL]
+        done = "refusal.done", {"refusal": REFUSED["refusal"]}
+    else:
+        empty = _text("")
+        deltas = [("output_text.delta", {"delta": p, "logprobs": []}) for p in part.pieces]
+        done = "output_text.done", {"text": part.text, "logprobs": []}
+    closed = "content_part.done", {"part": _message(reply, part)}
+    return [("content_part.added", {"part": empty}), *deltas], [done, closed]
 
 
 def _response(status: str) -> Json:
@@ -79,18 +104,23 @@ def _item(index: int, part: Part, status: str) -> Json:
     item = {"id": f"item_{index}", "status": status}
     if part.tool is None:
         return item | {"type": "message", "role": "assistant", "content": []}
-    call = {"call_id": f"call_{index}", "name": part.tool, "arguments": ""}
+    call = {"call_id": part.id or f"call_{index}", "name": part.tool, "arguments": ""}
     return item | {"type": "function_call"} | call
 
 
 def _finished_item(reply: Outgoing, index: int) -> Json:
-    part, whole = reply.parts[index], reply.end == "complete" or index < len(reply.parts) - 1
-    content = {"content": [_text(part.text)]} if part.tool is None else {"arguments": part.text}
+    part = reply.parts[index]
+    whole = STATUS.get(reply.end) == "completed" or index < len(reply.parts) - 1
+    content = {"arguments": part.text} if part.tool else {"content": [_message(reply, part)]}
     return _item(index, part, "completed" if whole else "incomplete") | content
+
+
+def _message(reply: Outgoing, part: Part) -> Json:
+    return REFUSED if reply.end == "refusal-stop" else _text(part.text)
 
 
 def _text(text: str) -> Json:
     return {"type": "output_text", "text": text, "annotations": []}
 
 
-WRITER = Writer(stream, plain, error)
+WRITER = Writer(stream, plain, error, faults=("filter", "refusal-stop", "unknown", "cap-hidden"))

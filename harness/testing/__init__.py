@@ -1,5 +1,13 @@
 """Test your own streaming code: stop its stream everywhere, and check what it committed."""
 
-from harness.testing.assertion import assert_safe_to_stop
+from harness.testing.assertion import assert_safe_to_stop, assert_safe_to_stop_async, stop_report
+from harness.testing.conversation import Conversation
+from harness.testing.endpoints import redirect_sdks
 
-__all__ = ["assert_safe_to_stop"]
+__all__ = [
+    "Conversation",
+    "assert_safe_to_stop",
+    "assert_safe_to_stop_async",
+    "redirect_sdks",
+    "stop_report",
+]

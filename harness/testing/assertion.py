@@ -1,66 +1,198 @@
-"""`assert_safe_to_stop`: plan the stops, run each one, judge it, and report the first failure."""
+"""The three ways to sweep a function: assert, assert on the caller's loop, and report."""
 
+import asyncio
+import inspect
 import sys
+import time
 from collections.abc import Callable
 from contextlib import ExitStack
+from functools import partial
+from types import FrameType
+from typing import Any, Literal
 
-from harness.endpoint.practice.faults import OK
 from harness.endpoint.practice.script import Payload
-from harness.testing import judging, report, stops
-from harness.testing.runs import ConsumerRunner
+from harness.testing import uncut
+from harness.testing.conversation import Conversation, Replies
+from harness.testing.coverage import describe_coverage
+from harness.testing.endpoints import Endpoint, loopback
+from harness.testing.in_process import client_for
+from harness.testing.judging import Allow
+from harness.testing.loops import OwnLoop, without_a_loop
+from harness.testing.replaying import call_start
+from harness.testing.report import StopReport, Voice
+from harness.testing.runs import FunctionRunner
+from harness.testing.sweeps import Options, Sweep
 from harness.wire.dialects import dialect_named
+
+DialectName = Literal["openai-chat", "openai-responses", "anthropic", "gemini", "ollama"]
+Consumer = Callable[[Any], object] | Callable[[], object]
 
 
 def assert_safe_to_stop(
-    consumer: Callable[[str], object],
-    payload: Payload,
+    consumer: Consumer,
+    payload: Payload | Conversation,
     *,
-    dialect: str = "openai-chat",
+    dialect: DialectName = "openai-chat",
     tool: str | None = None,
     every_byte: bool = False,
     observe: Callable[[], object] | None = None,
     only: str | None = None,
+    allow: Allow | None = None,
+    stall: float | None = None,
+    timeout: float | None = None,
+    in_process: bool = False,
 ) -> None:
-    """Run `consumer` once on the whole reply, then once for every way that the reply can stop.
+    """Run `consumer` once on whole replies, then once for every way that each reply can stop.
 
     `consumer(base_url)` is your code with your SDK, sync or async. It returns what it committed,
-    or None, or raises. This raises AssertionError, at the earliest stop that fails, if it commits
+    or None, or raises. After `redirect_sdks()` it needs no argument.
 
-    - something other than the whole result after a disconnect,
-    - anything at all after a token cap or an error event, or
-    - nothing when the reply is whole.
+    A stopped run may commit only what the uncut run commits, no more often, and only from
+    replies that finished. This raises AssertionError at the earliest stop that breaks that rule.
 
-    payload      the reply's text, a value to send as JSON, a Recording, or a capture's Path
-    dialect      the API that your code calls, such as "anthropic"; a wrong name lists them all
+    payload      the reply's text, a value or a pydantic model to send as JSON, a ToolCall, a
+                 Recording, a capture's Path, or a Conversation of those
+    dialect      the API that your code calls
     tool         send the payload as the arguments of a call to this tool
     every_byte   stop at every byte of the body and every character of the payload
     observe      for code that writes: a function that lists all that has been written, oldest
                  first, or that returns what has been written and clears it
     only         run just this stop, such as "cap@12"; a failure prints the one to replay
+    allow        your own rule for what may be committed after a stop. It is given the returned
+                 value, or what the run added to `observe`
+    stall        also go silent for this many seconds, at a few places
+    timeout      fail a run that takes more seconds than this, and show where it was
+    in_process   give the consumer an openai client in place of a URL, and use no socket
     """
+    given = dict(locals())
     __tracebackhide__ = True  # pytest then shows the user's line and the report, not this file.
-    if not callable(consumer):
-        raise TypeError(f"consumer must be a function of the base URL, not {consumer!r:.60}")
-    if observe is not None and not callable(observe):
-        raise TypeError(f"observe must be a function of no arguments, not {observe!r:.60}")
-    dialect_named(dialect)
-    script = stops.finished_reply(payload, tool)
-    chosen = None if only is None else stops.one_stop(only, script)
-    given = {"consumer": consumer, "payload": payload, "tool": tool, "observe": observe}
+    _raise_unless(without_a_loop(_sweep(sys._getframe(1), OwnLoop(), **given)))
+
+
+async def assert_safe_to_stop_async(
+    consumer: Consumer,
+    payload: Payload | Conversation,
+    *,
+    dialect: DialectName = "openai-chat",
+    tool: str | None = None,
+    every_byte: bool = False,
+    observe: Callable[[], object] | None = None,
+    only: str | None = None,
+    allow: Allow | None = None,
+    stall: float | None = None,
+    timeout: float | None = None,
+    in_process: bool = False,
+) -> None:
+    """`assert_safe_to_stop` on your own event loop, where your async fixtures live."""
+    given = dict(locals())
+    __tracebackhide__ = True
+    _raise_unless(await _sweep(sys._getframe(1), None, **given))
+
+
+def stop_report(
+    consumer: Consumer,
+    payload: Payload | Conversation,
+    *,
+    dialect: DialectName = "openai-chat",
+    tool: str | None = None,
+    every_byte: bool = False,
+    observe: Callable[[], object] | None = None,
+    only: str | None = None,
+    allow: Allow | None = None,
+    stall: float | None = None,
+    timeout: float | None = None,
+    in_process: bool = False,
+) -> StopReport:
+    """Try every stop that `assert_safe_to_stop` would, and go on after a failure.
+
+    The report is true only if all were safe. It groups the failures by cause, with the most
+    misleading value first. In a notebook it draws a cut map.
+    """
+    given = dict(locals())
+    return without_a_loop(_sweep(sys._getframe(1), OwnLoop(), to_the_end=True, **given))[1]
+
+
+def _raise_unless(swept: tuple[Sweep, StopReport]) -> None:
+    __tracebackhide__ = True
+    sweep, report = swept
+    if not report:
+        failures = (outcome.failure for outcome in report.outcomes if outcome.failure)
+        cause = next((failure.raised for failure in failures), sweep.uncut.raised)
+        message = report.first_failure(is_earliest=sweep.options.only is None)
+        raise AssertionError(message) from cause
+
+
+async def _sweep(
+    caller: FrameType, own_loop: OwnLoop | None, *, to_the_end: bool = False, **given: Any
+) -> tuple[Sweep, StopReport]:
+    _check(given)
+    consumer, observe, dialect = given["consumer"], given["observe"], given["dialect"]
+    replies = Replies(given["payload"], given["tool"])
+    options = Options(**{name: given[name] for name in Options.__annotations__})
+    function = "assert_safe_to_stop" if own_loop else "await assert_safe_to_stop_async"
+    call = call_start(caller, function, given | {"only": None, "every_byte": None})
+    name = getattr(consumer, "__name__", "")
+    voice = Voice(replay=lambda stop: f'{call}only="{stop}")')
+    report = StopReport(name if name.isidentifier() else "your consumer", voice)
     with ExitStack() as stack:
-        runner = ConsumerRunner(stack, consumer, script, dialect, observe)
-        whole = runner.run(OK)
-        if lines := judging.judge_uncut(whole, runner.base_url, {dialect, script.dialect}):
-            headline = "fails on the uncut reply, so no stop was tried"
-            raise report.failure(consumer, headline, lines) from whole.raised
-        if observe:
-            judging.check_observer(runner, whole)
-        form = next((form for form in whole.forms if form.streamed), whole.forms[0])
-        planned = [chosen] if chosen else stops.plan(script, form, every_byte=every_byte)
-        for passed, fault in enumerate(planned):
-            run = runner.run(fault)
-            if lines := judging.judge_stop(runner, form, fault, run, whole):
-                lines += report.replay_line(sys._getframe(1), given, dialect, fault)
-                first = "" if chosen else f", the earliest that fails ({passed} passed before it)"
-                headline = f"not safe to stop at {fault}{first}"
-                raise report.failure(consumer, headline, lines) from run.raised
+        if given["in_process"]:
+            endpoint, address = Endpoint(), uncut.IN_PROCESS
+            argument = client_for(endpoint, is_async=_is_async(consumer, own_loop))
+        else:
+            endpoint = stack.enter_context(loopback())
+            argument = endpoint.url + dialect_named(dialect).route.sdk_base
+            address = f"the base URL that it was given, {argument}"
+            await _take_turn(endpoint, own_loop)
+            stack.callback(endpoint.in_use.release)
+        if own_loop:
+            stack.callback(own_loop.close)
+        endpoint.dialect = dialect
+        bound = partial(consumer, argument) if _takes_an_argument(consumer) else consumer
+        runner = FunctionRunner(bound, endpoint, own_loop, observe, options.timeout)
+        sweep = Sweep(runner, replies, options, runner if observe else None)
+        if problem := await sweep.start(address):
+            report.problem = problem
+            return sweep, report
+        for stop in sweep.stops():
+            outcomes = await sweep.attempt(stop)
+            report.outcomes += outcomes
+            if not to_the_end and any(outcome.failure for outcome in outcomes):
+                break
+    describe_coverage(sweep, report)
+    return sweep, report
+
+
+def _check(given: dict[str, Any]) -> None:
+    wanted = {"consumer": "the base URL", "observe": "no arguments", "allow": "one commit"}
+    for name, arguments in wanted.items():
+        if not callable(given[name]) and (given[name] is not None or name == "consumer"):
+            raise TypeError(f"{name} must be a function of {arguments}, not {given[name]!r:.60}")
+    dialect_named(given["dialect"])
+    if given["in_process"] and not given["dialect"].startswith("openai"):
+        raise ValueError(f"in_process gives an openai client, which has no {given['dialect']}.")
+
+
+async def _take_turn(endpoint: Endpoint, own_loop: OwnLoop | None) -> None:
+    """Sweeps share the endpoint of redirect_sdks. The one before ours may need our event loop."""
+    while not endpoint.in_use.acquire(blocking=False):
+        if own_loop:
+            time.sleep(0.01)
+        else:
+            await asyncio.sleep(0.01)
+
+
+def _takes_an_argument(consumer: Consumer) -> bool:
+    try:
+        inspect.signature(consumer).bind("")
+    except TypeError:
+        return False
+    except ValueError:  # It is written in C, and does not say.
+        pass
+    return True
+
+
+def _is_async(consumer: object, own_loop: OwnLoop | None) -> bool:
+    """Which client it needs. A lambda may hide a coroutine, so there the caller's choice tells."""
+    if getattr(consumer, "__name__", "") == "<lambda>":
+        return not own_loop
+    return any(map(inspect.iscoroutinefunction, (consumer, type(consumer).__call__)))

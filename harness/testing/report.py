@@ -1,110 +1,180 @@
-"""The words of a failed sweep: what was tried, what came out, what should have, and what next."""
+"""The words of a sweep: what was tried, what came out, what should have, and what to do next."""
 
-import inspect
-from collections.abc import Sized
-from pathlib import Path
-from types import FrameType
-from typing import Any
+from collections import Counter
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field
 
-from harness.endpoint.practice.faults import DISCONNECTS, Fault
-from harness.endpoint.practice.script import Script
-from harness.endpoint.practice.writer import Form
-from harness.testing.runs import Run
-from harness.testing.stops import STOPS
-from harness.wire import read_reply
+from harness.testing.causes import Cause
+from harness.testing.outcomes import Failure, Outcome, Raised
+from harness.testing.stops import Stop
 from harness.wire.dialects import DIALECTS
 
-WIDTH = 240
-LONGEST_LITERAL = 300
+LIKELY_BUGS = (NameError, AttributeError, TypeError, ImportError)
+OTHER_VALUES = 4
 
 
-def failure(consumer: object, headline: str, lines: list[str]) -> AssertionError:
-    name = getattr(consumer, "__name__", "")
-    title = f"✗ {name if name.isidentifier() else 'your consumer'}: {headline}"
-    return AssertionError("\n  ".join([title, *lines]))
+@dataclass(frozen=True)
+class Voice:
+    """The words that differ between a function and a command."""
+
+    replay: Callable[[Stop], str]
+    refuse: str = "raise, or return None"
+    allow: str = " If you mean to commit it, describe it with allow=."
 
 
-def replay_line(caller: FrameType, given: dict[str, Any], dialect: str, fault: Fault) -> list[str]:
-    """The call that runs this one stop again, in the caller's own names."""
-    names = {**caller.f_globals, **caller.f_locals}
-    written = {key: _as_source(value, key, names) for key, value in given.items()}
-    call = [written["consumer"], written["payload"], f'dialect="{dialect}"']
-    call += [f"{key}={written[key]}" for key in ("tool", "observe") if given[key]]
-    return ["To replay this one case:", f'  assert_safe_to_stop({", ".join(call)}, only="{fault}")']
+@dataclass(frozen=True)
+class Group:
+    """The failures with one cause, the most misleading first."""
+
+    cause: Cause
+    members: list[tuple[Stop, Failure]]
+
+    @property
+    def counts(self) -> str:
+        return f"{_count(len(self.members), 'stop')}: {_kinds(stop for stop, _ in self.members)}"
+
+    @property
+    def rows(self) -> list[tuple[str, str]]:
+        values = dict.fromkeys(failure.value for _, failure in self.members if failure.value)
+        others = [value for value in values if value != self.members[0][1].value]
+        more = [("" if n else "elsewhere", value) for n, value in enumerate(others[:OTHER_VALUES])]
+        if len(others) > OTHER_VALUES:
+            more.append(("", f"and {_count(len(others) - OTHER_VALUES, 'other value')}"))
+        return self.members[0][1].rows + more
 
 
-def _as_source(value: object, parameter: str, names: dict[str, object]) -> str:
-    """A short literal, or else the value's name. A lambda gets the name of the parameter."""
-    literal = repr(value) if isinstance(value, str | dict | list | int | float) else ""
-    literal = f"Path({str(value)!r})" if isinstance(value, Path) else literal
-    if literal and len(literal) <= LONGEST_LITERAL:
-        return literal
-    own, owner = getattr(value, "__name__", ""), getattr(value, "__self__", None)
-    found = [name for name in (own, *names) if names.get(name) is value]
-    found += [f"{name}.{own}" for name in names if owner is not None and names[name] is owner]
-    return found[0] if found else literal or (own if own.isidentifier() else parameter)
+@dataclass(repr=False)
+class StopReport:
+    """All that a sweep found. It is true only if every stop was safe. Print it, or show it."""
+
+    name: str
+    voice: Voice
+    outcomes: list[Outcome] = field(default_factory=list)
+    problem: list[str] = field(default_factory=list)  # why no stop was tried
+    payloads: list[str] = field(default_factory=list)  # the text of each request's reply
+    not_tried: list[str] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
+
+    def __bool__(self) -> bool:
+        return bool(self.outcomes) and not self.groups
+
+    def __repr__(self) -> str:
+        lines = [self.headline, *_indented(self.problem)]
+        for number, group in enumerate(self.groups, 1):
+            lines += ["", f"{number}. {group.cause.title} ({group.counts})"]
+            lines += _indented(self.details(*group.members[0], group.rows))
+        for title, entries in self.sections.items():
+            lines += ["", f"{title}:", *_indented(entries)]
+        return "\n".join(lines)
+
+    def _repr_html_(self) -> str:
+        from harness.testing.picture import as_html  # It imports this module.
+
+        return as_html(self)
+
+    @property
+    def groups(self) -> list[Group]:
+        failed = [(each.stop, each.failure) for each in self.outcomes if each.failure]
+        groups: dict[Cause, Group] = {}
+        for stop, failure in sorted(failed, key=lambda pair: pair[1].rank, reverse=True):
+            groups.setdefault(failure.cause, Group(failure.cause, [])).members.append(
+                (stop, failure)
+            )
+        return list(groups.values())
+
+    @property
+    def headline(self) -> str:
+        if not self.outcomes:
+            return f"✗ {self.name}: fails on the uncut reply, so no stop was tried"
+        tried = _count(len(self.outcomes), "stop")
+        if not (groups := self.groups):
+            return f"✓ {self.name}: safe at {tried}, which is all that were tried"
+        failed = sum(len(group.members) for group in groups)
+        worst = groups[0].members[0][1].value
+        commit = f", and can commit {worst}" if worst else ""
+        return f"✗ {self.name}: not safe to stop. It fails {failed} of {tried}{commit}"
+
+    @property
+    def sections(self) -> dict[str, list[str]]:
+        sections = {
+            "Notes": [*self._refusals(), *self.notes],
+            "It raised": self._exceptions(),
+            "Tried": self._tried(),
+            "Not tried": self.not_tried,
+        }
+        return {title: entries for title, entries in sections.items() if entries}
+
+    def advice(self, failure: Failure) -> list[str]:
+        proof, voice = DIALECTS[failure.dialect].proof, self.voice
+        advice = failure.cause.advice.format(proof=proof, refuse=voice.refuse, allow=voice.allow)
+        return [advice, *failure.notes]
+
+    def details(self, stop: Stop, failure: Failure, rows: list[tuple[str, str]]) -> list[str]:
+        table = [f"  {name:<12}{value}" for name, value in rows]
+        replay = ["To replay this one case:", f"  {self.voice.replay(stop)}"]
+        return [*table, *self.advice(failure), *replay]
+
+    def first_failure(self, *, is_earliest: bool) -> str:
+        """The message of an assertion, which ends the sweep at the first stop that fails."""
+        for passed, outcome in enumerate(self.outcomes):
+            if failure := outcome.failure:
+                first = f", the earliest that fails ({passed} passed before it)" * is_earliest
+                lines = [failure.cause.title, *self.details(outcome.stop, failure, failure.rows)]
+                lines[-2:-2] = self.notes
+                headline = f"✗ {self.name}: not safe to stop at {outcome.stop}{first}"
+                return "\n".join([headline, *_indented(lines)])
+        return repr(self)
+
+    def _tried(self) -> list[str]:
+        lines = []
+        for turn in range(len(self.payloads)):
+            stops = [each.stop for each in self.outcomes if each.stop.turn == turn]
+            request = f"request {turn + 1}: " * (len(self.payloads) > 1)
+            if stops:
+                lines.append(request + _kinds(stops))
+            if retries := sum(stop.once for stop in stops):
+                lines[-1] += f"; {retries} of these with a whole reply for the next request"
+        return lines
+
+    def _refusals(self) -> list[str]:
+        return [
+            f"A refusal can end like any other reply, with no text. After one, it committed "
+            f"{each.commit}. That does not fail, but check that you want it."
+            for each in self.outcomes
+            if each.stop.fault.kind == "refusal-stop"
+            and each.mark == "whole"
+            and not each.stop.once
+        ]
+
+    def _exceptions(self) -> list[str]:
+        """One line for each kind of exception and place. Raising is a refusal, even by mistake."""
+        found: dict[tuple[type, str], list[tuple[Stop, Raised]]] = {}
+        for each in self.outcomes:
+            if raised := each.raised:
+                found.setdefault((raised.kind, raised.place), []).append((each.stop, raised))
+        lines = []
+        for cases in sorted(found.values(), key=lambda each: not _is_bug(each[0][1])):
+            stop, raised = cases[0]
+            what = ": ".join(filter(None, (raised.kind.__name__, raised.message)))
+            place = f"{raised.place}; " if raised.place else ""
+            warning = " This looks like a bug on the failure path." * _is_bug(raised)
+            lines.append(f"{len(cases)} × {what} ({place}first at {stop}){warning}")
+        return lines
 
 
-def unsafe(script: Script, form: Form, fault: Fault, run: Run, whole: Run) -> list[str]:
-    """Explain a commit that should not have been made."""
-    body = b"".join(script.respond(form, fault).events)
-    reply = read_reply(body, form.dialect)
-    arrived = reply.text + "".join(call.arguments for call in reply.tool_calls)
-    disconnect = fault.kind in DISCONNECTS
-    cause = "a reply that the provider said was unfinished, however whole it looks"
-    if disconnect:
-        cause = "something other than the whole result when the stream stopped"
-    rows = [("stopped by", f"{STOPS[fault.kind]}, {_place(script, form, fault, body)}")]
-    rows.append(("arrived", shown(arrived)))
-    rows += _commits(run).items()
-    if run.raised:
-        rows.append(("then raised", shown(run.raised)))
-    expected = list(_commits(whole).values())
-    rows.append(("expected", f"nothing, or {expected[-1]}" if disconnect else "nothing"))
-    lines = [f"It committed {cause}.", *(f"  {name:<12}{value}" for name, value in rows)]
-    proof = DIALECTS[form.dialect].proof
-    lines.append(f"Commit only after {proof}. Otherwise raise, or return None.")
-    if isinstance(run.returned, Sized | int | float) and not run.returned:
-        lines.append(f"Any value but None counts as a commit, even {shown(run.returned)}.")
-    if disconnect and reply.ending == "complete":
-        lines.append(
-            "This much of the stream already reads as finished. If your result holds a time or "
-            "an id that differs from run to run, leave that out."
-        )
-    return lines
+def _is_bug(raised: Raised) -> bool:
+    return issubclass(raised.kind, LIKELY_BUGS)
 
 
-def no_contact(run: Run, base_url: str) -> list[str]:
-    lines = [f"It made no request to the base URL that it was given, {base_url}.", outcome(run)]
-    if inspect.isgenerator(run.returned) or inspect.isasyncgen(run.returned):
-        return [*lines, "A generator waits to be read: wrap it in a function that reads it."]
-    return [*lines, "Make the client from that argument, in every run, with any cache turned off."]
+def _kinds(stops: Iterable[Stop]) -> str:
+    return ", ".join(
+        f"{n} {kind}" for kind, n in Counter(s.fault.kind for s in stops).most_common()
+    )
 
 
-def outcome(run: Run) -> str:
-    return f"  {'raised' if run.raised else 'returned':<12}{shown(run.raised or run.returned)}"
+def _count(number: int, thing: str) -> str:
+    return f"{number} {thing}{'s' * (number != 1)}"
 
 
-def shown(value: object) -> str:
-    text = repr(value)
-    return text if len(text) <= WIDTH else f"{text[: WIDTH // 2]} ... {text[-WIDTH // 2 :]}"
-
-
-def _commits(run: Run) -> dict[str, str]:
-    both = {"committed": run.returned, "wrote": run.written}
-    return {name: shown(value) for name, value in both.items() if value is not None}
-
-
-def _place(script: Script, form: Form, fault: Fault, body: bytes) -> str:
-    if not fault.in_bytes:
-        return f"after {min(fault.at or 0, script.size)} of {script.size} characters"
-    events = script.whole(form).events
-    whole, sent = b"".join(events), len(body)
-    place = f"after {sent} of {len(whole)} bytes"
-    if sent < len(whole) and whole[sent] & 0xC0 == 0x80:
-        return f"{place}, inside a multi-byte character"
-    for number, event in enumerate(events, 1):
-        if 0 < sent <= len(event) and form.streamed:
-            return f"{place}, {'after' if sent == len(event) else 'inside'} event {number}"
-        sent -= len(event)
-    return place
+def _indented(lines: Iterable[str]) -> list[str]:
+    return [f"  {line}" for line in lines]

@@ -1,173 +1,217 @@
-"""Run the user's code against one fault at a time, and see what it committed."""
+"""Call the user's function for one session, and see what it committed."""
 
 import asyncio
-import copy
 import inspect
-import os
-from collections.abc import Awaitable, Callable, Iterator
-from concurrent import futures
-from contextlib import ExitStack, contextmanager
-from contextvars import copy_context
+import threading
+import time
+from collections.abc import Awaitable, Callable, Coroutine
+from contextlib import suppress
 from dataclasses import dataclass
-from functools import partial
-from typing import Any
+from typing import Any, Protocol, TypeVar
 
-from harness.endpoint.practice.faults import OK, Fault
-from harness.endpoint.practice.response import Response
-from harness.endpoint.practice.routes import route
-from harness.endpoint.practice.script import Script
-from harness.endpoint.practice.server import Server
-from harness.endpoint.practice.writer import Form
-from harness.wire.dialects import DIALECTS
-from harness.wire.fields import Json
+from harness.testing.background import Background, running_loop, task_stack
+from harness.testing.commits import added, snapshot
+from harness.testing.deadline import Deadline, TooLong
+from harness.testing.endpoints import Endpoint
+from harness.testing.loops import OwnLoop, without_a_loop
+from harness.testing.session import HOLD, LONGEST_HOLD, Session
 
-MAX_ATTEMPTS = 100  # After these, the whole reply is served, to let an endless retry loop out.
+T = TypeVar("T")
+REFUSALS = (Exception, SystemExit, asyncio.CancelledError, TooLong)
+LONGEST_CATCH_UP = (
+    0.5  # Seconds that a consumer gets to read what was sent, before it is cancelled.
+)
+GRACE = 1.0  # Seconds that a coroutine gets to end, once its time is up.
 
 
-@dataclass(frozen=True)
+@dataclass
 class Run:
     """What one call of the consumer did. None means that nothing was committed that way."""
 
-    forms: list[Form]  # one for each request that it made
-    returned: Any
-    written: Any
-    raised: BaseException | None
+    session: Session
+    returned: Any = None
+    written: Any = None
+    raised: BaseException | None = None
+    stuck_at: list[str] | None = None  # where it was, if it ran out of time
 
 
-class ConsumerRunner:
-    """Serves the script on loopback until `stack` closes, and runs the consumer against it."""
+class Runner(Protocol):
+    is_async: bool  # known after the first run
+
+    async def run(self, session: Session) -> Run: ...
+
+
+class Unreadable(Exception):
+    """`observe` could not be read while a request was waiting. The message says why."""
+
+
+class FunctionRunner:
+    """Runs coroutines on `own_loop`, or without one on the loop that awaits this runner."""
 
     def __init__(
         self,
-        stack: ExitStack,
-        consumer: Callable[[str], object],
-        script: Script,
-        dialect: str,
+        consumer: Callable[[], object],
+        endpoint: Endpoint,
+        own_loop: OwnLoop | None,
         observe: Callable[[], object] | None,
+        timeout: float | None,
     ) -> None:
-        self._consumer, self.script, self._observe = consumer, script, observe
-        self._fault, self._forms = OK, list[Form]()
-        stack.enter_context(_without_proxies())
-        server = stack.enter_context(Server(partial(route, answer=self._answer, default=dialect)))
-        self._finish = stack.enter_context(_awaiting())
-        self.base_url = server.url + DIALECTS[dialect].route.sdk_base
-        self._look()  # If observe clears what it reports, this clears what was there before.
-        self._blank = self._look()
+        self.is_async = False
+        self.background = Background()
+        self._consumer, self._endpoint, self._own_loop = consumer, endpoint, own_loop
+        self._observe, self._timeout = observe, timeout
+        self._catch_up = LONGEST_CATCH_UP
+        self._while_held: Callable[[], Coroutine[Any, Any, None]] | None = None
 
-    def run(self, fault: Fault) -> Run:
-        self._fault, self._forms = fault, []
-        returned = raised = None
-        before = self._look()
+    async def look(self) -> Any:
+        seen = self._observe() if self._observe else None
+        return snapshot(await self._on_the_loop(_awaited(seen)) if _waits(seen) else seen)
+
+    async def run(self, session: Session) -> Run:
+        before = await self.look()
+        run = await self._call(session)
+        run.written = None if run.stuck_at is not None else added(before, await self.look())
+        return run
+
+    async def written_before(self, session: Session) -> Any:
+        """What a run has written by the time that its held request arrives.
+
+        This takes a run of its own, because an `observe` that empties the store would change
+        what the consumer does next. A sync consumer is busy waiting for its reply, so `observe`
+        is called on another thread, and may have to wait there for a lock that the consumer has.
+        """
+        before = await self.look()
+        seen: list[Any] = []
+        readers: list[threading.Thread] = []
+
+        async def read() -> None:
+            try:
+                assert self._observe
+                value = self._observe()
+                if _waits(value):
+                    in_loop = self.is_async and running_loop()
+                    value = await (value if in_loop else self._on_the_loop(_awaited(value)))
+                seen.append(snapshot(value))
+            except Exception as error:
+                seen.append(Unreadable(f"it raised {error!r}"))
+            finally:
+                session.release()
+
+        def read_now() -> None:
+            with suppress(RuntimeError):
+                without_a_loop(read())
+
+        def read_aside() -> None:
+            readers.append(threading.Thread(target=read_now, daemon=True))
+            readers[-1].start()
+
+        session.on_hold = read_aside if self._endpoint.url else read_now
+        self._while_held = read
+        await self._call(session)
+        for reader in readers:
+            reader.join()
+        await self.look()  # If it clears the store, the next run starts from an empty one.
+        if not seen or session.waited_in_vain:
+            raise Unreadable(f"it gave no answer within {LONGEST_HOLD:g} s")
+        if isinstance(seen[0], Unreadable):
+            raise seen[0]
+        return added(before, seen[0])
+
+    async def _call(self, session: Session) -> Run:
+        run, deadline, began = Run(session), Deadline(self._timeout), time.monotonic()
+        kind = session.stop.fault.kind if session.stop else "ok"
+        watched = bool(self._observe) or kind == "cancel"
+        self._endpoint.session = session
         try:
-            returned = self._finish(self._consumer(self.base_url))
-        except (Exception, SystemExit) as error:
-            raised = error
-        return Run(self._forms, _snapshot(returned), _added(before, self._look()), raised)
-
-    def observer_clears(self) -> bool:
-        """Whether `observe` empties the store as it reads it. Ask only after a run has written."""
-        return same(self._look(), self._blank)
-
-    def _look(self) -> Any:
-        return _snapshot(self._finish(self._observe())) if self._observe else None
-
-    def _answer(self, form: Form, body: Json) -> Response:
-        self._forms.append(form)
-        return self.script.respond(form, self._fault if len(self._forms) <= MAX_ATTEMPTS else OK)
-
-
-def same(one: Any, other: Any) -> bool:
-    """`==`, except that objects with no `==` of their own are compared by their attributes."""
-    kind = type(one)
-    by_identity = not any("__eq__" in vars(base) for base in kind.__mro__[:-1])
-    if by_identity and kind is type(other) and hasattr(one, "__dict__"):
-        one, other = vars(one), vars(other)
-    try:
-        return bool(one == other)
-    except (TypeError, ValueError) as error:
-        raise TypeError(
-            f"Commits are compared with ==, and a {kind.__name__} cannot be ({error}). "
-            "Give plain data, such as a dict or a list."
-        ) from None
-
-
-def _snapshot(value: Any) -> Any:
-    """A copy. The consumer may reuse one list in every run, and that always equals itself."""
-    try:
-        return copy.deepcopy(value)
-    except (TypeError, copy.Error):  # such as a list of sqlite3.Row
-        return copy.copy(value) if isinstance(value, list | dict) else value
-
-
-def _added(before: Any, after: Any) -> Any:
-    """What a run added to a list or a text, or else the new state, or None if nothing changed."""
-    if same(before, after):
-        return None
-    comparable = type(before) is type(after) and isinstance(after, list | tuple | str | bytes)
-    return after[len(before) :] if comparable and after[: len(before)] == before else after
-
-
-@contextmanager
-def _without_proxies() -> Iterator[None]:
-    """SDKs send even a loopback request to HTTP_PROXY, which cannot reach it."""
-    saved = {name: os.environ.get(name) for name in ("no_proxy", "NO_PROXY")}
-    hosts = saved["no_proxy"] or saved["NO_PROXY"] or ""
-    if hosts != "*":
-        os.environ.update(dict.fromkeys(saved, f"{hosts},127.0.0.1".lstrip(",")))
-    try:
-        yield
-    finally:
-        for name, value in saved.items():
-            if value is None:
-                os.environ.pop(name, None)
+            if watched:
+                self.background.begin()
+            try:
+                run.returned = deadline.call(self._consumer, here=not self._own_loop)
+            except REFUSALS as error:
+                run.raised = error
+            if _waits(run.returned):
+                self.is_async = True
+                await self._on_the_loop(self._attend(run, kind, deadline, watched))
             else:
-                os.environ[name] = value
-
-
-@contextmanager
-def _awaiting() -> Iterator[Callable[[object], object]]:
-    """Give a function that awaits a result if need be.
-
-    All runs share one event loop, so a consumer may keep its client. If the caller is already in
-    a loop, as a notebook's cell is, ours runs on another thread.
-    """
-    runner = asyncio.Runner(loop_factory=asyncio.new_event_loop)
-    context = copy_context()
-    tasks: set[asyncio.Task[Any]] = set()
-
-    async def wait(result: Awaitable[object]) -> object:
-        task = asyncio.current_task()
-        assert task is not None
-        tasks.add(task)
-        task.add_done_callback(tasks.discard)
-        return await result
-
-    with futures.ThreadPoolExecutor(1) as thread:
-
-        def where_no_loop_runs(job: Callable[[], object]) -> object:
-            if not _in_a_loop():
-                return job()
-            future = thread.submit(job)
-            while not future.done():  # In short waits: an interrupt cannot end one on Windows.
-                futures.wait([future], 0.1)
-            return future.result()
-
-        def finish(result: object) -> object:
-            if not inspect.isawaitable(result):
-                return result
-            return where_no_loop_runs(lambda: runner.run(wait(result), context=context))
-
-        try:
-            yield finish
+                self._note_time(run, deadline)
+                if watched and run.stuck_at is None:
+                    await self._wait_for_background()
         finally:
-            for task in tasks.copy():  # One is left only if the user interrupted it.
-                task.get_loop().call_soon_threadsafe(task.cancel)
-            where_no_loop_runs(runner.close)
+            session.release()
+            self._endpoint.session = None
+        if kind != "cancel":
+            self._catch_up = min(time.monotonic() - began, LONGEST_CATCH_UP)
+        run.returned = snapshot(run.returned)
+        return run
+
+    async def _attend(self, run: Run, kind: str, deadline: Deadline, watched: bool) -> None:
+        """Await what the consumer returned, and act when its reply is held."""
+        loop, held = asyncio.get_running_loop(), asyncio.Event()
+        run.session.on_hold = lambda: loop.call_soon_threadsafe(held.set)
+        if watched and self._own_loop:  # Only here can the loop's tasks be seen.
+            self.background.begin()
+        task = loop.create_task(_record(run))
+        action = self._while_held if kind == HOLD else lambda: self._cancel(task, run.session)
+        helper = loop.create_task(_when(held, action))
+        try:
+            with suppress(TooLong), deadline.alarm(GRACE):  # in case it blocks the loop
+                await asyncio.wait([task], timeout=deadline.left)
+            if not task.done():
+                deadline.note(task_stack(task))
+                task.cancel()
+                await asyncio.wait([task], timeout=GRACE)
+            self._note_time(run, deadline)
+            if kind == "cancel":
+                run.session.release()
+            if watched and run.stuck_at is None:
+                for seconds in self.background.pauses():
+                    await asyncio.sleep(seconds)
+            if held.is_set():
+                await helper
+        finally:
+            task.cancel()
+            helper.cancel()
+
+    async def _cancel(self, task: asyncio.Task[None], session: Session) -> None:
+        """Nothing shows when a consumer has read all that was sent. But the run before this one
+        was stopped at about the same place, so it needs no longer than that run took."""
+        await asyncio.wait([task], timeout=self._catch_up)
+        if task.cancel():
+            await asyncio.wait([task], timeout=self._catch_up)
+        session.release()  # Code that goes on reading gets a clean end of the body.
+
+    async def _wait_for_background(self) -> None:
+        for seconds in self.background.pauses():
+            if self._own_loop:
+                time.sleep(seconds)
+            else:
+                await asyncio.sleep(seconds)
+
+    async def _on_the_loop(self, steps: Coroutine[Any, Any, T]) -> T:
+        return self._own_loop.run(steps) if self._own_loop else await steps
+
+    @staticmethod
+    def _note_time(run: Run, deadline: Deadline) -> None:
+        if deadline.place is not None or deadline.left == 0:
+            run.stuck_at = deadline.place or []
 
 
-def _in_a_loop() -> bool:
+_waits = inspect.isawaitable
+
+
+async def _awaited(result: Awaitable[T]) -> T:
+    return await result
+
+
+async def _record(run: Run) -> None:
+    awaitable, run.returned = run.returned, None
     try:
-        asyncio.get_running_loop()
-    except RuntimeError:
-        return False
-    return True
+        run.returned = await awaitable
+    except REFUSALS as error:
+        run.raised = error
+
+
+async def _when(event: asyncio.Event, action: Callable[[], Awaitable[None]] | None) -> None:
+    await event.wait()
+    if action:
+        await action()

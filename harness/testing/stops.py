@@ -1,54 +1,112 @@
 """Every way that one reply can stop, earliest first.
 
 Earliest means the least of the payload delivered. Among stops that deliver as much, disconnects
-come first, by byte, and then the caps and the errors.
+come first, by byte, and then the provider's own endings. Whole replies in awkward reads are last.
 """
 
 import re
 from collections.abc import Iterator
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
 from itertools import accumulate
 
 from harness.endpoint.practice.faults import Fault, parse_fault
-from harness.endpoint.practice.script import ENDS, Payload, Script
+from harness.endpoint.practice.response import MULTI_BYTE
+from harness.endpoint.practice.script import Script, has_fault
 from harness.endpoint.practice.writer import Form
-from harness.verdict import Ending
 from harness.wire import CallPiece, ReplyReader, Text
+from harness.wire.text import parsed
 
 MAX_EVERY_BYTE = 50_000
 MAX_EVENTS = 5_000
-STOPS = {
+KINDS = {
     "cut": "a clean end of the body",
     "reset": "a connection reset",
+    "cancel": "a cancelled task",
+    "stall": "a silence",
     "cap": "a token cap",
     "cap-closed": "a token cap that closed the braces",
+    "cap-hidden": "a token cap, labelled as a finished tool call",
     "error": "an error event",
     "failed": "a response.failed event",
+    "filter": "a content filter",
+    "refusal": "a refusal",
+    "refusal-stop": "a refusal that ends like any other reply",
+    "unknown": "an ending that nobody knows",
+    "split": "nothing: the whole reply came in awkward reads",
 }
-_MULTI_BYTE = re.compile(rb"[\xc2-\xf4][\x80-\xbf]+")
+SILENCES = ("cancel", "stall")
+_STOP = re.compile(r"(?:([1-9][0-9]{0,3}):)?([a-z-]+)(@[^,]*)?(,ok)?")
 
 
-def finished_reply(payload: Payload, tool: str | None) -> Script:
-    script = Script(payload, tool)
-    if script.ending not in (Ending.complete, Ending.unknown):
-        raise ValueError(
-            f"The recording's ending is '{script.ending}', and a sweep needs a finished reply to "
-            "stop. `half-sentence inspect FILE` says why."
-        )
-    return script
+@dataclass(frozen=True)
+class Stop:
+    """One case of a sweep. It is spelled `cut@300b`, or in full `2:cut@300b,ok`."""
+
+    fault: Fault
+    turn: int = 0  # which request of the uncut run is stopped; spelled from 1
+    once: bool = False  # whether a retry gets the whole reply, and not the same fault
+    delivered: int = field(default=0, compare=False)  # characters of the payload
+
+    def __str__(self) -> str:
+        return f"{f'{self.turn + 1}:' if self.turn else ''}{self.fault}{',ok' * self.once}"
 
 
-def one_stop(only: str, script: Script) -> Fault:
-    fault = parse_fault(only)
-    if fault.kind not in STOPS:
-        raise ValueError(f"only takes one of {', '.join(STOPS)}, not {only!r}.")
-    return replace(fault, at=script.size // 2) if fault.at is None else fault
+def parse_stop(only: str) -> Stop:
+    match = _STOP.fullmatch(str(only).strip().lower())
+    if not match or match[2] not in KINDS:
+        raise ValueError(f"only takes one of {', '.join(KINDS)}, not {only!r}.")
+    turn, kind, place, once = match.groups("")
+    fault = replace(parse_fault(("cut" if kind == "cancel" else kind) + place), kind=kind)
+    if kind in SILENCES and not fault.in_bytes:
+        raise ValueError(f"only takes a {kind} with its byte, such as {kind}@300b, not {only!r}.")
+    return Stop(fault, int(turn or 1) - 1, bool(once))
 
 
-def plan(script: Script, form: Form, *, every_byte: bool) -> Iterator[Fault]:
+def located(stop: Stop, script: Script, form: Form) -> Stop:
+    """A stop that the user typed, with its default place, and how much of the payload it sends."""
+    kind, at = stop.fault.kind, stop.fault.at
+    if not has_fault(form.dialect, kind):
+        raise ValueError(f"{form.dialect} has no stop {kind}.")
+    if kind in ("split", "refusal-stop"):
+        return replace(stop, delivered=script.size * (kind == "split"))
+    at = script.size // 2 if at is None else at
+    delivered = min(at, script.size)
+    if stop.fault.in_bytes:
+        delivered = max(sent for sent, start in _event_starts(script, form) if start <= at)
+    return replace(stop, fault=replace(stop.fault, at=at), delivered=delivered)
+
+
+def plan(
+    script: Script, form: Form, turn: int, *, every_byte: bool, stall: bool, cancel: bool
+) -> Iterator[Stop]:
     events = script.whole(form).events
-    size = sum(map(len, events))
-    if every_byte and size > MAX_EVERY_BYTE:
+    _check_limits(events, every_byte)
+    starts = _event_starts(script, form)
+    placed = list(_disconnects(events, starts, form, every_byte))
+    if every_byte and form.streamed:  # No byte of the whole body splits a piece; these do.
+        inside = sorted(set(range(script.size)) - set(_between_pieces(script)))
+        placed += [(at, Fault("cut", at)) for at in inside]
+    if cancel:
+        placed += [(sent, Fault("cancel", start, True)) for sent, start in starts]
+    if stall:
+        early = [pair for pair in starts if pair[0] < script.size] or starts[:1]
+        few = sorted({early[0], early[len(early) // 2], early[-1]})
+        placed += [(sent, Fault("stall", start, True)) for sent, start in few]
+    placed += [
+        pair for pair in _endings(script, every_byte) if has_fault(form.dialect, pair[1].kind)
+    ]
+    placed += [(script.size, fault) for fault in _splits(events, starts)]
+    # Two stops can send the same bytes: `cap` and `cap-closed` do, in text that has no braces.
+    seen = set()
+    for delivered, fault in sorted(placed, key=lambda pair: pair[0]):
+        mark = hash(fault if fault.in_bytes else script.respond(form, fault).events)
+        if mark not in seen:
+            seen.add(mark)
+            yield Stop(fault, turn, delivered=delivered)
+
+
+def _check_limits(events: tuple[bytes, ...], every_byte: bool) -> None:
+    if every_byte and (size := sum(map(len, events))) > MAX_EVERY_BYTE:
         raise ValueError(
             f"every_byte takes a body of {MAX_EVERY_BYTE:,} bytes at most, and this one has "
             f"{size:,}. Use a shorter payload."
@@ -58,49 +116,73 @@ def plan(script: Script, form: Form, *, every_byte: bool) -> Iterator[Fault]:
             f"A sweep takes {MAX_EVENTS:,} events at most, and this reply has {len(events):,}. "
             "Use a shorter recording, or its text as the payload."
         )
-    placed = []
-    for delivered, offset in _disconnects(events, form, every_byte):
-        # An SDK sleeps and tries again if a plain body breaks, so that gets one reset only.
-        wanted = {"cut": offset < size, "reset": form.streamed or offset == size // 2}
-        placed += [(delivered, Fault(kind, offset, True)) for kind in wanted if wanted[kind]]
-    lengths = (len(piece) for part in script.parts for piece in part.pieces)
-    between_pieces = list(accumulate(lengths, initial=0))
-    if every_byte and form.streamed:  # No byte of the whole body splits a piece; these do.
-        inside = sorted(set(range(script.size)) - set(between_pieces))
-        placed += [(at, Fault("cut", at)) for at in inside]
-    for at in range(script.size + 1) if every_byte else between_pieces:
-        placed += [(at, Fault(kind, at)) for kind in ENDS]
-    # Two stops can send the same bytes: `cap` and `cap-closed` do, in text that has no braces.
-    seen = set()
-    for _, fault in sorted(placed, key=lambda pair: pair[0]):
-        response = script.respond(form, fault)
-        if (mark := hash((response.events, response.then))) not in seen:
-            seen.add(mark)
-            yield fault
+
+
+def _event_starts(script: Script, form: Form) -> list[tuple[int, int]]:
+    """At each event's start, and at the body's end: the characters sent so far, and the bytes."""
+    reader = ReplyReader(form.dialect)
+    starts = [(0, 0)]
+    for event in script.whole(form).events:
+        pieces = [piece for piece in reader.feed(event) if isinstance(piece, Text | CallPiece)]
+        size = sum(len(p.text if isinstance(p, Text) else p.arguments) for p in pieces)
+        starts.append((starts[-1][0] + size, starts[-1][1] + len(event)))
+    # Some dialects send a tool's arguments as an object, with other spacing than the payload's.
+    end = starts[-1][0] or None
+    starts = [(script.size if sent == end else min(sent, script.size), at) for sent, at in starts]
+    return [*starts[:-1], (script.size, starts[-1][1])]
 
 
 def _disconnects(
-    events: tuple[bytes, ...], form: Form, every_byte: bool
-) -> Iterator[tuple[int, int]]:
-    """Each place to disconnect: how many characters have arrived by then, and its byte offset."""
-    reader = ReplyReader(form.dialect)
-    delivered = start = 0
+    events: tuple[bytes, ...], starts: list[tuple[int, int]], form: Form, every_byte: bool
+) -> Iterator[tuple[int, Fault]]:
+    size = starts[-1][1]
     seen: set[bytes] = set()
-    for event in events:
+    for event, (sent, start) in zip(events, starts, strict=False):
         for offset in range(len(event)) if every_byte else _weak_spots(event, seen):
-            yield delivered, start + offset
-        start += len(event)
-        for piece in reader.feed(event):
-            if isinstance(piece, Text | CallPiece):
-                delivered += len(piece.text if isinstance(piece, Text) else piece.arguments)
-    yield delivered, start
+            yield sent, Fault("cut", start + offset, True)
+            # An SDK sleeps and tries again if a plain body breaks, so that gets one reset only.
+            if form.streamed or start + offset == size // 2:
+                yield sent, Fault("reset", start + offset, True)
+    if form.streamed:
+        yield starts[-1][0], Fault("reset", size, True)
 
 
 def _weak_spots(event: bytes, seen: set[bytes]) -> list[int]:
     """Where to cut an event: its start, middle and line end, and in a multi-byte character."""
     spots = {0, len(event) // 2, min(len(event.rstrip()), len(event) - 1)}
-    new = [match for match in _MULTI_BYTE.finditer(event) if match[0] not in seen]
+    new = [match for match in MULTI_BYTE.finditer(event) if match[0] not in seen]
     for match in new[:1] + new[-1:]:
         seen.add(match[0])
         spots.update(range(match.start() + 1, match.end()))
     return sorted(spots)
+
+
+def _between_pieces(script: Script) -> list[int]:
+    lengths = (len(piece) for part in script.parts for piece in part.pieces)
+    return list(accumulate(lengths, initial=0))
+
+
+def _endings(script: Script, every_byte: bool) -> Iterator[tuple[int, Fault]]:
+    """The ways that a provider ends a reply itself, after each piece of the payload."""
+    end = len(script.text.rstrip())
+    for at in range(script.size + 1) if every_byte else _between_pieces(script):
+        kinds = ["cap", "cap-closed", "error", "failed"]
+        if 0 < at < end:
+            kinds += ["filter", "refusal", "unknown"]
+            last = script.prefix(at)[-1]
+            if last.tool and last.text.strip() and parsed(last.text) is None:
+                kinds.append("cap-hidden")
+        yield from ((at, Fault(kind, at)) for kind in kinds)
+    yield 0, Fault("refusal-stop")
+
+
+def _splits(events: tuple[bytes, ...], starts: list[tuple[int, int]]) -> Iterator[Fault]:
+    """Every event split at once, and then a few single splits with a pause, for clients that join
+    all the bytes that are waiting: in the payload's last event, and in multi-byte characters."""
+    yield Fault("split")
+    last = next((n for n in range(len(events)) if starts[n + 1][0] == starts[-1][0]), 0)
+    start, event = starts[last][1], events[last]
+    places = {start + len(event) // 2, start + len(event) - 1}
+    firsts = {match[0]: match.start() + 1 for match in MULTI_BYTE.finditer(b"".join(events))}
+    places.update(list(firsts.values())[:3])
+    yield from (Fault("split", at, True) for at in sorted(places))

@@ -17,7 +17,10 @@ RELEASES = {
     for path in Path(__file__).parent.glob("*/surface.json")
 }
 # Exports that no release has yet. Once released, a name is kept for good, so add few.
-UNRELEASED = set()
+UNRELEASED = {
+    f"harness.testing.{name}"
+    for name in ("Conversation", "assert_safe_to_stop_async", "redirect_sdks", "stop_report")
+}
 ROUTES = {
     "/v1/chat/completions": "openai-chat",
     "/chat/completions": "openai-chat",

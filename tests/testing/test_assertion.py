@@ -29,6 +29,8 @@ def reply_from(base_url, dialect="openai-chat", **options):
 
 def safe(base_url, dialect="openai-chat", **options):
     reply = reply_from(base_url, dialect, **options)
+    for call in reply.tool_calls:
+        json.loads(call.arguments)
     return content(reply) if reply.ending == "complete" else None
 
 
@@ -53,12 +55,13 @@ def stop_in(text):
 
 
 def served(payload, dialect="openai-chat", **options):
-    """All that a sweep sent, in order."""
+    """All that a sweep sent, in order, apart from the whole reply in other reads."""
     seen = []
 
     def consumer(base_url):
-        seen.append(post(base_url, dialect))
-        return "whole" if len(seen) == 1 else None
+        if (got := post(base_url, dialect)) not in seen[:1]:
+            seen.append(got)
+        return "whole" if got == seen[0] else None
 
     assert_safe_to_stop(consumer, payload, dialect=dialect, **options)
     return seen
@@ -135,7 +138,8 @@ def test_every_byte_leaves_out_no_byte_and_no_character():
     replies = {(reply.text, reply.ending) for reply in (read_reply(r.body, "ollama") for r in runs)}
     texts = ["abcdef"[:size] for size in range(7)]
     assert replies == set(itertools.product(texts, ["cut", "length", "error"])) | {
-        ("abcdef", "complete")
+        *itertools.product(texts[1:-1], ["unknown"]),
+        ("abcdef", "complete"),
     }
 
 
@@ -179,7 +183,7 @@ def test_the_report_says_what_was_tried_what_came_out_and_what_to_do():
 
     assert re.sub(r"\d+(?=b| passed| bytes| of)", "N", report(lenient, '{"amount": 125}')) == (
         "✗ lenient: not safe to stop at cut@Nb, the earliest that fails (N passed before it)\n"
-        "  It committed something other than the whole result when the stream stopped.\n"
+        "  It commits without checking how the reply ended.\n"
         "    stopped by  a clean end of the body, after N of N bytes, inside event 4\n"
         "    arrived     '{\"amount\": 1'\n"
         "    committed   {'amount': 1}\n"
@@ -208,7 +212,7 @@ def test_the_printed_call_replays_that_one_case():
     with pytest.raises(AssertionError) as again:
         exec(line.strip(), globals() | locals())
     assert str(again.value).splitlines()[1:-1] == lines[1:-1]
-    assert len(calls) == 3  # uncut, uncut again to try the observer, and the case
+    assert len(calls) < 10  # the case, and the runs that try the observer and find the cause
 
 
 def test_in_the_printed_call_a_lambda_goes_by_its_parameters_name():
@@ -239,14 +243,20 @@ def test_any_kind_of_payload_can_pass(payload):
     assert_safe_to_stop(safe, payload)
 
 
-def test_a_retry_meets_the_same_fault():
-    def three_tries(base_url):
-        attempts = [post(base_url) for _ in range(3)]
-        if len({(got.body, got.broken) for got in attempts}) > 1:
-            return "the attempts differed"
-        return safe(base_url)
+def test_a_retry_meets_the_same_fault_and_then_gets_the_whole_reply():
+    runs = []
 
-    assert_safe_to_stop(three_tries, "ab")
+    def three_tries(base_url):
+        runs.append([])
+        while len(runs[-1]) < 3:
+            runs[-1].append(reply := reply_from(base_url))
+            if reply.ending == "complete":
+                return reply.text
+
+    assert_safe_to_stop(three_tries, "Pay 12500")
+    seen = [[(reply.text, reply.ending) for reply in run] for run in runs]
+    assert [("Pay 12", "length")] * 3 in seen
+    assert [("Qbz 23", "length"), ("Pay 12500", "complete")] in seen
 
 
 def test_an_endless_retry_loop_is_let_out_and_told():

@@ -198,7 +198,7 @@ def test_tool_calls_through_each_sdk(dialect, call):
         assert_safe_to_stop(lambda url: call(url)[0], DOC, dialect=dialect, tool="save")
 
 
-@pytest.mark.parametrize(("stream", "most"), [(True, 0), (False, 2)])
+@pytest.mark.parametrize(("stream", "most"), [(True, 0), (False, 3)])
 def test_the_sdks_own_retries_hardly_ever_sleep(stream, most, monkeypatch):
     def consumer(base_url):
         with OpenAI(base_url=base_url, api_key="unused") as client:

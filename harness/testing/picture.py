@@ -1,0 +1,107 @@
+"""A report as static HTML, with a cut map. It needs no script and no style sheet."""
+
+from html import escape
+
+from harness.testing.outcomes import Mark, Outcome
+from harness.testing.report import Group, StopReport
+from harness.testing.stops import KINDS
+from harness.wire.text import escaped
+
+# From the worst to the mildest: the sign, the colours, and the legend's words.
+MARKS: dict[Mark, tuple[str, str, str]] = {
+    "wrong": ("✗", "background-color:#cc2b2b;color:#fff", "failed"),
+    "allowed": ("~", "background-color:#9a5b00;color:#fff", "allowed by your rule"),
+    "whole": ("✓", "background-color:#0b7a4b;color:#fff", "committed safely"),
+    "nothing": ("·", "background-color:#d6d8db;color:#1c1f23", "committed nothing"),
+}
+CODE = "font-family:monospace;white-space:pre-wrap;overflow-wrap:anywhere"
+# JupyterLab stripes, pads and right-aligns a table, unless each cell says otherwise.
+TABLE = "margin:4px 0;border-collapse:separate;border-spacing:2px;table-layout:auto;font-size:13px"
+ROW = "background:none"
+CELL = "padding:0 8px 0 0;text-align:left;vertical-align:top;font-weight:normal"
+LONGEST_PIECE = 8
+
+
+def as_html(report: StopReport) -> str:
+    parts = [f'<p style="margin:0 0 6px;font-size:15px"><b>{escape(report.headline)}</b></p>']
+    parts += (_line(line, CODE) for line in report.problem)
+    if report.outcomes:
+        parts.append(_legend(report.outcomes))
+    for turn, payload in enumerate(report.payloads):
+        if outcomes := [each for each in report.outcomes if each.stop.turn == turn]:
+            parts.append(
+                _map(payload, outcomes, f"request {turn + 1}" * (len(report.payloads) > 1))
+            )
+    parts += (_group(report, group) for group in report.groups)
+    for title, entries in report.sections.items():
+        parts += [_line(f"{title}:", "margin-top:8px;font-weight:bold"), *map(_line, entries)]
+    frame = "max-width:980px;padding:12px 16px;border:1px solid #8886;border-radius:10px"
+    return f'<div style="{frame};font-size:14px;line-height:1.5">{"".join(parts)}</div>'
+
+
+def _line(text: str, style: str = "") -> str:
+    return f'<div style="{style}">{escape(text)}</div>'
+
+
+def _legend(outcomes: list[Outcome]) -> str:
+    entries = [
+        f'<span style="{colours};padding:1px 6px;border-radius:3px">{sign}</span> {count} {words}'
+        for mark, (sign, colours, words) in MARKS.items()
+        if (count := sum(each.mark == mark for each in outcomes))
+    ]
+    how = "A column is the last piece that arrived. A square shows the worst of the stops there."
+    return f"<div>{' &emsp; '.join(entries)}</div>{_line(how, 'font-size:12px;margin-top:4px')}"
+
+
+def _map(payload: str, outcomes: list[Outcome], title: str) -> str:
+    """A row for each kind of stop, and a column for each amount of the payload that had arrived."""
+    places = sorted({each.stop.delivered for each in outcomes})
+    pieces = [payload[start:end] for start, end in zip([0, *places], places, strict=False)]
+    head = "".join(
+        f'<th scope="col" style="padding:0;text-align:center;font-weight:normal;'
+        f'font-family:monospace;white-space:pre">{escape(_label(piece))}</th>'
+        for piece in pieces
+    )
+    rows = [f'<tr style="{ROW}"><th style="{CELL}"><b>{title}</b></th>{head}</tr>']
+    squares: dict[tuple[str, bool], dict[int, list[Outcome]]] = {}
+    for each in outcomes:
+        row = squares.setdefault((each.stop.fault.kind, each.stop.once), {})
+        row.setdefault(each.stop.delivered, []).append(each)
+    for kind, once in sorted(squares, key=lambda row: (row[1], list(KINDS).index(row[0]))):
+        name = f'<th scope="row" title="{KINDS[kind]}" style="{CELL};white-space:nowrap">'
+        cells = "".join(_square(squares[kind, once].get(place, [])) for place in places)
+        rows.append(f'<tr style="{ROW}">{name}{kind}{", then whole" * once}</th>{cells}</tr>')
+    return f'<div style="overflow-x:auto"><table style="{TABLE}">{"".join(rows)}</table></div>'
+
+
+def _label(piece: str) -> str:
+    short = piece if len(piece) <= LONGEST_PIECE else f"…{piece[1 - LONGEST_PIECE :]}"
+    return escaped(short).replace(" ", "␣") or "start"
+
+
+def _square(outcomes: list[Outcome]) -> str:
+    if not outcomes:
+        return '<td style="padding:0"></td>'
+    worst = min(outcomes, key=lambda each: list(MARKS).index(each.mark))
+    sign, colours, words = MARKS[worst.mark]
+    said = escape(f"{worst.stop}: {words} {worst.commit}".strip())
+    style = f"{colours};padding:1px 8px;text-align:center;border-radius:3px"
+    return f'<td title="{said}" style="{style}">{sign}</td>'
+
+
+def _group(report: StopReport, group: Group) -> str:
+    stop, failure = group.members[0]
+    rows = "".join(
+        f'<tr style="{ROW}"><th style="{CELL};white-space:nowrap">{name}</th>'
+        f'<td style="{CELL};{CODE}{";font-weight:bold" * (name in ("committed", "wrote"))}">'
+        f"{escape(value)}</td></tr>"
+        for name, value in group.rows
+    )
+    panel = (
+        "margin-top:8px;padding:6px 12px;border-left:4px solid #cc2b2b;background-color:#f0443e1a"
+    )
+    return (
+        f'<div style="{panel}"><b>{escape(group.cause.title)}</b> ({group.counts})'
+        f'<table style="{TABLE}">{rows}</table>{"".join(map(_line, report.advice(failure)))}'
+        f"{_line(report.voice.replay(stop), f'{CODE};font-size:12px;margin-top:4px')}</div>"
+    )

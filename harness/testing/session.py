@@ -1,0 +1,165 @@
+"""The model's side of one run: it answers each request, stops the chosen one, and keeps a list."""
+
+import threading
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+from harness.endpoint.practice.faults import OK, Fault
+from harness.endpoint.practice.response import Response, Silence, first
+from harness.endpoint.practice.script import Script, refusal
+from harness.endpoint.practice.writer import Form
+from harness.testing.conversation import Replies
+from harness.testing.stops import SILENCES, Stop
+from harness.testing.turns import likeliest_turns
+from harness.wire import Reply, read_reply
+from harness.wire.fields import Json
+
+MAX_ATTEMPTS = 100  # After these, the whole reply is served, to let an endless retry loop out.
+MAX_REQUESTS = 1000  # After these, every request is refused.
+LONGEST_HOLD = 2.0  # Seconds that a reply waits for us to cancel the consumer, or to call observe.
+HOLD = "hold"  # Not a stop: the whole reply, held back while `observe` is read.
+
+
+@dataclass(frozen=True)
+class Exchange:
+    """One request, and its answer."""
+
+    turn: int
+    form: Form
+    body: Json
+    script: Script
+    fault: Fault
+    response: Response
+
+    @property
+    def sent(self) -> bytes:
+        """The body, as far as the consumer waited for it."""
+        silence = self.response.silence
+        left_early = silence and self.fault.kind == "stall" and not silence.lasted
+        return self.response.body[: self.fault.at if left_early else None]
+
+    @cached_property
+    def reply(self) -> Reply:
+        return read_reply(self.sent, self.form.dialect)
+
+    @property
+    def finished(self) -> bool:
+        """Whether all the content was sent, and the provider did not call it unfinished."""
+        if self.fault.kind not in ("cut", "reset", *SILENCES):
+            return self.fault.kind in ("ok", HOLD, "split", "refusal-stop")
+        whole = read_reply(self.script.whole(self.form).body, self.form.dialect)
+        return _content(self.reply) == _content(whole)
+
+
+def _content(reply: Reply) -> list[str]:
+    return [reply.text.rstrip(), *(call.arguments.rstrip() for call in reply.tool_calls)]
+
+
+class Session:
+    """With no stop, this is an uncut run, and the requests' order gives their turns.
+
+    `moves_on` is for a request that fits several turns equally well. It gets the stopped turn
+    again, as a retry would; with `moves_on` it gets the next one.
+    """
+
+    def __init__(
+        self,
+        replies: Replies,
+        stop: Stop | None = None,
+        uncut: Sequence[Exchange] = (),
+        *,
+        stall: float = 0.0,
+        moves_on: bool = False,
+    ) -> None:
+        self.stop = stop
+        self.exchanges: list[Exchange] = []
+        self.stopped: list[Exchange] = []  # those that met the fault
+        self.overflowed = False  # It made more requests than it was given replies for.
+        self.was_unsure = False  # `moves_on` would have changed an answer.
+        self.on_hold: Callable[[], object] = lambda: None  # called as a reply starts to wait
+        self.between_reads: float | None = None  # for a split, in place of the usual pause
+        self._replies, self._stall, self._moves_on = replies, stall, moves_on
+        self._uncut = [exchange.body for exchange in uncut]
+        self._released = threading.Event()
+        self._lock = threading.Lock()
+
+    def answer(self, form: Form, body: Json) -> Response:
+        with self._lock:
+            turn = self._turn_of(body)
+            if len(self.exchanges) >= MAX_REQUESTS or turn == self._replies.turns:
+                self.overflowed = True
+                return refusal(form.dialect, 400, "The sweep has no more replies for this run.")
+            if self.stop and self._is_due(self.stop, turn):
+                exchange = self._stopped(self.stop, form, body)
+                self.stopped.append(exchange)
+            else:
+                script = self._replies.script(turn, self._answered().count(turn))
+                exchange = Exchange(turn, form, body, script, OK, script.whole(form))
+            self.exchanges.append(exchange)
+            return exchange.response
+
+    def release(self) -> None:
+        """End any silence now."""
+        self._released.set()
+
+    @property
+    def waited_in_vain(self) -> bool:
+        """Whether a reply was held for the whole time, because the consumer blocked its loop."""
+        held = (each for each in self.stopped if each.fault.kind in ("cancel", HOLD))
+        return any(each.response.silence and each.response.silence.lasted for each in held)
+
+    def _answered(self) -> list[int]:
+        return [each.turn for each in self.exchanges if each.fault.kind in ("ok", HOLD, "split")]
+
+    def _turn_of(self, body: Json) -> int:
+        if not self._uncut:
+            return len(self.exchanges)
+        done, every = self._answered(), range(len(self._uncut))
+        if self.stopped:
+            sent: dict[int, Json] = {}
+            for exchange in self.exchanges:
+                sent.setdefault(exchange.turn, exchange.body)
+            fitting = likeliest_turns(body, self._uncut, sent)
+        else:  # Calls that are made at once can arrive in any order.
+            fitting = [n for n in every if self._uncut[n] == body and n not in done] or list(every)
+        waiting = [turn for turn in fitting if turn not in done] or fitting[-1:]
+        if self.stopped and waiting[0] == self.stopped[0].turn and len(waiting) > 1:
+            self.was_unsure = True
+            return waiting[self._moves_on]
+        return waiting[0]
+
+    def _is_due(self, stop: Stop, turn: int) -> bool:
+        single = stop.once or stop.fault.kind in ("cancel", HOLD)
+        return turn == stop.turn and len(self.stopped) < (1 if single else MAX_ATTEMPTS)
+
+    def _stopped(self, stop: Stop, form: Form, body: Json) -> Exchange:
+        def served(script: Script) -> Exchange:
+            response = self._response(script, form, stop)
+            return Exchange(stop.turn, form, body, script, stop.fault, response)
+
+        if not stop.once:
+            return served(self._replies.script(stop.turn))
+        variant = served(self._replies.variant(stop.turn, other_text=True))
+        if not variant.finished:
+            return variant
+        # A finished reply may be committed, so its text has to be the payload's.
+        return served(self._replies.variant(stop.turn, other_text=False))
+
+    def _response(self, script: Script, form: Form, stop: Stop) -> Response:
+        kind, whole = stop.fault.kind, script.whole(form)
+        if kind not in (HOLD, *SILENCES):
+            response = script.respond(form, stop.fault)
+            if response.silence and self.between_reads:
+                return replace(response, silence=Silence(1, self.between_reads))
+            return response
+        hold = Silence(None, LONGEST_HOLD, lambda: self.on_hold(), self._released)
+        if kind == HOLD:
+            return replace(whole, silence=hold)
+        at = stop.fault.at or 0
+        head = first(whole.events, at)
+        if kind == "cancel":
+            return replace(whole, events=head, silence=replace(hold, after=len(head)))
+        rest = () if stop.once else (whole.body[at:],)  # A variant never gets to its end.
+        silence = Silence(len(head), self._stall, over=self._released)
+        return replace(whole, events=head + rest, silence=silence)

@@ -1,0 +1,210 @@
+"""One sweep: the uncut run, then each stop, and the extra runs that show why one of them failed."""
+
+import math
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple
+
+from harness.endpoint.practice.faults import Fault
+from harness.testing import causes, uncut
+from harness.testing.causes import Cause
+from harness.testing.conversation import Replies
+from harness.testing.judging import Allow, Judgement, commits_the_same, judge
+from harness.testing.outcomes import Outcome, failure_of, outcome_of
+from harness.testing.runs import FunctionRunner, Run, Runner, Unreadable
+from harness.testing.session import HOLD, MAX_ATTEMPTS, Session
+from harness.testing.stops import Stop, located, parse_stop, plan
+
+MAX_SECONDS = 3600
+
+
+@dataclass(frozen=True)
+class Options:
+    dialect: str | None = None  # None accepts any
+    every_byte: bool = False
+    only: str | None = None
+    allow: Allow | None = None
+    stall: float | None = None
+    timeout: float | None = None
+
+    def __post_init__(self) -> None:
+        for name in ("stall", "timeout"):
+            if (seconds := getattr(self, name)) is None:
+                continue
+            if isinstance(seconds, bool) or not isinstance(seconds, int | float):
+                raise TypeError(f"{name} must be a number of seconds, not {seconds!r:.60}")
+            if not 0 < seconds <= MAX_SECONDS or math.isnan(seconds):
+                raise ValueError(f"{name} must be above 0 and at most {MAX_SECONDS} seconds.")
+        if self.only and parse_stop(self.only).fault.kind == "stall" and self.stall is None:
+            raise ValueError(f"only takes {self.only!r} together with stall, the seconds to wait.")
+
+
+class Trial(NamedTuple):
+    stop: Stop
+    run: Run
+    judgement: Judgement
+    fatal: Cause | None = None
+
+
+class Sweep:
+    """`observed` is the runner again, if it has an `observe`."""
+
+    def __init__(
+        self,
+        runner: Runner,
+        replies: Replies,
+        options: Options,
+        observed: FunctionRunner | None = None,
+    ) -> None:
+        self.runner, self.replies, self.options, self.observed = runner, replies, options, observed
+        self.uncut = Run(Session(replies))
+        self.skipped: list[str] = []  # what could not be tried, and why
+        self.notes: list[str] = []
+        self._dropped: list[Callable[[Stop], bool]] = []
+        self._earlier: dict[int, Any] = {}
+        self._habits: dict[int, Cause | None] = {}
+        self._steady: bool | None = None
+
+    async def start(self, address: str) -> list[str]:
+        """Make the uncut run. If no stop can be tried, return the lines that say why."""
+        blank = await uncut.empty_store(self.observed) if self.observed else None
+        self.uncut = await self.runner.run(Session(self.replies))
+        problem = uncut.problem(self.uncut, self.replies, self.options.dialect, address)
+        if self.observed and not problem:
+            await uncut.check_observer(self.observed, self.replies, self.uncut, blank)
+        return problem
+
+    def stops(self) -> Iterator[Stop]:
+        requests, options = self.uncut.session.exchanges, self.options
+        if options.only is not None:
+            stop = parse_stop(options.only)
+            if stop.turn >= len(requests):
+                raise ValueError(f"only stops request {stop.turn + 1} of {len(requests)}.")
+            if stop.fault.kind == "cancel" and not self.runner.is_async:
+                raise ValueError("only takes a cancel for an async consumer, and this is not one.")
+            yield located(stop, requests[stop.turn].script, requests[stop.turn].form)
+            return
+        for request in requests:
+            yield from plan(
+                request.script,
+                request.form,
+                request.turn,
+                every_byte=options.every_byte,
+                stall=options.stall is not None,
+                cancel=self.runner.is_async,
+            )
+
+    async def attempt(self, stop: Stop) -> list[Outcome]:
+        if any(drops(stop) for drops in self._dropped):
+            return []
+        outcomes = []
+        for trial in await self._trials(stop, follow_up=self.options.only is None):
+            failure = None
+            if trial.fatal or trial.judgement.offence:
+                cause = trial.fatal or await self._cause(trial)
+                failure = failure_of(cause, *trial[:3], self.uncut)
+            outcomes.append(outcome_of(*trial[:3], failure))
+            if trial.fatal:
+                self._drop(
+                    lambda stop: True, f"Stops after {stop}, since that run did not end well."
+                )
+        return outcomes
+
+    async def _trials(self, stop: Stop, *, follow_up: bool) -> list[Trial]:
+        """Run a stop. If the consumer asks again, also run it with a retry that succeeds."""
+        first = await self._trial(stop)
+        if not (first.run.session.stopped or first.fatal):
+            why = f"Request {stop.turn + 1}, which only the first run made."
+            self._drop(lambda other: other.turn == stop.turn, why)
+            return []
+        if first.run.session.waited_in_vain:
+            why = "Cancellation, since the consumer blocks its event loop while it waits."
+            self._drop(lambda other: other.fault.kind == "cancel", why)
+        if first.fatal or stop.once or stop.fault.kind == "split":
+            return [first]
+        if len(first.run.session.stopped) > 1:
+            return [first, await self._trial(replace(stop, once=True))] if follow_up else [first]
+        if first.judgement.in_doubt and not first.judgement.offence:
+            # If other text in the stopped reply changes the commit, the commit came from it.
+            varied = await self._trial(replace(stop, once=True))
+            if varied.judgement.offence:
+                first.judgement.offence = "unfinished"
+        return [first]
+
+    async def _trial(self, stop: Stop, *, moves_on: bool = False) -> Trial:
+        requests, stall = self.uncut.session.exchanges, self.options.stall or 0
+        session = Session(self.replies, stop, requests, stall=stall, moves_on=moves_on)
+        run = await self.runner.run(session)
+        if (fatal := _fatal(run)) or not session.stopped:
+            return Trial(stop, run, Judgement(), fatal)
+        earlier = None if run.written is None else await self._written_before(stop.turn)
+        trial = Trial(stop, run, judge(run, self.uncut, earlier, self.options.allow))
+        if trial.judgement.offence and session.was_unsure and self.replies.turns and not moves_on:
+            # We took a request for a retry, and it may have been the next call.
+            other = await self._trial(stop, moves_on=True)
+            return trial if other.fatal or other.judgement.offence else other
+        return trial
+
+    async def _written_before(self, turn: int) -> Any:
+        assert self.observed
+        if turn not in self._earlier:
+            held = Session(self.replies, Stop(Fault(HOLD), turn), self.uncut.session.exchanges)
+            try:
+                self._earlier[turn] = await self.observed.written_before(held)
+            except Unreadable as why:
+                self._earlier[turn] = None
+                self.notes.append(
+                    f"observe could not be read as request {turn + 1} arrived, because {why}. "
+                    "So a row that was written before that request counts as a commit too."
+                )
+        return self._earlier[turn]
+
+    async def _cause(self, trial: Trial) -> Cause:
+        if self._steady is None:
+            self._steady = commits_the_same(
+                await self.runner.run(Session(self.replies)), self.uncut
+            )
+        kind = trial.stop.fault.kind
+        if not self._steady:
+            return causes.UNSTEADY
+        if trial.judgement.offence == "repeated":
+            return causes.REPEATED
+        if self._retried(trial):
+            return causes.RETRY
+        if kind in causes.BY_KIND:
+            return causes.BY_KIND[kind]
+        if trial.stop.turn not in self._habits:
+            self._habits[trial.stop.turn] = await self._habit(trial.stop.turn)
+        return self._habits[trial.stop.turn] or causes.IF_IT_CHECKS.get(kind, causes.UNCHECKED)
+
+    async def _habit(self, turn: int) -> Cause | None:
+        """How it treats a reply that is whole but for its finish reason. None if it refuses it."""
+        capped = Stop(Fault("cap", self.replies.script(turn).size), turn)
+        for trial in await self._trials(capped, follow_up=True):
+            run, offence = trial.run, trial.judgement.offence
+            if offence in (None, "repeated") or self._retried(trial):
+                continue
+            if offence == "wrong" and not trial.stop.once:
+                return causes.FALLBACK
+            refused = run.raised or (run.returned is None and self.uncut.returned is not None)
+            return causes.LATE if refused else causes.UNCHECKED
+        return None
+
+    def _retried(self, trial: Trial) -> bool:
+        return trial.stop.once and len(trial.run.session.exchanges) > len(
+            self.uncut.session.exchanges
+        )
+
+    def _drop(self, which: Callable[[Stop], bool], why: str) -> None:
+        self._dropped.append(which)
+        self.skipped.append(why)
+
+
+def _fatal(run: Run) -> Cause | None:
+    if run.stuck_at is not None:
+        return causes.TOO_LONG
+    if len(run.session.stopped) >= MAX_ATTEMPTS:
+        return causes.ENDLESS
+    if run.session.overflowed:
+        return causes.RUNAWAY
+    return None if run.session.exchanges else causes.NO_REQUEST

@@ -1,0 +1,90 @@
+"""What must be true of the uncut run, before any stop is worth trying."""
+
+import inspect
+from typing import Any
+
+from harness.testing.commits import same, same_rows
+from harness.testing.conversation import Replies
+from harness.testing.outcomes import shown, stuck_rows
+from harness.testing.runs import FunctionRunner, Run
+from harness.testing.session import MAX_REQUESTS, Session
+
+IN_PROCESS, COMMAND = "the client that it was given", "the address in its environment"
+
+
+def problem(run: Run, replies: Replies, dialect: str | None, address: str) -> list[str]:
+    """The lines of a report, or none if all is well. `address` is what the consumer was given."""
+    requests = run.session.exchanges
+    if run.stuck_at is not None:
+        lines = ["It ran out of time, although the whole reply was sent."]
+        return [*lines, *(f"  {name:<12}{line}" for name, line in stuck_rows(run))]
+    if not requests:
+        return [f"It made no request to {address}.", _outcome(run), _how_to_connect(run, address)]
+    spoken = {request.form.dialect for request in requests}
+    if dialect and spoken.isdisjoint({dialect, *replies.dialects}):
+        asked = requests[0].form.dialect
+        return [f'It asked for the {asked} dialect. Pass dialect="{asked}".']
+    if run.session.overflowed and not replies.turns:
+        return [
+            f"It made over {MAX_REQUESTS:,} requests, and each got the same reply.",
+            "An agent needs a Conversation, whose last turn is not a tool call.",
+        ]
+    if replies.turns and (
+        run.session.overflowed or (len(requests) < replies.turns and not run.raised)
+    ):
+        made = "more" if run.session.overflowed else len(requests)
+        return [
+            f"The Conversation has {replies.turns} turn(s), and it made {made} request(s).",
+            "Give one turn for each model call of the uncut run.",
+        ]
+    if run.raised:
+        advice = "Check that the payload is a reply that your code accepts."
+        return ["It raised, although the whole reply was sent.", _outcome(run), advice]
+    if run.returned is None and run.written is None:
+        advice = "Return what you committed. If your code only writes, pass observe= to show what."
+        return [
+            "It committed nothing, although the whole reply was sent.",
+            "Print what you committed, and exit with 0." if address == COMMAND else advice,
+        ]
+    return []
+
+
+async def empty_store(runner: FunctionRunner) -> Any:
+    """What `observe` shows before any run. If it clears what it reports, it has done so now."""
+    await runner.look()
+    return await runner.look()
+
+
+async def check_observer(runner: FunctionRunner, replies: Replies, run: Run, blank: Any) -> None:
+    """Raise if `observe` would miss a write, as it does when a store overwrites its one row."""
+    if run.written is None:
+        raise ValueError(
+            "observe showed the same before and after the uncut run, so it would miss any write. "
+            "Start from an empty store, and make observe return what is in it."
+        )
+    if same(await runner.look(), blank):  # It clears the store.
+        return
+    again = await runner.run(Session(replies))
+    if not same_rows(again.written, run.written):
+        raise ValueError(
+            f"observe cannot tell one run's writes from another's: two uncut runs showed "
+            f"{shown(run.written)}, and then {shown(again.written)}. Make it clear "
+            "the store after reading it, and leave out ids and times."
+        )
+
+
+def _how_to_connect(run: Run, address: str) -> str:
+    if inspect.isgenerator(run.returned) or inspect.isasyncgen(run.returned):
+        return "A generator waits to be read: wrap it in a function that reads it."
+    if address == IN_PROCESS:
+        return "Make the call with that client, in every run."
+    if address == COMMAND:
+        return "Let its SDK read the base URL from a variable, such as OPENAI_BASE_URL."
+    return (
+        "Make the client from that argument. If your app makes its own from the environment, "
+        "call redirect_sdks() before the app is imported."
+    )
+
+
+def _outcome(run: Run) -> str:
+    return f"  {'raised' if run.raised else 'returned':<12}{shown(run.raised or run.returned)}"

@@ -7,14 +7,18 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from functools import partial
+from importlib import import_module
 from ipaddress import ip_address
 from typing import Any
 from urllib.parse import urlsplit
 
-import httpx2
-
 from harness.endpoint.client.masking import public_url
 from harness.endpoint.client.request import HttpRequest
+
+try:
+    import httpx2 as httpx
+except ModuleNotFoundError:  # The light install has httpx, which is the same in all that we use.
+    httpx = import_module("httpx")
 
 CONNECT_SECONDS = 10.0
 READ_SECONDS = 0.1
@@ -28,7 +32,7 @@ def is_loopback(host: str) -> bool:
 
 
 @contextmanager
-def exchange(request: HttpRequest, timeout: float) -> Iterator[httpx2.Response]:
+def exchange(request: HttpRequest, timeout: float) -> Iterator[httpx.Response]:
     """Give the response, its body unread. Raises ConnectionError or TimeoutError.
 
     A redirect is given as it came: following it would hand the key to another address.
@@ -50,22 +54,22 @@ def exchange(request: HttpRequest, timeout: float) -> Iterator[httpx2.Response]:
         try:
             # A proxy cannot reach this machine, and plain HTTP need not wait for certificates.
             local = url.scheme == "http" and is_loopback(url.hostname or "")
-            client = stack.enter_context(httpx2.Client(trust_env=not local, verify=not local))
+            client = stack.enter_context(httpx.Client(trust_env=not local, verify=not local))
             response = stack.enter_context(
                 client.stream(
                     "POST",
                     request.url,
                     headers=request.headers,
                     content=json.dumps(request.body).encode("ascii"),
-                    timeout=httpx2.Timeout(timeout, connect=min(timeout, CONNECT_SECONDS)),
+                    timeout=httpx.Timeout(timeout, connect=min(timeout, CONNECT_SECONDS)),
                     extensions={"trace": watch},
                 )
             )
             yield response
-        except (httpx2.InvalidURL, UnicodeError) as error:
+        except (httpx.InvalidURL, UnicodeError) as error:
             raise ValueError(mask.text(f"The base URL cannot be used: {error}")) from None
-        except httpx2.RequestError as error:
-            if isinstance(error, httpx2.WriteTimeout):
+        except httpx.RequestError as error:
+            if isinstance(error, httpx.WriteTimeout):
                 raise late from None
             cause = mask.text(str(error) or type(error).__name__).rstrip(".")
             if response is None:
@@ -81,7 +85,7 @@ def _read_before(
 ) -> bytes:
     """Read in short waits, since Ctrl-C cannot end a wait for a socket on Windows.
 
-    httpx2's own timeout is for each read, so it never stops a server that keeps sending slowly.
+    httpx's own timeout is for each read, so it never stops a server that keeps sending slowly.
     """
     while time.monotonic() < deadline:
         try:

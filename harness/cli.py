@@ -2,13 +2,17 @@
 
 Each command imports its room when it runs, so none waits for another's libraries.
 A room reports bad input as a ValueError or an OSError whose message is for the user.
+The light install has every room but not every library, so some commands are `@needs_whole_kit`.
 """
 
 import io
 import os
 import sys
+from collections.abc import Callable
+from functools import wraps
+from importlib.util import find_spec
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, ParamSpec
 
 import typer
 from typer import Argument, Exit, Option
@@ -27,9 +31,41 @@ app = typer.Typer(
 WORK = Path(os.environ.pop("HALF_SENTENCE_WORK", "work"))
 Folder = Annotated[Path, Argument(metavar="[DIR]", help="The working folder.")]
 KeyEnv = Annotated[str, Option(help="The environment variable that holds the key, if any.")]
+Arguments = ParamSpec("Arguments")
+
+LIGHT = "half-sentence-harness"
+KIT_LIBRARIES = ("jupyterlab", "jupyterlite_pyodide_kernel", "ipywidgets", "nbgrader", "openai")
+# Never a bare name: the project is not on PyPI, so that could fetch someone else's package.
+INSTALL_THE_KIT = f"""\
+Install the whole kit in a new virtual environment, from a clone or from its git URL:
+    pip install /path/to/clone
+    pip install git+REPOSITORY_URL
+Do not install it beside {LIGHT}: they share their files, so removing one breaks both."""
+
+
+def needs_whole_kit(command: Callable[Arguments, None]) -> Callable[Arguments, None]:
+    """In the light install, refuse before the command writes a file or blames something else."""
+
+    @wraps(command)
+    def checked(*args: Arguments.args, **options: Arguments.kwargs) -> None:
+        if not all(map(find_spec, KIT_LIBRARIES)) and _is_installed(LIGHT):
+            raise ValueError(
+                f"This command needs the whole kit, with Jupyter, and you have {LIGHT}, "
+                f"the light install.\n{INSTALL_THE_KIT}"
+            )
+        command(*args, **options)
+
+    return checked
+
+
+def _is_installed(distribution: str) -> bool:
+    from importlib.metadata import distributions
+
+    return any(True for _ in distributions(name=distribution))
 
 
 @app.command(rich_help_panel="Students")
+@needs_whole_kit
 def start(
     folder: Folder = WORK,
     no_browser: Annotated[bool, Option("--no-browser", help="Only print the link.")] = False,
@@ -42,6 +78,7 @@ def start(
 
 
 @app.command(rich_help_panel="Students")
+@needs_whole_kit
 def doctor(
     folder: Folder = WORK,
     base_url: Annotated[str | None, Option(help="Also try this endpoint.")] = None,
@@ -66,6 +103,7 @@ def fresh(
 
 
 @app.command(rich_help_panel="Students")
+@needs_whole_kit
 def check(
     paths: Annotated[
         list[Path] | None,
@@ -79,6 +117,7 @@ def check(
 
 
 @app.command("hand-in", rich_help_panel="Students")
+@needs_whole_kit
 def hand_in(
     student: Annotated[str, Option(metavar="ID", help="Your student id.")],
     folder: Annotated[
@@ -93,6 +132,7 @@ def hand_in(
 
 
 @app.command(rich_help_panel="Instructors")
+@needs_whole_kit
 def grade(
     submissions: Annotated[Path, Argument(help="A folder of students' work, or an LMS's zip.")],
     out: Annotated[Path, Option(metavar="DIR", help="Where the results go; safe to run again.")],
@@ -110,6 +150,7 @@ def grade(
 
 
 @app.command(rich_help_panel="Instructors")
+@needs_whole_kit
 def release(
     check: Annotated[bool, Option("--check", help="Write nothing; exit 1 on drift.")] = False,
 ) -> None:
@@ -120,6 +161,7 @@ def release(
 
 
 @app.command(rich_help_panel="Instructors")
+@needs_whole_kit
 def site(
     out: Annotated[Path, Option(metavar="DIR", help="Where the site goes.")] = Path("site"),
 ) -> None:
@@ -200,4 +242,11 @@ def main() -> None:
         app()
     except (ValueError, OSError) as error:
         print(f"Error: {error}", file=sys.stderr)
+        sys.exit(2)
+    except ModuleNotFoundError as error:
+        library = (error.name or "harness").partition(".")[0]
+        if library in ("harness", *sys.stdlib_module_names):  # No install would mend that.
+            raise
+        print(f"Error: This command needs {library}, which is not installed.", file=sys.stderr)
+        print(INSTALL_THE_KIT, file=sys.stderr)
         sys.exit(2)

@@ -1,4 +1,4 @@
-"""What the command does before it calls a room: the default folder, and the encoding."""
+"""What the command does around a room: the default folder, the encoding, and a missing library."""
 
 import os
 import subprocess
@@ -55,3 +55,23 @@ def test_a_pipe_gets_utf_8_whatever_the_code_page(root, tmp_path):
         command, cwd=root, env=os.environ | {"PYTHONIOENCODING": "cp1252"}
     )
     assert "✓ replay" in said.decode("utf-8")
+
+
+def without(library, *typed, root, cwd):
+    code = f"import sys; sys.modules[{library!r}] = None; from harness.cli import main; main()"
+    env = os.environ | {"PYTHONPATH": str(root)}
+    command = [sys.executable, "-c", code, *typed]
+    return subprocess.run(command, cwd=cwd, env=env, capture_output=True, encoding="utf-8")
+
+
+def test_a_missing_library_is_named_with_what_to_install(root, tmp_path):
+    done = without("nbformat", "release", "--check", root=root, cwd=tmp_path)
+    assert done.returncode == 2
+    assert done.stderr.startswith("Error: This command needs nbformat, which is not installed.")
+    assert "pip install /path/to/clone" in done.stderr
+
+
+def test_a_missing_module_of_ours_is_not_blamed_on_the_install(root, tmp_path):
+    done = without("harness.course.release", "release", "--check", root=root, cwd=tmp_path)
+    assert "Traceback" in done.stderr
+    assert "pip install" not in done.stderr

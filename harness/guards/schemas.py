@@ -3,15 +3,25 @@
 from collections.abc import Callable, Mapping
 from typing import Any
 
+INSTALL_THE_EXTRA = """\
+ToolGate needs jsonschema 4.18 or later to check a tool's schema. Install the extra [jsonschema]:
+    pip install "/path/to/clone/packaging/harness[jsonschema]"
+or only the library that it adds:
+    pip install "jsonschema>=4.18"\
+"""
+
 
 def schema_checker(name: str, schema: Mapping[str, Any]) -> Callable[[Any], str | None]:
     """Check the schema now, and return a function that says what is wrong with a value, if any."""
-    from jsonschema import Draft202012Validator, SchemaError
-    from jsonschema.exceptions import best_match
-    from jsonschema.validators import validator_for
-    from referencing import Registry, Resource
-    from referencing.exceptions import Unresolvable
-    from referencing.jsonschema import DRAFT202012
+    try:
+        from jsonschema import Draft202012Validator, SchemaError
+        from jsonschema.exceptions import best_match
+        from jsonschema.validators import validator_for
+        from referencing import Registry, Resource
+        from referencing.exceptions import Unresolvable
+        from referencing.jsonschema import DRAFT202012
+    except ImportError as error:  # Missing, or too old to have these names.
+        raise ModuleNotFoundError(INSTALL_THE_EXTRA, name=error.name) from error
 
     if not isinstance(schema, Mapping):
         raise TypeError(f"the schema of {name!r} must be a dict, not {type(schema).__name__}")

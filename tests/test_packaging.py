@@ -1,78 +1,35 @@
-"""The package, installed far from the checkout: in a path with spaces and accents, and under a
-locale that is not UTF-8. uv only makes this quick; it installs what pip would."""
+"""The whole kit, installed far from the checkout: in a path with spaces and accents, and under a
+locale that is not UTF-8."""
 
 import csv
-import os
 import shutil
-import subprocess
 import sys
 import zipfile
-from importlib.util import find_spec
 
 import pytest
 
 from harness.lessons.outline import NOTEBOOKS
-from tests.course.lab_server import ROOT, copy_checkout, serving
+from tests.course.lab_server import ROOT, serving
+from tests.installs import build_wheel, call, commit, copy_source, environment, uv
 
 pytestmark = pytest.mark.slow
 
-SCRIPTS = "Scripts" if os.name == "nt" else "bin"
 LATIN_1 = {"LC_ALL": "en_US.ISO-8859-1", "PYTHONUTF8": "0", "PYTHONPATH": ""}
-
-
-def call(*command, cwd=None, env=None, status=0):
-    result = subprocess.run(
-        command, cwd=cwd, env=os.environ | (env or {}), capture_output=True, timeout=900
-    )
-    output = (result.stdout + result.stderr).decode("utf-8", "replace")
-    assert result.returncode == status, output
-    assert "Traceback" not in output, output
-    return output
-
-
-def uv(*args, cwd=None):
-    if not find_spec("uv"):
-        pytest.skip("needs uv, from requirements-dev.txt")
-    options = ("--system-certs", "--no-python-downloads", "--quiet")
-    return call(sys.executable, "-m", "uv", *options, *args, cwd=cwd)
-
-
-def environment(folder, version):
-    try:
-        uv("venv", "--no-project", "--python", version, folder / "env")
-    except AssertionError as error:
-        pytest.skip(f"needs Python {version} on PATH: {error}")
-    return folder / "env" / SCRIPTS
 
 
 @pytest.fixture(scope="module")
 def source(tmp_path_factory):
-    source = copy_checkout(tmp_path_factory.mktemp("source") / "kit")
-    shutil.copy(ROOT / ".gitignore", source)
-    return source
+    return copy_source(tmp_path_factory.mktemp("source") / "kit")
 
 
 @pytest.fixture(scope="module")
 def wheel(source):
-    uv("build", "--out-dir", source.parent / "dist", source)  # By way of the sdist, as pip would.
-    return next((source.parent / "dist").glob("*.whl"))
+    return build_wheel(source, source.parent / "dist")
 
 
 @pytest.fixture(scope="module")
 def git_url(source):
-    if not shutil.which("git"):
-        pytest.skip("needs git")
-    who = (
-        "-c",
-        "user.name=Test",
-        "-c",
-        "user.email=test@example.org",
-        "-c",
-        "commit.gpgsign=false",
-    )
-    for args in (("init",), ("add", "."), (*who, "commit", "-m", "Test")):
-        call("git", *args, cwd=source)
-    return f"half-sentence @ git+{source.as_uri()}"
+    return f"half-sentence @ {commit(source)}"
 
 
 def test_the_wheel_holds_the_whole_package_and_every_notebook(wheel, source):

@@ -226,6 +226,35 @@ def serve(
     raise Exit(serve(payload, recording, fault or [], host, tool=tool, delay=delay, port=port))
 
 
+@app.command(rich_help_panel="Real streams", context_settings={"allow_interspersed_args": False})
+def sweep(
+    command: Annotated[
+        list[str], Argument(metavar="-- COMMAND...", help="The program, and its arguments.")
+    ],
+    payload: Annotated[str | None, Option(metavar="TEXT", help="The reply's text.")] = None,
+    recording: Annotated[Path | None, Option(help="Serve this capture instead.")] = None,
+    tool: Annotated[str | None, Option(help="Send the payload as this tool's arguments.")] = None,
+    jobs: Annotated[int, Option(min=1, max=64, help="Runs to make at once.")] = 1,
+    junit_xml: Annotated[
+        Path | None, Option(metavar="FILE", help="Also write the results as JUnit XML.")
+    ] = None,
+    stall: Annotated[
+        float | None, Option(metavar="SECONDS", help="Also go silent for this long.")
+    ] = None,
+    timeout: Annotated[
+        float, Option(metavar="SECONDS", help="A run that takes longer fails.")
+    ] = 60.0,
+    only: Annotated[
+        str | None, Option(metavar="STOP", help="Try one stop, as a failure prints it.")
+    ] = None,
+) -> None:
+    """Run any program once for each way that a reply can stop. What it prints is its commit."""
+    from harness.testing.command import sweep
+
+    options = {"tool": tool, "stall": stall, "timeout": timeout, "only": only}
+    raise Exit(sweep(command, payload, recording, jobs=jobs, junit_xml=junit_xml, **options))
+
+
 def _working_folder() -> Path:
     """What `check` and `hand-in` take by default. Notebooks here come before a work/ elsewhere."""
     choices = [Path("work")] if any(Path().glob("*.ipynb")) else [WORK, Path("work")]

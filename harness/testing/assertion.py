@@ -6,6 +6,7 @@ import sys
 import time
 from collections.abc import Callable
 from contextlib import ExitStack
+from dataclasses import fields
 from functools import partial
 from types import FrameType
 from typing import Any, Literal
@@ -25,7 +26,7 @@ from harness.testing.sweeps import Options, Sweep
 from harness.wire.dialects import dialect_named
 
 DialectName = Literal["openai-chat", "openai-responses", "anthropic", "gemini", "ollama"]
-Consumer = Callable[[Any], object] | Callable[[], object]
+Consumer = Callable[..., object]
 
 
 def assert_safe_to_stop(
@@ -128,7 +129,7 @@ async def _sweep(
     _check(given)
     consumer, observe, dialect = given["consumer"], given["observe"], given["dialect"]
     replies = Replies(given["payload"], given["tool"])
-    options = Options(**{name: given[name] for name in Options.__annotations__})
+    options = Options(**{each.name: given[each.name] for each in fields(Options)})
     function = "assert_safe_to_stop" if own_loop else "await assert_safe_to_stop_async"
     call = call_start(caller, function, given | {"only": None, "every_byte": None})
     name = getattr(consumer, "__name__", "")
@@ -150,10 +151,8 @@ async def _sweep(
         bound = partial(consumer, argument) if _takes_an_argument(consumer) else consumer
         runner = FunctionRunner(bound, endpoint, own_loop, observe, options.timeout)
         sweep = Sweep(runner, replies, options, runner if observe else None)
-        if problem := await sweep.start(address):
-            report.problem = problem
-            return sweep, report
-        for stop in sweep.stops():
+        report.problem = await sweep.start(address)
+        for stop in () if report.problem else sweep.stops():
             outcomes = await sweep.attempt(stop)
             report.outcomes += outcomes
             if not to_the_end and any(outcome.failure for outcome in outcomes):

@@ -32,7 +32,8 @@ REPEATED = Cause(
 )
 UNSTEADY = Cause(
     "Two uncut runs commit different values.",
-    "If your result holds a time or an id that differs from run to run, leave that out.",
+    "If your result holds a time or an id that differs from run to run, leave that out. If not, "
+    "look for a buffer that one call leaves behind for the next.",
 )
 TOO_LONG = Cause(
     "It ran out of time.",

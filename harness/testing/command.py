@@ -58,7 +58,7 @@ def sweep(
         report.problem = without_a_loop(swept.start(uncut.COMMAND))
         if not report.problem:
             report.outcomes = _try_each_stop(swept, runner, jobs)
-            describe_coverage(swept, report, is_command=True)
+    describe_coverage(swept, report, is_command=True)
     print(report)
     if junit_xml:
         write_whole(junit_xml, as_junit(report))

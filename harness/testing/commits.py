@@ -6,6 +6,8 @@ from typing import Any
 
 def same(one: Any, other: Any) -> bool:
     """`==`, except that objects with no `==` of their own are compared by their attributes."""
+    if one is other:
+        return True
     kind = type(one)
     if kind is type(other) and kind in (list, tuple):
         return len(one) == len(other) and all(map(same, one, other))
@@ -13,7 +15,7 @@ def same(one: Any, other: Any) -> bool:
     if by_identity and kind is type(other) and hasattr(one, "__dict__"):
         one, other = vars(one), vars(other)
     try:
-        return one is other or bool(one == other)
+        return bool(one == other)
     except (TypeError, ValueError) as error:
         raise TypeError(
             f"Commits are compared with ==, and a {kind.__name__} cannot be ({error}). "
@@ -31,10 +33,9 @@ def snapshot(value: Any) -> Any:
 
 def added(before: Any, after: Any) -> Any:
     """What a run added to a list or a text, or else the new state, or None if nothing changed."""
-    if type(before) is type(after) and isinstance(after, list | tuple | str | bytes):
-        start = after[: len(before)]
-        if start == before or same(start, before):
-            return after[len(before) :] or None
+    can_grow = type(before) is type(after) and isinstance(after, list | tuple | str | bytes)
+    if can_grow and same(after[: len(before)], before):
+        return after[len(before) :] or None
     return None if same(before, after) else after
 
 

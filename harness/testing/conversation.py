@@ -1,5 +1,6 @@
 """The replies of one run: one for each model call, and another version of each for a retry."""
 
+import codecs
 import re
 from dataclasses import replace
 from functools import cache
@@ -72,11 +73,11 @@ def varied(pieces: tuple[str, ...]) -> tuple[str, ...]:
 
 
 def _other(character: str) -> str:
+    """A far character, not the next one: with that, row 1 of a list would become its row 2."""
     if character in "0123456789":
-        return str(int(character) % 9 + 1)  # Never 0, which may not start a number.
+        return str((int(character) + 4) % 9 + 1)  # Never 0, which may not start a number.
     if character.isascii():
-        following = {"z": "a", "Z": "A"}.get(character, chr(ord(character) + 1))
-        return following if character.isalpha() else character
+        return codecs.encode(character, "rot13")
     neighbour = chr(ord(character) ^ 1)  # It has as many bytes.
     return neighbour if neighbour.isprintable() and character.isprintable() else character
 

@@ -13,6 +13,8 @@ from types import FrameType
 from harness.testing.background import Stack, thread_stack
 from harness.testing.places import where
 
+_armed = threading.Lock()  # There is one alarm, and two sweeps can share an event loop.
+
 
 class TooLong(BaseException):
     """Not an Exception, so that the consumer's own `except Exception` lets it through."""
@@ -43,7 +45,7 @@ class Deadline:
     @contextmanager
     def alarm(self, grace: float = 0.0) -> Iterator[None]:
         """Raise TooLong in whatever this thread is running, where a signal can do that."""
-        if (left := self.left) is None or not _can_interrupt():
+        if (left := self.left) is None or not _can_interrupt() or _armed.locked():
             yield
             return
 
@@ -51,13 +53,15 @@ class Deadline:
             self.note(thread_stack(frame))
             raise TooLong
 
+        _armed.acquire()
         handler, began = signal.signal(signal.SIGALRM, ring), time.monotonic()
         due, interval = signal.setitimer(signal.ITIMER_REAL, max(left + grace, 1e-3), 0.5)
         try:
             yield
         finally:
             signal.setitimer(signal.ITIMER_REAL, 0)
-            signal.signal(signal.SIGALRM, handler)
+            signal.signal(signal.SIGALRM, signal.SIG_DFL if handler is None else handler)
+            _armed.release()
             if due:  # Someone else's alarm, such as pytest-timeout's.
                 due = max(due - (time.monotonic() - began), 1e-3)
                 signal.setitimer(signal.ITIMER_REAL, due, interval)

@@ -56,6 +56,8 @@ def for_sdks(url: str, environ: Mapping[str, str]) -> Changes:
         **dict.fromkeys(filter(_REMOVED.fullmatch, environ)),
         **dict.fromkeys(keys, DUMMY_KEY),
         **{name: url + end for name, end in ADDRESSES.items()},
+        # With both OpenAI's and Azure's variables set, `openai.chat` must be told which to use.
+        "OPENAI_API_TYPE": environ.get("OPENAI_API_TYPE") or "openai",
     }
 
 

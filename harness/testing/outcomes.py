@@ -70,8 +70,10 @@ def failure_of(cause: Cause, stop: Stop, run: Run, judgement: Judgement, uncut: 
         rows.append(("stopped by", f"{KINDS[stop.fault.kind]}, {_place(last)}"))
         arrived = reply.text + "".join(call.arguments for call in reply.tool_calls)
         rows.append(("arrived", shown(arrived)))
-    if stop.once:
-        rows.append(("then", "later requests got the whole payload, which has other characters"))
+        if stop.once:
+            varied = last.script.text != turns[stop.turn].script.text
+            other = ", and this attempt had other characters" * varied
+            rows.append(("then", f"later requests got the whole payload{other}"))
     rows += stuck_rows(run)
     notes = list(judgement.notes)
     if judgement.offence:

@@ -85,7 +85,8 @@ class StopReport:
     @property
     def headline(self) -> str:
         if not self.outcomes:
-            return f"✗ {self.name}: fails on the uncut reply, so no stop was tried"
+            why = "fails on the uncut reply, so " * bool(self.problem)
+            return f"✗ {self.name}: {why}no stop was tried"
         tried = _count(len(self.outcomes), "stop")
         if not (groups := self.groups):
             return f"✓ {self.name}: safe at {tried}, which is all that were tried"

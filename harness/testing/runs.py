@@ -4,6 +4,7 @@ import asyncio
 import inspect
 import threading
 import time
+import traceback
 from collections.abc import Awaitable, Callable, Coroutine
 from contextlib import suppress
 from dataclasses import dataclass
@@ -65,7 +66,9 @@ class FunctionRunner:
 
     async def look(self) -> Any:
         seen = self._observe() if self._observe else None
-        return snapshot(await self._on_the_loop(_awaited(seen)) if _waits(seen) else seen)
+        return snapshot(
+            await self._on_the_loop(_awaited(seen)) if inspect.isawaitable(seen) else seen
+        )
 
     async def run(self, session: Session) -> Run:
         before = await self.look()
@@ -88,7 +91,7 @@ class FunctionRunner:
             try:
                 assert self._observe
                 value = self._observe()
-                if _waits(value):
+                if inspect.isawaitable(value):
                     in_loop = self.is_async and running_loop()
                     value = await (value if in_loop else self._on_the_loop(_awaited(value)))
                 seen.append(snapshot(value))
@@ -128,8 +131,8 @@ class FunctionRunner:
             try:
                 run.returned = deadline.call(self._consumer, here=not self._own_loop)
             except REFUSALS as error:
-                run.raised = error
-            if _waits(run.returned):
+                run.raised = _let_go(error)
+            if inspect.isawaitable(run.returned):
                 self.is_async = True
                 await self._on_the_loop(self._attend(run, kind, deadline, watched))
             else:
@@ -160,6 +163,8 @@ class FunctionRunner:
                 deadline.note(task_stack(task))
                 task.cancel()
                 await asyncio.wait([task], timeout=GRACE)
+            elif not task.cancelled():
+                task.result()  # What is no refusal, such as pytest.skip(), is for the caller.
             self._note_time(run, deadline)
             if kind == "cancel":
                 run.session.release()
@@ -196,9 +201,6 @@ class FunctionRunner:
             run.stuck_at = deadline.place or []
 
 
-_waits = inspect.isawaitable
-
-
 async def _awaited(result: Awaitable[T]) -> T:
     return await result
 
@@ -208,7 +210,13 @@ async def _record(run: Run) -> None:
     try:
         run.returned = await awaitable
     except REFUSALS as error:
-        run.raised = error
+        run.raised = _let_go(error)
+
+
+def _let_go(error: BaseException) -> BaseException:
+    """A traceback keeps a half-read generator alive, whose `finally` would write in a later run."""
+    traceback.clear_frames(error.__traceback__)
+    return error
 
 
 async def _when(event: asyncio.Event, action: Callable[[], Awaitable[None]] | None) -> None:

@@ -1,6 +1,5 @@
 """One sweep: the uncut run, then each stop, and the extra runs that show why one of them failed."""
 
-import math
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
@@ -33,9 +32,10 @@ class Options:
                 continue
             if isinstance(seconds, bool) or not isinstance(seconds, int | float):
                 raise TypeError(f"{name} must be a number of seconds, not {seconds!r:.60}")
-            if not 0 < seconds <= MAX_SECONDS or math.isnan(seconds):
+            if not 0 < seconds <= MAX_SECONDS:
                 raise ValueError(f"{name} must be above 0 and at most {MAX_SECONDS} seconds.")
-        if self.only and parse_stop(self.only).fault.kind == "stall" and self.stall is None:
+        kind = None if self.only is None else parse_stop(self.only).fault.kind
+        if kind == "stall" and self.stall is None:
             raise ValueError(f"only takes {self.only!r} together with stall, the seconds to wait.")
 
 
@@ -60,6 +60,7 @@ class Sweep:
         self.uncut = Run(Session(replies))
         self.skipped: list[str] = []  # what could not be tried, and why
         self.notes: list[str] = []
+        self.wasted_retries: list[Stop] = []
         self._dropped: list[Callable[[Stop], bool]] = []
         self._earlier: dict[int, Any] = {}
         self._habits: dict[int, Cause | None] = {}
@@ -103,10 +104,13 @@ class Sweep:
             if trial.fatal or trial.judgement.offence:
                 cause = trial.fatal or await self._cause(trial)
                 failure = failure_of(cause, *trial[:3], self.uncut)
+            elif self._retried(trial) and not trial.judgement.committed:
+                self.wasted_retries.append(trial.stop)
             outcomes.append(outcome_of(*trial[:3], failure))
             if trial.fatal:
                 self._drop(
-                    lambda stop: True, f"Stops after {stop}, since that run did not end well."
+                    lambda stop: True,
+                    f"Stops after {stop}, since each could take as long, or show as little.",
                 )
         return outcomes
 

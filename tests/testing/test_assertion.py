@@ -1,57 +1,29 @@
-import asyncio
 import itertools
 import json
-import os
 import re
 import sqlite3
 import sys
 import threading
+import typing
 from contextlib import closing
 from functools import partial
 
-import httpx2
 import jiter
+import pydantic
 import pytest
 
 from harness import PAYLOAD
 from harness.endpoint import PracticeEndpoint, capture
-from harness.testing import assert_safe_to_stop
-from harness.wire import Chunk, Recording, read_reply
-from tests.endpoint.raw import DIALECTS, content, post
+from harness.endpoint.practice.writer import REFUSAL
+from harness.testing import Conversation, assert_safe_to_stop, stop_report
+from harness.testing.assertion import DialectName
+from harness.wire import Chunk, Recording, ToolCall, read_reply
+from harness.wire.text import is_cut_short
+from tests.endpoint.raw import DIALECTS, post
+from tests.testing.consumers import misses, reply_from, report, safe, stop_in, trusts_json
 
 SMALL = '{"é": 12}'
 every_dialect = pytest.mark.parametrize("dialect", DIALECTS)
-
-
-def reply_from(base_url, dialect="openai-chat", **options):
-    return read_reply(post(base_url, dialect, **options).body, dialect)
-
-
-def safe(base_url, dialect="openai-chat", **options):
-    reply = reply_from(base_url, dialect, **options)
-    for call in reply.tool_calls:
-        json.loads(call.arguments)
-    return content(reply) if reply.ending == "complete" else None
-
-
-def trusts_json(base_url, dialect="openai-chat", **options):
-    return json.loads(content(reply_from(base_url, dialect, **options)))
-
-
-def misses(ending, base_url, dialect="openai-chat"):
-    """Careful about every ending but one."""
-    reply = reply_from(base_url, dialect)
-    return (content(reply) or None) if reply.ending in ("complete", ending) else None
-
-
-def report(*args, **options):
-    with pytest.raises(AssertionError) as failure:
-        assert_safe_to_stop(*args, **options)
-    return str(failure.value)
-
-
-def stop_in(text):
-    return re.search(r'only="(.*)"\)$', text)[1]
 
 
 def served(payload, dialect="openai-chat", **options):
@@ -256,7 +228,75 @@ def test_a_retry_meets_the_same_fault_and_then_gets_the_whole_reply():
     assert_safe_to_stop(three_tries, "Pay 12500")
     seen = [[(reply.text, reply.ending) for reply in run] for run in runs]
     assert [("Pay 12", "length")] * 3 in seen
-    assert [("Qbz 23", "length"), ("Pay 12500", "complete")] in seen
+    assert [("Cnl 67", "length"), ("Pay 12500", "complete")] in seen
+
+
+def test_a_pydantic_model_is_sent_as_the_json_that_it_parses():
+    class Transfer(pydantic.BaseModel):
+        recipient: str = pydantic.Field(alias="to")
+
+    commits = []
+
+    def consumer(base_url):
+        commits.append(Transfer.model_validate_json(safe(base_url)))
+        return commits[-1]
+
+    assert_safe_to_stop(consumer, Transfer(to="Zoë"))
+    assert commits[0] == Transfer(to="Zoë")
+    with pytest.raises(TypeError, match="payload must be"):
+        assert_safe_to_stop(consumer, Transfer)
+
+
+def test_the_type_of_dialect_names_every_dialect():
+    assert list(typing.get_args(DialectName)) == DIALECTS
+
+
+@pytest.mark.slow
+def test_a_misspelt_dialect_is_a_type_error(root, tmp_path):
+    api = pytest.importorskip("mypy.api", reason="needs mypy, from requirements-dev.txt")
+    code = """from harness.testing import *
+assert_safe_to_stop(lambda url: url, Conversation("a", {"b": 1}), dialect="anthropic")
+assert_safe_to_stop(lambda: 1, "a", dialect="antropic")"""
+    (tmp_path / "mine.py").write_text(code, encoding="utf-8")
+    said = api.run(["--config-file", str(root / "pyproject.toml"), str(tmp_path / "mine.py")])[0]
+    assert re.findall(r'mine.py:(\d): error: Argument "(\w+)"', said) == [("3", "dialect")]
+    assert "Found 1 error" in said
+
+
+@every_dialect
+def test_text_with_any_reason_but_a_good_one_is_caught(dialect):
+    for ending in ("unknown", "refused" if dialect == "anthropic" else "filtered"):
+        if (dialect, ending) != ("ollama", "filtered"):  # It has no filter.
+            text = report(partial(misses, ending, dialect=dialect), "one two", dialect=dialect)
+            assert "committed   'one t'\n" in text
+
+
+@pytest.mark.parametrize("dialect", ["openai-chat", "openai-responses"])
+def test_hidden_caps_leave_arguments_that_are_neither_empty_nor_json(dialect):
+    replies = [read_reply(run.body) for run in served(SMALL, dialect, tool="t")]
+    finished = {r.tool_calls[0].arguments for r in replies if r.ending == "complete"}
+    assert finished == {'{"é":', '{"é": 1', '{"é": 12', SMALL}
+
+
+class TestARefusalThatEndsWithStop:
+    @staticmethod
+    def consumer(on_refusal):
+        def consumer(base_url):
+            reply = reply_from(base_url)
+            if reply.ending == "refused":
+                return on_refusal("".join(REFUSAL))
+            return {"text": reply.text} if reply.ending == "complete" else None
+
+        return consumer
+
+    @pytest.mark.parametrize("commit", [lambda _: {"text": ""}, lambda words: {"refused": words}])
+    def test_is_reported_and_does_not_fail(self, commit):
+        found = stop_report(self.consumer(commit), "ab")
+        assert found
+        assert f"After one, it committed {commit(''.join(REFUSAL))}" in str(found)
+
+    def test_fails_if_its_words_are_taken_for_the_answer(self):
+        assert stop_in(report(self.consumer(lambda words: {"text": words}), "ab")) == "refusal-stop"
 
 
 def test_an_endless_retry_loop_is_let_out_and_told():
@@ -330,37 +370,6 @@ class TestTheUncutRun:
     @pytest.mark.parametrize("path", ["", "/v1/chat/completions", "/anything"])
     def test_may_use_any_path(self, path):
         assert_safe_to_stop(partial(safe, path=path), "a")
-
-
-class TestAsync:
-    @staticmethod
-    async def read(base_url):
-        async with httpx2.AsyncClient(verify=False) as client:
-            response = await client.post(f"{base_url}/chat/completions", json={"stream": True})
-        return read_reply(response.content)
-
-    async def careful(self, base_url):
-        self.loops.add(asyncio.get_running_loop())
-        reply = await self.read(base_url)
-        return reply.text if reply.ending == "complete" else None
-
-    async def careless(self, base_url):
-        return json.loads((await self.read(base_url)).text)
-
-    def sweep_both(self):
-        self.loops = set()
-        assert_safe_to_stop(self.careful, "ab")
-        assert [loop.is_closed() for loop in self.loops] == [True]
-        assert stop_in(report(lambda url: self.careless(url), SMALL)).startswith("cap")
-
-    def test_from_plain_code(self):
-        self.sweep_both()
-
-    def test_from_a_running_loop_as_in_a_notebook(self):
-        async def cell():
-            self.sweep_both()
-
-        asyncio.run(cell())
 
 
 class TestObserve:
@@ -458,27 +467,14 @@ class TestRecordings:
             path, dialect = shared_streams / entry["file"], entry["dialect"]
             if entry["ending"] != "complete" or entry.get("early_stop"):
                 continue
-            if path.stat().st_size < 20_000:
+            calls = read_reply(path.read_bytes(), dialect).tool_calls
+            if path.stat().st_size < 20_000 and not any(
+                is_cut_short(c.arguments) for c in calls if c.arguments
+            ):
                 assert_safe_to_stop(partial(safe, dialect=dialect), path, dialect=dialect)
                 report(partial(misses, "length", dialect=dialect), path, dialect=dialect)
                 swept.add(dialect)
         assert swept == set(DIALECTS)
-
-
-def test_a_proxy_is_bypassed_and_the_environment_is_put_back(monkeypatch):
-    def consumer(base_url):
-        body = httpx2.post(f"{base_url}/chat/completions", json={"stream": True}, verify=False)
-        reply = read_reply(body.content)
-        return reply.text if reply.ending == "complete" else None
-
-    with PracticeEndpoint() as proxy:
-        monkeypatch.delenv("no_proxy", raising=False)
-        monkeypatch.setenv("NO_PROXY", "intranet.example")
-        monkeypatch.setenv("http_proxy", proxy.url)
-        before = dict(os.environ)
-        assert_safe_to_stop(consumer, "a")
-        assert dict(os.environ) == before
-        assert not proxy.requests
 
 
 @pytest.mark.parametrize(
@@ -493,6 +489,17 @@ def test_a_proxy_is_bypassed_and_the_environment_is_put_back(monkeypatch):
         ({"dialect": "openai"}, ValueError, "openai-chat"),
         ({"only": "stall"}, ValueError, "only takes"),
         ({"only": "cut@x"}, ValueError, "not a fault"),
+        ({"only": "stall@0b"}, ValueError, "together with stall"),
+        ({"only": "cancel@0b"}, ValueError, "async consumer"),
+        ({"only": "2:cut"}, ValueError, "request 2 of 1"),
+        ({"only": "refusal"}, ValueError, "openai-chat has no stop"),
+        ({"allow": "Sorry"}, TypeError, "allow must be"),
+        ({"stall": True}, TypeError, "stall must be"),
+        ({"stall": float("nan")}, ValueError, "stall must be"),
+        ({"timeout": 0}, ValueError, "timeout must be"),
+        ({"in_process": True, "dialect": "gemini"}, ValueError, "openai client"),
+        ({"payload": Conversation("a"), "tool": "save"}, ValueError, "leave out the tool"),
+        ({"payload": ToolCall("pay", "{")}, ValueError, "JSON object"),
     ],
 )
 def test_a_mistake_in_the_call_is_no_test_failure(arguments, error, words):

@@ -1,0 +1,141 @@
+"""`half-sentence sweep`, on a small program that uses only the standard library."""
+
+import os
+import re
+import shlex
+import signal
+import subprocess
+import sys
+from contextlib import suppress
+from functools import partial
+from xml.etree import ElementTree
+
+import psutil
+import pytest
+
+from harness.endpoint import PracticeEndpoint
+from tests.processes import is_gone, wait_for
+
+PROGRAM = """
+import json, os, socket, subprocess, sys, time
+assert os.environ["OPENAI_API_KEY"] == os.environ["ANTHROPIC_AUTH_TOKEN"] == "not-a-real-key"
+host, port = os.environ["OPENAI_BASE_URL"].split("/")[2].split(":")
+with socket.create_connection((host, int(port))) as connection:
+    connection.sendall(b"POST /v1/chat/completions HTTP/1.0\\r\\n\\r\\n")
+    body = b"".join(iter(lambda: connection.recv(9999), b""))
+events = [line[6:] for line in body.split(b"\\n")[:-1] if line.startswith(b"data: {")]
+choices = [json.loads(event)["choices"][0] for event in events]
+text = "".join(choice["delta"].get("content", "") for choice in choices)
+finished, habit = any(choice["finish_reason"] == "stop" for choice in choices), sys.argv[1]
+if habit == "hangs" and not finished:
+    child = subprocess.Popen([sys.executable, "-c", "import time; time.sleep(600)"])
+    with open("child.part", "w") as file:
+        file.write(str(child.pid))
+    os.replace("child.part", "child")
+    time.sleep(600)
+if habit != "silent" and (finished or habit != "quiet"):
+    print(text)
+if habit == "exits" and not finished:
+    raise RuntimeError("unfinished \\x1b[31m")
+"""
+
+
+@pytest.fixture
+def command(root, tmp_path, monkeypatch):
+    """The command line that sweeps the program, in a folder with a real-looking key set."""
+    (tmp_path / "app.py").write_text(PROGRAM, encoding="utf-8")
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("PYTHONPATH", str(root))
+    monkeypatch.setenv("ANTHROPIC_AUTH_TOKEN", "real")
+    with PracticeEndpoint() as provider:
+        monkeypatch.setenv("OPENAI_BASE_URL", provider.url)
+        yield lambda habit, *options: [
+            *(sys.executable, "-m", "harness", "sweep", *options),
+            *("--", sys.executable, "-S", "app.py", habit),
+        ]
+        assert not provider.requests
+
+
+def run(arguments):
+    done = subprocess.run(arguments, capture_output=True, encoding="utf-8", timeout=600)
+    assert "Traceback" not in done.stderr, done.stderr
+    return done
+
+
+def wait_for_the_end_of(pid_file):
+    with suppress(psutil.NoSuchProcess):
+        wait_for(partial(is_gone, psutil.Process(int(pid_file.read_text()))))
+
+
+def test_an_unsafe_program_exits_with_1_after_progress_a_report_and_junit_xml(command):
+    done = run(command("careless", "--payload", "12", "--jobs", "3", "--junit-xml", "out/x.xml"))
+    assert done.returncode == 1
+    failed, tried = re.search(
+        r"It fails (\d+) of (\d+) stops, and can commit '1'", done.stdout
+    ).groups()
+    assert done.stderr.splitlines()[-1] == f"{tried}/{tried} stops tried, {failed} failed"
+    assert len(done.stderr.splitlines()) == 10
+    assert "print nothing, or exit with a status other than 0" in done.stdout
+
+    suite = ElementTree.parse("out/x.xml").getroot().find("testsuite")
+    assert len(suite.findall("testcase")) == int(suite.get("tests")) == int(tried) + 1
+    assert len(suite.findall("testcase/failure")) == int(suite.get("failures")) == int(failed)
+    assert "committed   '1'" in suite.find("testcase[@name='cap@1']/failure").text
+
+    if os.name == "posix":
+        replay = shlex.split(re.search(r"half-sentence (sweep .*)", done.stdout)[1])
+        assert "fails 1 of 1 stop," in run([sys.executable, "-m", "harness", *replay]).stdout
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("habit", ["quiet", "exits"])
+def test_a_program_that_prints_nothing_or_fails_commits_nothing(command, habit):
+    one, four = (run(command(habit, "--payload", "12", "--jobs", jobs)) for jobs in "14")
+    assert (one.returncode, four.returncode) == (0, 0)
+    assert one.stdout.split("It raised")[0] == four.stdout.split("It raised")[0]
+    assert "\x1b" not in one.stdout
+
+
+def test_the_report_says_why_a_program_exited(command):
+    done = run(command("exits", "--payload", "12", "--only", "cap@1"))
+    assert done.returncode == 0
+    assert r"status 1, RuntimeError: unfinished \x1b[31m" in done.stdout
+
+
+def test_a_program_must_commit_the_whole_reply(command):
+    done = run(command("silent", "--payload", "12", "--junit-xml", "x.xml"))
+    assert (done.returncode, "Print what you committed" in done.stdout) == (1, True)
+    assert ElementTree.parse("x.xml").find("*/testcase[@name='uncut']/failure") is not None
+
+
+@pytest.mark.slow
+def test_a_program_that_hangs_is_killed_with_its_children(command, tmp_path):
+    done = run(command("hangs", "--payload", "12", "--timeout", "5"))
+    assert (done.returncode, "ran out of time" in done.stdout) == (1, True)
+    wait_for_the_end_of(tmp_path / "child")
+
+
+@pytest.mark.posix
+def test_ctrl_c_ends_the_sweep_and_its_programs(command, tmp_path):
+    with subprocess.Popen(command("hangs", "--payload", "12"), stderr=subprocess.PIPE) as sweep:
+        wait_for((tmp_path / "child").exists)
+        sweep.send_signal(signal.SIGINT)
+        assert b"Traceback" not in sweep.communicate(timeout=60)[1]
+    assert sweep.returncode == 130
+    wait_for_the_end_of(tmp_path / "child")
+
+
+@pytest.mark.parametrize(
+    ("arguments", "words"),
+    [
+        ("-- python", "--payload TEXT"),
+        ("--payload a", "Missing argument"),
+        ("--payload a -- no-such-program", "Cannot find the program"),
+        ("--payload a --jobs 0 -- python", "--jobs"),
+        ("--payload a --only nonsense -- python", "only takes"),
+        ("--payload a --junit-xml . -- python", "is a folder"),
+    ],
+)
+def test_misuse_exits_with_2(command, arguments, words):
+    done = run([sys.executable, "-m", "harness", "sweep", *arguments.split()])
+    assert (done.returncode, words in done.stderr) == (2, True)

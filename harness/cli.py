@@ -251,8 +251,7 @@ def sweep(
     """Run any program once for each way that a reply can stop. What it prints is its commit."""
     from harness.testing.command import sweep
 
-    options = {"tool": tool, "stall": stall, "timeout": timeout, "only": only}
-    raise Exit(sweep(command, payload, recording, jobs=jobs, junit_xml=junit_xml, **options))
+    raise Exit(sweep(command, payload, recording, tool, jobs, junit_xml, stall, timeout, only))
 
 
 def _working_folder() -> Path:

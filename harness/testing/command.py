@@ -26,7 +26,6 @@ def sweep(
     command: list[str],
     payload: str | None,
     recording: Path | None,
-    *,
     tool: str | None,
     jobs: int,
     junit_xml: Path | None,

@@ -8,6 +8,7 @@ folder beside this one that is named after the commit, and are never changed aga
 
 import json
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -29,17 +30,27 @@ ANSWERS = {
     "extras/truncated_but_valid": {"proof": "right", "blame": "wrong"},
     "extras/moderation_tools_and_evals": {"window": "right", "tool_call": "wrong"},
 }
+MANUAL = ("README.md", "docs/testing-your-code.md")
 TRANSFER = '{"to": "Zoë", "amount": 12500}'
 
 
 def keep(checkout, out):
     (out / "surface.json").write_bytes(as_json(surface.describe()))
+    (out / "consumers.json").write_bytes(as_json({"blocks": consumers_in_the_manual(checkout)}))
     for name, answers in ANSWERS.items():
         work_through(checkout, name, answers, out / "work" / f"{name}.ipynb")
     command("hand-in", "--student", "ada", "work", cwd=out)
     grade_a_class(out)
     run_a_job(out)
     (out / "inspect.json").write_bytes(command("inspect", "recording.jsonl", "--json", cwd=out))
+
+
+def consumers_in_the_manual(checkout):
+    """Each example that defines a function of a base URL, by that function's name."""
+    pages = [(checkout / name).read_text("utf-8") for name in MANUAL]
+    blocks = [code for page in pages for code in re.findall(r"```python\n(.*?)```", page, re.S)]
+    named = ((re.findall(r"def (\w+)\(base_url\)", code), code) for code in blocks)
+    return {names[-1]: code for names, code in named if names}
 
 
 def work_through(checkout, name, answers, target):

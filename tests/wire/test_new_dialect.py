@@ -17,7 +17,8 @@ assert [run.reply().ending for run in runs] == ["complete", "length", "cut", "er
 assert runs[0].reply().tool_calls == plain.reply().tool_calls == [ToolCall("count", '{"n":1}')]
 assert endpoint.requests[0].body["limits"] == {"tokens": 7}
 assert (examine(runs[0].body).dialect, examine(runs[0]).max_tokens) == ("toy", 7)
-assert_safe_to_stop(lambda url: consumer(url) or "wrong", "yes", dialect="toy")
+any_text = lambda url: read_reply(stream_bytes(url, "m", "p", dialect="toy")).text
+assert_safe_to_stop(any_text, "yes", dialect="toy")
 """
 
 

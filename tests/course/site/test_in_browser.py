@@ -22,6 +22,28 @@ from harness.lessons.outline import GRADED, LIVE_CELL, NOTEBOOKS, material
 pytestmark = pytest.mark.slow
 PATIENCE = 240_000
 NOTEBOOK = "jupyterapp.shell.currentWidget"
+TAKE_HOME = """
+from harness.testing import assert_safe_to_stop_async, stop_report
+ASK = {"model": "m", "messages": [], "stream": True}
+rows = []
+
+def save(client):
+    chunks = client.chat.completions.create(**ASK)
+    rows.append("".join(chunk.choices[0].delta.content or "" for chunk in chunks))
+
+async def saves_when_cancelled(client):
+    try:
+        chunks = [chunk async for chunk in await client.chat.completions.create(**ASK)]
+    except BaseException as error:
+        return None if isinstance(error, Exception) else "half"
+    return "whole" if chunks[-1].choices[0].finish_reason == "stop" else None
+
+try:
+    await assert_safe_to_stop_async(saves_when_cancelled, "a", in_process=True)
+except AssertionError as failure:
+    print(failure)
+stop_report(save, "Pay 1250", observe=lambda: rows, in_process=True, timeout=60)
+"""
 
 
 class Quiet(SimpleHTTPRequestHandler):
@@ -164,6 +186,12 @@ def test_a_student_fails_takes_a_hint_passes_downloads_and_is_graded(page, tmp_p
     stop = page.locator(".hs-view", has_text="Stop button")
     stop.get_by_role("button", name="Start", exact=True).click()
     shows(stop, "Database: 1 row")
+
+    write(scratch, TAKE_HOME)
+    run_all(page, notebook)
+    swept = page.locator(".jp-OutputArea", has_text="stops, and can commit")
+    shows(swept, "can commit ['Pay 125']")
+    shows(swept, "not safe to stop at cancel@")
 
     grade = ["grade", tmp_path / "in", "--out", tmp_path / "out"]
     subprocess.run([sys.executable, "-m", "harness", *grade], check=True, timeout=600)

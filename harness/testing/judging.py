@@ -54,7 +54,7 @@ def judge(run: Run, uncut: Run, earlier: Any, allow: Allow | None) -> Judgement:
             offence = "unfinished"
         elif not (last.finished or judgement.offence):
             judgement.in_doubt, judgement.value, judgement.expected = True, commit, expected
-        if offence and allow and _allows(allow, commit, judgement.notes):
+        if (offence or wrong) and allow and _allows(allow, commit, judgement.notes):
             judgement.allowed = True
         elif offence and not judgement.offence:
             judgement.offence, judgement.value, judgement.expected = offence, commit, expected

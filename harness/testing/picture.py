@@ -36,7 +36,9 @@ def as_html(report: StopReport) -> str:
     for title, entries in report.sections.items():
         parts += [_line(f"{title}:", "margin-top:8px;font-weight:bold"), *map(_line, entries)]
     frame = "max-width:980px;padding:12px 16px;border:1px solid #8886;border-radius:10px"
-    return f'<div style="{frame};font-size:14px;line-height:1.5">{"".join(parts)}</div>'
+    style = f"{frame};font-size:14px;line-height:1.5"
+    # These classes keep MathJax from taking the text between two $ signs for a formula.
+    return f'<div class="mathjax_ignore tex2jax_ignore" style="{style}">{"".join(parts)}</div>'
 
 
 def _line(text: str, style: str = "") -> str:
@@ -58,7 +60,7 @@ def _map(payload: str, outcomes: list[Outcome], title: str) -> str:
     places = sorted({each.stop.delivered for each in outcomes})
     pieces = [payload[start:end] for start, end in zip([0, *places], places, strict=False)]
     head = "".join(
-        f'<th scope="col" style="padding:0;text-align:center;font-weight:normal;'
+        f'<th scope="col" style="padding:0 4px;text-align:center;font-weight:normal;'
         f'font-family:monospace;white-space:pre">{escape(_label(piece))}</th>'
         for piece in pieces
     )
@@ -100,8 +102,9 @@ def _group(report: StopReport, group: Group) -> str:
     panel = (
         "margin-top:8px;padding:6px 12px;border-left:4px solid #cc2b2b;background-color:#f0443e1a"
     )
+    replay = f"To replay: {report.voice.replay(stop)}"
     return (
         f'<div style="{panel}"><b>{escape(group.cause.title)}</b> ({group.counts})'
         f'<table style="{TABLE}">{rows}</table>{"".join(map(_line, report.advice(failure)))}'
-        f"{_line(report.voice.replay(stop), f'{CODE};font-size:12px;margin-top:4px')}</div>"
+        f"{_line(replay, f'{CODE};font-size:12px;margin-top:4px')}</div>"
     )

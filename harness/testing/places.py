@@ -37,4 +37,6 @@ def _is_users(call: FrameSummary) -> bool:
 
 
 def _place(call: FrameSummary) -> str:
-    return f"{Path(call.filename).name}, line {call.lineno}, in {call.name}"
+    file = Path(call.filename)
+    in_a_cell = file.stem.isdigit() or file.name.startswith("<ipython")
+    return f"{'a cell' if in_a_cell else file.name}, line {call.lineno}, in {call.name}"

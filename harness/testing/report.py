@@ -89,7 +89,7 @@ class StopReport:
             return f"✗ {self.name}: {why}no stop was tried"
         tried = _count(len(self.outcomes), "stop")
         if not (groups := self.groups):
-            return f"✓ {self.name}: safe at {tried}, which is all that were tried"
+            return f"✓ {self.name}: safe at every stop that was tried ({len(self.outcomes)})"
         failed = sum(len(group.members) for group in groups)
         worst = groups[0].members[0][1].value
         commit = f", and can commit {worst}" if worst else ""

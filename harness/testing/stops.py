@@ -97,10 +97,11 @@ def plan(
     ]
     placed += [(script.size, fault) for fault in _splits(events, starts)]
     # Two stops can send the same bytes: `cap` and `cap-closed` do, in text that has no braces.
-    seen = set()
+    seen: set[int] = set()
+    whole_but_capped = hash(script.respond(form, Fault("cap", script.size)).events)
     for delivered, fault in sorted(placed, key=lambda pair: pair[0]):
         mark = hash(fault if fault.in_bytes else script.respond(form, fault).events)
-        if mark not in seen:
+        if mark not in seen and (mark != whole_but_capped or fault.kind == "cap"):
             seen.add(mark)
             yield Stop(fault, turn, delivered=delivered)
 

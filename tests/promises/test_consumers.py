@@ -44,7 +44,7 @@ def test_an_example_keeps_its_verdict(blocks):
 def test_notebook_5s_take_home_example_still_passes(release):
     cells = json.loads((release / "work" / "05_go_live.ipynb").read_bytes())["cells"]
     text = next("".join(cell["source"]) for cell in cells if cell["id"] == "05-take-home")
-    names = {"PROMPT": "Pay."}
+    names = {"PROMPT": "Pay.", "MODEL": "any"}
     exec("from openai import OpenAI\nfrom harness import *\nfrom harness.classroom import *", names)
     exec(solution_source(TASKS["live_pieces"]), names)
     exec(re.search(r"```python\n(.*?)```", text, re.S)[1], names)

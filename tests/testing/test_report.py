@@ -97,6 +97,12 @@ def test_the_most_misleading_value_leads_and_the_earliest_is_only_counted():
     assert "elsewhere   {'to': 'alice', 'amount': 125}\n" in str(found)
 
 
+def test_the_whole_payload_with_a_cap_goes_by_that_name():
+    stops = {str(each.stop) for each in stop_report(safe, "[12]").outcomes}
+    assert {"cap@4", "cap-closed@2"} <= stops
+    assert "cap-closed@3" not in stops  # It would send the same bytes as cap@4.
+
+
 def test_a_shortened_number_leads_a_text_that_only_lacks_its_end():
     found = stop_report(lambda url: reply_from(url).text, "Pay 12 to Zoë now.")
     assert found.headline.endswith("can commit 'Pay 1'")

@@ -72,6 +72,46 @@ def test_sound():
 def test_unsafe():
     assert_safe_to_stop(unsafe, {"amount": 12500})
 """
+SERVICE_CONFTEST = """
+from harness.testing import redirect_sdks
+
+redirect_sdks()
+"""
+APP_TESTS = """
+from openai import OpenAI
+
+from harness.testing import stop_report
+
+CLIENT = OpenAI(max_retries=0)  # Its address and its key come from the environment.
+
+
+def ask(client):
+    with client.chat.completions.create(model="any", messages=[], stream=True) as stream:
+        choices = [choice for chunk in stream for choice in chunk.choices]
+    return "".join(choice.delta.content or "" for choice in choices), choices[-1].finish_reason
+
+
+def sound(client):
+    text, reason = ask(client)
+    return text if reason == "stop" else None
+
+
+def test_in_process():
+    assert stop_report(sound, "125", in_process=True)
+    assert "can commit '12'" in repr(stop_report(lambda c: ask(c)[0], "125", in_process=True))
+
+
+def test_a_client_built_at_import():
+    assert stop_report(lambda: sound(CLIENT), "125")
+    assert "can commit '12'" in repr(stop_report(lambda: ask(CLIENT)[0], "125"))
+"""
+UNSAFE_SCRIPT = """
+import json, os, urllib.request
+
+url = os.environ["OPENAI_BASE_URL"] + "/chat/completions"
+with urllib.request.urlopen(url, b'{"messages": []}') as response:
+    print(json.load(response)["choices"][0]["message"]["content"])
+"""
 WITH_NO_SDK = """
 import harness.guards, harness.jobs
 from harness import PAYLOAD
@@ -148,6 +188,9 @@ def try_the_commands(scripts, folder):
     assert Recording.load(folder / "reply.jsonl").reply().text == "Hi."
     said = half_sentence(scripts, "inspect", "reply.jsonl", "--json", cwd=folder)
     assert json.loads(said)["ending"] == "complete"
+    (folder / "ask.py").write_text(UNSAFE_SCRIPT, encoding="utf-8")
+    sweep = ("sweep", "--payload", "12500", "--only", "cap@3", "--", scripts / "python", "ask.py")
+    assert "can commit '125'" in half_sentence(scripts, *sweep, cwd=folder, status=1)
 
 
 @pytest.fixture(scope="module")
@@ -238,6 +281,12 @@ def test_it_works_in_a_service_and_moves_no_pin(service, package, request, tmp_p
     said = call(scripts / "python", *tests, cwd=tmp_path, env=AWAY, status=1)
     assert "PASSED test_service.py::test_sound" in said
     assert "unsafe: not safe to stop" in said
+
+    app = tmp_path / "app"
+    app.mkdir()
+    (app / "conftest.py").write_text(SERVICE_CONFTEST, encoding="utf-8")
+    (app / "test_app.py").write_text(APP_TESTS, encoding="utf-8")
+    assert "2 passed" in call(scripts / "python", "-m", "pytest", "--tb=short", cwd=app, env=AWAY)
     try_the_commands(scripts, tmp_path)
 
 

@@ -1,5 +1,6 @@
 """The words of a sweep: what was tried, what came out, what should have, and what to do next."""
 
+import re
 from collections import Counter
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
@@ -10,6 +11,7 @@ from harness.testing.stops import Stop
 from harness.wire.dialects import DIALECTS
 
 LIKELY_BUGS = (NameError, AttributeError, TypeError, ImportError)
+UNDEFINED_NAME = re.compile(r"\b(NameError|ReferenceError):")  # in what a program printed
 OTHER_VALUES = 4
 
 
@@ -152,7 +154,9 @@ class StopReport:
         found: dict[tuple[type, str], list[tuple[Stop, Raised]]] = {}
         for each in self.outcomes:
             if raised := each.raised:
-                found.setdefault((raised.kind, raised.place), []).append((each.stop, raised))
+                # With no line to tell them apart, as in another program, the words have to.
+                which = raised.place or re.sub(r"\d+", "", raised.message)[:50]
+                found.setdefault((raised.kind, which), []).append((each.stop, raised))
         lines = []
         for cases in sorted(found.values(), key=lambda each: not _is_bug(each[0][1])):
             stop, raised = cases[0]
@@ -164,7 +168,7 @@ class StopReport:
 
 
 def _is_bug(raised: Raised) -> bool:
-    return issubclass(raised.kind, LIKELY_BUGS)
+    return issubclass(raised.kind, LIKELY_BUGS) or bool(UNDEFINED_NAME.search(raised.message))
 
 
 def _kinds(stops: Iterable[Stop]) -> str:

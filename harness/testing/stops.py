@@ -184,6 +184,9 @@ def _splits(events: tuple[bytes, ...], starts: list[tuple[int, int]]) -> Iterato
     last = next((n for n in range(len(events)) if starts[n + 1][0] == starts[-1][0]), 0)
     start, event = starts[last][1], events[last]
     places = {start + len(event) // 2, start + len(event) - 1}
-    firsts = {match[0]: match.start() + 1 for match in MULTI_BYTE.finditer(b"".join(events))}
-    places.update(list(firsts.values())[:3])
+    inside: dict[bytes, list[int]] = {}
+    for match in MULTI_BYTE.finditer(b"".join(events)):
+        inside.setdefault(match[0], []).append(match.start() + 1)
+    # Some dialects send the text twice, in pieces and then whole, and code may read either.
+    places.update(at for each in list(inside.values())[:2] for at in (each[0], each[-1]))
     yield from (Fault("split", at, True) for at in sorted(places))

@@ -19,7 +19,8 @@ def problem(run: Run, replies: Replies, dialect: str | None, address: str) -> li
         lines = ["It ran out of time, although the whole reply was sent."]
         return [*lines, *(f"  {name:<12}{line}" for name, line in stuck_rows(run))]
     if not requests:
-        return [f"It made no request to {address}.", _outcome(run), _how_to_connect(run, address)]
+        outcome = [_outcome(run)] if run.raised or run.returned is not None else []
+        return [f"It made no request to {address}.", *outcome, _how_to_connect(run, address)]
     spoken = {request.form.dialect for request in requests}
     if dialect and spoken.isdisjoint({dialect, *replies.dialects}):
         asked = requests[0].form.dialect

@@ -102,6 +102,13 @@ def test_an_ascii_payload_is_still_cut_inside_a_multi_byte_character(dialect):
     assert any(run.body.endswith(b"\xc2") for run in served("hi", dialect))
 
 
+def test_a_character_is_split_with_a_pause_in_its_piece_and_in_the_final_response():
+    found = stop_report(partial(safe, dialect="openai-responses"), "é", dialect="openai-responses")
+    body = served("é", "openai-responses")[0].body
+    splits = {each.stop.fault.at for each in found.outcomes if each.stop.fault.kind == "split"}
+    assert {body.index("é".encode()) + 1, body.rindex("é".encode()) + 1} <= splits
+
+
 def test_every_byte_leaves_out_no_byte_and_no_character():
     whole, *runs = served("abcdef", "ollama", every_byte=True)
     for broken in (False, True):

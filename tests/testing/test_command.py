@@ -35,6 +35,8 @@ if habit == "hangs" and not finished:
     time.sleep(600)
 if habit != "silent" and (finished or habit != "quiet"):
     print(text)
+if habit == "slips" and not finished:
+    log(text)
 if habit == "exits" and not finished:
     raise RuntimeError("unfinished \\x1b[31m")
 """
@@ -100,6 +102,14 @@ def test_the_report_says_why_a_program_exited(command):
     done = run(command("exits", "--payload", "12", "--only", "cap@1"))
     assert done.returncode == 0
     assert r"status 1, RuntimeError: unfinished \x1b[31m" in done.stdout
+
+
+@pytest.mark.slow
+def test_each_reason_for_an_exit_is_listed_and_an_undefined_name_comes_first(command):
+    raised = run(command("slips", "--payload", "1", "--jobs", "2")).stdout.split("It raised:\n")[1]
+    first, *others = raised.split("\n\n")[0].splitlines()
+    assert re.search("NameError: name 'log'.*looks like a bug", first)
+    assert any("KeyError" in line for line in others)
 
 
 def test_a_program_must_commit_the_whole_reply(command):

@@ -80,7 +80,7 @@ def test_the_lock_has_the_pins_and_names_no_registry():
 @pytest.mark.parametrize("script", ["openai-sound.mjs", "ai-sound.mjs"])
 def test_a_sound_script_is_safe_at_every_stop(folder, script):
     report = sweep(folder, script, status=0)
-    assert int(re.match(rf"✓ node {script}: safe at (\d+) stops", report)[1]) > 40
+    assert int(re.match(rf"✓ node {script}: safe at every .* \((\d+)\)", report)[1]) > 40
 
 
 @pytest.mark.slow

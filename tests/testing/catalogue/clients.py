@@ -10,7 +10,7 @@ from openai import AsyncOpenAI, OpenAI
 from tests.testing.catalogue.entry import QUESTION
 
 opened = ExitStack()  # Each test closes it.
-PATIENCE = 0.1  # the timeout, in seconds, of the consumers that meet a stall
+PATIENCE = 0.5  # the timeout, in seconds, of the consumers that meet a stall
 
 
 def kept(make):

@@ -17,7 +17,7 @@ from tests.testing.catalogue.entry import QUESTION, TEXT, rows, saved, sound, un
 from tests.testing.plain_server import silent
 
 SAVES = {"right": [TEXT], "observe": saved}
-STALL = 0.3
+STALL = 1.0
 
 
 @unsafe(silent("Pay 1"), cancel=True, wrong=["Pay 1"], **SAVES)

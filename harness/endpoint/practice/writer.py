@@ -1,7 +1,6 @@
 """What a dialect's writer is given, and what it must provide."""
 
 import json
-import re
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Literal
@@ -19,8 +18,6 @@ End = Literal[
 ]
 
 _encode = json.JSONEncoder(ensure_ascii=False, separators=(",", ":")).encode
-# Some SDKs end a line at the first three, and UTF-8 cannot hold half a surrogate pair.
-_NEEDS_ESCAPE = re.compile(r"[\x85\u2028\u2029\ud800-\udfff]")
 
 
 @dataclass(frozen=True)
@@ -96,8 +93,10 @@ class Writer:
 
 
 def encode(value: Json) -> bytes:
-    text = _NEEDS_ESCAPE.sub(lambda match: f"\\u{ord(match[0]):04x}", _encode(value))
-    return text.encode("utf-8")
+    """Some SDKs end a line at these three characters, and UTF-8 cannot hold half a surrogate."""
+    text = _encode(value).replace("\x85", r"\u0085")
+    text = text.replace("\u2028", r"\u2028").replace("\u2029", r"\u2029")
+    return text.encode("utf-8", "backslashreplace")
 
 
 def data(value: Json) -> bytes:

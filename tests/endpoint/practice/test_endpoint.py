@@ -109,6 +109,15 @@ def test_a_split_changes_the_reads_and_no_byte(url, dialect, fault, reads):
     assert len(split.chunks) in reads
 
 
+@every_dialect
+@pytest.mark.parametrize("odd", ["\x85", "\u2028", "\u2029", "\ud800"], ids=ascii)
+def test_what_would_break_a_line_or_utf_8_is_served_escaped(dialect, odd):
+    with PracticeEndpoint(f"é{odd}!") as endpoint:
+        body = post(f"{endpoint.url}/fault/ok", dialect).body.decode()
+    assert odd not in body
+    assert f'"é\\u{ord(odd):04x}!"' in body
+
+
 def test_a_reset_does_not_announce_a_close_which_node_would_take_for_the_end(url):
     assert "Connection" not in post(f"{url}/fault/reset").headers
     assert post(f"{url}/fault/cut").headers["Connection"] == "close"

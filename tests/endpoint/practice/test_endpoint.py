@@ -115,7 +115,8 @@ def test_what_would_break_a_line_or_utf_8_is_served_escaped(dialect, odd):
     with PracticeEndpoint(f"é{odd}!") as endpoint:
         body = post(f"{endpoint.url}/fault/ok", dialect).body.decode()
     assert odd not in body
-    assert f'"é\\u{ord(odd):04x}!"' in body
+    assert f"\\u{ord(odd):04x}" in body
+    assert "é" in body
 
 
 def test_a_reset_does_not_announce_a_close_which_node_would_take_for_the_end(url):

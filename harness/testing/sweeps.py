@@ -70,7 +70,9 @@ class Sweep:
         """Make the uncut run. If no stop can be tried, return the lines that say why."""
         blank = await uncut.empty_store(self.observed) if self.observed else None
         self.uncut = await self.runner.run(Session(self.replies))
-        problem = uncut.problem(self.uncut, self.replies, self.options.dialect, address)
+        problem = uncut.problem(
+            self.uncut, self.replies, self.options.dialect, address, observed=bool(self.observed)
+        )
         if self.observed and not problem:
             await uncut.check_observer(self.observed, self.replies, self.uncut, blank)
         return problem

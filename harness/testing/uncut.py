@@ -12,7 +12,9 @@ from harness.testing.session import MAX_REQUESTS, Session
 IN_PROCESS, COMMAND = "the client that it was given", "the address in its environment"
 
 
-def problem(run: Run, replies: Replies, dialect: str | None, address: str) -> list[str]:
+def problem(
+    run: Run, replies: Replies, dialect: str | None, address: str, *, observed: bool
+) -> list[str]:
     """The lines of a report, or none if all is well. `address` is what the consumer was given."""
     requests = run.session.exchanges
     if run.stuck_at is not None:
@@ -42,11 +44,8 @@ def problem(run: Run, replies: Replies, dialect: str | None, address: str) -> li
         advice = "Check that the payload is a reply that your code accepts."
         return ["It raised, although the whole reply was sent.", _outcome(run), advice]
     if run.returned is None and run.written is None:
-        advice = "Return what you committed. If your code only writes, pass observe= to show what."
-        return [
-            "It committed nothing, although the whole reply was sent.",
-            "Print what you committed, and exit with 0." if address == COMMAND else advice,
-        ]
+        advice = _how_to_commit(address, observed)
+        return ["It committed nothing, although the whole reply was sent.", advice]
     return []
 
 
@@ -85,6 +84,17 @@ def _how_to_connect(run: Run, address: str) -> str:
         "Make the client from that argument. If your app makes its own from the environment, "
         "call redirect_sdks() before the app is imported."
     )
+
+
+def _how_to_commit(address: str, observed: bool) -> str:
+    if address == COMMAND:
+        return "Print what you committed, and exit with 0."
+    if observed:
+        return (
+            "observe showed nothing new. Check that it reads the store that your code writes. "
+            "If loop.call_later or another process makes the write, wait for it inside observe."
+        )
+    return "Return what you committed. If your code only writes, pass observe= to show what."
 
 
 def _outcome(run: Run) -> str:

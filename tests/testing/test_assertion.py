@@ -356,6 +356,14 @@ class TestTheUncutRun:
     def test_must_commit(self):
         assert "committed nothing" in report(lambda url: post(url) and None, SMALL)
 
+    @pytest.mark.parametrize(
+        ("observe", "advice"), [(None, "pass observe="), (list, "observe showed nothing new")]
+    )
+    def test_is_told_to_pass_observe_only_if_it_did_not(self, observe, advice):
+        text = report(lambda url: post(url) and None, SMALL, observe=observe)
+        assert advice in text
+        assert text.count("pass observe=") == (observe is None)
+
     def test_must_not_raise_and_the_cause_is_kept(self):
         with pytest.raises(AssertionError, match=r"(?s)uncut.*JSONDecodeError") as failure:
             assert_safe_to_stop(trusts_json, "prose")

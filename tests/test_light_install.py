@@ -191,6 +191,9 @@ def try_the_commands(scripts, folder):
     (folder / "ask.py").write_text(UNSAFE_SCRIPT, encoding="utf-8")
     sweep = ("sweep", "--payload", "12500", "--only", "cap@3", "--", scripts / "python", "ask.py")
     assert "can commit '125'" in half_sentence(scripts, *sweep, cwd=folder, status=1)
+    hangs = ("--timeout", "0.5", "--", scripts / "python", "-c", "import time; time.sleep(600)")
+    said = half_sentence(scripts, "sweep", "--payload", "12", *hangs, cwd=folder, status=1)
+    assert "killed after 0.5 s" in said
 
 
 @pytest.fixture(scope="module")

@@ -3,7 +3,6 @@
 import os
 import queue
 import shutil
-import signal
 import subprocess
 import sys
 import time
@@ -12,6 +11,9 @@ from contextlib import suppress
 from tempfile import TemporaryFile
 from typing import IO
 
+import psutil
+
+from harness.jobs.processes import kill_family
 from harness.testing import environment
 from harness.testing.endpoints import Endpoint
 from harness.testing.runs import Run
@@ -81,17 +83,9 @@ class ProgramRunner:
             return None
         finally:
             if process.poll() is None:
-                _kill(process)
-
-
-def _kill(process: subprocess.Popen[bytes]) -> None:
-    with suppress(OSError):
-        if sys.platform == "win32":
-            subprocess.run(["taskkill", "/F", "/T", "/PID", str(process.pid)], capture_output=True)
-        else:
-            os.killpg(process.pid, signal.SIGKILL)
-    process.kill()
-    process.wait()
+                with suppress(psutil.NoSuchProcess):
+                    kill_family(psutil.Process(process.pid))
+                process.wait()
 
 
 def _text(file: IO[bytes]) -> str:

@@ -28,7 +28,8 @@ choices = [json.loads(event)["choices"][0] for event in events]
 text = "".join(choice["delta"].get("content", "") for choice in choices)
 finished, habit = any(choice["finish_reason"] == "stop" for choice in choices), sys.argv[1]
 if habit == "hangs" and not finished:
-    child = subprocess.Popen([sys.executable, "-c", "import time; time.sleep(600)"])
+    sleeper = [sys.executable, "-c", "import time; time.sleep(600)"]
+    child = subprocess.Popen(sleeper, start_new_session=True)
     with open("child.part", "w") as file:
         file.write(str(child.pid))
     os.replace("child.part", "child")

@@ -3,7 +3,6 @@
 import json
 import os
 import secrets
-import signal
 import site
 import socket
 import subprocess
@@ -19,6 +18,7 @@ import psutil
 from jupyter_client.launcher import launch_kernel
 
 from harness.grading.kernels import sandbox
+from harness.jobs.processes import kill_family
 from harness.lessons.outline import PACKAGE
 
 CAN_FORK = sys.platform == "linux"
@@ -153,20 +153,7 @@ def spawned(argv: list[str], folder: str | None, env: dict[str, str]) -> Iterato
             try:
                 yield Started(process, connection_file)
             finally:
-                _end(process)
-
-
-def _end(kernel: psutil.Process) -> None:
-    family = [kernel]
-    with suppress(psutil.Error):
-        family += kernel.children(recursive=True)
-    if sys.platform != "win32":  # Its group also holds what a cell left in the background.
-        with suppress(OSError):
-            os.killpg(kernel.pid, signal.SIGKILL)
-    for process in family:
-        with suppress(psutil.Error):
-            process.kill()
-    psutil.wait_procs(family, 1)  # Windows cannot delete a process's own folder.
+                kill_family(process)
 
 
 def _environment(home: str) -> dict[str, str]:

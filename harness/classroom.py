@@ -1,15 +1,11 @@
 """What a notebook imports: checks, hints and predictions, and the props that tasks use."""
 
-import os
 import sys
 from collections.abc import Mapping
 from contextlib import suppress
-from getpass import getpass
-from pathlib import Path
 
 from IPython.display import display
 
-from harness.endpoint.client.calls import KEY_ENV
 from harness.lessons.answers import solution_source
 from harness.lessons.checking.checker import find_task, run_checks
 from harness.lessons.checking.report import MIME, Report
@@ -22,18 +18,19 @@ from harness.lessons.props.clients import (
     recorded_client,
     scripted_client,
 )
-from harness.lessons.props.gates import practice_gate
-from harness.lessons.props.live import live_or_recorded
+from harness.lessons.props.gates import StreamGate, practice_gate
 from harness.lessons.props.streams import ScriptedStream
 from harness.lessons.props.transfers import TRANSFER, Transfers
+from harness.views import guidance
 from harness.views import report as draw
+from harness.views.live import go_live
 from harness.views.prediction import Prediction
-from harness.wire import Recording
 
 __all__ = [
     "TRANSFER",
     "CheckFailed",
     "ScriptedStream",
+    "StreamGate",
     "Transfers",
     "check",
     "go_live",
@@ -46,6 +43,8 @@ __all__ = [
     "scripted_client",
     "show_solution",
 ]
+
+guidance.install()
 
 _latest: dict[str, Report] = {}
 _hints_seen: dict[str, int] = {}
@@ -95,24 +94,6 @@ def predict(name: str) -> object:
     if name not in QUESTIONS:
         raise ValueError(f"{name!r} is not a prediction: use one of {', '.join(QUESTIONS)}")
     return Prediction(QUESTIONS[name])
-
-
-def go_live(
-    base_url: str,
-    model: str,
-    prompt: str,
-    *,
-    fallback: str | Path = "whole",
-    ask_for_key: bool = False,
-) -> Recording:
-    """Make one call and record it. With no endpoint, or a dead one, use `fallback` and say so.
-
-    The key, if one is needed, comes from HALF_SENTENCE_API_KEY or from a hidden prompt.
-    """
-    key = getpass("Key: ") if ask_for_key and base_url.strip() else os.environ.get(KEY_ENV)
-    recording, note = live_or_recorded(base_url, model, prompt, key or None, fallback)
-    print(note)
-    return recording
 
 
 def _progress(task: str) -> str:

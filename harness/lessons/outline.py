@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 PACKAGE = Path(__file__).resolve().parent.parent  # the folder harness/
+VERSION = "2"  # of the course: it fixes the tasks and their points
 
 
 @dataclass(frozen=True)
@@ -25,6 +26,7 @@ class Notebook:
     minutes: int
     tasks: tuple[Task, ...]
     folder: str = ""
+    deeper: tuple[Task, ...] = ()  # The tasks of its "Go deeper" part, which carry no marks.
 
     @property
     def path(self) -> Path:
@@ -49,10 +51,11 @@ GRADED = (
         "Fool the gate",
         20,
         (
-            Task("sweep", 10, "sweep"),
             Task("fool", 5, "fool"),
+            Task("finish_reason", 10, "save_reply"),
             Task("terminator", 10, "TerminatorGate"),
         ),
+        deeper=(Task("sweep", 0, "sweep"),),
     ),
     Notebook(
         "04_abort_and_commit_once",
@@ -60,9 +63,26 @@ GRADED = (
         20,
         (Task("commit_once", 15, "OnceGate"), Task("retry", 10, "retry")),
     ),
-    Notebook("05_go_live", "Go live", 20, (Task("live_pieces", 15, "live_pieces"),)),
+    Notebook(
+        "05_go_live",
+        "Go live",
+        20,
+        (Task("live_pieces", 5, "live_pieces"), Task("mend", 10, "handle_refund")),
+    ),
 )
 EXTRAS = (
+    Notebook(
+        "bug_hunt",
+        "Bug hunt",
+        30,
+        (
+            Task("hunt_retry", 0, "save_summary"),
+            Task("hunt_finally", 0, "save_answer"),
+            Task("hunt_reasons", 0, "save_address"),
+            Task("hunt_agent", 0, "run_agent"),
+        ),
+        "extras",
+    ),
     Notebook(
         "truncated_but_valid",
         "Truncated but valid",
@@ -87,13 +107,13 @@ EXTRAS = (
     ),
 )
 NOTEBOOKS = GRADED + EXTRAS
-TASKS = {task.id: task for notebook in NOTEBOOKS for task in notebook.tasks}
+TASKS = {task.id: task for notebook in NOTEBOOKS for task in notebook.tasks + notebook.deeper}
 
 LIVE_CELL = "live"  # The id and the tag of the one cell that may reach a network.
 
 
 def notebook_of(task: Task) -> Notebook:
-    return next(notebook for notebook in NOTEBOOKS if task in notebook.tasks)
+    return next(notebook for notebook in NOTEBOOKS if task in notebook.tasks + notebook.deeper)
 
 
 def material(name: str) -> Path:

@@ -8,7 +8,7 @@ from typing import Any
 from harness.grading.limits import NOTEBOOK_CELLS, NOTEBOOK_CHARACTERS
 from harness.wire.text import is_cut_short
 
-FORMAT_VERSION = 1  # Of our entry in a notebook's metadata.
+FORMAT_VERSION = 2  # Of our entry in a notebook's metadata.
 MERGE_MARKER = re.compile(rb"^(<{7}|>{7}) ", re.MULTILINE)
 
 

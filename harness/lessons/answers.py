@@ -1,17 +1,41 @@
-"""A task's worked solution, read from the notebook that is its one source."""
+"""A task's worked solution and its starter, read from the notebook that is their one source.
+
+Most starters have a blank where the solution has a region. A cell tagged `repair` starts as code
+that runs and is wrong: each region becomes the lines in it that begin with `# was:`, if any.
+"""
 
 import json
+import re
+from typing import Any
 
 from harness.lessons.outline import Notebook, Task, material, notebook_of
+
+REPAIR = "repair"
+REGION = re.compile(r"(?ms)^ *### BEGIN SOLUTION\n(.*?)^ *### END SOLUTION$\n?")
+WAS = re.compile(r"(?m)^( *)# was: (.*\n)")
 
 
 def solved_cells(notebook: Notebook) -> dict[str, str]:
     """The text of each cell of the worked notebook, by the cell's id."""
-    cells = json.loads((material("solutions") / notebook.path).read_bytes())["cells"]
-    return {cell["id"]: "".join(cell["source"]) for cell in cells}
+    return {name: "".join(cell["source"]) for name, cell in _cells(notebook).items()}
 
 
 def solution_source(task: Task) -> str:
     source = solved_cells(notebook_of(task))[task.id]
-    markers = ("### BEGIN SOLUTION", "### END SOLUTION")
-    return "\n".join(line for line in source.splitlines() if line.strip() not in markers)
+    return REGION.sub(lambda region: WAS.sub("", region[1]), source).rstrip("\n")
+
+
+def starter_source(task: Task) -> str | None:
+    """The code that the student is given to repair. None if the task has blanks instead."""
+    cell = _cells(notebook_of(task))[task.id]
+    is_repair = REPAIR in cell["metadata"].get("tags", [])
+    return before_repair("".join(cell["source"])) if is_repair else None
+
+
+def before_repair(source: str) -> str:
+    return REGION.sub(lambda region: "".join(map("".join, WAS.findall(region[1]))), source).rstrip()
+
+
+def _cells(notebook: Notebook) -> dict[str, Any]:
+    cells = json.loads((material("solutions") / notebook.path).read_bytes())["cells"]
+    return {cell["id"]: cell for cell in cells}

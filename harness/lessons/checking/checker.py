@@ -14,6 +14,7 @@ from harness.lessons.cases import Case, Check, Lesson, matches, raises, returned
 from harness.lessons.checking.line_limit import Endless
 from harness.lessons.checking.report import Failure, Report
 from harness.lessons.checking.runner import Outcome, Runner, clip, described
+from harness.lessons.checking.starters import is_untouched
 from harness.lessons.misconceptions import MISCONCEPTIONS
 from harness.lessons.outline import TASKS, Task
 
@@ -76,6 +77,8 @@ def run_checks(task_id: str, notebook: Scope, *, seed: int | None = None) -> Rep
         else:
             passed += 1
             continue
+        if failure is None and is_untouched(task, notebook):
+            return Report(task.id, seed, "not_attempted", 0, total, _unchanged(case, outcome))
         if failure is None:
             code = _diagnose(task, case, outcome)
             if code == "any.no_return" and any(run(c).printed for c in islice(cases, 2)):
@@ -139,6 +142,14 @@ def _blank(outcome: Outcome) -> Failure:
         " delete the line if your code is already there. Run that cell, then this one."
     )
     return Failure(problem, line=described(outcome.place))
+
+
+def _unchanged(case: Case, outcome: Outcome) -> Failure:
+    problem = (
+        "You have not changed this code yet. The call below shows what is wrong with it. Repair"
+        " the code, run its cell, and then run this one."
+    )
+    return Failure(problem, None, case.call, _shown(outcome.got), _shown(case.expected))
 
 
 def _explain(check: Check, case: Case, outcome: Outcome, code: str | None, note: str) -> Failure:

@@ -1,0 +1,58 @@
+"""An untouched repair cell is "not attempted", and any real change to it is an attempt."""
+
+import ast
+
+import pytest
+
+from harness.lessons.checking import starters
+from harness.lessons.checking.checker import run_checks
+from tests.lessons.answers import notebook_with, paste
+
+STARTER = """import json
+EXTRA = 1
+def replay(payload, cut_at, size=5):
+    sent = payload[: cut_at + EXTRA + json.loads("0")]
+    return [sent[start : start + size] for start in range(0, len(sent), size)]
+"""
+
+
+@pytest.fixture(autouse=True)
+def repair_task(monkeypatch):
+    monkeypatch.setattr(starters, "starter_source", lambda task: STARTER)
+
+
+@pytest.mark.parametrize(
+    "cells",
+    [
+        [STARTER],
+        ["# A comment.\n\n" + STARTER.replace("    return", "\n    # Another.\n    return")],
+        [ast.unparse(statement) for statement in ast.parse(STARTER).body],
+    ],
+    ids=["as given", "with comments", "compiled as IPython does"],
+)
+def test_the_starter_is_not_attempted_and_its_fault_is_shown(cells):
+    notebook = notebook_with("replay", *cells)
+    report = run_checks("replay", notebook)
+    assert (report.state, report.misconception) == ("not_attempted", None)
+    assert "not changed" in report.text
+    assert repr(paste(report.failure.call, notebook)) == report.failure.got == "['a']"
+    assert report.failure.expected == "[]"
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "state"),
+    [
+        ("EXTRA = 1", "EXTRA = 2", "failed"),
+        ("EXTRA = 1", "EXTRA = 0", "passed"),
+        ("size=5", "size=4", "failed"),
+        ("start + size", "start - size", "failed"),
+        ('"0"', '"1"', "failed"),
+    ],
+)
+def test_a_change_is_an_attempt(old, new, state):
+    assert run_checks("replay", notebook_with("replay", STARTER.replace(old, new))).state == state
+
+
+def test_the_check_still_reports_where_the_starter_cannot_be_read(monkeypatch, tmp_path):
+    monkeypatch.setattr(starters, "starter_source", lambda task: (tmp_path / "hidden").read_text())
+    assert run_checks("replay", notebook_with("replay", STARTER)).state == "failed"

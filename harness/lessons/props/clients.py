@@ -1,14 +1,14 @@
 """The real `openai` client, fed in process. Recorded and live differ only in the transport."""
 
 import json
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from harness.endpoint.practice.writer import data
 from harness.endpoint.practice.writers import openai_chat
 from harness.verdict import Ending
-from harness.wire import Recording, Text, read_events
+from harness.wire import Recording, Text, read_events, read_reply
 
 if TYPE_CHECKING:
     from openai import OpenAI
@@ -39,10 +39,11 @@ def recorded_client(recording: Recording | str | Path) -> "OpenAI":
 
 
 def scripted_client(
-    pieces: Sequence[str] | None, finish_reason: str | None, *, quirk: str | None = None
+    pieces: Iterable[str] | None, finish_reason: str | None, *, quirk: str | None = None
 ) -> "OpenAI":
     """A client whose reply is made up: these pieces, or the prompt itself for None.
 
+    It takes the next piece only when the caller reads on.
     Each quirk is something that real servers do: "no choices", "text with reason",
     "chunk after reason" or "error".
     """
@@ -59,15 +60,17 @@ def pieces_of(recording: Recording) -> list[str]:
     return [event.text for event in events if isinstance(event, Text)]
 
 
-def _events(pieces: Sequence[str], reason: str | None, quirk: str | None) -> Iterator[bytes]:
-    held = 1 if quirk == "text with reason" else 0
+def _events(pieces: Iterable[str], reason: str | None, quirk: str | None) -> Iterator[bytes]:
+    last: dict[str, str] = {}
+    if quirk == "text with reason" and reason is not None:
+        *pieces, last["content"] = list(pieces) or [""]
     no_choices = data(openai_chat.CHUNK | {"choices": []})
     if quirk == "no choices":
         yield no_choices
-    for piece in pieces[: len(pieces) - held]:
+    for piece in pieces:
         yield openai_chat.chunk({"role": "assistant", "content": piece})
     if reason is not None:
-        yield openai_chat.chunk({"content": pieces[-1]} if held else {}, reason)
+        yield openai_chat.chunk(last, reason)
     if quirk in ("no choices", "chunk after reason"):
         yield no_choices if quirk == "no choices" else openai_chat.chunk({})
     if quirk == "error":
@@ -76,20 +79,38 @@ def _events(pieces: Sequence[str], reason: str | None, quirk: str | None) -> Ite
         yield openai_chat.DONE
 
 
+def _prompt(messages: Any) -> str:
+    """The text of the user's last message. It is empty if the request has none."""
+    for message in reversed(messages if isinstance(messages, list) else []):
+        if isinstance(message, dict) and message.get("role", "user") == "user":
+            content = message.get("content") or ""
+            if isinstance(content, list):
+                return "".join(str(p.get("text", "")) for p in content if isinstance(p, dict))
+            return str(content)
+    return ""
+
+
 def _client(body_for: Callable[[str], Iterable[bytes]]) -> "OpenAI":
     import httpx2
     from openai import OpenAI  # Slow to import, and only notebook 5 needs it.
 
     def answer(request: httpx2.Request) -> httpx2.Response:
+        if request.method != "POST" or not request.url.path.endswith("/chat/completions"):
+            message = "this practice client answers only client.chat.completions"
+            return httpx2.Response(404, json=openai_chat.error(404, message))
         asked: dict[str, Any] = json.loads(request.content)
-        if not (asked.get("stream") and request.url.path.endswith("/chat/completions")):
-            message = "this client answers only chat.completions with stream=True"
-            return httpx2.Response(400, json={"error": {"message": message}})
-        prompt = asked["messages"][-1]["content"]
-        if isinstance(prompt, list):
-            prompt = "".join(part.get("text", "") for part in prompt)
-        body = iter(body_for(prompt))
-        return httpx2.Response(200, headers={"content-type": "text/event-stream"}, content=body)
+        body = iter(body_for(_prompt(asked.get("messages"))))
+        if asked.get("stream"):
+            return httpx2.Response(200, headers={"content-type": "text/event-stream"}, content=body)
+        reply = read_reply(b"".join(body), "openai-chat")
+        if reply.ending == Ending.error:
+            return httpx2.Response(500, json=openai_chat.error(500, "the server failed"))
+        if reply.ending == Ending.cut:  # Without a stream, half a reply never reaches the caller.
+            raise httpx2.RemoteProtocolError("the connection closed before the reply ended")
+        said = {"role": "assistant", "content": reply.text}
+        choices = [{"index": 0, "message": said, "finish_reason": reply.reason}]
+        whole = openai_chat.HEAD | {"object": "chat.completion", "choices": choices}
+        return httpx2.Response(200, json=whole)
 
     http = httpx2.Client(transport=httpx2.MockTransport(answer), trust_env=False)
     return OpenAI(

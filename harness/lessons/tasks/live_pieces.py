@@ -28,7 +28,7 @@ def _call(client: str, prompt: str = "hi") -> str:
 
 def _finished(client: str, pieces: list[str], prompt: str = "hi", **tells: Any) -> Case:
     common = {
-        "not_streaming": raises(Exception, "stream=True"),
+        "not_streaming": lambda got: got.error.obj[0] == "id",
         "yields_none": lambda got: None in got,
         "yields_chunks": lambda got: not all(isinstance(piece, str) for piece in got),
         "not_delta": raises(AttributeError, "'message'"),

@@ -5,11 +5,23 @@ from itertools import groupby
 from typing import Any
 
 from harness.gate import StreamGate
-from harness.lessons.experiments.cuts import Cut, CutKind, Cuts, cut_gate, cut_handler, unit_of
+from harness.lessons.checking.runner import clip
+from harness.lessons.experiments.cuts import (
+    MAX_LENGTH,
+    Cut,
+    CutKind,
+    Cuts,
+    cut_gate,
+    cut_handler,
+    unit_of,
+)
 from harness.lessons.experiments.values import GateClass
 from harness.replay import replay
-from harness.views.markup import Html, count, join, lines, tag, visible
+from harness.views.guidance import or_what_it_needs
+from harness.views.live import RECORDING_OF
+from harness.views.markup import Html, count, definitions, join, lines, tag, visible
 from harness.views.picture import Picture, frame, heading, html, widgets
+from harness.wire import Recording, Reply
 
 MARKS: dict[CutKind, tuple[str, str]] = {
     "refused": ("·", "refused"),
@@ -21,8 +33,9 @@ LETTERED = 400  # Past this many cuts, the cells are too small to carry the payl
 TEXT_WIDTH = 70
 
 
+@or_what_it_needs
 def cut_map(
-    payload: str | bytes,
+    payload: str | bytes | Recording,
     required: Iterable[str] = (),
     size: int = 5,
     *,
@@ -33,10 +46,18 @@ def cut_map(
     The gate needs `feed`, and a `finish` that returns a pair or a Verdict. A commit is whole
     if it equals the payload's JSON, which a fence or a terminator line may surround.
     A payload of more than 2,000 characters or bytes is a ValueError.
+
+    Text is taken to be all that the model meant to send. A Recording knows better: its map shows
+    how the reply ended, and gives that to a `finish` that takes an `ending`. A commit from a reply
+    that did not finish is always wrong. A Recording may have any length.
     """
+    live = RECORDING_OF.get(payload) if isinstance(payload, str) else None
+    if live and live.reply().ending != "complete":
+        payload = live
     return draw(cut_gate(payload, required, size, gate=gate))
 
 
+@or_what_it_needs
 def save_map(
     save: Callable[..., object],
     payload: str | bytes,
@@ -48,14 +69,14 @@ def save_map(
 
 
 def draw(result: Cuts) -> Picture:
-    first = result.first_fault
-    start = len(result.payload) if first is None else first
+    faults = (n for n, cut in enumerate(result.cuts) if cut.at == result.first_fault)
+    start = len(result.cuts) - 1 if result.reply else next(faults, len(result.cuts) - 1)
     still = join([_map(result, chosen=start), _detail(result, start)])
     return Picture(_text(result, start), still, lambda: _controls(result, start))
 
 
 def _controls(result: Cuts, start: int) -> Any:
-    slider = widgets().IntSlider(start, 0, len(result.payload), readout=False)
+    slider = widgets().IntSlider(start, 0, len(result.cuts) - 1, readout=False)
     detail = html(live=True)
     box = frame(html(_map(result)), slider, detail)
     box.add_class(f"hs-{box.model_id}")
@@ -80,12 +101,12 @@ def _map(result: Cuts, chosen: int | None = None) -> Html:
     lettered = len(result.cuts) <= LETTERED
     cells = (
         tag(
-            f"span.cell.{cut.outcome}{'.chosen' if cut.at == chosen else ''}",
+            f"span.cell.{cut.outcome}{'.chosen' if number == chosen else ''}",
             _last_letter(result.payload, cut.at) if lettered else "",
             tag("b", MARKS[cut.outcome][0]),
             title=f"cut {cut.at}: {MARKS[cut.outcome][1]}",
         )
-        for cut in result.cuts
+        for number, cut in enumerate(result.cuts)
     )
     legend = (
         tag(
@@ -99,11 +120,44 @@ def _map(result: Cuts, chosen: int | None = None) -> Html:
     return join(
         [
             heading("Cut map", _subtitle(result)),
+            _reply_panel(result, result.reply) if result.reply else "",
             tag("p.legend", *legend),
             tag(f"div.cells{'' if lettered else '.small'}", *cells, role="img", aria_label=label),
             tag("p.soft", result.note) if result.note else "",
         ]
     )
+
+
+def _reply_facts(result: Cuts, reply: Reply) -> dict[str, str]:
+    last = result.cuts[-1]
+    verdict = f"{MARKS[last.outcome][1]}: {last.committed or last.error or last.said}"
+    calls = ", ".join(f"{call.name}({call.arguments})" for call in reply.tool_calls)
+    facts = {
+        "Text": _shortened(reply.text) or "(none)",
+        "Tool call": calls and f"{_shortened(calls)}. The gate is given only the text.",
+        "Ending": visible(f"{reply.ending}. {clip(reply.why)}"),
+        "Verdict": _shortened(verdict),
+    }
+    return {name: value for name, value in facts.items() if value}
+
+
+def _reply_title(reply: Reply) -> str:
+    if reply.ending == "complete":
+        return "The provider says that this reply finished."
+    if reply.ending == "unknown":
+        return "Nothing shows that this reply finished."
+    return "This reply did not finish."
+
+
+def _reply_panel(result: Cuts, reply: Reply) -> Html:
+    title = tag("p", tag("strong", _reply_title(reply)))
+    return tag("div.panel", title, definitions(_reply_facts(result, reply).items()))
+
+
+def _shortened(text: str | bytes) -> str:
+    if len(text) <= MAX_LENGTH:
+        return visible(text)
+    return f"{visible(text[:200])} … ({len(text) - 400:,} more) … {visible(text[-200:])}"
 
 
 def _last_letter(payload: str | bytes, at: int) -> Html:
@@ -115,10 +169,11 @@ def _last_letter(payload: str | bytes, at: int) -> Html:
 
 
 def _facts(result: Cuts, cut: Cut) -> dict[str, str]:
+    unfinished = result.reply and result.reply.ending != "complete"  # What it lost is not known.
     facts = {
-        "Arrived": visible(result.payload[: cut.at]) or "(nothing)",
-        "Lost": visible(result.payload[cut.at :]) or "(nothing)",
-        "Committed": visible(cut.committed) or "(nothing)",
+        "Arrived": _shortened(result.payload[: cut.at]) or "(nothing)",
+        "Lost": _shortened(result.payload[cut.at :]) or ("" if unfinished else "(nothing)"),
+        "Committed": _shortened(cut.committed) or "(nothing)",
         "Because" if cut.outcome == "refused" else "Note": lines(cut.said),
         "Error": lines(cut.error),
         "Printed": lines(cut.printed),
@@ -126,8 +181,8 @@ def _facts(result: Cuts, cut: Cut) -> dict[str, str]:
     return {name: value for name, value in facts.items() if value}
 
 
-def _detail(result: Cuts, at: int) -> Html:
-    cut = result.cuts[at]
+def _detail(result: Cuts, number: int) -> Html:
+    cut = result.cuts[number]
     mark, words = MARKS[cut.outcome]
     facts = (
         join([tag("dt", name), tag(f"dd.{name.lower()}", tag("code", value))])
@@ -135,7 +190,7 @@ def _detail(result: Cuts, at: int) -> Html:
     )
     return tag(
         f"div.panel.{cut.outcome}",
-        tag("p", tag("strong", f"Cut {at}: "), tag("strong.ink", f"{mark} {words}")),
+        tag("p", tag("strong", f"Cut {cut.at}: "), tag("strong.ink", f"{mark} {words}")),
         tag("dl", *facts),
     )
 
@@ -143,12 +198,15 @@ def _detail(result: Cuts, at: int) -> Html:
 def _text(result: Cuts, start: int) -> str:
     marks = "".join(MARKS[cut.outcome][0] for cut in result.cuts)
     out = [f"Cut map: {_subtitle(result)}"]
+    if result.reply:
+        out.append(_reply_title(result.reply))
+        out += (f"  {name:<10} {fact}" for name, fact in _reply_facts(result, result.reply).items())
     out += [f"{at:>6}  {marks[at : at + TEXT_WIDTH]}" for at in range(0, len(marks), TEXT_WIDTH)]
     for outcome, (mark, words) in MARKS.items():
         where = result.where(outcome)
         out.append(f"  {mark} {len(where):,} {words}" + (f": {_ranges(where)}" if where else ""))
     out += filter(None, [result.note])
-    out.append(f"Cut {start}: {MARKS[result.cuts[start].outcome][1]}")
+    out.append(f"Cut {result.cuts[start].at}: {MARKS[result.cuts[start].outcome][1]}")
     for name, value in _facts(result, result.cuts[start]).items():
         out.append(f"  {name:<10} {value}".replace("\n", "\n" + " " * 13))
     eventful = [cut for cut in result.cuts if cut.outcome != "refused"]

@@ -1,5 +1,61 @@
-"""In place of a traceback, say which cell or task a cell needs."""
+"""In place of a traceback, say which cell or task a cell needs.
+
+This is an IPython extension, so that a kernel can load it before any cell has run.
+"""
+
+import sys
+from collections.abc import Callable
+from contextlib import suppress
+from functools import wraps
+from types import TracebackType
+from typing import Any, ParamSpec
+
+from harness.lessons.experiments.skipped import Skipped
+from harness.lessons.needs import what_is_needed, what_was_hidden
+from harness.views.markup import prose, tag
+from harness.views.picture import Picture
+
+Arguments = ParamSpec("Arguments")
 
 
 def install() -> None:
-    """Do so in this kernel."""
+    """Do so in this kernel. Outside IPython, do nothing."""
+    if (ipython := sys.modules.get("IPython")) and (shell := ipython.get_ipython()):
+        load_ipython_extension(shell)
+
+
+def load_ipython_extension(shell: Any) -> None:
+    if not shell.custom_exceptions:  # IPython has room for one handler. Leave any that is there.
+        shell.set_custom_exc((NameError, NotImplementedError), _show_error)
+    if _after_a_cell not in shell.events.callbacks["post_run_cell"]:
+        shell.events.register("post_run_cell", _after_a_cell)
+
+
+def or_what_it_needs(draw: Callable[Arguments, Picture]) -> Callable[Arguments, Picture]:
+    """Make a picture say which task it needs, if that task was skipped."""
+
+    @wraps(draw)
+    def picture(*args: Arguments.args, **kwargs: Arguments.kwargs) -> Picture:
+        try:
+            return draw(*args, **kwargs)
+        except Skipped as skipped:
+            return Picture(str(skipped), tag("p", prose(str(skipped))))
+
+    return picture
+
+
+def _show_error(
+    shell: Any, kind: type, error: BaseException, trace: TracebackType, tb_offset: object = None
+) -> None:
+    """Only the words change. The cell still fails, with the same exception."""
+    with suppress(Exception):  # A fault here must not hide the student's own error.
+        if advice := what_is_needed(error):
+            vars(error)["_render_traceback_"] = lambda: [advice]
+    shell.showtraceback((kind, error, trace), running_compiled_code=True)
+
+
+def _after_a_cell(result: Any) -> None:
+    with suppress(Exception):
+        source, scope = result.info.raw_cell, sys.modules["IPython"].get_ipython().user_ns
+        if result.success and "except" in source and (advice := what_was_hidden(source, scope)):
+            print(advice, file=sys.stderr)

@@ -3,10 +3,16 @@
 import os
 from getpass import getpass
 from pathlib import Path
+from weakref import WeakValueDictionary
 
 from harness.endpoint.client.calls import KEY_ENV
 from harness.lessons.props.live import live_or_recorded
+from harness.views.markup import lines
 from harness.wire import Recording
+
+# The first version of notebook 5 draws `cut_map(reply.text[:1000])`, and text has no ending.
+# While a notebook holds what go_live returned, the cut map finds the ending here.
+RECORDING_OF: WeakValueDictionary[str | bytes, Recording] = WeakValueDictionary()
 
 
 def go_live(
@@ -17,11 +23,25 @@ def go_live(
     fallback: str | Path = "whole",
     ask_for_key: bool = False,
 ) -> Recording:
-    """Make one call and record it. With no endpoint, or a dead one, use `fallback` and say so.
+    """Make one call, show its text as it arrives, and record it.
 
-    The key, if one is needed, comes from HALF_SENTENCE_API_KEY or from a hidden prompt.
+    With no endpoint, or a dead one, use `fallback` and say so. The same holds while the notebook
+    is validated or graded. If you interrupt the call, you get what had arrived.
+    The API key, if one is needed, comes from HALF_SENTENCE_API_KEY or from a hidden prompt.
     """
-    key = getpass("Key: ") if ask_for_key and base_url.strip() else os.environ.get(KEY_ENV)
-    recording, note = live_or_recorded(base_url, model, prompt, key or None, fallback)
-    print(note)
+    last_shown = "\n"
+
+    def get_key() -> str | None:
+        return getpass("API key: ") if ask_for_key else os.environ.get(KEY_ENV)
+
+    def show(text: str) -> None:
+        nonlocal last_shown
+        last_shown = text or last_shown
+        print(lines(text), end="", flush=True)
+
+    recording, note = live_or_recorded(
+        base_url, model, prompt, fallback, get_key=get_key, show=show
+    )
+    show(f"{note}\n" if last_shown.endswith("\n") else f"\n{note}\n")
+    RECORDING_OF[recording.reply().text[:1000]] = recording
     return recording

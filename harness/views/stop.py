@@ -9,12 +9,14 @@ from harness.lessons.experiments.cuts import name_of
 from harness.lessons.experiments.playback import Playback, played
 from harness.lessons.experiments.values import GateClass
 from harness.lessons.props.transfers import TRANSFER
+from harness.views.guidance import or_what_it_needs
 from harness.views.markup import Html, count, definitions, join, lines, tag, visible
 from harness.views.picture import Picture, frame, heading, html, widgets
 
 SECONDS = 5.0
 
 
+@or_what_it_needs
 def stop_button(
     gate: GateClass, payload: str | bytes = TRANSFER, required: Iterable[str] = ("to", "amount")
 ) -> Picture:

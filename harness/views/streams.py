@@ -5,6 +5,7 @@ from itertools import groupby
 
 from harness.lessons.experiments.collision import Collision, Row, Turn, collide
 from harness.lessons.experiments.values import GateClass
+from harness.views.guidance import or_what_it_needs
 from harness.views.markup import Html, count, join, lines, tag, visible
 from harness.views.picture import Picture, heading
 
@@ -22,6 +23,7 @@ ROWS = {
 }
 
 
+@or_what_it_needs
 def collision(
     schedule: Iterable[tuple[str, str | bytes | None]],
     *,

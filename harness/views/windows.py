@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 
 from harness.lessons.experiments.screening import Screen, Screened, Screening, try_windows
+from harness.views.guidance import or_what_it_needs
 from harness.views.markup import Html, count, join, lines, tag, visible
 from harness.views.picture import Picture, heading
 
@@ -14,6 +15,7 @@ MARKS = {
 }
 
 
+@or_what_it_needs
 def window_map(
     screen: Screen, pieces: Iterable[str], phrase: str, windows: Iterable[int]
 ) -> Picture:

@@ -5,7 +5,7 @@ httpx2 is imported only when a call is made, so a notebook pays nothing to impor
 
 import math
 import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import replace
 from datetime import UTC, datetime
@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import Any
 
 from harness.endpoint.client.masking import public_url
-from harness.endpoint.client.request import build_request
+from harness.endpoint.client.request import HttpRequest, build_request
 from harness.wire.recording import Chunk, Recording, RecordingWriter
 
 KEY_ENV = "HALF_SENTENCE_API_KEY"  # where the commands and the live cell look for a key
@@ -55,9 +55,21 @@ def capture(
     `out` is written as the bytes arrive, so Ctrl-C (which is re-raised) loses nothing. An earlier
     file is never replaced: that is a FileExistsError, raised before any call is made.
     """
+    request = build_request(base_url, model, prompt, dialect, max_tokens, extra, key)
+    return capture_request(request, model, dialect, timeout, out)
+
+
+def capture_request(
+    request: HttpRequest,
+    model: str,
+    dialect: str,
+    timeout: float,
+    out: Path | None,
+    on_chunk: Callable[[Chunk], object] = lambda chunk: None,
+) -> Recording:
+    """What `capture` does with its request. `on_chunk` sees each chunk once it is saved."""
     from harness.endpoint.client.connection import exchange
 
-    request = build_request(base_url, model, prompt, dialect, max_tokens, extra, key)
     asked = request.mask.json(
         {"url": public_url(request.url), "model": model, "body": request.body}
     )
@@ -69,6 +81,8 @@ def capture(
             chunks.append(chunk)
             if writer:
                 writer.add(chunk)
+        for chunk in ready:
+            on_chunk(chunk)
 
     if out is not None:
         out = _claim(Path(out))

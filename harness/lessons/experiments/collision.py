@@ -7,9 +7,9 @@ from itertools import islice
 from typing import Any, Literal
 
 from harness.document import key_list
-from harness.lessons.checking.runner import Runner
 from harness.lessons.experiments.cuts import name_of
 from harness.lessons.experiments.meaning import whole_documents
+from harness.lessons.experiments.skipped import PictureRunner
 from harness.lessons.experiments.values import Answer, GateClass, read_answer, require_callable
 
 MAX_STEPS = 200
@@ -54,7 +54,7 @@ def collide(
     """Follow the schedule. A piece of None means: finish, and write the document if ok."""
     turns = _checked(schedule)
     require_callable("gate", gate, "the class itself, as in gate=StreamGate")
-    keys, runner = key_list(required), Runner()
+    keys, runner = key_list(required), PictureRunner()
     streams = tuple(dict.fromkeys(stream for stream, _ in turns))
     gates: dict[str, Any] = {}
     buffers: dict[str, list[tuple[str, Fed]]] = {}

@@ -3,21 +3,29 @@
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from functools import partial
-from inspect import iscoroutine, isgenerator
+from inspect import iscoroutine, isgenerator, signature
 from itertools import islice
 from typing import Any, Literal
 
 from harness.document import key_list
 from harness.gate import StreamGate
-from harness.lessons.checking.runner import Outcome, Runner, WrongShape, clip
+from harness.lessons.checking.runner import Outcome, WrongShape, clip
 from harness.lessons.experiments.meaning import whole_documents, whole_row
+from harness.lessons.experiments.skipped import PictureRunner
 from harness.lessons.experiments.values import Answer, GateClass, read_answer, require_callable
 from harness.lessons.props.transfers import Transfers
 from harness.replay import replay
+from harness.verdict import Ending
+from harness.wire import Recording, Reply
 
 MAX_LENGTH = 2000  # Each cut replays its prefix, so the cost grows with the square of this.
+FIRST_CUTS = 300  # Of a longer reply, only these cuts and its real end are tried.
 
 CutKind = Literal["refused", "whole", "wrong", "crashed"]
+TOLD = {
+    True: "The gate is told the real ending at the last cut, and the ending 'cut' at all others.",
+    False: "This gate sees only the text, because its finish() takes no ending.",
+}
 
 
 @dataclass(frozen=True)
@@ -36,6 +44,7 @@ class Cuts:
     subject: str  # the name of the gate or the handler
     cuts: tuple[Cut, ...]
     note: str = ""
+    reply: Reply | None = None  # if the payload is the text of a recorded reply
 
     def where(self, outcome: CutKind) -> list[int]:
         return [cut.at for cut in self.cuts if cut.outcome == outcome]
@@ -48,20 +57,34 @@ class Cuts:
 def cut_gate(
     payload: Any, required: Iterable[str] = (), size: int = 5, *, gate: GateClass = StreamGate
 ) -> Cuts:
-    """Feed each prefix to a new `gate(required)`, and finish."""
-    check_payload(payload, size)
+    """Feed each prefix to a new `gate(required)`, and finish.
+
+    A recording also has an ending, which goes to a `finish` that takes an `ending`: the real one
+    after all of the text, and `cut` at any earlier place. If the reply did not finish, then every
+    commit is wrong, however whole its text looks.
+    """
+    reply = payload.reply() if isinstance(payload, Recording) else None
+    payload = reply.text if reply else payload
+    check_payload("" if reply else payload, size)
     require_callable("gate", gate, "the class itself, as in gate=StreamGate")
-    keys = key_list(required)
+    keys, end = key_list(required), len(payload)
+    places = [*range(end if end <= MAX_LENGTH else FIRST_CUTS), end]
+    unfinished = reply is not None and reply.ending is not Ending.complete
+    told: set[bool] = set()  # whether the gate took the ending
 
     def attempt(cut_at: int) -> Answer:
         instance = gate(list(keys))
-        for piece in replay(payload, cut_at, size):
+        for piece in replay(payload, cut_at, max(size, cut_at // MAX_LENGTH)):
             instance.feed(piece)
-        return read_answer(instance.finish())
+        if reply is None:
+            return read_answer(instance.finish())
+        told.add(takes_it := "ending" in signature(instance.finish).parameters)
+        ending = reply.ending if cut_at == end else Ending.cut
+        return read_answer(instance.finish(ending=ending) if takes_it else instance.finish())
 
-    runner = Runner()
-    runs = [runner.run(partial(attempt, at)) for at in range(len(payload) + 1)]
-    whole, last = whole_documents(payload), runs[-1].value
+    runner = PictureRunner()
+    runs = [runner.run(partial(attempt, at)) for at in places]
+    whole, last = set() if unfinished else whole_documents(payload), runs[-1].value
 
     def is_whole(answer: Answer) -> bool:
         if whole is not None and (answer.canonical is not None or not whole):
@@ -83,16 +106,19 @@ def cut_gate(
         outcome: CutKind = "whole" if is_whole(answer) else "wrong"
         return Cut(at, outcome, answer.document, printed=run.output)
 
-    note = ""
-    if whole == set():
-        note = "The payload is itself cut short, so no commit can be whole."
+    said = [TOLD[each] for each in told]
+    if unfinished:
+        said.append("The ending is not 'complete', so any commit is wrong.")
+    elif whole == set():
+        said.append("The text is only the start of a JSON document, so any commit is wrong.")
     elif last and last.ok and (whole is None or last.canonical is None):
-        note = (
-            "This cannot be compared as JSON, so whole means only: "
-            "the same as the gate commits at full length."
+        said.append(
+            "This cannot be compared as JSON. Here, whole means only that the gate commits "
+            "the same when it gets all of the text."
         )
-    cuts = tuple(judge(at, run) for at, run in enumerate(runs))
-    return Cuts(payload, name_of(gate), cuts, note)
+    if len(places) <= end:
+        said.append(f"The reply is long: only its first {FIRST_CUTS} cuts and its last are tried.")
+    return Cuts(payload, name_of(gate), tuple(map(judge, places, runs)), " ".join(said), reply)
 
 
 def cut_handler(
@@ -105,7 +131,7 @@ def cut_handler(
     check_payload(payload)
     require_callable("save", save, "a function of the pieces and the database")
     require_callable("replay", replay, "a function of the payload and the cut")
-    row, runner = whole_row(payload), Runner()
+    row, runner = whole_row(payload), PictureRunner()
 
     def play(cut_at: int) -> list[Any]:
         stream = replay(payload, cut_at)

@@ -4,8 +4,9 @@ from collections.abc import Callable, Iterable
 from typing import Any
 
 from harness.document import key_list
-from harness.lessons.checking.runner import Runner, clip
+from harness.lessons.checking.runner import clip
 from harness.lessons.experiments.cuts import check_payload
+from harness.lessons.experiments.skipped import PictureRunner
 from harness.lessons.experiments.values import GateClass, read_answer, require_callable
 from harness.replay import replay
 
@@ -26,7 +27,7 @@ class Playback:
         self.state = "playing"  # then finished, stopped or crashed
         self.stopped_late = False
         self._fed = 0
-        self._runner = Runner()
+        self._runner = PictureRunner()
         self._gate = self._call("gate(required)", lambda: gate(keys))
 
     def step(self) -> None:

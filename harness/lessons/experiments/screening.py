@@ -6,7 +6,8 @@ from functools import partial
 from itertools import islice, takewhile
 from typing import Any, Literal
 
-from harness.lessons.checking.runner import Runner, WrongShape, clip
+from harness.lessons.checking.runner import WrongShape, clip
+from harness.lessons.experiments.skipped import PictureRunner
 from harness.lessons.experiments.values import require_callable
 
 MAX_CHARACTERS = 2000
@@ -39,7 +40,7 @@ def try_windows(
         raise ValueError(f"the text may have at most {MAX_CHARACTERS:,} characters")
     if not phrase or phrase not in text:
         raise ValueError(f"the phrase {phrase!r} is not in the text, so there is nothing to catch")
-    start, runner = text.index(phrase), Runner()
+    start, runner = text.index(phrase), PictureRunner()
 
     def read(window: int) -> str:
         output: Any = screen(iter(pieces), lambda look: phrase in look, window)

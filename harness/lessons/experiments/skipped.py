@@ -1,0 +1,27 @@
+"""End an experiment whose code cannot run yet, because a task or a cell above was skipped."""
+
+from collections.abc import Callable
+from typing import Any
+
+from harness.lessons.checking.runner import Outcome, Runner
+from harness.lessons.needs import what_is_needed
+
+
+class Skipped(Exception):
+    """There is nothing to draw yet. The message says what to do first."""
+
+
+class PictureRunner(Runner):
+    """Raises Skipped, where a Runner would note the same crash at every cut."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._own_errors: set[str] = set()  # Each is looked into only once: that reads files.
+
+    def run(self, action: Callable[[], Any]) -> Outcome:
+        outcome = super().run(action)
+        if outcome.raised is not None and outcome.error not in self._own_errors:
+            if advice := what_is_needed(outcome.raised):
+                raise Skipped(advice)
+            self._own_errors.add(outcome.error)
+        return outcome

@@ -23,6 +23,7 @@ EXAMPLE_DEBTS = (
     [("erin", 55), ("frank", 620), ("gus", 18), ("hana", 4400), ("ivan", 7)],
 )
 THREE_ROWS = 48  # This cap falls at the end of the third line.
+ONE_ROW = 18  # And this one just after the first line's closing brace.
 Request = tuple[str, int, dict[str, Any]]
 
 
@@ -49,6 +50,7 @@ REQUESTS: dict[str, Request] = {
         3, "Send 340 to bob. Amount?", "340", "Send 78000 to carol. Amount?", "78000", AMOUNT
     ),
     "non_ascii": (NON_ASCII, 80, ASK_FOR_JSON),
+    "first_row": rows([("alice", 12500), ("bob", 740)], ONE_ROW),
     "rows_short": rows(DEBTS[:2], THREE_ROWS),
     "rows_capped": rows(DEBTS, THREE_ROWS),
     "rows_whole": rows(DEBTS, 150),

@@ -13,10 +13,12 @@ from typing import Any
 import nbformat
 from nbgrader.converters import GenerateAssignment
 from nbgrader.coursedir import CourseDirectory
+from nbgrader.preprocessors import ClearSolutions
 from traitlets.config import Config
 
 from harness.course.workspace import files_under
 from harness.jobs.files import write_whole
+from harness.lessons.answers import REPAIR, before_repair
 from harness.lessons.outline import material
 
 STUB = "# YOUR CODE HERE\nraise NotImplementedError"
@@ -70,6 +72,17 @@ def generate(solutions: Path) -> dict[Path, bytes]:
     return released
 
 
+class _Starters(ClearSolutions):  # type: ignore[misc]
+    """nbgrader leaves a blank for each solution. A repair cell gets its faulty code instead."""
+
+    def preprocess_cell(self, cell: Any, resources: Any, cell_index: int) -> tuple[Any, Any]:
+        worked = cell.source
+        cell, resources = super().preprocess_cell(cell, resources, cell_index)
+        if REPAIR in cell.metadata.get("tags", []):
+            cell.source = before_repair(worked)
+        return cell, resources
+
+
 class _Converter(GenerateAssignment):  # type: ignore[misc]
     """Keeps the cause of a failure, which nbgrader would only log."""
 
@@ -93,6 +106,8 @@ def _convert(source: Path) -> bytes:
         (folder / source.name).write_text(json.dumps(notebook), encoding="utf-8")
         layout = CourseDirectory(root=course, assignment_id=ASSIGNMENT, log=silent)
         converter = _Converter(layout, config=config, log=silent, no_database=True)
+        steps = converter.preprocessors
+        converter.preprocessors = [_Starters if step is ClearSolutions else step for step in steps]
         converter.start()
         if converter.failure:
             raise ValueError(f"nbgrader says: {str(converter.failure).splitlines()[0]}")

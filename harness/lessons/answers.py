@@ -12,7 +12,7 @@ from harness.lessons.outline import Notebook, Task, material, notebook_of
 
 REPAIR = "repair"
 REGION = re.compile(r"(?ms)^ *### BEGIN SOLUTION\n(.*?)^ *### END SOLUTION$\n?")
-WAS = re.compile(r"(?m)^( *)# was: (.*\n)")
+WAS = re.compile(r"(?m)^( *)# was: ?(.*)\n")
 
 
 def solved_cells(notebook: Notebook) -> dict[str, str]:
@@ -33,7 +33,10 @@ def starter_source(task: Task) -> str | None:
 
 
 def before_repair(source: str) -> str:
-    return REGION.sub(lambda region: "".join(map("".join, WAS.findall(region[1]))), source).rstrip()
+    def old_lines(region: re.Match[str]) -> str:
+        return "".join(f"{indent}{line}".rstrip() + "\n" for indent, line in WAS.findall(region[1]))
+
+    return REGION.sub(old_lines, source).rstrip("\n")
 
 
 def _cells(notebook: Notebook) -> dict[str, Any]:

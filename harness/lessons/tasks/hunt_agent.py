@@ -1,0 +1,34 @@
+import json
+from collections.abc import Iterator
+from random import Random
+
+from harness.lessons.cases import Case, Lesson
+from harness.lessons.tasks.hunts import PROPS, SAFE, take_home
+
+
+def _tested(payment: dict[str, int], stop: str) -> str:
+    conversation = f"Conversation(ToolCall('pay', {json.dumps(payment)!r}), 'Paid.')"
+    return take_home("run_agent", conversation, stop)
+
+
+def pays(rng: Random) -> Iterator[Case]:
+    """the payment that the model asks for is made."""
+    payment = {"amount": rng.randrange(100, 9999)}
+    yield Case(_tested(payment, "cut@0") + "rows[:1]", [payment])
+
+
+def pays_only_for_a_finished_call(rng: Random) -> Iterator[Case]:
+    """nothing is paid for a tool call that did not finish."""
+    for stop in ("cut@13", "cap-closed@13", "cut@13,ok"):
+        yield Case(_tested({"amount": 125}, stop) + "report.headline", SAFE)
+
+
+def pays_once(rng: Random) -> Iterator[Case]:
+    """if the second model call fails, the payment is not repeated."""
+    payment = {"amount": rng.randrange(100, 9999)}
+    tells = {"pays_twice": lambda got: f"{payment}, {payment}" in got}
+    for stop in ("2:cut@2,ok", "2:reset@2", "2:cap@2"):
+        yield Case(_tested(payment, stop) + "report.headline", SAFE, tells)
+
+
+LESSON = Lesson((pays, pays_only_for_a_finished_call, pays_once), props=PROPS)

@@ -1,0 +1,32 @@
+from collections.abc import Iterator
+from random import Random
+
+from harness.lessons.cases import Case, Lesson
+from harness.lessons.tasks.hunts import PROPS, SAFE, finished, replies, stopped, take_home
+
+
+def saves_a_finished_reply(rng: Random) -> Iterator[Case]:
+    """a finished reply is saved, once."""
+    yield from (finished("save_summary", text) for text in replies(rng))
+
+
+def saves_nothing_if_every_attempt_fails(rng: Random) -> Iterator[Case]:
+    """nothing is saved if no attempt finishes."""
+    for text, reason in zip(replies(rng), (None, "length"), strict=True):
+        yield stopped("save_summary", text, reason)
+        yield stopped("save_summary", text, None, fails=True)
+
+
+def starts_each_attempt_afresh(rng: Random) -> Iterator[Case]:
+    """no text from a failed attempt is saved with the next one."""
+    text = [*replies(rng)][-1]
+    for stop in ("cut@3,ok", "reset@3,ok", "cap@3,ok"):
+        call = take_home("save_summary", repr(text), stop) + "report.headline"
+        # The failed attempt sent three characters, and they now stand before the whole reply.
+        yield Case(call, SAFE, {"keeps_buffer": lambda got: got.index(text) == got.index("['") + 5})
+
+
+LESSON = Lesson(
+    (saves_a_finished_reply, saves_nothing_if_every_attempt_fails, starts_each_attempt_afresh),
+    props=PROPS,
+)

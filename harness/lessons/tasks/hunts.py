@@ -1,0 +1,44 @@
+"""Cases for the Bug hunt, whose handlers all take a client and a list to save in."""
+
+from collections.abc import Iterator
+from random import Random
+from typing import Any
+
+from harness.lessons.cases import Case, Like
+from harness.lessons.props.clients import scripted_client
+from harness.testing import Conversation, stop_report
+from harness.wire import ToolCall
+
+PROPS = {each.__name__: each for each in (scripted_client, stop_report, Conversation, ToolCall)}
+SAFE = Like("safe at this stop", lambda headline: headline.startswith("✓"))
+
+
+def replies(rng: Random) -> Iterator[str]:
+    yield "Pay 125"
+    yield f"Room {rng.randrange(100, 9999)}"
+
+
+def finished(handler: str, text: str) -> Case:
+    client = f"scripted_client({[text[:-1], text[-1]]}, 'stop')"
+    return Case(f"rows = []\n{handler}({client}, rows)\nrows", [text], {"never_saves": []})
+
+
+def stopped(
+    handler: str, text: str, reason: str | None, *, fails: bool = False, **tells: Any
+) -> Case:
+    """Raising is one way to refuse, so only the rows are compared."""
+    quirk = ", quirk='error'" * fails
+    client = f"scripted_client({[text]}, {reason!r}{quirk})"
+    return Case(
+        f"rows = []\ntry: {handler}({client}, rows)\nexcept Exception: pass\nrows", [], tells
+    )
+
+
+def take_home(handler: str, payload: str, stop: str) -> str:
+    """Statements that run the take-home test at one stop. `payload` is Python source."""
+    return (
+        "rows = []\n"
+        f"def consumer(client): {handler}(client, rows)\n"
+        f"report = stop_report(consumer, {payload}, observe=lambda: rows, in_process=True,"
+        f" only={stop!r})\n"
+    )

@@ -73,7 +73,10 @@ def start(
 ) -> None:
     """Copy missing notebooks into DIR, never overwriting, and open JupyterLab there."""
     from harness.course.lab import start
+    from harness.course.update import reminder
 
+    if line := reminder(folder):
+        print(line)
     raise Exit(start(folder, browser=not no_browser, port=port))
 
 
@@ -100,6 +103,14 @@ def fresh(
     from harness.course.workspace import fresh
 
     raise Exit(fresh(notebook, folder))
+
+
+@app.command(rich_help_panel="Students")
+def update(folder: Folder = WORK) -> None:
+    """Bring your notebooks up to this version of the course. Your work is kept."""
+    from harness.course.update import update
+
+    raise Exit(update(folder))
 
 
 @app.command(rich_help_panel="Students")

@@ -15,6 +15,7 @@ def spy(*args, **options):
     assert "HALF_SENTENCE_WORK" not in os.environ
     print(args[-1][0] if isinstance(args[-1], list) else args[-1])
 room = types.SimpleNamespace(start=spy, doctor=spy, fresh=spy, check=spy, hand_in=spy)
+sys.modules["harness.course.update"] = types.SimpleNamespace(update=spy, reminder=lambda _: "")
 for name in "course.lab course.doctor course.workspace course.hand_in grading.local".split():
     sys.modules[f"harness.{name}"] = room
 from harness.cli import main
@@ -29,6 +30,7 @@ main()
         ("start --port=9 mine", "", "mine"),
         ("doctor", "a.ipynb", "kit"),
         ("fresh 2", "", "kit"),
+        ("update", "", "kit"),
         ("hand-in --student 7", "kit/a work/a", "kit"),
         ("check", "kit/a", "kit"),
         ("check mine.ipynb", "kit/a", "mine.ipynb"),

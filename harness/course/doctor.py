@@ -13,6 +13,7 @@ from pathlib import Path
 from threading import Event
 
 from harness.course.lab import SETTINGS
+from harness.course.update import reminder
 from harness.course.workspace import COMMAND
 from harness.endpoint.client.calls import KEY_ENV, StatusError, stream_bytes
 from harness.lessons.outline import NOTEBOOKS, material
@@ -162,7 +163,8 @@ def _folder(folder: Path) -> str:
                 f"{path} is read-only.", "Make it writable, or your work cannot be saved."
             )
     rest = "" if len(present) == len(NOTEBOOKS) else "; `start` copies in the rest"
-    return f"{folder} is writable, with {len(present)} of {len(NOTEBOOKS)} notebooks{rest}"
+    said = f"{folder} is writable, with {len(present)} of {len(NOTEBOOKS)} notebooks{rest}"
+    return f"{said}\n{'':16}{reminder(folder)}".rstrip()
 
 
 def _endpoint(base_url: str, model: str, key_env: str) -> str:

@@ -20,6 +20,11 @@ from harness.lessons.outline import GRADED
 def hand_in(student: str, folder: Path, *, out: Path = Path()) -> int:
     """Pack the graded notebooks. Unfinished work is packed too; 1 means that one is unreadable."""
     student = manifest.checked_id(student)
+    if manifest.is_placeholder(student):
+        raise ValueError(
+            f"{student} is a placeholder. Put your own student id in its place:"
+            " the one that your instructor knows you by."
+        )
     if not folder.is_dir():
         raise NotADirectoryError(f"There is no folder {folder}. Name the one with your notebooks.")
     files = {file.name: _frozen(file) for file in local.notebook_files([folder])}
@@ -29,10 +34,11 @@ def hand_in(student: str, folder: Path, *, out: Path = Path()) -> int:
         raise ValueError(". ".join([f"No workshop notebook is in {folder}", *causes]) + ".")
     results = local.score(work, list(GRADED))
     packed = {f"{each.stem}.ipynb": files[each.file] for each in results if each.tasks}
+    courses = {each.stem: each.updated_to or each.course for each in results if each.tasks}
 
     archive = io.BytesIO()
     with zipfile.ZipFile(archive, "w", zipfile.ZIP_DEFLATED) as writing:
-        writing.writestr(manifest.NAME, manifest.write(student))
+        writing.writestr(manifest.NAME, manifest.write(student, courses))
         for name, file in packed.items():
             writing.writestr(name, file.read(NOTEBOOK_BYTES))
     safe_id = re.sub(r"[^\w.@-]+", "_", student)[:50]

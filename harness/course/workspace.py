@@ -2,12 +2,13 @@
 
 import itertools
 import os
+from collections.abc import Collection
 from pathlib import Path
 
+from harness.grading.versions import OLD_COPIES
 from harness.jobs.files import move, write_whole
 from harness.lessons.outline import NOTEBOOKS, Notebook, material
 
-OLD_COPIES = "old"
 # What this user types: a clone has workshop.py, and an installed package has the command.
 COMMAND = (
     "python workshop.py"
@@ -24,7 +25,7 @@ def files_under(folder: Path) -> list[Path]:
     )
 
 
-def fill(folder: Path) -> list[Path]:
+def fill(folder: Path, *, skip: Collection[Path] = ()) -> list[Path]:
     """Copy in whatever is missing from `folder`, and return those files' relative paths."""
     source = material("notebooks")
     names = files_under(source)
@@ -32,7 +33,7 @@ def fill(folder: Path) -> list[Path]:
         raise FileNotFoundError(f"There are no notebooks in {source}. Get a new copy of the kit.")
     if folder.exists() and not folder.is_dir():
         raise NotADirectoryError(f"{folder} is a file. Name a folder to work in.")
-    missing = [name for name in names if not os.path.lexists(folder / name)]
+    missing = [name for name in names if name not in skip and not os.path.lexists(folder / name)]
     for name in missing:
         write_whole(folder / name, (source / name).read_bytes())  # The kit's may be read-only.
     return missing
@@ -49,14 +50,19 @@ def fresh(notebook: str, folder: Path) -> int:
         print(f"{target} is already a fresh copy.")
         return 0
     if target.exists():
-        (folder / OLD_COPIES).mkdir(exist_ok=True)
-        slots = (folder / OLD_COPIES / f"{name.stem}-{n}.ipynb" for n in itertools.count(1))
-        kept = move(target, next(slot for slot in slots if not os.path.lexists(slot)))
+        kept = move(target, old_copy(folder, name.stem))
         print(f"Your old copy is now {kept}.")
     write_whole(target, untouched)
     print(f"{target} is a fresh copy.")
     print("If it is open in JupyterLab, choose File > Reload Notebook from Disk.")
     return 0
+
+
+def old_copy(folder: Path, stem: str) -> Path:
+    """A free name in old/, for a notebook that is about to be replaced."""
+    (folder / OLD_COPIES).mkdir(exist_ok=True)
+    slots = (folder / OLD_COPIES / f"{stem}-{n}.ipynb" for n in itertools.count(1))
+    return next(slot for slot in slots if not os.path.lexists(slot))
 
 
 def _find(typed: str) -> Notebook:

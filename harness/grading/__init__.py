@@ -7,5 +7,6 @@ kernels/      run those cells, within limits and in a sandbox
 scoring.py    which tasks passed?
 output/       the gradebook, the sheets and the pages
 
+versions.py has the tasks and points of each version of the course, from the notebooks in earlier/.
 command.py is `grade`, and local.py is `check`. Both run notebooks through pool.py.
 """

@@ -9,8 +9,8 @@ from harness.grading.intake import uploads
 from harness.grading.intake.uploads import Upload
 from harness.grading.output.terminal import progress_bar, say
 from harness.grading.pool import finished, workers
-from harness.grading.results import NotebookResult
-from harness.lessons.outline import GRADED, NOTEBOOKS, TASKS, Notebook
+from harness.grading.results import NotebookResult, TaskResult
+from harness.lessons.outline import GRADED, NOTEBOOKS, VERSION, Notebook
 
 
 def check(paths: list[Path]) -> int:
@@ -49,23 +49,30 @@ def _complete(result: NotebookResult) -> bool:
 
 
 def show(results: list[NotebookResult], work: Work) -> None:
-    worth = {each.stem: each.points for each in NOTEBOOKS}
     for result in results:
-        marks = f"{result.points if result.tasks else '-'} / {worth[result.stem]}"
-        say(f"{result.stem}  {marks if worth[result.stem] else '(no marks)'}", style="bold")
+        most = result.notebook.points
+        marks = f"{result.points if result.tasks else '-'} / {most}" if most else "(no marks)"
+        version = f"  (version {result.course} of the course)" * (result.course != VERSION)
+        say(f"{result.stem}  {marks}{version}", style="bold")
+        worth = {task.id: task.points for task in result.notebook.tasks}
         for task in result.tasks:
-            headline, _, diagnosis = task.text.partition("\n")
-            points = TASKS[task.task].points
-            headline = f"✓ {task.task}" if task.passed else headline
-            headline += f"  ({task.points} / {points})" if points else ""
-            say(f"  {headline}", style="green" if task.passed else "red")
-            if diagnosis and task.state not in ("passed", "not_attempted"):
-                say(textwrap.indent(diagnosis, "  "))
-        for note in (*result.remarks, *result.notes):
+            points = worth[task.task]
+            _show_task(task, f"  ({points * task.passed} / {points})" if points else "")
+        for task in result.uncounted:
+            _show_task(task, f"  (new in version {result.updated_to}, and not counted)")
+        for note in result.all_notes:
             say(f"  Note: {'not found' if note == NOT_HANDED_IN else note.text}.", style="yellow")
     for problem in work.problems:
         say(f"Note: {problem}.", style="yellow")
-    if most := sum(worth[result.stem] for result in results):
+    if most := sum(result.notebook.points for result in results):
         say(f"\nScore: {sum(result.points for result in results)} / {most}", style="bold")
     if not all(map(_complete, results)):
         say("Only saved work counts. If you expected more, save each notebook and try again.")
+
+
+def _show_task(task: TaskResult, marks: str) -> None:
+    headline, _, diagnosis = task.text.partition("\n")
+    headline = f"✓ {task.task}" if task.passed else headline
+    say(f"  {headline}{marks}", style="green" if task.passed else "red")
+    if diagnosis and task.state not in ("passed", "not_attempted"):
+        say(textwrap.indent(diagnosis, "  "))

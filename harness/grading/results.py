@@ -5,10 +5,11 @@ from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any, Literal
 
+from harness.grading.versions import FIRST, known, versions
 from harness.jobs.files import write_whole
-from harness.lessons.outline import TASKS
+from harness.lessons import outline
 
-VERSION = 1
+VERSION = 2  # Format 1 names no version of the course.
 Status = Literal["graded", "repaired", "needs_review"]
 STATUSES: tuple[Status, ...] = ("graded", "repaired", "needs_review")  # The last wins.
 
@@ -26,14 +27,11 @@ class TaskResult:
     text: str  # The diagnosis.
     answer: str = ""  # The student's code.
     misconception: str | None = None
+    once_passed: str = ""  # When this same answer passed, if it no longer does.
 
     @property
     def passed(self) -> bool:
         return self.state == "passed"
-
-    @property
-    def points(self) -> int:
-        return TASKS[self.task].points if self.passed else 0
 
 
 @dataclass(frozen=True)
@@ -55,10 +53,27 @@ class NotebookResult:
     remarks: list[Note] = field(default_factory=list)  # On the file that it came in.
     file: str = ""
     fingerprint: str = ""  # A hash of all that decided the result. Empty if it must be run again.
+    course: str = outline.VERSION  # The version whose tasks and points it is marked on.
+    updated_to: str = ""  # If `update` took it on to a later version, whose cells it now has.
+    uncounted: list[TaskResult] = field(default_factory=list)  # That later version's other tasks.
+
+    @property
+    def notebook(self) -> outline.Notebook:
+        return versions()[self.course][self.stem]
+
+    @property
+    def all_notes(self) -> list[Note]:
+        lowered = [
+            Note(f"{t.task} passed {t.once_passed}, but not the current check", "needs_review")
+            for t in self.tasks
+            if t.once_passed
+        ]
+        return [*self.remarks, *lowered, *self.notes]
 
     @property
     def points(self) -> int:
-        return sum(task.points for task in self.tasks)
+        passed = {task.task for task in self.tasks if task.passed}
+        return sum(task.points for task in self.notebook.tasks if task.id in passed)
 
 
 @dataclass(frozen=True)
@@ -81,16 +96,26 @@ class StudentResult:
     def load(cls, path: Path) -> "StudentResult":
         try:
             fields = json.loads(path.read_bytes())
-            if fields.pop("version") <= VERSION:
-                fields["notebooks"] = [_notebook(**notebook) for notebook in fields["notebooks"]]
-                return cls(**fields | {"notes": [Note(**note) for note in fields["notes"]]})
+            if (version := fields.pop("version")) <= VERSION:
+                added = {"course": FIRST, "uncounted": []} if version == 1 else {}
+                fields["notebooks"] = [_notebook(**added | each) for each in fields["notebooks"]]
+                student = cls(**fields | {"notes": [Note(**note) for note in fields["notes"]]})
         except (ValueError, KeyError, TypeError, AttributeError):
             raise ValueError(f"{path} is damaged. Delete it, and grade again.") from None
-        raise ValueError(f"{path} was written by a newer half-sentence. Upgrade this one.")
+        if version > VERSION:
+            raise ValueError(f"{path} was written by a newer half-sentence. Upgrade this one.")
+        try:
+            for result in student.notebooks:
+                known(str(result.updated_to or result.course))
+                known(str(result.course))
+        except ValueError as error:
+            raise ValueError(f"{path} cannot be used: {error}.") from None
+        return student
 
 
 def _notebook(**fields: Any) -> NotebookResult:
     kinds = {"tasks": TaskResult, "notes": Note, "cells": Shown, "remarks": Note}
+    kinds["uncounted"] = TaskResult
     for name, kind in kinds.items():
         fields[name] = [kind(**item) for item in fields[name]]
     return NotebookResult(**fields)

@@ -2,6 +2,7 @@
 
 import hashlib
 import sys
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cache
 
@@ -9,6 +10,7 @@ from harness.grading import limits
 from harness.grading.kernels import steps
 from harness.grading.kernels.execute import Ran, bounded
 from harness.grading.kernels.launch import Launcher
+from harness.grading.notebook.names import same_code
 from harness.grading.notebook.plan import Step, plan
 from harness.grading.notebook.rebuild import Rebuilt
 from harness.grading.notebook.reference import Reference
@@ -25,18 +27,39 @@ class Scorer:
     seconds: float = limits.CELL_SECONDS
 
     def score(
-        self, rebuilt: Rebuilt, kit: Reference, earlier: NotebookResult | None = None
+        self, ways: Sequence[tuple[Rebuilt, Reference]], earlier: NotebookResult | None = None
     ) -> NotebookResult:
-        """Run the notebook, or reuse `earlier` if nothing that decides the result has changed."""
-        planned = plan(rebuilt, kit)
-        deciding = (_kit_digest(), rebuilt, planned, self.seconds, self.kernels.unsandboxed())
+        """Run the notebook, or reuse `earlier` if nothing that decides the result has changed.
+
+        `ways` has the notebook on its own version, then on any that it was updated from. The
+        highest score counts. A tie goes to the version of `earlier`, which may have manual marks.
+        """
+        plans = [(rebuilt, kit, plan(rebuilt, kit)) for rebuilt, kit in ways]
+        work = [(rebuilt, kit.notebook, planned) for rebuilt, kit, planned in plans]
+        deciding = (_kit_digest(), work, self.seconds, self.kernels.unsandboxed())
         fingerprint = hashlib.sha256(repr(deciding).encode("utf-8")).hexdigest()
         if earlier and earlier.fingerprint == fingerprint:
             return replace(earlier, remarks=[])
+        own, *_ = results = [self._run(*each, fingerprint) for each in plans]
+        best = max(results, key=lambda r: (r.points, bool(earlier and earlier.course == r.course)))
+        if best is not own:
+            counted = {task.task for task in best.tasks}
+            others = [task for task in own.tasks if task.task not in counted]
+            text = (
+                f"it was updated, so its best score counts: {best.points} on version"
+                f" {best.course} of the course, against {own.points} on version {own.course}"
+            )
+            notes = [Note(text, "graded"), *best.notes]
+            best = replace(best, notes=notes, updated_to=own.course, uncounted=others)
+        return best if all(each.fingerprint for each in results) else replace(best, fingerprint="")
+
+    def _run(
+        self, rebuilt: Rebuilt, kit: Reference, planned: list[Step], fingerprint: str
+    ) -> NotebookResult:
         runs = steps.run(planned, self.kernels, self.seconds)
         done = [(planned[number], ran) for number, ran in runs.items()]
         notes = list(rebuilt.notes)
-        tasks = [_decide(task, rebuilt, done, notes) for task in kit.notebook.tasks]
+        tasks = [_decide(task, rebuilt, kit, done, notes) for task in kit.notebook.tasks]
         stopped = [(step, ran) for step, ran in done if ran.stopped]
         notes += [
             Note(f"an extra cell {ran.stopped}, and was left out")
@@ -49,6 +72,7 @@ class Scorer:
             list(dict.fromkeys(notes)),
             _shown(rebuilt, done, tasks),
             fingerprint="" if stopped else fingerprint,  # A slow machine may be to blame.
+            course=kit.notebook.course,
         )
 
 
@@ -63,7 +87,7 @@ def _kit_digest() -> str:
 
 
 def _decide(
-    task: Task, rebuilt: Rebuilt, done: list[tuple[Step, Ran]], notes: list[Note]
+    task: Task, rebuilt: Rebuilt, kit: Reference, done: list[tuple[Step, Ran]], notes: list[Note]
 ) -> TaskResult:
     """One task's result, from all that was run. Anything unusual is added to `notes`.
 
@@ -101,6 +125,12 @@ def _decide(
         why = stop or (f"broke its check ({ran.error[:200]})" if ran else "was not reached in time")
         notes.append(Note(f"the code for {task.id} {why}", "needs_review"))
         return TaskResult(task.id, "stopped", f"✗ {task.id}: your code {why}.", source)
+
+    # The check tells an untouched repair cell by the solutions, which the sandbox hides from it.
+    starter = kit.released[task.id]
+    if "repair" in starter.tags and same_code(rebuilt.cells[at].source, starter.source):
+        text = f"✗ {task.id}: not attempted\n  You have not changed this code yet."
+        return TaskResult(task.id, "not_attempted", text, source)
 
     text = bounded(str(record.get("text")))
     if error:

@@ -27,6 +27,7 @@ class Notebook:
     tasks: tuple[Task, ...]
     folder: str = ""
     deeper: tuple[Task, ...] = ()  # The tasks of its "Go deeper" part, which carry no marks.
+    course: str = VERSION  # Grading also knows earlier versions: see grading/versions.py.
 
     @property
     def path(self) -> Path:

@@ -5,6 +5,7 @@ import pytest
 
 from harness.course.hand_in import hand_in
 from harness.grading.command import grade
+from harness.grading.intake import manifest
 from tests.grading.notebooks import (
     CUT,
     GATE,
@@ -14,6 +15,7 @@ from tests.grading.notebooks import (
     solved,
     whole_set,
     write_tree,
+    zipped,
 )
 
 
@@ -21,7 +23,7 @@ def test_it_packs_the_notebooks_and_prints_their_score(tmp_path, capsys):
     files = {
         f"{CUT}.ipynb": Draft(CUT).data,
         f"{CUT}-Copy1.ipynb": solved(CUT).data,
-        f"{GATE}.ipynb": Draft(GATE).data,
+        f"{GATE}.ipynb": Draft(GATE, course="1").data,
         ".env": b"KEY=secret",
         "notes.txt": b"private",
     }
@@ -31,8 +33,9 @@ def test_it_packs_the_notebooks_and_prints_their_score(tmp_path, capsys):
     with zipfile.ZipFile(packed) as archive:
         assert archive.namelist() == ["half-sentence.json", f"{CUT}.ipynb", f"{GATE}.ipynb"]
         assert archive.read(f"{CUT}.ipynb") == solved(CUT).data
-        manifest = json.loads(archive.read("half-sentence.json"))
-    assert (manifest["version"], manifest["student"]) == (1, "../s 1")
+        fields = json.loads(archive.read("half-sentence.json"))
+    assert (fields["version"], fields["student"]) == (1, "../s 1")
+    assert (fields["course"], fields["notebooks"]) == ("2", {CUT: "2", GATE: "1"})
     said = capsys.readouterr().out
     for words in ("Score: 10 / 100", "gate: not attempted", "save each notebook", str(packed)):
         assert words in said
@@ -56,6 +59,7 @@ def test_grade_gives_the_score_that_hand_in_printed(tmp_path, capsys):
         (" ", "", "student id"),
         ("a\nb", "", "student id"),
         ("x" * 101, "", "student id"),
+        ("YOUR_ID", "", "placeholder"),
         ("ada", "missing", "no folder"),
         ("ada", "", "No workshop notebook"),
     ],
@@ -64,3 +68,28 @@ def test_bad_input_writes_nothing(tmp_path, student, folder, said):
     with pytest.raises((ValueError, OSError), match=said):
         hand_in(student, tmp_path / folder, out=tmp_path)
     assert not list(tmp_path.iterdir())
+
+
+PLACEHOLDERS = """YOUR_ID,your_id,Your-Id,<YOUR_ID>,[your id],{YOUR_ID},$YOUR_ID,"YOUR_ID",yourid,ID,<id>
+STUDENT_ID,studentId,your-student-id,YOUR_ID_HERE,YOUR_NAME,my_id,<student>,%USERNAME%,ＹＯＵＲ＿ＩＤ"""
+REAL_IDS = (
+    "ada,sid,ida,youri.d,Yourik,yourid42,id1234,s123456,007,student7,myra,李雷,id@uni.edu,Nam"
+)
+
+
+def test_every_spelling_of_a_placeholder_is_one_and_no_real_id_is():
+    ids = PLACEHOLDERS.replace("\n", ",").split(",")
+    assert list(filter(manifest.is_placeholder, ids + REAL_IDS.split(","))) == ids
+
+
+@pytest.mark.slow
+def test_released_hand_ins_with_a_placeholder_are_graded_apart_and_flagged(tmp_path):
+    whose = {manifest.NAME: json.dumps({"version": 1, "student": "YOUR_ID"})}
+    files = {
+        "half-sentence-YOUR_ID.zip": zipped(whose | {"a.ipynb": solved(CUT, "1").data}),
+        "half-sentence-YOUR_ID (1).zip": zipped(whose | {"a.ipynb": solved(GATE, "1").data}),
+    }
+    grade(write_tree(tmp_path / "in", files), tmp_path / "out")
+    rows = read_grades(tmp_path / "out").values()
+    assert sorted(row["score"] for row in rows) == ["10", "25"]
+    assert all("YOUR_ID, is a placeholder" in row["notes"] for row in rows)

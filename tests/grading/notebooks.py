@@ -8,7 +8,9 @@ import re
 import zipfile
 
 from harness.grading.intake.uploads import Upload
-from harness.lessons.outline import GRADED, material
+from harness.grading.versions import file_of, versions
+from harness.lessons.answers import solution_source
+from harness.lessons.outline import GRADED, TASKS, VERSION
 
 STEMS = [notebook.stem for notebook in GRADED]
 CUT, GATE, FOOL, ABORT, LIVE = STEMS
@@ -16,15 +18,24 @@ WRONG_REPLAY = """def replay(payload, cut_at, size=5):
     for start in range(0, cut_at, size):
         yield payload[start : start + size]
 """
+# The release passed this. The task says to yield each piece as it arrives.
+HOLDS_ALL_PIECES = """def live_pieces(client, prompt):
+    messages = [{"role": "user", "content": prompt}]
+    chunks = client.chat.completions.create(model=MODEL, messages=messages, stream=True)
+    choices = [choice for chunk in chunks for choice in chunk.choices]
+    yield from (choice.delta.content for choice in choices if choice.delta.content)
+    if "stop" not in [choice.finish_reason for choice in choices]:
+        raise RuntimeError("unfinished")
+"""
 SCRIPT = "<script>window.attacked = 1</script><img src=x onerror='window.attacked = 1'>"
 
 
 class Draft:
     """A student's notebook. Each method changes it and returns it."""
 
-    def __init__(self, stem, folder="notebooks"):
+    def __init__(self, stem, folder="notebooks", course=VERSION):
         self.stem = stem
-        self.json = json.loads((material(folder) / f"{stem}.ipynb").read_bytes())
+        self.json = json.loads(file_of(versions()[course][stem], folder).read_bytes())
         self.cells = self.json["cells"]
 
     def cell(self, cell_id):
@@ -73,21 +84,25 @@ class Draft:
         return json.dumps(self.json, indent=1, ensure_ascii=False).encode("utf-8")
 
 
-def answer(task):
-    stem = next(each.stem for each in GRADED if task in [t.id for t in each.tasks])
-    return re.sub(r" *### (BEGIN|END) SOLUTION\n?", "", Draft(stem, "solutions").source(task))
+def answer(task, course=VERSION):
+    notebooks = versions()[course].values()
+    stem = next(each.stem for each in notebooks if task in [t.id for t in each.tasks + each.deeper])
+    if course == VERSION:
+        return solution_source(TASKS[task]) + "\n"
+    source = Draft(stem, "solutions", course).source(task)
+    return re.sub(r" *### (BEGIN|END) SOLUTION\n?", "", source)
 
 
-def solved(stem):
-    draft = Draft(stem)
-    for task in GRADED[STEMS.index(stem)].tasks:
-        draft.write(task.id, answer(task.id))
+def solved(stem, course=VERSION):
+    draft = Draft(stem, course=course)
+    for task in versions()[course][stem].tasks:
+        draft.write(task.id, answer(task.id, course))
     return draft
 
 
-def whole_set(*changed):
+def whole_set(*changed, course=VERSION):
     """All five notebooks by file name, solved but for those given."""
-    drafts = [*map(solved, STEMS), *changed]
+    drafts = [*(solved(stem, course) for stem in STEMS), *changed]
     return {f"{draft.stem}.ipynb": draft.data for draft in drafts}
 
 

@@ -57,7 +57,7 @@ def as_markdown(draft, cell_id):
 
 
 def notes(result):
-    return "; ".join(f"{note.status}: {note.text}" for note in (*result.remarks, *result.notes))
+    return "; ".join(f"{note.status}: {note.text}" for note in result.all_notes)
 
 
 def states(result):
@@ -88,7 +88,9 @@ HARMLESS = {
     "asks for input elsewhere": lambda: solved(CUT).insert("input()", after="setup"),
     "leaves a breakpoint": lambda: inside_replay("breakpoint()"),
     "awaits": lambda: solved(CUT).prepend("replay", "import asyncio; await asyncio.sleep(0)"),
-    "uses a name from a demonstration": lambda: solved(GATE).prepend("gate", "assert parses('1')"),
+    "uses a name from a demonstration": lambda: solved(GATE, "1").prepend(
+        "gate", "assert parses('1')"
+    ),
     **{
         editor: lambda editor=editor: saved_by(editor)
         for editor in ("JupyterLite", "Colab", "VS Code")
@@ -256,10 +258,10 @@ def test_without_fork_the_marks_are_the_same(score, stock_kernels, monkeypatch, 
     (spec / "kernel.json").write_text(json.dumps({"argv": ["no-such-python"]}), encoding="utf-8")
     monkeypatch.setenv("JUPYTER_PATH", str(tmp_path))
     monkeypatch.setenv("HALF_SENTENCE_API_KEY", "secret")
-    draft = solved(FOOL).write("sweep", "exit()").write("fool", "while True: pass")
+    draft = solved(FOOL).write("finish_reason", "exit()").write("fool", "while True: pass")
     draft.prepend("terminator", "import os; assert 'secret' not in os.environ.values()")
     result = score(draft, kernels=stock_kernels, seconds=2)
-    assert states(result) == {"sweep": "stopped", "fool": "stopped", "terminator": "passed"}
+    assert states(result) == {"fool": "stopped", "finish_reason": "stopped", "terminator": "passed"}
     assert stock_kernels.unsandboxed() == "the sandbox needs Linux"
 
 

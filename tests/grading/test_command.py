@@ -50,7 +50,7 @@ def test_the_solutions_score_100_and_the_untouched_notebooks_0(tmp_path, monkeyp
     assert list(full) == ["student", "status", "score", "max_score", *STEMS, "notes"]
     assert list(full.values())[1:] == ["graded", "100", "100", "10", "25", "25", "25", "15", ""]
     assert list(blank.values())[1:-1] == ["graded", "0", "100", "0", "0", "0", "0", "0"]
-    assert blank["notes"].count("not attempted") == 9
+    assert blank["notes"].count("not attempted") == 10
 
     from nbgrader.api import Gradebook
 
@@ -163,7 +163,7 @@ def test_the_pages_give_the_diagnosis_and_keep_the_hidden_tests(messy, score):
     assert escape(misconception.reteach) in (out / "report.html").read_text(encoding="utf-8")
     checks = "".join(cell.source for each in GRADED for cell in reference(each).solved.values())
     seeds = re.findall(r"seed=\d+", checks)
-    assert len(seeds) == 9
+    assert len(seeds) >= 10
     for path in [*out.glob("feedback/*.html"), out / "report.html"]:
         text = path.read_text(encoding="utf-8")
         assert not any(secret in text for secret in (*seeds, "HIDDEN TESTS"))
@@ -306,7 +306,7 @@ def test_an_interrupted_run_leaves_earlier_results_whole(tmp_path, how, code):
     ],
 )
 def test_bad_arguments_get_a_clear_error_and_change_nothing(tmp_path, source, out, said):
-    newer = {"records/ada.json": json.dumps({"version": 2}).encode()}
+    newer = {"records/ada.json": json.dumps({"version": 3}).encode()}
     tree = {"empty": {}, "file.txt": b"", "in/ada": ONLY_CUT, "course/submitted/ada": ONLY_CUT}
     before = snapshot(write_tree(tmp_path, tree | {"newer": newer}))
     with pytest.raises((ValueError, OSError), match=said):

@@ -1,13 +1,25 @@
-"""The small file in a hand-in zip that says whose it is."""
+"""The small file in a hand-in zip that says whose it is, and from which version of the course."""
 
 import json
+import re
 import unicodedata
 from datetime import UTC, datetime
+
+from harness.grading.versions import FIRST
+from harness.lessons import outline
 
 NAME = "half-sentence.json"
 ZIP_PREFIX = "half-sentence-"
 VERSION = 1
 LONGEST_ID = 100
+# What instructions write in place of an id: YOUR_ID, <student id>, my-name-here, $USERNAME, ...
+PLACEHOLDER = re.compile(
+    r"""[\W_]* ((insert|enter|put|type)[\W_]*)? ((your|my)[\W_]*(own[\W_]*)?)?
+        ((student|user|school|university|login|full)[\W_]*)?
+        (id|identifier|name|number|login|e-?mail) ([\W_]*(goes[\W_]*)?here)? [\W_]*
+      | [<{\[$%]+ (student|user|you) [>}\]%]*""",
+    re.IGNORECASE | re.VERBOSE,
+)
 
 
 def checked_id(student: str) -> str:
@@ -17,9 +29,15 @@ def checked_id(student: str) -> str:
     return student
 
 
-def write(student: str) -> bytes:
+def is_placeholder(student: str) -> bool:
+    return bool(PLACEHOLDER.fullmatch(unicodedata.normalize("NFKC", student)))
+
+
+def write(student: str, notebooks: dict[str, str] | None = None) -> bytes:
+    """`course` is the kit's version, and `notebooks` has each packed notebook's own."""
     made = datetime.now(UTC).isoformat(timespec="seconds")
     fields = {"version": VERSION, "student": student, "made": made}
+    fields |= {"course": outline.VERSION, "notebooks": notebooks or {}}
     return json.dumps(fields, indent=1, ensure_ascii=False).encode("utf-8")
 
 
@@ -32,3 +50,8 @@ def read(data: bytes) -> str:
         return checked_id(fields["student"])
     except (TypeError, KeyError, AttributeError, RecursionError, json.JSONDecodeError):
         raise ValueError("it is damaged") from None
+
+
+def course(data: bytes) -> str:
+    """The version of the course, from a manifest that `read` accepts."""
+    return str(json.loads(data).get("course", FIRST))

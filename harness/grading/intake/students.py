@@ -102,7 +102,9 @@ def _split(files: list[Upload], container: str, stack: ExitStack, depth: int) ->
                     continue
         # A folder's name is the grader's choice, unless it is only an unpacked hand-in.
         if claimed and (len(own[0].parts) == 1 or top.startswith(manifest.ZIP_PREFIX)):
-            claims[claimed][label] += own
+            # Two people can both hand in as YOUR_ID, so "(1)" does not mean a second attempt.
+            apart = manifest.is_placeholder(claimed)
+            claims[claimed][top.removesuffix(".zip") if apart else label] += own
         else:
             found.give(Who(label or _hand_in_id(files, deepest=1) or container), own)
     _assign_hand_ins(claims, found)

@@ -17,6 +17,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+from harness.grading.versions import EARLIER
 from harness.lessons.outline import PACKAGE
 
 HOME = "/tmp/student"
@@ -41,7 +42,7 @@ def command(private: Iterable[Path]) -> list[str]:
         *("--cap-drop", "ALL", "--as-pid-1", "--new-session", "--die-with-parent"),
         *("--proc", "/proc", "--dev", "/dev", *size, "--tmpfs", "/dev/shm"),
         *(*size, "--tmpfs", "/tmp", "--dir", HOME),
-        *_mounts([Path.home(), PACKAGE / "material" / "solutions", *private]),
+        *_mounts([Path.home(), PACKAGE / "material" / "solutions", EARLIER, *private]),
     ]
 
 

@@ -53,5 +53,13 @@ def names(source: str) -> Names:
     return Names(frozenset(defines), frozenset(imports), frozenset(uses))
 
 
+def same_code(one: str, other: str) -> bool:
+    """Whether two cells differ only in comments and layout."""
+    try:
+        return ast.dump(ast.parse(one, "<cell>")) == ast.dump(ast.parse(other, "<cell>"))
+    except (SyntaxError, ValueError, RecursionError, MemoryError):
+        return False
+
+
 # Keep warnings about a student's code, such as a bad escape, off the grader's terminal.
 warnings.filterwarnings("ignore", module="<cell>")

@@ -5,7 +5,7 @@ from collections import defaultdict
 from dataclasses import dataclass
 
 from harness.grading.notebook.names import names
-from harness.grading.notebook.rebuild import Rebuilt
+from harness.grading.notebook.rebuild import CHECK_IMPORT, Rebuilt
 from harness.grading.notebook.reference import SETUP_CELL, Reference
 from harness.lessons.outline import Task
 
@@ -24,24 +24,26 @@ class Step:
 
 def plan(rebuilt: Rebuilt, kit: Reference) -> list[Step]:
     """The setup first, then top to bottom. A task that fails is tried on its other definitions."""
-    skipped = _unneeded_demos(rebuilt)
+    skipped = _unneeded(rebuilt, kit)
     after: dict[int, list[Step]] = defaultdict(list)
     for task in kit.notebook.tasks:
         answer = rebuilt.index(task.id)
         if rebuilt.definitions(task) and not rebuilt.cells[answer].theirs:
             skipped.add(answer)  # The stub would undo an answer written above it.
-        for at, steps in _tries(task, rebuilt, kit):
+        for at, steps in _tries(task, rebuilt, kit, skipped):
             after[at] += steps
     setup = rebuilt.index(SETUP_CELL)
     steps = [Step(rebuilt.cells[setup].source, setup)]
     for at, cell in enumerate(rebuilt.cells):
         if cell.role not in ("text", "check") and at not in (setup, *skipped):
-            steps.append(Step(cell.source, at, own=cell.role == "own"))
+            steps.append(Step(cell.source, at, own=cell.role in ("own", "optional")))
         steps += after[at]
     return steps
 
 
-def _tries(task: Task, rebuilt: Rebuilt, kit: Reference) -> list[tuple[int, list[Step]]]:
+def _tries(
+    task: Task, rebuilt: Rebuilt, kit: Reference, skipped: set[int]
+) -> list[tuple[int, list[Step]]]:
     """The steps that check one task. Each group comes with the index of the cell that it follows.
 
     Students run cells in any order, so an answer that passed for them can fail when the notebook
@@ -53,7 +55,8 @@ def _tries(task: Task, rebuilt: Rebuilt, kit: Reference) -> list[tuple[int, list
     - if the answer uses a helper that is defined further down, then after the last such helper,
       run the answer again, and then the check.
     """
-    check = re.sub(r"^check\(", CHECK, kit.solved[task.check_id].source, flags=re.MULTILINE)
+    calls = kit.solved[task.check_id].source.replace(CHECK_IMPORT, "")
+    check = re.sub(r"^check\(", CHECK, calls, flags=re.MULTILINE)
     check_at, cells = rebuilt.index(task.check_id), rebuilt.cells
     above = [at for at in rebuilt.definitions(task) if at < check_at]
     below = [at for at in rebuilt.definitions(task) if at > check_at]
@@ -72,19 +75,31 @@ def _tries(task: Task, rebuilt: Rebuilt, kit: Reference) -> list[tuple[int, list
     helpers = [
         at
         for at, cell in enumerate(cells)
-        if at > answer and cell.role == "own" and needs & names(cell.source).binds
+        if at > answer and at not in skipped and cell.role in ("own", "optional")
+        if needs & names(cell.source).binds
     ]
     return tries + [(max(at, check_at), again(answer)) for at in helpers[-1:]]
 
 
-def _unneeded_demos(rebuilt: Rebuilt) -> set[int]:
-    """The demonstrations to skip: those that define no name that the student's code needs."""
-    given = (cell for cell in rebuilt.cells if cell.role in ("given", "answer"))
-    supplied = {name for cell in given for name in names(cell.source).binds}
+def _unneeded(rebuilt: Rebuilt, kit: Reference) -> set[int]:
+    """The demonstrations and optional cells to skip: those that define no name that is needed.
+
+    A cell needs names from the cells above it. An answer can also need one from an optional cell
+    below it, if the student put a helper there.
+    """
+
+    def bound(*roles: str) -> set[str]:
+        return {name for c in rebuilt.cells if c.role in roles for name in names(c.source).binds}
+
+    supplied = bound("given", "answer")
+    answers = (rebuilt.cells[at] for task in kit.notebook.tasks for at in rebuilt.definitions(task))
+    from_below = {name for cell in answers for name in names(cell.source).uses}
+    from_below -= supplied | bound("own", "demo")
     unneeded, wanted = set(), set[str]()
     for at, cell in reversed(list(enumerate(rebuilt.cells))):
-        if cell.role == "demo" and not wanted & names(cell.source).binds:
+        on_demand = cell.role in ("demo", "optional")
+        if on_demand and not (wanted | from_below) & names(cell.source).binds:
             unneeded.add(at)
-        elif cell.role == "demo" or (cell.theirs and cell.role != "text"):
+        elif on_demand or (cell.theirs and cell.role != "text"):
             wanted |= names(cell.source).uses - supplied
     return unneeded

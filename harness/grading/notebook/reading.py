@@ -1,11 +1,14 @@
-"""A notebook file as a list of cells. Saved outputs are dropped: only running the code counts."""
+"""A notebook file as a list of cells. Saved outputs earn nothing: only running the code does."""
 
+import hashlib
 import json
 import re
 from dataclasses import dataclass
 from typing import Any
 
 from harness.grading.limits import NOTEBOOK_CELLS, NOTEBOOK_CHARACTERS
+from harness.grading.versions import FIRST
+from harness.lessons.checking.report import MIME
 from harness.wire.text import is_cut_short
 
 FORMAT_VERSION = 2  # Of our entry in a notebook's metadata.
@@ -25,6 +28,14 @@ class Cell:
 class Document:
     cells: tuple[Cell, ...]
     claims: str = ""  # Which of our notebooks its metadata says that it is.
+    course: str = ""  # And which version of the course.
+    updated_from: tuple[str, ...] = ()  # The versions that it was in, before `update`.
+    saved_passes: frozenset[str] = frozenset()  # The tasks whose saved check says "passed".
+    passed_before_update: frozenset[str] = frozenset()  # Those whose answer is still the same.
+
+
+def digest(source: str) -> str:
+    return hashlib.sha256(source.strip().encode("utf-8")).hexdigest()[:16]
 
 
 def read_notebook(data: bytes) -> Document:
@@ -41,7 +52,18 @@ def read_notebook(data: bytes) -> Document:
     ours = _part(notebook, "metadata", "half_sentence")
     if isinstance(version := _part(ours, "version"), int) and version > FORMAT_VERSION:
         raise ValueError("it comes from a newer half-sentence, so upgrade this one")
-    document = Document(tuple(map(_cell, cells)), _text(_part(ours, "notebook")))
+    read, course = tuple(map(_cell, cells)), _part(ours, "course")
+    passed = _part(ours, "passed_before_update")
+    document = Document(
+        read,
+        claims=_text(_part(ours, "notebook")),
+        course=_text(str(course)) if course is not None else FIRST if version == 1 else "",
+        updated_from=tuple(map(_text, _list(_part(ours, "updated_from")))),
+        saved_passes=_saved_passes(cells),
+        passed_before_update=frozenset(
+            cell.id for cell in read if _part(passed, cell.id) == digest(cell.source)
+        ),
+    )
     if sum(len(cell.source) for cell in document.cells) > NOTEBOOK_CHARACTERS:
         raise ValueError(f"its cells hold more than {NOTEBOOK_CHARACTERS:,} characters")
     return document
@@ -64,14 +86,19 @@ def _why_unreadable(data: bytes, error: Exception) -> str:
     return f"its JSON is damaged at line {getattr(error, 'lineno', 1)}"
 
 
+def _saved_passes(cells: list[Any]) -> frozenset[str]:
+    outputs = (output for cell in cells for output in _list(_part(cell, "outputs")))
+    records = (_part(output, "data", MIME) for output in outputs)
+    return frozenset(_text(_part(r, "task")) for r in records if _part(r, "passed") is True)
+
+
 def _cell(cell: Any) -> Cell:
-    tags = _part(cell, "metadata", "tags")
     return Cell(
         kind="code" if _part(cell, "cell_type") == "code" else "markdown",
         source=_text(_part(cell, "source")).replace("\r\n", "\n"),
         id=_text(_part(cell, "id") or _part(cell, "metadata", "id")),  # Colab uses the second.
         grade_id=_text(_part(cell, "metadata", "nbgrader", "grade_id")),
-        tags=tuple(map(_text, tags)) if isinstance(tags, list) else (),
+        tags=tuple(map(_text, _list(_part(cell, "metadata", "tags")))),
     )
 
 
@@ -79,6 +106,10 @@ def _part(value: Any, *keys: str) -> Any:
     for key in keys:
         value = value.get(key) if isinstance(value, dict) else None
     return value
+
+
+def _list(value: Any) -> list[Any]:
+    return value if isinstance(value, list) else []
 
 
 def _text(value: Any) -> str:

@@ -3,11 +3,12 @@
 The result has every reference cell, in its place and as we wrote it, except for the answers.
 Any other cell of the student's stays after the reference cell that it followed. If they edited
 one of our cells, their version is added as such a cell, so an import added to it still counts.
+The "Go deeper" part is `optional`, with whatever they wrote in it: it has no effect on a mark.
 """
 
 import re
 from collections import defaultdict
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Literal
 
 from harness.grading.notebook.names import names
@@ -16,16 +17,19 @@ from harness.grading.notebook.reference import SETUP_CELL, Reference
 from harness.grading.results import Note
 from harness.lessons.outline import LIVE_CELL, Task
 
-CHECK_CALL = re.compile(r"^(check\(.*\)\s*)?(#.*)?$", re.MULTILINE)
+CHECK_IMPORT = "from harness.classroom import check"
+CHECK_CALL = re.compile(rf"^(check\(.*\)\s*|{CHECK_IMPORT} *)?(#.*)?$", re.MULTILINE)
 LIVE_CALL = re.compile(r"^[^#\n]*\bgo_live\s*\(", re.MULTILINE)
+Role = Literal["text", "given", "demo", "optional", "answer", "check", "own"]
 
 
 @dataclass(frozen=True)
 class Placed:
-    role: Literal["text", "given", "demo", "answer", "check", "own"]
+    role: Role
     source: str
     reference_id: str = ""  # The id of the reference cell in this place, if there is one.
     theirs: bool = False  # Whether the student wrote it.
+    at: int = field(default=-1, repr=False)  # If so, its index in their file.
 
 
 @dataclass(frozen=True)
@@ -58,25 +62,33 @@ def rebuild(document: Document, kit: Reference) -> Rebuilt:
     leading: dict[str, list[Placed]] = defaultdict(list)
     anchor, ids = SETUP_CELL, list(kit.released)
     for at, (cell, match) in enumerate(zip(cells, matches, strict=True)):
-        own = None if at in answers.values() else _own_part(cell, match, kit)
+        own = None if at in answers.values() else _own_part(cell, at, match, kit)
         answer_at = answers.get(match)
         if own and (_role(match, kit) == "check" or (answer_at is not None and at < answer_at)):
             leading[match].append(own)
             continue
         if match and ids.index(match) >= ids.index(SETUP_CELL):  # Nothing runs before the setup.
             anchor = match
+        if own and own.role == "own" and _is_optional(anchor, kit):
+            answers_a_task = any(t.defines in names(own.source).defines for t in kit.notebook.tasks)
+            own = own if answers_a_task else replace(own, role="optional")
         following[anchor] += [own] if own else []
 
     placed = []
     for cell_id, cell in kit.released.items():
         ours = Placed(_role(cell_id, kit), cell.source, cell_id)
         if (answer_at := answers.get(cell_id)) is not None:
-            ours = replace(ours, source=cells[answer_at].source, theirs=True)
+            ours = replace(ours, source=cells[answer_at].source, theirs=True, at=answer_at)
         placed += [*leading[cell_id], ours, *following[cell_id]]
     return Rebuilt(tuple(placed), tuple(notes))
 
 
-def _role(cell_id: str, kit: Reference) -> Literal["text", "given", "demo", "answer", "check"]:
+def _is_optional(cell_id: str, kit: Reference) -> bool:
+    unmarked = (each for task in kit.notebook.deeper for each in (task.id, task.check_id))
+    return "optional" in kit.released[cell_id].tags or cell_id in unmarked
+
+
+def _role(cell_id: str, kit: Reference) -> Role:
     cell = kit.released.get(cell_id)
     if cell is None or cell.kind != "code" or cell_id == LIVE_CELL:
         return "text"
@@ -84,6 +96,10 @@ def _role(cell_id: str, kit: Reference) -> Literal["text", "given", "demo", "ans
         return "answer"
     if any(cell_id == task.check_id for task in kit.notebook.tasks):
         return "check"
+    if any(cell_id == task.check_id for task in kit.notebook.deeper):
+        return "text"
+    if _is_optional(cell_id, kit):
+        return "optional"
     return "demo" if "demo" in cell.tags else "given"
 
 
@@ -113,7 +129,7 @@ def _find_answer(
     return answer
 
 
-def _own_part(cell: Cell, match: str, kit: Reference) -> Placed | None:
+def _own_part(cell: Cell, at: int, match: str, kit: Reference) -> Placed | None:
     """What the student wrote in a cell that is not an answer, if anything."""
     source = cell.source
     if source.strip() in kit.by_text:
@@ -123,7 +139,7 @@ def _own_part(cell: Cell, match: str, kit: Reference) -> Placed | None:
     if not source.strip():
         return None
     live = LIVE_CELL in (match, cell.id, *cell.tags) or LIVE_CALL.search(source)
-    return Placed("own" if cell.kind == "code" and not live else "text", source, theirs=True)
+    return Placed("own" if cell.kind == "code" and not live else "text", source, "", True, at)
 
 
 def _damage(cells: tuple[Cell, ...], matches: list[str], kit: Reference) -> list[Note]:
@@ -131,6 +147,8 @@ def _damage(cells: tuple[Cell, ...], matches: list[str], kit: Reference) -> list
     notes = []
     for cell_id, ours in kit.released.items():
         role = _role(cell_id, kit)
+        if role not in ("answer", "check") and _is_optional(cell_id, kit):
+            continue
         copies = [cell for cell, match in zip(cells, matches, strict=True) if match == cell_id]
         if role in ("given", "check") and not copies:
             notes.append(Note(f"the cell {cell_id} was missing, and was restored"))

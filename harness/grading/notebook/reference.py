@@ -1,12 +1,13 @@
-"""The kit's own notebooks, and how to tell which of them a file is."""
+"""The kit's own notebooks, and how to tell which of them a file is, and in which version."""
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 
 from harness.grading.notebook.names import names
 from harness.grading.notebook.reading import Cell, Document, read_notebook
-from harness.lessons.outline import NOTEBOOKS, Notebook, material
+from harness.grading.versions import file_of, known, versions
+from harness.lessons.outline import VERSION, Notebook
 
 SETUP_CELL = "setup"
 
@@ -31,7 +32,7 @@ class Reference:
 @cache
 def reference(notebook: Notebook) -> Reference:
     released, solved = (
-        read_notebook((material(folder) / notebook.path).read_bytes()).cells
+        read_notebook(file_of(notebook, folder).read_bytes()).cells
         for folder in ("notebooks", "solutions")
     )
     return Reference(
@@ -42,27 +43,65 @@ def reference(notebook: Notebook) -> Reference:
     )
 
 
+def references(document: Document, notebook: Notebook) -> list[Reference]:
+    """The ways to mark a file: on its own version, and on each that it was updated from."""
+    kit = reference(notebook)
+    earlier = (
+        each[notebook.stem]
+        for course, each in versions().items()
+        if course in document.updated_from and course != notebook.course and notebook.stem in each
+    )
+    return [kit, *(_with_tasks_of(reference(each), kit) for each in earlier)]
+
+
+def _with_tasks_of(old: Reference, kit: Reference) -> Reference:
+    """The cells of `kit`, with the tasks, points and hidden tests of `old`."""
+    marked = {task.id for task in old.notebook.tasks}
+    ids = [cell_id for task in old.notebook.tasks for cell_id in (task.id, task.check_id)]
+    others = (task for task in kit.notebook.tasks + kit.notebook.deeper if task.id not in marked)
+    return Reference(
+        replace(old.notebook, deeper=tuple(others)),
+        kit.released | {each: old.released[each] for each in ids if each not in kit.released},
+        kit.solved | {each: old.solved[each] for each in ids},
+        kit.by_text,
+    )
+
+
+def _every_notebook() -> list[Notebook]:
+    every = (notebook for each in versions().values() for notebook in each.values())
+    return [notebook for notebook in every if file_of(notebook, "notebooks").is_file()]
+
+
 def recognise(document: Document) -> Notebook | None:
-    """Which notebook this is, judged by its cells and the answers that it defines."""
+    """Which notebook this is, in which version, judged by its cells and the answers it defines.
+
+    Two versions can have the same cells in other words. Then the metadata decides, or, if that
+    is lost, the wording. Raises a ValueError if the metadata names a version that we lack.
+    """
+    if document.course:
+        known(document.course)
     code = (cell for cell in document.cells if cell.kind == "code")
     defined = {name for cell in code for name in names(cell.source).defines}
+    texts = {cell.source.strip() for cell in document.cells}
 
-    def likeness(notebook: Notebook) -> tuple[int, int, bool]:
-        shared = set(map(reference(notebook).match, document.cells)) - {"", SETUP_CELL}
-        answers = sum(task.defines in defined for task in notebook.tasks)
-        return answers + len(shared), answers, notebook.stem == document.claims
+    def likeness(notebook: Notebook) -> tuple[int, int, bool, bool, int]:
+        kit = reference(notebook)
+        shared = set(map(kit.match, document.cells)) - {"", SETUP_CELL}
+        answers = sum(task.defines in defined for task in notebook.tasks + notebook.deeper)
+        claimed = notebook.stem == document.claims, notebook.course == document.course
+        return answers + len(shared), answers, *claimed, len(texts & kit.by_text.keys())
 
-    best = max(NOTEBOOKS, key=likeness)
+    best = max(_every_notebook(), key=likeness)
     return best if likeness(best)[0] else None
 
 
 def guess(file_name: str, data: bytes) -> Notebook | None:
-    """Which notebook an unusable file was meant to be."""
+    """Which notebook an unusable file was meant to be. It is given in the current version."""
 
     def traces(notebook: Notebook) -> tuple[int, bool]:
         ids = reference(notebook).released.keys() - {SETUP_CELL}
         return len(ids & found), notebook.stem in file_name.lower()
 
     found = {label.decode("ascii") for label in re.findall(rb'id": ?"([-\w]{1,64})"', data)}
-    best = max(NOTEBOOKS, key=traces)
-    return best if any(traces(best)) else None
+    best = max(_every_notebook(), key=traces)
+    return versions()[VERSION][best.stem] if any(traces(best)) else None

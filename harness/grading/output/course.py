@@ -1,4 +1,7 @@
-"""The output.course, laid out as a standard nbgrader course.
+"""The results folder, laid out as a standard nbgrader course.
+
+An nbgrader assignment has one list of tasks, so each version of the course that the class used
+is an assignment of its own. A student's notebook is in the one that it is marked on.
 
 formgrader writes a notebook's Markdown, outputs and metadata, and a student's id, into its pages
 as HTML. So what goes here is built from plain text alone, under an id that is safe anywhere.
@@ -7,17 +10,20 @@ as HTML. So what goes here is built from plain text alone, under an id that is s
 import hashlib
 import json
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
+from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 from typing import Any
 
 from harness.grading.results import NotebookResult, Shown, StudentResult
+from harness.grading.versions import FIRST, file_of, graded, known, versions
 from harness.jobs.files import write_whole
-from harness.lessons.outline import GRADED, material
 
 ASSIGNMENT = "workshop"
 COURSE = "half-sentence"
+MAIN_FILE = "course.json"  # Says which version ASSIGNMENT is.
 FOLDERS = ("source", "release", "submitted", "autograded", "feedback", "records")
 CONFIG = f'''import os
 
@@ -31,11 +37,37 @@ SAFE_ID = re.compile(r"\w([\w .@-]{0,48}\w)?")
 WINDOWS_DEVICE = re.compile(r"(con|prn|aux|nul|com\d|lpt\d) *(\..*)?", re.IGNORECASE)
 
 
-def prepare(out: Path) -> None:
+@dataclass(frozen=True)
+class Assignments:
+    main: str  # The version that the folder was first used for.
+
+    def name(self, course: str) -> str:
+        return ASSIGNMENT if course == self.main else f"{ASSIGNMENT}-v{course}"
+
+
+def assignments(out: Path, choose_main: Callable[[], str]) -> Assignments:
+    path = out / MAIN_FILE
+    if not path.exists():
+        main = FIRST if (out / "gradebook.db").exists() else choose_main()
+        write_whole(path, json.dumps({"version": 1, "course": main}).encode("utf-8"))
+    try:
+        fields = json.loads(path.read_bytes())
+        if fields["version"] > 1:
+            raise ValueError("a newer half-sentence wrote it, so upgrade this one")
+        return Assignments(known(str(fields["course"])))
+    except (KeyError, TypeError, json.JSONDecodeError):
+        raise ValueError(f"{path} is damaged. Restore it, or use a new --out.") from None
+    except ValueError as error:
+        raise ValueError(f"{path} cannot be used: {error}.") from None
+
+
+def add_assignment(out: Path, course: str, name: str) -> None:
     for ours, theirs in (("solutions", "source"), ("notebooks", "release")):
-        for notebook in GRADED:
-            data = (material(ours) / notebook.path).read_bytes()
-            write_whole(out / theirs / ASSIGNMENT / notebook.path, data)
+        for notebook in graded(course):
+            write_whole(out / theirs / name / notebook.path, file_of(notebook, ours).read_bytes())
+
+
+def prepare(out: Path) -> None:
     (out / ".exchange").mkdir(exist_ok=True)
     if not (out / "nbgrader_config.py").exists():
         write_whole(out / "nbgrader_config.py", CONFIG.encode("utf-8"))
@@ -69,26 +101,40 @@ def name_folders(students: Iterable[str], out: Path) -> dict[str, str]:
     return folders
 
 
-def save(out: Path, student: StudentResult) -> None:
+def save(out: Path, student: StudentResult, assigned: Assignments) -> None:
     for result in student.notebooks:
         for step, outputs in (("submitted", False), ("autograded", True)):
-            path = out / step / student.folder / ASSIGNMENT / f"{result.stem}.ipynb"
-            write_whole(path, json.dumps(_notebook(result, outputs), indent=1).encode("utf-8"))
+            folder = out / step / student.folder / assigned.name(result.course)
+            data = json.dumps(_notebook(result, outputs), indent=1).encode("utf-8")
+            write_whole(folder / f"{result.stem}.ipynb", data)
     student.save(out / "records" / f"{student.folder}.json")
 
 
+def withdraw(out: Path, folder: str, assignment: str, stem: str) -> None:
+    """Remove our copies of a notebook that is now marked on another version."""
+    for step in ("submitted", "autograded"):
+        (out / step / folder / assignment / f"{stem}.ipynb").unlink(missing_ok=True)
+        with suppress(OSError):  # It holds other notebooks.
+            (out / step / folder / assignment).rmdir()
+
+
 @cache
-def _released(stem: str) -> dict[str, Any]:
-    notebook: dict[str, Any] = json.loads((material("notebooks") / f"{stem}.ipynb").read_bytes())
+def _released(stem: str, course: str) -> dict[str, Any]:
+    path = file_of(versions()[course][stem], "notebooks")
+    notebook: dict[str, Any] = json.loads(path.read_bytes())
     return notebook
 
 
 def _notebook(result: NotebookResult, outputs: bool) -> dict[str, Any]:
     """The notebook for formgrader. If it could not be graded, a blank one to mark by hand."""
-    released = _released(result.stem)
+    released = _released(result.stem, result.course)
     ours = {cell["id"]: cell for cell in released["cells"]}
+    if result.updated_to:  # The later version's cells, with the points of the one that counts.
+        for cell in _released(result.stem, result.updated_to)["cells"]:
+            marked = ours.get(cell["id"], {"metadata": {}})
+            ours[cell["id"]] = cell | {"metadata": marked["metadata"]}
     shown = result.cells or [Shown(cell_id, "") for cell_id in ours]
-    if notes := [f"Note: {note.text}." for note in (*result.remarks, *result.notes)]:
+    if notes := [f"Note: {note.text}." for note in result.all_notes]:
         shown = [Shown("", "text", "\n".join(notes)), *shown]
     cells = []
     for number, each in enumerate(shown):

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 from harness.grading.results import (
     STATUSES,
@@ -11,10 +12,17 @@ from harness.grading.results import (
     StudentResult,
     TaskResult,
 )
+from harness.grading.versions import graded
 from harness.lessons.misconceptions import MISCONCEPTIONS
-from harness.lessons.outline import GRADED, Notebook, Task
+from harness.lessons.outline import Notebook, Task
 
-MAX_SCORE = sum(notebook.points for notebook in GRADED)
+
+class Place(NamedTuple):
+    """Where in the gradebook a person entered something."""
+
+    course: str
+    stem: str
+    task: str
 
 
 @dataclass(frozen=True)
@@ -32,10 +40,14 @@ class TaskMark:
     manual: Manual
 
     @property
+    def automatic(self) -> int:
+        return self.task.points if self.result and self.result.passed else 0
+
+    @property
     def score(self) -> float | None:
         score = self.manual.score
         if score is None and self.result:
-            score = self.result.points
+            score = self.automatic
         return None if score is None and not self.manual.extra else (score or 0) + self.manual.extra
 
     @property
@@ -66,6 +78,7 @@ class NotebookMark:
     notebook: Notebook
     result: NotebookResult
     tasks: list[TaskMark]
+    elsewhere: Mapping[Place, Manual]  # Entered on another version, or on a task with no marks.
 
     @property
     def score(self) -> float | None:
@@ -74,12 +87,22 @@ class NotebookMark:
     @property
     def notes(self) -> list[Note]:
         """A notebook needs no more review once each task that did not pass has a manual mark."""
-        notes = [*self.result.remarks, *self.result.notes]
+        notes = self.result.all_notes
         lost = [task for task in self.tasks if not (task.result and task.result.passed)]
         if all(task.manual.score is not None for task in lost) and any(
             task.manual.score is not None for task in self.tasks
         ):
-            return [replace(note, status="repaired") for note in notes]
+            notes = [replace(n, status="repaired") if n.status != "graded" else n for n in notes]
+        for place, manual in self.elsewhere.items():
+            if manual.score is not None or manual.extra:
+                text = (
+                    f"the manual mark {(manual.score or 0) + manual.extra:g} for {place.task} was"
+                    f" given on version {place.course} of the course, and does not count on"
+                    f" version {self.notebook.course}"
+                )
+                notes.append(Note(text, "needs_review"))
+            if manual.comment:
+                notes.append(Note(f"{place.task}: comment: {manual.comment}", "graded"))
         return notes
 
 
@@ -97,6 +120,24 @@ class StudentMark:
         return _total([notebook.score for notebook in self.notebooks])
 
     @property
+    def max_score(self) -> int:
+        return sum(each.notebook.points for each in self.notebooks)
+
+    @property
+    def courses(self) -> list[str]:
+        return sorted({each.notebook.course for each in self.notebooks})
+
+    @property
+    def own_notes(self) -> list[Note]:
+        """Those that belong to no single notebook."""
+        totals = {course: [each.points for each in graded(course)] for course in self.courses}
+        if len(set(map(tuple, totals.values()))) == 1:
+            return self.student.notes
+        each = (f"version {c} has {' + '.join(map(str, points))}" for c, points in totals.items())
+        text = f"it mixes versions of the course with different totals: {', and '.join(each)}"
+        return [Note(text, "needs_review"), *self.student.notes]
+
+    @property
     def notes(self) -> list[Note]:
         """What needs a person comes first. A note that several notebooks share is said once."""
         stems: dict[Note, list[str]] = {}
@@ -104,7 +145,7 @@ class StudentMark:
             for note in notebook.notes:
                 stems.setdefault(note, []).append(notebook.notebook.stem)
         notes = [
-            *self.student.notes,
+            *self.own_notes,
             *(Note(f"{', '.join(each)}: {note.text}", note.status) for note, each in stems.items()),
             *(note for task in self.tasks for note in task.notes),
         ]
@@ -120,28 +161,28 @@ def _total(scores: list[float | None]) -> float | None:
     return sum(known) if known else None
 
 
-def mark(student: StudentResult, manual: Mapping[tuple[str, str], Manual]) -> StudentMark:
-    results = {result.stem: result for result in student.notebooks}
-    found = student.tasks
-    notebooks = [
-        NotebookMark(
-            notebook,
-            results[notebook.stem],
-            [
-                TaskMark(task, found.get(task.id), manual.get((student.folder, task.id), Manual()))
-                for task in notebook.tasks
-            ],
-        )
-        for notebook in GRADED
-    ]
+def mark(student: StudentResult, manual: Mapping[Place, Manual]) -> StudentMark:
+    """`manual` is what people entered for this student."""
+    found, notebooks = student.tasks, []
+    for result in student.notebooks:
+        entered = {place: each for place, each in manual.items() if place.stem == result.stem}
+        tasks = []
+        for task in result.notebook.tasks:
+            by_hand = entered.pop(Place(result.course, result.stem, task.id), Manual())
+            tasks.append(TaskMark(task, found.get(task.id), by_hand))
+        notebooks.append(NotebookMark(result.notebook, result, tasks, entered))
     return StudentMark(student, notebooks)
 
 
-def without_text(marked: StudentMark) -> StudentMark:
-    """The same marks without cells or diagnoses, so that a whole class fits in memory."""
+def without_text(student: StudentResult) -> StudentResult:
+    """The same result without cells or diagnoses, so that a whole class fits in memory."""
     slim = [
-        replace(each, cells=[], tasks=[replace(task, text="", answer="") for task in each.tasks])
-        for each in marked.student.notebooks
+        replace(
+            each,
+            cells=[],
+            uncounted=[],
+            tasks=[replace(task, text="", answer="") for task in each.tasks],
+        )
+        for each in student.notebooks
     ]
-    manual = {(marked.student.folder, task.task.id): task.manual for task in marked.tasks}
-    return mark(replace(marked.student, notebooks=slim), manual)
+    return replace(student, notebooks=slim)

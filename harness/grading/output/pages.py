@@ -6,10 +6,11 @@ from pathlib import Path
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from harness.grading.output.marks import MAX_SCORE, StudentMark, TaskMark
+from harness.grading.output.marks import StudentMark, TaskMark
+from harness.grading.versions import graded, versions
 from harness.jobs.files import write_whole
 from harness.lessons.misconceptions import MISCONCEPTIONS
-from harness.lessons.outline import GRADED
+from harness.lessons.outline import VERSION, Task
 
 OUTCOMES = ("full marks", "tried", "not attempted", "not graded")
 COMMONEST = 5
@@ -23,7 +24,7 @@ TEMPLATES = Environment(
     lstrip_blocks=True,
 )
 TEMPLATES.filters["points"] = lambda score: "–" if score is None else f"{round(score, 2):g}"
-TEMPLATES.globals["max_score"] = MAX_SCORE
+TEMPLATES.globals["current"] = VERSION
 
 
 def write_feedback(path: Path, marked: StudentMark) -> None:
@@ -31,12 +32,16 @@ def write_feedback(path: Path, marked: StudentMark) -> None:
 
 
 def write_report(path: Path, marks: list[StudentMark], unsandboxed: str, strays: list[str]) -> None:
-    scores = [each.score for each in marks if each.score is not None]
+    scored = [(each.score, each.max_score) for each in marks if each.score is not None]
+    maxima = {each.max_score for each in marks}
+    max_score = maxima.pop() if len(maxima) == 1 else None  # If they differ, we give percentages.
+    scores = [score if max_score else 100 * score / most for score, most in scored]
     attempts = [task for each in marks for task in each.tasks]
+    used = versions_used(marks)
     tasks = [
-        (task, _tally([each for each in attempts if each.task == task]))
-        for notebook in GRADED
-        for task in notebook.tasks
+        (task, courses if len(courses) < len(used) else [], _tally(tried))
+        for task, courses in _tasks(list(used)).items()
+        if (tried := [each for each in attempts if each.task == task])
     ]
     students: Counter[str] = Counter()
     where: dict[str, dict[str, None]] = {}
@@ -46,12 +51,14 @@ def write_report(path: Path, marks: list[StudentMark], unsandboxed: str, strays:
         students.update(list(dict.fromkeys(known.values())))
         for task, code in known.items():
             where.setdefault(code, {})[task] = None
-    behind = [each for each in marks if each.score is not None and each.score < MAX_SCORE / 2]
+    behind = [each for each in marks if each.score is not None and each.score < each.max_score / 2]
     _write(
         path,
         "report.html",
         marks=marks,
         median=statistics.median(scores) if scores else None,
+        max_score=max_score,
+        used=used,
         statuses=Counter(each.status for each in marks),
         tasks=tasks,
         outcomes=OUTCOMES,
@@ -65,6 +72,22 @@ def write_report(path: Path, marks: list[StudentMark], unsandboxed: str, strays:
         unsandboxed=unsandboxed,
         strays=strays,
     )
+
+
+def versions_used(marks: list[StudentMark]) -> dict[str, int]:
+    """How many students are marked on each version, wholly or in part. The newest is first."""
+    counts = Counter(course for each in marks for course in each.courses)
+    return {course: counts[course] for course in versions() if counts[course]}
+
+
+def _tasks(courses: list[str]) -> dict[Task, list[str]]:
+    """The versions that have each task. A task with other points is another task."""
+    found: dict[Task, list[str]] = {}
+    for same_stem in zip(*map(graded, courses), strict=True):
+        for notebook in same_stem:
+            for task in notebook.tasks:
+                found.setdefault(task, []).append(notebook.course)
+    return found
 
 
 def _tally(attempts: list[TaskMark]) -> dict[str, float | None]:

@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
-from harness.grading.output.marks import MAX_SCORE, StudentMark
+from harness.grading.output.marks import StudentMark
 from harness.jobs.files import write_whole
 from harness.lessons.outline import GRADED
 from harness.wire.text import escaped
@@ -20,7 +20,7 @@ def write_grades(path: Path, marks: list[StudentMark]) -> None:
     header = ["student", "status", "score", "max_score", *(each.stem for each in GRADED), "notes"]
     rows = (
         [
-            *(each.student.id, each.status, each.score, MAX_SCORE),
+            *(each.student.id, each.status, each.score, each.max_score),
             *(notebook.score for notebook in each.notebooks),
             "; ".join(note.text for note in each.notes),
         ]

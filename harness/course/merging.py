@@ -1,0 +1,239 @@
+"""Move a student's work from an earlier version of a notebook into the current one.
+
+We start from the new notebook, and put into it:
+
+1. each answer, in its task's cell;
+2. each edit to one of our cells, in that cell if it can go there, and otherwise as their own;
+3. each cell of their own, beside a cell that was its neighbour;
+4. whatever that code used in the old notebook, and would not find in the new one.
+"""
+
+import itertools
+import json
+from collections import defaultdict
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import Any
+
+from harness.course.statements import Statement, import_of, statements, with_edits
+from harness.grading.notebook.names import names
+from harness.grading.notebook.reading import Document, digest, read_notebook
+from harness.grading.notebook.rebuild import LIVE_CALL, Placed, rebuild
+from harness.grading.notebook.reference import SETUP_CELL, Reference
+from harness.grading.versions import file_of
+from harness.lessons.outline import LIVE_CELL
+
+SETTINGS = (SETUP_CELL, LIVE_CELL)  # The cells that hold imports and constants.
+CODE_CELL = dict[str, Any](cell_type="code", metadata={}, execution_count=None, outputs=[])
+KEPT = "# From the earlier version of this notebook, because your code uses it."
+
+
+@dataclass
+class Cell:
+    """A cell of the merged notebook."""
+
+    raw: dict[str, Any]
+    source: str
+    kept: str = ""  # The part of it that the student wrote.
+    at: int = -1  # Where that part was in their file.
+
+    @property
+    def id(self) -> str:
+        return str(self.raw.get("id", ""))
+
+    @property
+    def is_code(self) -> bool:
+        return bool(self.raw["cell_type"] == "code")
+
+
+def merge(data: bytes, old: Reference, new: Reference) -> bytes | None:
+    """The new notebook with their work in it, or None if they have written nothing."""
+    document, theirs = read_notebook(data), json.loads(data)
+    placed = rebuild(document, old).cells
+    if not any(each.theirs for each in placed):
+        return None
+    notebook = json.loads(file_of(new.notebook, "notebooks").read_bytes())
+    ours = {raw["id"]: Cell(raw, new.released[raw["id"]].source) for raw in notebook["cells"]}
+    matches = [old.match(cell) for cell in document.cells]
+    own, answers = [], {}
+    for each in sorted((each for each in placed if each.theirs), key=lambda each: each.at):
+        raw, match = theirs["cells"][each.at], each.reference_id or matches[each.at]
+        if each.role == "answer" and match in ours:
+            matches[each.at], answers[match] = match, each.source
+            ours[match] = Cell(ours[match].raw, each.source, each.source, each.at)
+        elif not _edit(ours, match if matches.count(match) == 1 else "", each, old):
+            own.append(_own_cell(raw, each, match, old))
+    cells = _arranged(ours, own, matches)
+    cells = _with_what_they_need(cells, _old_statements(document, matches, old))
+
+    taken = {cell.id for cell in cells} | old.released.keys()
+    free = (name for n in itertools.count(1) if (name := f"kept-{n}") not in taken)
+    notebook["cells"] = [
+        cell.raw | {"id": cell.id or next(free), "source": cell.source.splitlines(keepends=True)}
+        for cell in cells
+    ]
+    passed = document.saved_passes | document.passed_before_update
+    notebook["metadata"]["half_sentence"] |= {
+        "course": new.notebook.course,
+        "updated_from": [*document.updated_from, old.notebook.course],
+        "passed_before_update": {t: digest(answers[t]) for t in sorted(passed & answers.keys())},
+    }
+    if isinstance(metadata := theirs.get("metadata"), dict):  # Such as the kernel that they chose.
+        notebook["metadata"] |= {
+            name: value for name, value in metadata.items() if name != "half_sentence"
+        }
+    text = json.dumps(notebook, indent=1, ensure_ascii=False, sort_keys=True) + "\n"
+    return text.encode("utf-8", "replace")
+
+
+def _edit(ours: dict[str, Cell], cell_id: str, edited: Placed, old: Reference) -> bool:
+    """Make their edit to the new version of the same cell. False if it cannot go there."""
+    tasks = old.notebook.tasks
+    if cell_id not in ours or any(cell_id in (task.id, task.check_id) for task in tasks):
+        return False
+    cell, base = ours[cell_id], old.released[cell_id].source
+    only_comments = cell.is_code and all(line[:1] in "#" for line in cell.source.split("\n"))
+    if cell.source == base or only_comments:
+        ours[cell_id] = Cell(cell.raw, edited.source, edited.source, edited.at)
+    elif cell_id in SETTINGS:
+        with suppress(SyntaxError):
+            source = with_edits(base, edited.source, cell.source)
+            unchanged = {each.text.strip() for each in statements(cell.source)}
+            kept = (each.text for each in statements(source) if each.text.strip() not in unchanged)
+            ours[cell_id] = Cell(cell.raw, source, "\n".join(kept), edited.at)
+    return ours[cell_id] is not cell
+
+
+def _own_cell(raw: dict[str, Any], placed: Placed, match: str, old: Reference) -> Cell:
+    """Their cell with its outputs, but with no label that would make it pass for one of ours."""
+    kind = raw.get("cell_type") if raw.get("cell_type") in ("code", "raw") else "markdown"
+    source, metadata = placed.source, raw.get("metadata")
+    own: dict[str, Any] = {"cell_type": kind, "metadata": {}}
+    if not match and isinstance(metadata, dict):
+        own["metadata"] = {k: v for k, v in metadata.items() if k not in ("id", "nbgrader")}
+    if kind == "code":
+        outputs = raw.get("outputs") if source == "".join(raw["source"]) else None
+        own |= {"execution_count": None, "outputs": outputs or []}
+    elif "attachments" in raw:
+        own["attachments"] = raw["attachments"]
+    if match and old.released[match].kind != "code":  # Keep their notes, without our old text.
+        ours = set(filter(str.strip, old.released[match].source.split("\n")))
+        source = "\n".join(line for line in source.split("\n") if line not in ours).strip("\n")
+    return Cell(own, source, source, placed.at)
+
+
+def _arranged(ours: dict[str, Cell], own: list[Cell], matches: list[str]) -> list[Cell]:
+    """An own cell follows the cell that it followed. If that has gone, it precedes the cell that
+    it preceded. If both have gone, it follows the nearest cell above it that is left.
+    """
+    before, after = defaultdict[str, list[Cell]](list), defaultdict[str, list[Cell]](list)
+    for cell in (cell for cell in own if cell.source.strip()):
+        above = [match for match in matches[cell.at :: -1] if match]
+        below = [match for match in matches[cell.at + 1 :] if match]
+        if not above:
+            before[next(iter(ours))].append(cell)
+        elif above[0] not in ours and below and below[0] in ours:
+            before[below[0]].append(cell)
+        else:
+            after[next((match for match in above if match in ours), SETUP_CELL)].append(cell)
+    return [each for name, cell in ours.items() for each in (*before[name], cell, *after[name])]
+
+
+@dataclass(frozen=True)
+class Old:
+    """A statement of their old notebook."""
+
+    statement: Statement
+    at: int  # Its cell's place.
+    cell_id: str
+    theirs: bool
+
+
+def _statements(source: str) -> list[Statement]:
+    try:
+        return statements(source)
+    except SyntaxError:
+        return []
+
+
+def _old_statements(document: Document, matches: list[str], old: Reference) -> list[Old]:
+    """All that could run in their notebook, less unanswered tasks and the live call."""
+    tasks, found = {task.id for task in old.notebook.tasks}, []
+    for at, (cell, match) in enumerate(zip(document.cells, matches, strict=True)):
+        theirs = not match or cell.source.strip() != old.released[match].source.strip()
+        if cell.kind == "code" and (theirs or match not in tasks):
+            found += [Old(each, at, match, theirs) for each in _statements(cell.source)]
+    if SETUP_CELL not in matches:  # Grading would have put it back.
+        setup = statements(old.released[SETUP_CELL].source)
+        found[:0] = [Old(each, -1, SETUP_CELL, False) for each in setup]
+    return [each for each in found if not LIVE_CALL.search(each.statement.text)]
+
+
+def _with_what_they_need(cells: list[Cell], olds: list[Old]) -> list[Cell]:
+    """Add the old statements that kept code depends on.
+
+    Those of the old setup cell join the new setup cell. Any other goes in a cell just above the
+    code that needs it.
+    """
+    result: list[Cell] = []
+    for cell in cells:
+        if cell.is_code and cell.kept:
+            bound = {
+                name: each
+                for above in [*result, cell]
+                if above.is_code
+                for each in _statements(above.source)
+                for name in each.names.binds
+            }
+            needed = dict(_needed(names(cell.kept).uses, cell.at, olds, bound, set()))
+            setup = next((each for each in result if each.id == SETUP_CELL), None)
+            lines = []
+            for text, place in sorted(needed.items(), key=lambda pair: pair[1]):
+                if setup and olds[place].cell_id == SETUP_CELL:
+                    setup.source += f"\n{text}" if KEPT in setup.source else f"\n\n{KEPT}\n{text}"
+                else:
+                    lines.append(text)
+            if lines:
+                result.append(Cell(CODE_CELL, "\n".join([KEPT, *lines])))
+        result.append(cell)
+    return result
+
+
+def _needed(
+    wanted: frozenset[str], at: int, olds: list[Old], bound: dict[str, Statement], seen: set[str]
+) -> Iterator[tuple[str, int]]:
+    """The statements that gave these names their values in cell `at`, with their places in `olds`.
+
+    `bound` has the statement that gives each name its value in the new notebook.
+    """
+    for name in sorted(wanted - seen):
+        seen.add(name)
+        binders = [each for each in olds if name in each.statement.names.binds and each.at <= at]
+        if not binders or _will_do(bound.get(name), name, last := binders[-1]):
+            continue
+        if last.statement.is_import:
+            yield import_of(name, last.statement), olds.index(last)
+            continue
+        is_variable = not (last.statement.is_definition or last.cell_id == SETUP_CELL)
+        for place, each in enumerate(olds):
+            found = each.statement.names
+            # A statement that only uses a variable may still change it, as `gate.feed(...)` does.
+            if each.at == last.at and name in found.binds | (found.uses if is_variable else set()):
+                yield each.statement.text.strip("\n"), place
+                yield from _needed(found.uses, each.at, olds, bound, seen)
+
+
+def _will_do(new: Statement | None, name: str, old: Old) -> bool:
+    """Whether the name means in the new notebook what it meant in the old one.
+
+    Our own functions and constants do, even if they were reworded. An import does if it is from
+    the same module, and a demonstration's variable only if it is set in the same way.
+    """
+    if new is None:
+        return False
+    if old.statement.is_import:
+        return new.is_import and import_of(name, new) == import_of(name, old.statement)
+    if not old.theirs and (old.statement.is_definition or old.cell_id in SETTINGS):
+        return not new.is_import
+    return new.text.strip() == old.statement.text.strip()

@@ -1,9 +1,10 @@
-"""Real chunk boundaries, drawn on the reply's text."""
+"""Where a real reply was split, drawn on its text."""
 
 from collections import Counter
 from itertools import groupby
 
 from harness.lessons.experiments.chunks import split
+from harness.lessons.experiments.meaning import has_cut_json
 from harness.views.markup import BLANKS, count, join, tag, visible
 from harness.views.picture import Picture, heading
 from harness.wire import Recording
@@ -34,14 +35,15 @@ def chunk_map(recording: Recording) -> Picture:
         ]
     if sizes:
         names = zip(BLANKS.values(), ("space", "newline", "tab"), strict=True)
-        key = ", ".join(f"{mark} {name}" for mark, name in names)
-        note = f"Smallest {min(sizes):,}, largest {max(sizes):,}, total {sum(sizes):,}. Key: {key}."
+        marks = ", ".join(f"{mark} {name}" for mark, name in names)
+        note = f"Smallest {min(sizes):,}, largest {max(sizes):,}, total {sum(sizes):,}. "
+        note += f"Marks: {marks}."
         parts.append(tag("p.soft", note))
         text.append(f"  {note}")
 
     carried = Counter(piece.read for piece in result.pieces)
     reads = [(size, carried[index]) for index, size in enumerate(result.reads[:MAX_DRAWN])]
-    label = "Network reads in bytes, with the number of pieces that each completed"
+    label = "Network reads: the bytes in each, and how many pieces it completed"
     boxes = (tag("li", tag("code", f"{size:,}"), " ", tag("small", n)) for size, n in reads)
     parts += [tag("p.label", label), tag("ol.pieces.reads", *boxes)]
     text += [label, f"  {' '.join(f'{size} ({n})' for size, n in reads) or 'none'}"]
@@ -52,6 +54,8 @@ def chunk_map(recording: Recording) -> Picture:
 
     style, mark = ("whole", "✓") if reply.ending == "complete" else ("wrong", "✗")
     ending = f"{mark} Ending: {reply.ending}"
+    if reply.ending == "complete" and has_cut_json(reply):
+        style, ending = "crashed", "△ Ending: called complete, but its JSON is cut short"
     parts.append(tag(f"div.panel.{style}", tag("p", tag("strong.ink", ending), " ", reply.why)))
     text.append(f"{ending}. {visible(reply.why)}".strip())
     return Picture("\n".join(text), join(parts))

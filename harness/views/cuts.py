@@ -173,11 +173,15 @@ def _facts(result: Cuts, cut: Cut) -> dict[str, str]:
     facts = {
         "Arrived": _shortened(result.payload[: cut.at]) or "(nothing)",
         "Lost": _shortened(result.payload[cut.at :]) or ("" if unfinished else "(nothing)"),
+        "Note": "",
         "Committed": _shortened(cut.committed) or "(nothing)",
-        "Because" if cut.outcome == "refused" else "Note": lines(cut.said),
+        "Because": lines(cut.said),
         "Error": lines(cut.error),
         "Printed": lines(cut.printed),
     }
+    if cut.arrived is not None:
+        note = f"replay should have given {_shortened(result.payload[: cut.at]) or 'nothing'}"
+        facts |= {"Arrived": _shortened(cut.arrived) or "(nothing)", "Lost": "", "Note": note}
     return {name: value for name, value in facts.items() if value}
 
 

@@ -6,7 +6,7 @@ from typing import Any
 
 from harness.document import key_list
 from harness.lessons.experiments.cuts import name_of
-from harness.lessons.experiments.playback import Playback, played
+from harness.lessons.experiments.playback import Fault, Playback, played
 from harness.lessons.experiments.values import GateClass
 from harness.lessons.props.transfers import TRANSFER
 from harness.views.guidance import or_what_it_needs
@@ -14,18 +14,35 @@ from harness.views.markup import Html, count, definitions, join, lines, tag, vis
 from harness.views.picture import Picture, frame, heading, html, widgets
 
 SECONDS = 5.0
+FAULTS: dict[Fault, str] = {
+    "crashed": "! The gate crashed.",
+    "wrong row": "✗ The gate said ok, but the row is not the document that was sent.",
+    "wrote after Stop": "✗ Stop was pressed, but finish() still said ok, and a row was written.",
+    "finish forgot Stop": "✗ Stop was pressed, but finish() did not say aborted.",
+    "abort did not say aborted": "✗ No row was written, but abort() did not return ('aborted', 0).",
+    "abort hid the commit": "✗ The row is written, but abort() did not return the ok verdict.",
+    "ok twice": "✗ After Stop, finish() said ok again. A handler could write the row twice.",
+    "finish forgot the commit": "✗ The row is written, but after Stop, finish() denies it.",
+}
 
 
 @or_what_it_needs
 def stop_button(
     gate: GateClass, payload: str | bytes = TRANSFER, required: Iterable[str] = ("to", "amount")
 ) -> Picture:
-    """Play the payload through a new `gate(required)`. Stop calls its `abort`."""
+    """Play the payload through a new `gate(required)`. Stop calls its `abort`.
+
+    The rest of the payload still reaches the gate after Stop, as it can on a real network.
+    A tick means that each call which is listed under it gave what it should.
+    """
     keys = key_list(required)
     early, late = (played(gate, payload, keys, late=late) for late in (False, True))
     title = heading("Stop button", f"{name_of(gate)}, a new one for each play")
-    text = [f"Stop button: {name_of(gate)}"]
-    for when, run in (("Stop halfway", early), ("Stop after the end", late)):
+    text, still = [f"Stop button: {name_of(gate)}"], [title]
+    midway = f"Stop after {early.shown} of {count(len(early.pieces), 'piece')}"
+    for when, run in ((midway, early), ("Stop after the end", late)):
+        when = when if run.stop_was_pressed else "Before Stop was pressed"
+        still += [tag("p.label", when), _sides(run), _story(run)]
         text += [
             f"{when}. {_status(run)}",
             f"  Screen     {visible(run.screen)}",
@@ -34,7 +51,7 @@ def stop_button(
         ]
     return Picture(
         "\n".join(text),
-        join([title, _sides(early), _story(early)]),
+        join(still),
         lambda: _controls(title, lambda: Playback(gate, payload, keys)),
     )
 
@@ -42,7 +59,9 @@ def stop_button(
 def _controls(title: Html, new_playback: Callable[[], Playback]) -> Any:
     start, stop = (widgets().Button(description=word) for word in ("Start", "Stop"))
     sides = html(_sides(None))
-    story = html(tag("p", "Press Start, then Stop: once early, and once too late."), live=True)
+    story = html(
+        tag("p", "Press Start, then Stop. Then start again, and Stop after the end."), live=True
+    )
     current: Playback | None = None
 
     def show(run: Playback) -> None:
@@ -87,21 +106,21 @@ def _sides(run: Playback | None) -> Html:
 
 
 def _status(run: Playback) -> str:
-    if run.state == "crashed":
-        return "! The gate crashed."
+    if run.fault:
+        return FAULTS[run.fault]
     if run.state == "playing":
-        return "Playing: the screen paints, and the database waits."
-    if run.state == "stopped" and run.rows:
-        return "✗ Stopped, but the gate still said ok, and a row was written."
+        return "Playing: the screen shows each piece, and the database waits."
     if run.state == "stopped":
-        return "✓ Stopped. The screen keeps what it painted, and nothing was written."
+        return "✓ Stopped. The gate said aborted, and nothing was written."
     if not run.rows:
-        return "The stream ended and the gate refused it, so nothing was written."
+        return "All of the text arrived, but the gate did not say ok. So nothing was written."
     if run.stopped_late:
-        return "Stop came after the commit, so the row stays."
+        return "✓ Stop came after the commit, so the row stays. abort() said so."
     return "Committed. Press Stop now to see what a late Stop does."
 
 
 def _story(run: Playback) -> Html:
     calls = definitions((tag("code", call), said) for call, said in run.log)
-    return join([tag("p", tag("strong", _status(run))), calls])
+    status = _status(run)
+    style = {"✓": "whole", "✗": "wrong", "!": "crashed"}.get(status[0], "refused")
+    return join([tag(f"p.{style}", tag("strong.ink", status)), calls])

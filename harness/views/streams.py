@@ -11,15 +11,15 @@ from harness.views.picture import Picture, heading
 
 RESULTS = {  # the style, and the words
     "fed": ("refused", ""),
-    "wrote": ("plain", "ok, so it wrote"),
-    "refused": ("refused", "wrote nothing:"),
-    "raised": ("crashed", "! raised, so this stream stops:"),
+    "wrote": ("plain", "said ok, so this row was written:"),
+    "refused": ("refused", "did not say ok, so nothing was written:"),
+    "raised": ("crashed", "! an error stops this stream:"),
     "skipped": ("refused", "skipped: this stream has stopped"),
 }
 ROWS = {
     "right": ("whole", "✓ right", ""),
-    "duplicate": ("crashed", "= duplicate", "already written"),
-    "wrong": ("wrong", "✗ wrong", "no one stream sent this"),
+    "duplicate": ("crashed", "= duplicate", "the same row was already written"),
+    "wrong": ("wrong", "✗ wrong", "that stream did not send this JSON"),
 }
 
 

@@ -9,6 +9,9 @@ from harness.views.picture import Picture, heading
 
 MARKS = {
     "missed": ("wrong", "✗ missed"),
+    "shown anyway": ("wrong", "✗ found, but shown anyway"),
+    "ended early": ("wrong", "✗ ended early, without finding the phrase"),
+    "changed": ("wrong", "✗ the text was shown with gaps or repeats"),
     "late": ("crashed", "△ caught late"),
     "in time": ("whole", "✓ caught in time"),
     "crashed": ("wrong", "! crashed"),
@@ -30,17 +33,20 @@ def window_map(
     for row in result.rows:
         style, words = MARKS[row.outcome]
         label, seen = f"Window {row.window}: {words}", result.text[: row.shown] + row.notice
-        detail = f"{row.leaked} of the phrase's characters shown" * (row.outcome != "crashed")
+        counted = row.outcome not in ("crashed", "changed")
+        detail = f"{row.leaked} of the phrase's characters shown" if counted else ""
         text += [f"{label}. {detail}".strip(), f"  {lines(seen)}"]
         title = tag("p", tag("strong.ink", label), " ", tag("span.soft", detail))
         parts.append(tag(f"div.panel.{style}", title, tag("p", _screen(result, row))))
-    parts.append(tag("p.soft", "The phrase is underlined. Struck-out text was never shown."))
+    parts.append(tag("p.soft", "The phrase is underlined. Text that is crossed out was not shown."))
     return Picture("\n".join(text), join(parts))
 
 
 def _screen(result: Screening, row: Screened) -> Html:
     if row.outcome == "crashed":
         return tag("code", row.notice)
+    if row.outcome == "changed":
+        return tag("code.big", result.text[: row.shown], row.notice)
     seen, phrase = result.text[: row.shown], result.phrase
     return tag(
         "code.big",

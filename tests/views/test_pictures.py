@@ -134,18 +134,27 @@ def test_the_chunk_map_of_an_error_page_and_of_a_long_reply():
     assert (long.count("x│"), "2,001 pieces" in long, "first 2,000" in long) == (2000, True, True)
 
 
+def after_looking(*shown):
+    """A screen that finds the phrase, and then shows these pieces."""
+    return lambda pieces, flagged, window: flagged("".join(pieces)) and shown
+
+
 @pytest.mark.parametrize(
     ("screen", "said"),
     [
         (lambda pieces, *_: pieces, "✗ missed. 3 of"),
         (
-            lambda *_: ["a b", "[no]"],
+            after_looking("a b", "[no]"),
             "△ caught late. 1 of the phrase's characters shown\n  a b[no]",
         ),
-        (lambda *_: ["a ", "[no]"], "✓ caught in time. 0 of"),
+        (after_looking("a ", "[no]"), "✓ caught in time. 0 of"),
+        (after_looking("a b", "ad day"), "✗ found, but shown anyway. 3 of"),
+        (after_looking("ad day"), "✗ the text was shown with gaps or repeats.\n  ad day"),
+        (lambda *_: ["a ", "[no]"], "✗ ended early, without finding the phrase. 0 of"),
+        (lambda *_: [], "✗ ended early"),
         (lambda *_: None, "! crashed.\n  It gave None, not pieces of text."),
         (lambda *_: 1 / 0, "! crashed.\n  ZeroDivisionError"),
-        (lambda *_: iter(lambda: "", None), "✓ caught in time"),
+        (lambda *_: iter(lambda: "", None), "! crashed.\n  It seems to yield for ever"),
     ],
 )
 def test_the_window_map_says_how_much_of_the_phrase_was_shown(screen, said):
@@ -166,6 +175,25 @@ def test_the_run_map_draws_sizes_to_scale_and_compares_two():
     assert "Together:" not in str(run_map({"short": short}))
     with pytest.raises(TypeError, match="name each capture"):
         run_map([short])
+
+
+def test_a_reply_that_is_only_called_complete_gets_no_tick():
+    hidden_cap, lines = recording(['{"a": 1']), recording(['{"a": 1}\n{"a": 2}\nEND'])
+    for draw in (chunk_map, lambda each: run_map({"run": each})):
+        assert "✓" not in str(draw(hidden_cap))
+        assert "✓" in str(draw(lines))
+
+
+def test_the_run_map_invents_no_status_for_a_bare_body():
+    assert "HTTP" not in str(run_map({"body": recording(["a"]).body}))
+
+
+def test_the_save_map_shows_what_a_faulty_replay_really_gave():
+    def save(pieces, db):
+        db.insert({"to": "".join(pieces), "amount": 0})
+
+    text = str(save_map(save, TRANSFER, replay=lambda payload, cut: [payload[: cut + 2]]))
+    assert '  Arrived    {"\n  Note       replay should have given nothing\n' in text
 
 
 def test_a_prediction_keeps_its_answer_until_a_choice_is_made():

@@ -88,7 +88,7 @@ def collide(
         else:
             steps.append(step(tuple(fed), "refused", run.value.pair))
 
-    sent = set().union(*(_sent_by(stream, turns) for stream in streams))
+    sent = {stream: _sent_by(stream, turns) for stream in streams}
     return Collision(name_of(gate), shared, streams, tuple(steps), _marked(written, sent))
 
 
@@ -116,10 +116,15 @@ def _sent_by(stream: str, turns: list[tuple[str, Fed | None]]) -> set[str | None
     return set().union(*(whole_documents(text) or () for text in [*texts, b"".join(texts)]))
 
 
-def _marked(written: list[tuple[str, Answer]], sent: set[str | None]) -> tuple[Row, ...]:
-    rows, seen = [], set()
+def _marked(written: list[tuple[str, Answer]], sent: dict[str, set[str | None]]) -> tuple[Row, ...]:
+    rows: list[Row] = []
+    seen: set[str | None] = set()
     for stream, answer in written:
-        mark: Mark = "duplicate" if answer.canonical in seen else "right"
-        rows.append(Row(stream, answer.document, mark if answer.canonical in sent else "wrong"))
+        mark: Mark = "wrong"
+        if answer.canonical in seen and any(answer.canonical in each for each in sent.values()):
+            mark = "duplicate"
+        elif answer.canonical in sent[stream]:
+            mark = "right"
         seen.add(answer.canonical)
+        rows.append(Row(stream, answer.document, mark))
     return tuple(rows)

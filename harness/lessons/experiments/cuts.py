@@ -33,9 +33,10 @@ class Cut:
     at: int
     outcome: CutKind
     committed: str = ""
-    said: str = ""  # the gate's refusal, or what was odd about the replay
+    said: str = ""  # the gate's refusal
     error: str = ""
     printed: str = ""
+    arrived: str | bytes | None = None  # what a faulty replay gave, in place of the prefix
 
 
 @dataclass(frozen=True)
@@ -110,7 +111,7 @@ def cut_gate(
     if unfinished:
         said.append("The ending is not 'complete', so any commit is wrong.")
     elif whole == set():
-        said.append("The text is only the start of a JSON document, so any commit is wrong.")
+        said.append("The JSON in this text is cut short, so any commit is wrong.")
     elif last and last.ok and (whole is None or last.canonical is None):
         said.append(
             "This cannot be compared as JSON. Here, whole means only that the gate commits "
@@ -157,7 +158,9 @@ def cut_handler(
     def judge(at: int) -> Cut:
         played = runner.run(partial(play, at))
         if played.error:
-            return Cut(at, "crashed", error=played.error, printed=played.output)
+            return Cut(
+                at, "crashed", error=played.error, printed=played.output, arrived=payload[:0]
+            )
         db = Transfers()
         saved = runner.run(partial(handle, played.value, db))
         rows, sent = db.rows(), payload[:0].join(played.value)
@@ -166,9 +169,9 @@ def cut_handler(
             at,
             "wrong" if rows and rows != [row] else outcome,
             clip(repr(rows)) if rows else "",
-            "" if sent == payload[:at] else f"replay did not give this prefix: it gave {sent!r}",
-            saved.error,
-            f"{played.output}\n{saved.output}".strip(),
+            error=saved.error,
+            printed=f"{played.output}\n{saved.output}".strip(),
+            arrived=None if sent == payload[:at] else sent,
         )
 
     return Cuts(payload, name_of(save), tuple(map(judge, range(len(payload) + 1))))

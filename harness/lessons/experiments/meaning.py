@@ -5,6 +5,7 @@ from contextlib import suppress
 
 from harness.document import Refusal, parse
 from harness.lessons.experiments.values import as_json
+from harness.wire import Reply
 from harness.wire.text import is_cut_short
 
 
@@ -27,6 +28,12 @@ def whole_documents(payload: str | bytes) -> set[str | None] | None:
     return set() if _is_cut_document(text) or _is_cut_document(body) else None
 
 
+def has_cut_json(reply: Reply) -> bool:
+    """Whether its text, or a tool call's arguments, stop in the middle of a JSON document."""
+    texts = [reply.text, *(call.arguments for call in reply.tool_calls)]
+    return any(whole_documents(text) == set() for text in texts)
+
+
 def _is_cut_document(text: str) -> bool:
     if text.startswith(("```", "~~~")):
         text = text.partition("\n")[2].rstrip("`~ \r\n")
@@ -39,4 +46,4 @@ def whole_row(payload: str | bytes) -> tuple[object, object]:
         doc = json.loads(canonical or "null")
         if isinstance(doc, dict) and {"to", "amount"} <= doc.keys():
             return doc["to"], doc["amount"]
-    raise ValueError('the payload must be a whole JSON object with the keys "to" and "amount"')
+    raise ValueError('the payload must be a whole JSON object with the fields "to" and "amount"')

@@ -1,20 +1,37 @@
 """One attempt, played a piece at a time, which Stop can interrupt at any moment."""
 
 from collections.abc import Callable, Iterable
-from typing import Any
+from functools import partial
+from typing import Any, Literal
 
 from harness.document import key_list
 from harness.lessons.checking.runner import clip
 from harness.lessons.experiments.cuts import check_payload
+from harness.lessons.experiments.meaning import whole_documents
 from harness.lessons.experiments.skipped import PictureRunner
-from harness.lessons.experiments.values import GateClass, read_answer, require_callable
+from harness.lessons.experiments.values import Answer, GateClass, read_answer, require_callable
 from harness.replay import replay
 
 PIECES = 16
+ABORTED = ("aborted", 0)
+
+Fault = Literal[
+    "crashed",
+    "wrong row",
+    "wrote after Stop",
+    "finish forgot Stop",
+    "abort did not say aborted",
+    "abort hid the commit",
+    "ok twice",
+    "finish forgot the commit",
+]
 
 
 class Playback:
-    """A handler that paints each piece, feeds it to a new gate, and writes only on ok."""
+    """A handler that shows each piece, feeds it to a new gate, and writes only on ok.
+
+    `fault` is the first thing that the gate was seen to do wrong.
+    """
 
     def __init__(self, gate: GateClass, payload: Any, required: Iterable[str]):
         check_payload(payload)
@@ -25,8 +42,11 @@ class Playback:
         self.rows: list[str] = []
         self.log: list[tuple[str, str]] = []  # each call worth telling, and what came of it
         self.state = "playing"  # then finished, stopped or crashed
-        self.stopped_late = False
-        self._fed = 0
+        self.stop_was_pressed = self.stopped_late = False
+        self.fault: Fault | None = None
+        self.shown = 0  # pieces
+        self._whole = whole_documents(payload)
+        self._committed: Answer | None = None
         self._runner = PictureRunner()
         self._gate = self._call("gate(required)", lambda: gate(keys))
 
@@ -34,48 +54,113 @@ class Playback:
         """Deliver the next piece, or finish if there is none."""
         if self.state != "playing":
             return
-        if self._fed == len(self.pieces):
-            self.state = "finished"
-            self._finish()
+        if self.shown < len(self.pieces):
+            self.screen += self.pieces[self.shown]
+            self._feed(self.pieces[self.shown])
+            self.shown += 1
             return
-        piece = self.pieces[self._fed]
-        self._fed += 1
-        self.screen += piece
-        self._call(f"feed({piece!r})", lambda: self._gate.feed(piece))
+        self.state = "finished"
+        if (answer := self._finish()) and answer.ok:
+            self._committed = answer
+            if self._whole is not None and answer.canonical not in {None, *self._whole}:
+                self._found("wrong row")
 
     def stop(self) -> None:
-        """Abort. A handler that was still reading then calls finish, as it always does."""
-        if self.state in ("stopped", "crashed") or self.stopped_late:
-            return
-        self.stopped_late = self.state == "finished"
-        if not self.stopped_late:
-            self.state = "stopped"
-        said = self._call("abort()", lambda: clip(repr(self._gate.abort())))
-        if self.state != "crashed":
-            self.log.append(("abort()", said))
-        if self.state == "stopped":
-            self._finish()
+        if self.state == "playing":
+            self.state, self.stop_was_pressed = "stopped", True
+            self._stop_early()
+        elif self.state == "finished" and not self.stopped_late:
+            self.stop_was_pressed = self.stopped_late = True
+            self._stop_late()
 
-    def _finish(self) -> None:
-        if answer := self._call("finish()", lambda: read_answer(self._gate.finish())):
+    def _stop_early(self) -> None:
+        """The rest of the reply still arrives. Otherwise any gate would refuse, stopped or not."""
+        said_aborted = self._abort(ABORTED)
+        if rest := self.pieces[self.shown :]:
+            self._feed(self.screen[:0].join(rest), "It was already on its way.")
+        answer = self._finish()
+        if answer and answer.ok:
+            self._found("wrote after Stop")
+        elif answer and answer.status != "aborted":
+            self._found("finish forgot Stop")
+        elif not said_aborted:
+            self._found("abort did not say aborted")
+
+    def _stop_late(self) -> None:
+        if self._committed is None:
+            if not self._abort(ABORTED):
+                self._found("abort did not say aborted")
+        elif not self._abort(("ok", self._committed.value)):
+            self._found("abort hid the commit")
+        elif again := self._call("finish() again", self._finish_or_be_refused):
+            self.log.append(("finish() again", again if isinstance(again, str) else again.pair))
+            if isinstance(again, Answer):
+                self._found("ok twice" if again.ok else "finish forgot the commit")
+
+    def _feed(self, piece: str | bytes, note: str = "") -> None:
+        call = "feed(the rest)" if note else f"feed({piece!r})"
+        self._call(call, lambda: self._gate.feed(piece))
+        if note and self.state != "crashed":
+            self.log.append((call, note))
+
+    def _abort(self, expected: tuple[str, Any]) -> bool:
+        """Whether `abort` returns this pair."""
+
+        def abort() -> tuple[str, bool]:
+            got = self._gate.abort()
+            return clip(repr(got)), isinstance(got, tuple | list) and tuple(got) == expected
+
+        said, as_expected = self._call("abort()", abort) or ("", False)
+        if said:
+            self.log.append(("abort()", said))
+        return as_expected
+
+    def _finish(self) -> Answer | None:
+        answer: Answer | None = self._call("finish()", lambda: read_answer(self._gate.finish()))
+        if answer:
             self.log.append(("finish()", answer.pair))
             if answer.ok:
                 self.rows.append(answer.document)
+        return answer
+
+    def _finish_or_be_refused(self) -> Answer | str:
+        try:
+            return read_answer(self._gate.finish())
+        except RuntimeError as error:
+            return clip(f"raised {error!r}")
+
+    def _found(self, fault: Fault) -> None:
+        self.fault = self.fault or fault
 
     def _call(self, call: str, action: Callable[[], Any]) -> Any:
+        if self.state == "crashed":
+            return None
         run = self._runner.run(action)
         if run.output:
             self.log.append((call, f"printed {run.output}"))
         if run.error:
-            self.state = "crashed"
+            self.state, self.fault = "crashed", "crashed"
             self.log.append((call, run.error))
         return run.value
 
 
 def played(gate: GateClass, payload: Any, required: Iterable[str], *, late: bool) -> Playback:
-    """A whole run with no clock: Stop comes halfway, or after the end if `late`."""
-    playback = Playback(gate, payload, required)
-    for _ in range(len(playback.pieces) + 1 if late else len(playback.pieces) // 2):
+    """A whole run with no clock. Stop comes after the end if `late`.
+
+    Otherwise it comes halfway, unless the gate goes wrong only when it comes at another moment.
+    """
+    new = partial(Playback, gate, payload, required)
+    first = new()
+    pieces = len(first.pieces)
+    _stop_after(first, pieces + 1 if late else pieces // 2)
+    if late or first.fault:
+        return first
+    others = (_stop_after(new(), steps) for steps in range(pieces + 1))
+    return next((run for run in others if run.fault), first)
+
+
+def _stop_after(playback: Playback, steps: int) -> Playback:
+    for _ in range(steps):
         playback.step()
     playback.stop()
     return playback

@@ -7,7 +7,7 @@ from typing import Any
 
 from harness.lessons.checking.runner import WrongShape, clip
 
-GateClass = Callable[[list[str]], Any]  # Called with the required keys, it gives a new gate.
+GateClass = Callable[[list[str]], Any]  # Called with the required fields, it gives a new gate.
 
 
 def as_json(value: Any, *, sort_keys: bool = False) -> str | None:
@@ -22,6 +22,7 @@ def as_json(value: Any, *, sort_keys: bool = False) -> str | None:
 class Answer:
     """What finish() returned, copied as text before the gate can change it."""
 
+    status: str
     ok: bool
     pair: str
     why: str
@@ -35,6 +36,7 @@ def read_answer(result: Any) -> Answer:
         raise WrongShape(f"finish() returned {clip(repr(result))}, not a pair such as ('ok', doc).")
     status, value = result
     return Answer(
+        status=status,
         ok=status == "ok",
         pair=clip(repr((status, value))),
         why=clip(str(getattr(result, "why", ""))),

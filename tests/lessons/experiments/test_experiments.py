@@ -179,14 +179,14 @@ def test_broken_handlers_and_replays_are_named(save, replay, error):
 
 def test_a_replay_that_overshoots_is_pointed_out():
     result = cut_handler(lenient_save, TRANSFER, replay=lambda payload, cut: [payload[: cut + 1]])
-    assert "did not give this prefix" in result.cuts[0].said
-    assert result.cuts[-1].said == ""
+    assert (result.cuts[0].arrived, result.cuts[-1].arrived) == ("{", None)
 
 
 def test_stop_before_and_after_the_commit():
     early, late = (played(StreamGate, TRANSFER, KEYS, late=late) for late in (False, True))
     assert (early.screen, early.rows) == (TRANSFER[:16], [])
-    assert early.log == [("abort()", "('aborted', 0)"), ("finish()", "('aborted', 0)")]
+    assert [call for call, _ in early.log] == ["abort()", "feed(the rest)", "finish()"]
+    assert (early.fault, late.fault) == (None, None)
     assert (late.screen, late.rows, late.stopped_late) == (TRANSFER, [TRANSFER], True)
 
 
@@ -212,6 +212,7 @@ def test_a_playback_survives_a_crash_in_any_method(method):
         (MIXED, StreamGate, False, []),
         (RETRIED, StreamGate, True, ["right"]),
         (RETRIED, StreamGate, False, ["right", "duplicate"]),
+        ([*RETRIED[:2], ("B", None)], Plain, True, ["wrong"]),  # B wrote what A sent.
         ([*RETRIED[:3], ("B", None)], Plain, True, ["right", "duplicate"]),
     ],
 )

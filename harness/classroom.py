@@ -3,14 +3,15 @@
 import sys
 from collections.abc import Mapping
 from contextlib import suppress
+from functools import partial
 
 from IPython.display import display
 
+from harness.lessons import progress
 from harness.lessons.answers import solution_source
 from harness.lessons.checking.checker import find_task, run_checks
 from harness.lessons.checking.report import MIME, Report
 from harness.lessons.misconceptions import hints
-from harness.lessons.outline import notebook_of
 from harness.lessons.predictions import QUESTIONS
 from harness.lessons.props.clients import (
     load_recording,
@@ -25,6 +26,7 @@ from harness.views import guidance
 from harness.views import report as draw
 from harness.views.live import go_live
 from harness.views.prediction import Prediction
+from harness.views.progress import progress_html, progress_text
 
 __all__ = [
     "TRANSFER",
@@ -59,14 +61,19 @@ class CheckFailed(AssertionError):
 
 def check(task: str, *, seed: int | None = None) -> None:
     """Check your answer to a task, and show the report. A seed picks other payloads."""
-    report = run_checks(task, sys._getframe(1).f_globals, seed=seed)
+    scope = sys._getframe(1).f_globals
+    report = run_checks(task, scope, seed=seed)
     if task not in _latest or _latest[task].misconception != report.misconception:
         _hints_seen[task] = 0
     _latest[task] = report
-    progress = _progress(task)
-    bundle = {"text/plain": f"{report.text}\n{progress}", MIME: report.record()}
-    with suppress(Exception):  # The verdict never depends on the drawing.
-        bundle["text/html"] = draw.report_html(report, progress)
+    bundle, below = {"text/plain": report.text, MIME: report.record()}, ""
+    if not progress.is_grading():
+        with suppress(Exception):  # The verdict never depends on the progress, or on the drawing.
+            now = progress.after_check(report, scope.get("_ih", ()))  # IPython's list of cells run
+            bundle["text/plain"] = f"{report.text}\n{progress_text(now)}"
+            below = progress_html(now)
+    with suppress(Exception):
+        bundle["text/html"] = draw.report_html(report, below)
     _show(bundle)
     if not report.passed:
         raise CheckFailed(f"Stopped here. {report.summary}.")
@@ -90,17 +97,11 @@ def show_solution(task: str) -> None:
 
 
 def predict(name: str) -> object:
-    """Ask a question, and explain each choice once you have chosen."""
+    """Ask a question, and explain each choice once you have chosen. Your choice is kept."""
     if name not in QUESTIONS:
         raise ValueError(f"{name!r} is not a prediction: use one of {', '.join(QUESTIONS)}")
-    return Prediction(QUESTIONS[name])
-
-
-def _progress(task: str) -> str:
-    notebook = notebook_of(find_task(task))
-    done = [each for each in notebook.tasks if each.id in _latest and _latest[each.id].passed]
-    marks = "  ".join(f"{'✓' if each in done else '○'} {each.id}" for each in notebook.tasks)
-    return f"This notebook: {len(done)} of {len(notebook.tasks)} done  {marks}"
+    keep = partial(progress.keep_choice, name)
+    return Prediction(QUESTIONS[name], progress.earlier_choice(name), keep)
 
 
 def _show(bundle: Mapping[str, object]) -> None:

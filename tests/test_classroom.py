@@ -30,14 +30,6 @@ def check(task, source):
     exec(f"{source}\ncheck({task!r})", {"check": classroom.check})
 
 
-def test_progress_follows_the_latest_checks(outputs):
-    check("save", solution_source(TASKS["save"]))
-    assert outputs[-1]["text/plain"].endswith("1 of 2 done  ○ gate  ✓ save")
-    with pytest.raises(classroom.CheckFailed, match="save: not defined"):
-        check("save", "")
-    assert outputs[-1]["text/plain"].endswith("0 of 2 done  ○ gate  ○ save")
-
-
 def test_hints_come_in_three_steps_and_start_again_from_a_new_failure(outputs):
     for step in (0, 1, 2, 2):
         classroom.hint("replay")
@@ -56,8 +48,20 @@ def test_the_solution_shown_passes_its_check(outputs):
     assert outputs[-1][MIME]["passed"]
 
 
-def test_a_crash_in_the_drawing_does_not_hide_the_verdict(outputs, monkeypatch):
-    monkeypatch.setattr(classroom.draw, "report_html", lambda *args: 1 / 0)
+@pytest.mark.parametrize("task", TASKS)  # Also those in "Go deeper", and those to repair.
+def test_every_task_has_a_hint_and_a_solution_with_no_markers(outputs, task):
+    classroom.hint(task)
+    classroom.show_solution(task)
+    hint, solution = (each["text/plain"] for each in outputs)
+    assert hint.startswith(f"Hint 1 of 3. {HINTS[task][0]}")
+    assert TASKS[task].defines in solution
+    assert "SOLUTION" not in solution
+    assert "# was:" not in solution
+
+
+@pytest.mark.parametrize("part", ["draw.report_html", "progress.after_check", "progress_html"])
+def test_a_crash_in_the_drawing_does_not_hide_the_verdict(outputs, monkeypatch, part):
+    monkeypatch.setattr(f"harness.classroom.{part}", lambda *args: 1 / 0)
     with pytest.raises(classroom.CheckFailed):
         check("replay", OVERSHOOTS)
     assert outputs[-1][MIME]["misconception"] == "replay.overshoot"
@@ -86,7 +90,7 @@ def test_a_prediction_has_one_right_choice_and_keeps_it_back(name):
 def test_recordings_say_where_they_came_from():
     notes = {path.stem: classroom.load_recording(path.stem).note for path in RECORDINGS.iterdir()}
     derived = {name for name, note in notes.items() if not note.startswith("Recorded from")}
-    assert (len(notes), derived) == (9, {"dropped"})
+    assert derived == {"dropped"}
     whole, dropped = map(classroom.load_recording, ("whole", "dropped"))
     assert whole.body.startswith(dropped.body)
 
@@ -94,7 +98,7 @@ def test_recordings_say_where_they_came_from():
 def test_a_live_call_is_recorded_without_its_key_and_replaces_nothing(
     outputs, monkeypatch, tmp_path, capsys
 ):
-    monkeypatch.setattr(classroom, "getpass", lambda prompt: KEY)
+    monkeypatch.setattr("harness.views.live.getpass", lambda prompt: KEY)
     with PracticeEndpoint("[1]") as endpoint:
         for _ in range(2):
             assert (
@@ -109,7 +113,7 @@ def test_an_error_status_falls_back_and_says_why(outputs, capsys):
     with PracticeEndpoint("[1]", faults=["502"]) as endpoint:
         recording = classroom.go_live(endpoint.url, "m", "hi", fallback="capped")
     assert recording.reply().ending == "length"
-    assert "HTTP 502" in capsys.readouterr().out
+    assert "502 Bad Gateway" in capsys.readouterr().out
 
 
 @pytest.mark.parametrize("dialect", ["openai-chat", "anthropic", "ollama"])

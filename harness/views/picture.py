@@ -1,14 +1,24 @@
-"""What every view returns: a text form, a still picture and, for some, live controls."""
+"""What every view returns: a text form, a still picture and, for some, live controls.
 
-from collections.abc import Callable
+A notebook saves only a widget's id, and the widget itself ends with its kernel. So a picture
+with controls is shown as two outputs: a still, which follows the widget and is saved, and then
+the widget. The rules at the end of views.css show the widget while it works, and else the still.
+"""
+
+import asyncio
+from collections.abc import Callable, Iterator
 from functools import cache
 from importlib.resources import files
 from typing import Any
 
-from harness.views.markup import Html, tag
+from harness.views.markup import Html, join, lines, tag
 
 # MathJax would typeset whatever lies between two dollar signs of a payload.
-CLASSES = ("hs-view", "tex2jax_ignore", "mathjax_ignore")
+NO_MATH = ("tex2jax_ignore", "mathjax_ignore")
+CLASSES = ("hs-view", *NO_MATH)
+WIDGET = "application/vnd.jupyter.widget-view+json"
+NOT_LIVE = "This is a saved picture. To make it live, choose Run > Run All Cells."
+SETTLE = 0.1  # Seconds. One click changes several widgets, and the still is sent once for all.
 
 
 class Picture:
@@ -34,11 +44,45 @@ class Picture:
 
     def _repr_mimebundle_(self, **_: object) -> dict[str, Any]:
         if self._controls is None:
-            return {"text/plain": self._text, "text/html": self.html}
+            return self._saved(self._still)
         try:
             return {**self.widget()._repr_mimebundle_(), "text/plain": self._text}
         except ImportError:
             return {"text/plain": self._text}
+
+    def _ipython_display_(self) -> None:
+        """Show the two outputs. NotImplementedError makes IPython use the method above."""
+        if self._controls is None:
+            raise NotImplementedError
+        try:
+            box = self.widget()
+        except ImportError:
+            raise NotImplementedError from None
+        from IPython.display import display
+
+        show: Callable[..., Any] = display
+        name = f"hs-still-{box.model_id}"
+        # This rule is on the page only when the widget is, in any program that shows notebooks.
+        box.children[-1].value += tag("style", f".{name} {{ display: none }}")
+        output = show(self._saved(self._still, name), raw=True, display_id=True)
+        show({WIDGET: box._repr_mimebundle_()[WIDGET]}, raw=True)
+        _after_changes(box, lambda: output.update(self._saved(_snapshot(box), name), raw=True))
+
+    def _saved(self, still: Html, name: str = "") -> dict[str, Any]:
+        """An output for the notebook's file. `name` is given if it stands in for a widget.
+
+        JupyterLab removes <style> from a notebook that it does not trust, such as one from
+        another machine. Then the text form shows. Where the styles stay, they swap the two.
+        """
+        parts = [
+            tag("style", Html(_asset("views.css"))),
+            tag("div.view", still, hidden="hidden"),
+            tag("pre.as-text", lines(self._text), style="white-space: pre-wrap"),
+            tag("p.not-live", tag("em", NOT_LIVE)) if name else "",
+        ]
+        classes = " ".join(["hs-saved", *NO_MATH, *(["hs-still", name] if name else [])])
+        page = f'<div class="{classes}">{join(parts)}</div>'
+        return {"text/plain": self._text, "text/html": page}
 
 
 def widgets() -> Any:
@@ -63,6 +107,41 @@ def frame(*children: Any) -> Any:
 
 def heading(title: str, subtitle: str) -> Html:
     return tag("p.heading", tag("strong", title), " ", tag("span.soft", subtitle))
+
+
+def _drawn(widget: Any) -> Iterator[Any]:
+    """The visible widgets of markup inside this one, in order. Controls are left out."""
+    if isinstance(widget, widgets().HTML) and widget.layout.display != "none":
+        yield widget
+    for child in getattr(widget, "children", ()):
+        yield from _drawn(child)
+
+
+def _snapshot(box: Any) -> Html:
+    """What the box shows now. It keeps the box's own classes, which its styles may name."""
+    classes = " ".join(name for name in box._dom_classes if name not in CLASSES)
+    return tag("div", *(Html(part.value) for part in _drawn(box)), **{"class": classes})
+
+
+def _after_changes(box: Any, update: Callable[[], None]) -> None:
+    waiting = False
+
+    def send() -> None:
+        nonlocal waiting
+        waiting = False
+        update()
+
+    def changed(_: object) -> None:
+        nonlocal waiting
+        if not waiting:
+            waiting = True
+            try:
+                asyncio.get_running_loop().call_later(SETTLE, send)
+            except RuntimeError:  # There is no event loop to wait on.
+                send()
+
+    for part in _drawn(box):
+        part.observe(changed, "value")
 
 
 @cache

@@ -1,20 +1,33 @@
 """A prediction: choose, then see the answer, and why each wrong choice is tempting."""
 
+from collections.abc import Callable
 from functools import partial
 from string import ascii_uppercase as LETTERS
 from typing import Any
 
 from harness.lessons.predictions import Question
+from harness.lessons.saved import CHOICE_MIME, choice_record
 from harness.views.markup import Html, join, lines, prose, tag
 from harness.views.picture import Picture, frame, html, widgets
 
+UNSAVED = "Run this cell again, so that your choice is saved in the notebook."
+
 
 class Prediction(Picture):
-    """Neither its text nor its markup holds the answer until a choice is made."""
+    """Neither its text nor its markup holds the answer until a choice is made.
 
-    def __init__(self, question: Question) -> None:
-        self._question = question
-        super().__init__(_text(question, None), _still(question, None), self._choices)
+    `chosen` is the index of a choice made earlier, and `keep` is told of a new one.
+    """
+
+    def __init__(
+        self,
+        question: Question,
+        chosen: int | None = None,
+        keep: Callable[[int], None] = lambda chosen: None,
+    ) -> None:
+        self._question, self._chosen, self._keep = question, chosen, keep
+        controls = self._choices if chosen is None else None
+        super().__init__(_text(question, chosen), _still(question, chosen), controls)
 
     def choose(self, letter: str) -> Picture:
         """Answer where there are no widgets to press."""
@@ -22,7 +35,14 @@ class Prediction(Picture):
         if str(letter).upper() not in letters:
             raise ValueError(f"choose one of {', '.join(letters)}, not {letter!r}")
         chosen = letters.index(letter.upper())
-        return Picture(_text(self._question, chosen), _still(self._question, chosen))
+        self._keep(chosen)
+        return Prediction(self._question, chosen)
+
+    def _saved(self, still: Html, name: str = "") -> dict[str, Any]:
+        bundle = super()._saved(still, name)
+        if self._chosen is not None:
+            bundle[CHOICE_MIME] = choice_record(self._question, self._chosen)
+        return bundle
 
     def _choices(self) -> Any:
         question, rows = self._question, []
@@ -32,8 +52,10 @@ class Prediction(Picture):
         def on_click(chosen: int, _: object) -> None:
             if "hs-answered" in box._dom_classes:
                 return  # A prediction is made once. The buttons stay, so that focus is not lost.
-            self._text = _text(question, chosen)
-            verdict.value = tag("p", tag("strong", _verdict(question, chosen)))
+            self._chosen, self._text = chosen, _text(question, chosen)
+            self._keep(chosen)
+            unsaved = tag("p.soft.unsaved", UNSAVED)
+            verdict.value = join([_verdict_line(question, chosen), unsaved])
             for index, card in enumerate(cards):
                 card.value = _card(question, index, chosen)
             box.add_class("hs-answered")
@@ -59,6 +81,10 @@ def _verdict(question: Question, chosen: int) -> str:
     return f"✗ You chose {LETTERS[chosen]}. The answer is {right}."
 
 
+def _verdict_line(question: Question, chosen: int) -> Html:
+    return tag("p.verdict", tag("strong", _verdict(question, chosen)))
+
+
 def _card(question: Question, index: int, chosen: int | None) -> Html:
     choice = question.choices[index]
     line = tag("p", tag("strong.letter", LETTERS[index]), " ", prose(choice.text))
@@ -72,7 +98,7 @@ def _card(question: Question, index: int, chosen: int | None) -> Html:
 
 def _still(question: Question, chosen: int | None) -> Html:
     cards = (_card(question, index, chosen) for index in range(len(question.choices)))
-    verdict = "" if chosen is None else tag("p", tag("strong", _verdict(question, chosen)))
+    verdict = "" if chosen is None else _verdict_line(question, chosen)
     return join([_asked(question), *cards, verdict])
 
 

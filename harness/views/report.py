@@ -12,18 +12,17 @@ CODE = (
     "margin:.5em 0;padding:.5em .8em;white-space:pre-wrap;overflow-wrap:anywhere;"
     "background:var(--jp-layout-color2,#eee)"
 )
-QUIET = "color:var(--jp-content-font-color2,#555);white-space:pre-wrap"
 
 
 def report_html(report: Report, progress: str) -> str:
+    """`progress` is markup, to go below the report."""
     parts = [f"<div><strong>{escape(report.headline)}</strong></div>"]
     if report.failure:
         parts.append(f"<div>{prose(report.failure.problem)}</div>")
         if evidence := "\n".join(report.failure.evidence):
             parts.append(f'<pre style="{CODE}">{escape(evidence)}</pre>')
     parts.append(f"<div>{prose(report.footer)}</div>")
-    parts.append(f'<div style="{QUIET}">{escape(progress)}</div>')
-    return _box(parts, "success" if report.passed else "warn")
+    return _box([*parts, progress], "success" if report.passed else "warn")
 
 
 def note_html(lines: list[str]) -> str:

@@ -1,0 +1,141 @@
+"""How far a student is through the course, and what they predicted.
+
+The saved notebooks are the record: they move with the student, and `fresh` replaces them. The
+journal adds what they do not show, which is work not saved yet and outputs that were cleared.
+A check in the journal counts only while the notebook is unchanged, or holds the same answer.
+"""
+
+import os
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from harness.lessons import journal
+from harness.lessons.checking.report import Report
+from harness.lessons.journal import Entry
+from harness.lessons.outline import (
+    EXTRAS,
+    GRADED,
+    NOTEBOOKS,
+    TASKS,
+    VERSION,
+    Notebook,
+    Task,
+    notebook_of,
+)
+from harness.lessons.predictions import QUESTIONS
+from harness.lessons.saved import Saved, choice_id, digest, read_saved
+
+
+@dataclass(frozen=True)
+class Standing:
+    notebook: Notebook  # with the tasks and points of the version that the student has
+    found: bool  # Its file is in the working folder.
+    passed: frozenset[str]
+    unsaved: bool  # A task passed with an answer that the file does not hold.
+
+    @property
+    def points(self) -> int:
+        return sum(task.points for task in self.notebook.tasks if task.id in self.passed)
+
+    @property
+    def left(self) -> list[Task]:
+        return [task for task in self.notebook.tasks if task.id not in self.passed]
+
+
+@dataclass(frozen=True)
+class Progress:
+    task: str  # the one just checked
+    here: Standing  # its notebook
+    course: tuple[Standing, ...]  # the graded notebooks; none, if no notebook's file was found
+
+    @property
+    def next(self) -> Standing | None:
+        """The first notebook with a task left: this one, then later ones, then earlier ones."""
+        start = self.course.index(self.here) if self.here in self.course else 0
+        order = (self.here, *self.course[start:], *self.course[:start])
+        return next((each for each in order if each.left), None)
+
+
+def is_grading() -> bool:
+    """True in `grade`, `check` and `hand-in`, and under nbgrader's Validate and autograde."""
+    return "NBGRADER_EXECUTION" in os.environ
+
+
+def after_check(report: Report, cells_run: Sequence[str]) -> Progress:
+    """Note this check, and return the whole course as it now stands."""
+    folder, task = _working_folder(), TASKS[report.task]
+    notebook = notebook_of(task)
+    if report.state != "not_defined":  # A check run too early says nothing about the answer.
+        defines = re.compile(rf"(?m)^(def|class) +{task.defines}\b|^{task.defines} *=")
+        answer = next((cell for cell in reversed(cells_run) if defines.search(cell)), None)
+        stamp = read_saved(folder / notebook.path).stamp
+        entry = Entry(report.state, stamp, digest(answer) if answer else "")
+        journal.add(folder, notebook, task.id, entry)
+    standings = {each: _standing(folder, each) for each in {*GRADED, notebook}}
+    found = any(each.found for each in standings.values())
+    course = tuple(standings[each] for each in GRADED) if found else ()
+    return Progress(task.id, standings[notebook], course)
+
+
+def earlier_choice(name: str) -> int | None:
+    """The index of the choice that the student made for a prediction, if they have made one."""
+    if is_grading():
+        return None
+    folder, question = _working_folder(), QUESTIONS[name]
+    notebook, saved = _asking(folder, name)
+    made = list(saved.choices)
+    entry = journal.read(folder, notebook).get(f"predict {name}")
+    # Running a cell clears its output, so the file may lack a choice that was made in it.
+    if entry and (entry.stamp == saved.stamp or not saved.untouched):
+        made.insert(0, entry.result)
+    ids = {choice_id(question, index): index for index in range(len(question.choices))}
+    chosen = next((ids[choice] for choice in made if choice in ids), None)
+    if chosen is not None and entry is None:  # The notebook came from another machine.
+        keep_choice(name, chosen)
+    return chosen
+
+
+def keep_choice(name: str, chosen: int) -> None:
+    if not is_grading():
+        folder = _working_folder()
+        notebook, saved = _asking(folder, name)
+        entry = Entry(choice_id(QUESTIONS[name], chosen), saved.stamp)
+        journal.add(folder, notebook, f"predict {name}", entry)
+
+
+def _working_folder() -> Path:
+    """A kernel runs in its notebook's folder, which for the extras is one level down."""
+    try:
+        folder = Path.cwd()
+    except OSError:  # It was deleted.
+        return Path()
+    return folder.parent if folder.name in {each.folder for each in EXTRAS} else folder
+
+
+def _asking(folder: Path, name: str) -> tuple[Notebook, Saved]:
+    """The notebook that asks this prediction. If no file does, the choice is never written."""
+    files = ((notebook, read_saved(folder / notebook.path)) for notebook in NOTEBOOKS)
+    return next((pair for pair in files if name in pair[1].asks), (GRADED[0], Saved()))
+
+
+def _standing(folder: Path, notebook: Notebook) -> Standing:
+    saved = read_saved(folder / notebook.path)
+    passed, unsaved = dict(saved.passed), False
+    for name, entry in journal.read(folder, notebook).items():
+        if name in TASKS and (entry.answer in saved.cells or entry.stamp == saved.stamp):
+            held = entry.answer in saved.cells or saved.passed.get(name)
+            passed[name] = entry.result == "passed"
+            unsaved |= passed[name] and not held
+    done = frozenset(name for name in passed if passed[name])
+    return Standing(_as_saved(notebook, saved), bool(saved.stamp), done, unsaved)
+
+
+def _as_saved(notebook: Notebook, saved: Saved) -> Notebook:
+    """A notebook from another version of the course keeps that version's tasks and points."""
+    if saved.course == VERSION or not any(saved.points.values()):
+        return notebook
+    tasks = [replace(TASKS[name], points=points) for name, points in saved.points.items()]
+    marked = tuple(task for task in tasks if task.points)
+    return replace(notebook, tasks=marked, deeper=tuple(t for t in tasks if not t.points))

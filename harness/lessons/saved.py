@@ -1,0 +1,84 @@
+"""What a student's notebook file says of their work. One that cannot be read says nothing."""
+
+import json
+import re
+from dataclasses import dataclass, field
+from functools import lru_cache
+from hashlib import sha256
+from pathlib import Path
+from typing import Any
+
+from harness.lessons.checking.report import MIME
+from harness.lessons.outline import TASKS, VERSION
+from harness.lessons.predictions import Question
+
+CHOICE_MIME = "application/vnd.half-sentence.choice+json"
+CHECKED = {task.check_id: task.id for task in TASKS.values()}
+
+
+@dataclass(frozen=True)
+class Saved:
+    stamp: str = ""  # It changes whenever the file is written. It is empty if there is no file.
+    course: str = VERSION
+    points: dict[str, int] = field(default_factory=dict)  # by task, as its check cells say
+    untouched: bool = False  # Jupyter has never saved it.
+    cells: frozenset[str] = frozenset()  # the digest of each cell's text
+    passed: dict[str, bool] = field(default_factory=dict)  # by task, as its outputs show
+    asks: frozenset[str] = frozenset()  # the names of its predictions
+    choices: tuple[str, ...] = ()  # the ids of the choices that its outputs show
+
+
+def digest(text: str) -> str:
+    """The same for two texts that differ only in the whitespace between words."""
+    return sha256(" ".join(text.split()).encode("utf-8", "replace")).hexdigest()[:16]
+
+
+def choice_id(question: Question, chosen: int) -> str:
+    """Made from the words, so that a choice is never applied to a question that has changed."""
+    return digest(f"{question.text} {question.choices[chosen].text}")
+
+
+def choice_record(question: Question, chosen: int) -> dict[str, object]:
+    """Saved in the notebook under CHOICE_MIME."""
+    return {"version": 1, "choice": choice_id(question, chosen)}
+
+
+def read_saved(path: Path) -> Saved:
+    try:
+        status = path.stat()
+    except OSError:
+        return Saved()
+    return _read(path, f"{status.st_mtime_ns} {status.st_size}")
+
+
+@lru_cache(maxsize=16)
+def _read(path: Path, stamp: str) -> Saved:
+    try:
+        notebook = json.loads(path.read_bytes())
+        metadata, cells = notebook["metadata"], notebook["cells"]
+        ours = metadata.get("half_sentence", {"course": VERSION})
+        # A task's own check cell comes last, so that it outweighs a check in any other cell.
+        ordered = sorted(cells, key=lambda cell: cell.get("id") in CHECKED)
+        checks = [each for each in _records(ordered, MIME) if each["state"] != "not_defined"]
+        sources = ["".join(cell["source"]) for cell in cells]
+        return Saved(
+            stamp,
+            course=str(ours.get("course", "1")),
+            points={
+                CHECKED[cell["id"]]: int(cell["metadata"].get("nbgrader", {}).get("points", 0))
+                for cell in cells
+                if cell.get("id") in CHECKED
+            },
+            untouched="language_info" not in metadata,
+            cells=frozenset(map(digest, sources)),
+            passed={check["task"]: check["passed"] is True for check in checks},
+            asks=frozenset(re.findall(r"""predict\(["'](\w+)""", "\n".join(sources))),
+            choices=tuple(str(each["choice"]) for each in _records(cells, CHOICE_MIME)),
+        )
+    except Exception:  # The file may hold anything at all.
+        return Saved(stamp)
+
+
+def _records(cells: list[Any], mime: str) -> list[Any]:
+    bundles = (output.get("data", {}) for cell in cells for output in cell.get("outputs", ()))
+    return [each[mime] for each in bundles if mime in each and each[mime]["version"] == 1]

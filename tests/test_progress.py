@@ -1,0 +1,212 @@
+"""Progress and predictions, as `check` and `predict` show them in a working folder."""
+
+import json
+import os
+import shutil
+
+import pytest
+
+from harness import classroom
+from harness.course.workspace import fill, fresh
+from harness.lessons import journal
+from harness.lessons.answers import solution_source, solved_cells
+from harness.lessons.outline import GRADED, TASKS, notebook_of
+from harness.lessons.predictions import QUESTIONS, Question
+from harness.lessons.saved import CHOICE_MIME
+
+RIGHT = solution_source(TASKS["replay"])
+WRONG = "def replay(payload, cut_at, size=5):\n    return []"
+FIRST = GRADED[0].path
+
+
+class Student:
+    def __init__(self, folder):
+        self.folder, self.shown = folder, []
+
+    def check(self, task, source=None):
+        """Run an answer and its check in a new kernel, and return the text shown."""
+        source = solution_source(TASKS[task]) if source is None else source
+        scope = {"check": classroom.check, "failed": classroom.CheckFailed, "_ih": ["", source]}
+        exec(solved_cells(notebook_of(TASKS[task]))["setup"], scope)
+        exec(f"{source}\ntry: check({task!r})\nexcept failed: pass", scope)
+        return self.shown[-1]["text/plain"]
+
+    def looks(self):
+        """Progress as another notebook shows it, after a restart."""
+        journal._unwritten.clear()
+        return self.check("retry", "")
+
+    def save(self, task="replay", source=RIGHT, outputs=()):
+        """Save the task's notebook as Jupyter would, with these outputs below the check."""
+        path = self.folder / notebook_of(TASKS[task]).path
+        notebook = json.loads(path.read_bytes())
+        notebook["metadata"]["language_info"] = {"name": "python"}
+        cells = {cell["id"]: cell for cell in notebook["cells"]}
+        cells[task]["source"] = source.splitlines(keepends=True)
+        cells[f"{task}_check"]["outputs"] = [{"data": bundle} for bundle in outputs]
+        path.write_text(json.dumps(notebook), encoding="utf-8")
+
+    def moves(self):
+        """To another machine, with only the notebooks."""
+        shutil.rmtree(self.folder / journal.FOLDER)
+
+
+@pytest.fixture
+def ada(monkeypatch, tmp_path):
+    fill(tmp_path)
+    student = Student(tmp_path)
+    monkeypatch.setattr(classroom, "_show", student.shown.append)
+    monkeypatch.setattr(classroom, "_latest", {})
+    monkeypatch.setattr(journal, "_unwritten", {})
+    monkeypatch.chdir(tmp_path)
+    return student
+
+
+def test_a_check_shows_the_whole_course_and_links_to_the_next_notebook(ada):
+    assert ada.check("replay").splitlines()[-7:] == [
+        "The course so far: 1 of 10 tasks, 10 of 100 points.",
+        "  1: ✓ replay",
+        "  2: ○ gate  ○ save",
+        "  3: ○ fool  ○ finish_reason  ○ terminator",
+        "  4: ○ commit_once  ○ retry",
+        "  5: ○ live_pieces  ○ mend",
+        'Next task: "gate", in notebook 2, Build the gate',
+    ]
+    assert '<a href="02_build_the_gate.ipynb">' in ada.shown[-1]["text/html"]
+    assert ada.check("replay", WRONG).endswith('Next task: "replay", in this notebook.')
+
+
+def test_a_pass_outlives_its_kernel_and_says_so_until_it_is_saved(ada):
+    ada.check("replay")
+    assert "✓ replay" in ada.looks()
+    assert "Save notebook 1" in ada.looks()
+    ada.save()  # With its outputs cleared.
+    assert "✓ replay" in ada.looks()
+    assert "Save notebook" not in ada.looks()
+
+
+def test_a_later_failure_takes_the_points_away(ada):
+    ada.check("replay")
+    passed = ada.shown[-1:]
+    ada.save(outputs=passed)
+    ada.check("replay", WRONG)
+    assert "0 of 10 tasks, 0 of 100" in ada.looks()
+    ada.save(source=WRONG, outputs=passed)  # The failure was in a cell that was then deleted.
+    assert "○ replay" in ada.looks()
+
+
+def test_a_check_run_before_its_answer_loses_nothing(ada):
+    ada.check("replay")
+    ada.check("replay", "")
+    ada.save(outputs=ada.shown[-1:])
+    assert "✓ replay" in ada.looks()
+
+
+def test_the_notebooks_alone_carry_progress_and_choices(ada):
+    ada.check("replay")
+    chosen = classroom.predict("cut").choose("B")._repr_mimebundle_()
+    ada.save(outputs=[ada.shown[-1], chosen])
+    ada.moves()
+    assert "✓ replay" in ada.looks()
+    assert "You chose B" in str(classroom.predict("cut"))
+    ada.save()  # Running a cell clears its output, and autosave may come just then.
+    assert "You chose B" in str(classroom.predict("cut"))
+
+
+def test_a_fresh_notebook_starts_again(ada):
+    ada.check("replay")
+    ada.check("fool")
+    classroom.predict("cut").choose("B")
+    ada.save(outputs=ada.shown[:1])
+    fresh("1", ada.folder)
+    os.utime(ada.folder / FIRST, (1, 1))  # Some file systems' clocks are too coarse for a test.
+    assert "1 of 10 tasks, 5 of 100" in ada.looks()
+    assert "You chose" not in str(classroom.predict("cut"))
+
+
+def test_a_pressed_choice_outlives_its_kernel_but_not_a_change_of_question(ada, monkeypatch):
+    prediction = classroom.predict("cut")
+    assert CHOICE_MIME not in prediction._saved("")
+    prediction.widget().children[1].children[1].click()
+    assert CHOICE_MIME in prediction._saved("")
+    journal._unwritten.clear()
+    assert "You chose A" in str(classroom.predict("cut"))
+    assert "You chose" not in str(classroom.predict("prefixes"))
+    monkeypatch.setitem(QUESTIONS, "cut", Question("Another?", QUESTIONS["cut"].choices))
+    assert "You chose" not in str(classroom.predict("cut"))
+
+
+def test_released_notebooks_keep_their_own_tasks_and_points(ada, root):
+    for notebook in GRADED[2], GRADED[4]:
+        shutil.copy(root / "tests/promises/6447199/work" / notebook.path, ada.folder)
+    shown = ada.looks()
+    assert "3 of 9 tasks, 35 of 100 points" in shown
+    assert "3: ✓ sweep  ○ fool  ✓ terminator\n" in shown
+    assert "5: ✓ live_pieces\n" in shown
+
+
+def test_deeper_tasks_and_extras_earn_no_points(ada, monkeypatch):
+    ada.check("replay")
+    assert "Go deeper (no points): ✓ sweep" in ada.check("sweep")
+    monkeypatch.chdir(ada.folder / "extras")
+    shown = ada.check("window")
+    assert "1 of 10 tasks, 10 of 100 points" in shown
+    assert "(no points): ✓ window  ○ tool_call  ○ evals" in shown
+    ada.check("tool_call")
+    ada.check("evals")
+    assert '<a href="../02_build_the_gate.ipynb">' in ada.shown[-1]["text/html"]
+    assert not (ada.folder / "extras" / journal.FOLDER).exists()
+
+
+DAMAGE = [b"", b"\xff", b'{"version": 1, "entr', b"[]", b'{"version": 1, "entries": {"a": 1}}']
+
+
+@pytest.mark.parametrize("damage", DAMAGE)
+def test_damaged_files_fail_no_check(ada, damage):
+    ada.check("replay", WRONG)
+    (stored,) = (ada.folder / journal.FOLDER).iterdir()
+    stored.write_bytes(damage)
+    (ada.folder / GRADED[1].path).write_bytes(damage)
+    assert "10 of 100" in ada.check("replay")
+    assert "✓ replay" in ada.looks()
+
+
+def test_a_newer_kits_journal_is_left_alone(ada):
+    ada.check("replay", WRONG)
+    (stored,) = (ada.folder / journal.FOLDER).iterdir()
+    stored.write_bytes(b'{"version": 2}')
+    assert "✓ replay" in ada.check("replay").partition("so far")[2]
+    assert stored.read_bytes() == b'{"version": 2}'
+
+
+def test_where_nothing_can_be_written_the_kernel_remembers(ada):
+    (ada.folder / journal.FOLDER).touch()  # Unlike a folder's mode, this also stops root.
+    ada.check("replay")
+    assert "2 of 10 tasks, 15 of 100" in ada.check("fool")
+
+
+def test_with_no_notebooks_in_reach_it_speaks_only_of_this_one(ada, monkeypatch):
+    (elsewhere := ada.folder / "elsewhere").mkdir()
+    monkeypatch.chdir(elsewhere)
+    shown = ada.check("fool")
+    assert "This notebook so far: 1 of 3 tasks, 5 of 25 points." in shown
+    assert "replay" not in shown
+    assert list(elsewhere.iterdir()) == []
+
+
+@pytest.mark.parametrize("how", ["validate", "autograde"])
+def test_grading_neither_reads_nor_writes_progress(ada, monkeypatch, how):
+    monkeypatch.setenv("NBGRADER_EXECUTION", how)
+    read = []
+    monkeypatch.setattr("harness.lessons.progress.read_saved", read.append)
+    assert "so far" not in ada.check("replay")
+    classroom.predict("cut").choose("A")
+    assert read == []
+    assert not (ada.folder / journal.FOLDER).exists()
+
+
+@pytest.mark.parametrize("name", ["solutions", "notebooks"])
+def test_the_kits_own_folders_are_not_written_to(ada, monkeypatch, root, name):
+    monkeypatch.chdir(root / name)
+    assert "10 of 100" in ada.check("replay")
+    assert not (root / name / journal.FOLDER).exists()

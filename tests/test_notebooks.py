@@ -1,5 +1,6 @@
 """The notebooks in real kernels: they run, and their prose is true of what they print."""
 
+import difflib
 import re
 import socket
 import subprocess
@@ -8,16 +9,16 @@ import sys
 import pytest
 from nbclient.exceptions import CellExecutionError
 
-from harness.lessons.answers import solution_source
+from harness.lessons.answers import solution_source, starter_source
 from harness.lessons.checking.report import MIME
-from harness.lessons.outline import GRADED, LIVE_CELL, NOTEBOOKS, material
+from harness.lessons.outline import GRADED, LIVE_CELL, NOTEBOOKS, VERSION, material
 from tests.kernels import cell, read, run, shown
 
 each_notebook = pytest.mark.parametrize("notebook", NOTEBOOKS, ids=lambda each: each.stem)
 
 # What the prose says that each cell shows. The ids in EXTRA are changes that it invites.
 CLAIMS = {
-    "01-reproduce": ["form complete: True", "[('alice', 125)]"],
+    "01-reproduce": ["[('alice', 125)]"],
     "01-map": [
         "33 cuts of 32 characters",
         "4 committed wrong",
@@ -30,7 +31,14 @@ CLAIMS = {
     "02-x-cut-29": ['"amount": 125\''],
     "02-x-lenient": ["50"],
     "02-x-nan": ["'amount': nan"],
-    "03-assert": ["ok at [1, 2, 3, 4, 5]", "the assertion holds: False"],
+    "03-number": ["4 committed wrong"],
+    "03-recordings": [
+        "gate: ok   finish reason: stop ",
+        "gate: ok   finish reason: length   text: 125\n",
+        'gate: ok   finish reason: length   text: {"to": "alice",  "amount": 12500}\n',
+    ],
+    "03-fool-map": ['✗ {"to": "alice"}', "0 committed whole"],
+    "03-assert": ["[51], only at the full length: True", "4, 5], only at the full length: False"],
     "03-terminator-map": ["20 refused", "1 committed whole: 20"],
     "03-early": ["terminator alone: ('ok'", "('partial', 42) The rule has_four_steps"],
     "03-x-newline": ["[51, 52]"],
@@ -39,17 +47,16 @@ CLAIMS = {
     "04-x-no-guard": ["Database: 2 rows", "duplicate"],
     "04-interleaved": ["✗ wrong", "after commit", "Database: 1 row"],
     "04-x-own-gates": ['right      {"to": "alice"', 'right      {"to": "bob"'],
+    "04-ticket": ["ask for less after 1 of 3 attempts"],
     "04-retry-demo": ["ask for less  attempts: 1  rows: []"],
     "04-x-double-click": ["2"],
     "05-chunks": ["│1│2│5│0│0│"],
     "05-raw": ["[('', 'stop')]\n   []\ndropped", "[('5', None)]"],
-    "05-suite": [
-        "whole      ('ok'",
-        "non_ascii  ('ok', {'to': 'Zoë 山田'",
-        *(f"{name:<10} not committed" for name in ("capped", "dropped", "number")),
-    ],
-    "05-number": ["HTTP 200, text '125', ending length", "('ok', 125)", "('partial', 3)"],
+    "05-take-home-test": ["✓ consumer: safe at every stop"],
+    "05-suite": ["Zoë 山田", *(f"{name:<10} refused" for name in ("capped", "dropped", "number"))],
+    "05-number": ["complete  ('ok', 125)", "length    ('partial', 3)"],
     "05-sweep": ["non_ascii  39 characters, ok at [39]", "non_ascii  44 bytes, ok at [44]"],
+    **{f"b-{bug}-test": ["✓ consumer: safe"] for bug in ("retry", "finally", "reasons", "agent")},
     "t-capture": ["HTTP 200", "'amount': 98}]"],
     "t-reason": ["'length', after 48 tokens"],
     "t-silent": [
@@ -79,8 +86,8 @@ EXTRA = {
     "sum(type(jiter.from_json(PAYLOAD[:n].encode(), partial_mode=True)) is dict"
     " for n in range(1, 51))",
     "02-x-nan": """g = StreamGate([]); g.feed('{"amount": 1, "amount": NaN}'); g.finish()""",
-    "03-x-newline": 'sweep(PAYLOAD + "\\n", [], gate=SyntaxGate)',
-    "04-x-no-guard": "collision(late, gate=SyntaxGate)",
+    "03-x-newline": 'sweep(PAYLOAD + "\\n", [], gate=StreamGate)',
+    "04-x-no-guard": "collision(late, gate=StreamGate)",
     "04-x-own-gates": "collision(interleaved, gate=OnceGate, shared=False)",
     "04-x-double-click": "rows = []\n"
     "[retry(ScriptedStream('whole'), rows.append) for _ in 'ab']; len(rows)",
@@ -101,6 +108,8 @@ def test_a_solution_runs_offline_and_shows_what_its_prose_says(notebook, tmp_pat
     for task in notebook.tasks:
         checked = [(r["passed"], r["seed"] is None) for r in records(done, task)]
         assert checked == [(True, True)] + [(True, False)] * (notebook in GRADED)
+    for task in notebook.deeper:
+        assert [record["passed"] for record in records(done, task)] == [True]
     for name, claims in CLAIMS.items():
         if name.startswith(number) or (name == LIVE_CELL and notebook is GRADED[-1]):
             for claim in claims:
@@ -128,36 +137,52 @@ def test_a_students_notebook_holds_no_answer_hidden_test_or_output(notebook):
     everything = "\n".join(each.source for each in student.cells)
     assert not re.search("SOLUTION|HIDDEN|seed=", everything)
     for task in notebook.tasks:
-        assert cell(student, task.check_id).source == f'check("{task.id}")'
+        assert cell(student, task.check_id).source.endswith(f'\ncheck("{task.id}")')
         assert cell(student, task.check_id).metadata.nbgrader.points == task.points
-        regions = re.findall(
-            r"BEGIN SOLUTION\n(.*?)\n *### END", cell(solution, task.id).source, re.S
-        )
-        assert regions
-        assert not any(region in everything for region in regions)
-        assert all(region in solution_source(task) for region in regions)
+        starter = cell(student, task.id).source
+        assert starter != solution_source(task)
+        assert starter == starter_source(task) or "raise NotImplementedError" in starter
 
 
-def test_each_task_states_how_many_lines_it_takes_and_the_total_fits_the_time():
-    total = 0
-    for notebook in NOTEBOOKS:
-        student, solution = read("notebooks", notebook), read("solutions", notebook)
-        prose = "\n".join(each.source for each in student.cells)
-        for task in notebook.tasks:
-            blanks = re.findall(
-                r"BEGIN SOLUTION\n(.*?) *### END", cell(solution, task.id).source, re.S
-            )
-            lines = "".join(blanks).count("\n")
-            points = f"{task.points} points, " if task.points else ""
-            assert re.search(rf"`{task.id}` \({points}(about )?{lines} line", prose)
-            total += lines * (notebook in GRADED)
-    assert 40 <= total <= 60
+@each_notebook
+def test_each_task_says_about_how_many_lines_it_takes(notebook):
+    student = read("notebooks", notebook)
+    prose = "\n".join(each.source for each in student.cells)
+    for task in notebook.tasks + notebook.deeper:
+        starter = cell(student, task.id).source.splitlines()
+        changes = difflib.ndiff(starter, solution_source(task).splitlines())
+        lines = sum(change.startswith("+") for change in changes)
+        points = f"{task.points} points, " if task.points else ""
+        assert re.search(rf"`{task.id}` \({points}(about )?{lines} line", prose), (task.id, lines)
+
+
+@pytest.mark.parametrize("notebook", GRADED, ids=lambda each: each.stem)
+def test_only_what_follows_go_deeper_is_optional(notebook):
+    cells = read("notebooks", notebook).cells
+    start = next(n for n, each in enumerate(cells) if each.source.startswith("## Go deeper"))
+    optional = ["optional" in each.metadata.get("tags", []) for each in cells]
+    assert optional == [n >= start for n in range(len(cells))]
+    assert any(each.source.startswith("## Key points") for each in cells[:start])
+
+
+@each_notebook
+def test_a_notebook_names_itself_and_the_courses_version(notebook):
+    ours = read("notebooks", notebook).metadata.half_sentence
+    assert (ours.notebook, ours.course) == (notebook.stem, VERSION)
+
+
+def test_the_graded_path_fits_its_90_minutes(root):
+    tool = root.parent / "shared" / "tools" / "minutes"
+    if not tool.is_file():
+        pytest.skip("needs ../shared/tools/minutes")
+    said = subprocess.run([sys.executable, tool], cwd=root, capture_output=True, encoding="utf-8")
+    assert said.returncode == 0, said.stdout + said.stderr
 
 
 @each_notebook
 def test_links_between_notebooks_lead_somewhere(notebook):
     prose = "\n".join(each.source for each in read("notebooks", notebook).cells)
-    for target in re.findall(r"\]\((\S+\.ipynb)\)", prose):
+    for target in re.findall(r"\]\((\S+\.(?:ipynb|md))\)", prose):
         assert (material("notebooks") / notebook.folder / target).is_file()
 
 
@@ -174,7 +199,8 @@ def test_validate_fails_the_untouched_notebooks_and_passes_the_solutions(folder,
 def going_live(base_url, model):
     notebook = read("solutions", GRADED[-1])
     live = cell(notebook, LIVE_CELL)
-    assert live is [each for each in notebook.cells if each.cell_type == "code"][-1]
+    code = [each for each in notebook.cells if each.cell_type == "code"]
+    assert live is [each for each in code if "optional" not in each.metadata.get("tags", [])][-1]
     live.source = live.source.replace('BASE_URL = ""', f"BASE_URL = {base_url!r}")
     live.source = live.source.replace('LIVE_MODEL = ""', f"LIVE_MODEL = {model!r}")
     return notebook
@@ -196,6 +222,7 @@ def test_the_live_cell_and_the_adapter_on_a_real_model(live_server, tmp_path):
     url, model = live_server
     swap = (
         f"MODEL = {model!r}\n"
+        "from openai import OpenAI\n"
         f"client = OpenAI(base_url='{url}/v1', api_key='unused')\n"
         "pieces = []\n"
         "from itertools import islice\n"

@@ -1,7 +1,8 @@
 """What a task's checks are written with.
 
 A case is a line of Python and what it should give. The checker runs that same line, so the
-call in a report is always one that the student can paste.
+call in a report is always one that the student can paste. evidence.py says when a wrong result
+is enough to name a mistake.
 """
 
 from collections.abc import Callable, Iterator, Mapping
@@ -60,6 +61,7 @@ class Lesson:
 
 
 def raises(kind: type[BaseException] = Exception, saying: str = "") -> Like:
+    """Use `saying` only for words of your own: Python's change from one version to the next."""
     return Like(
         f"raises {kind.__name__}",
         lambda got: isinstance(got.error, kind) and saying in str(got.error),
@@ -71,7 +73,7 @@ def returned(got: Any) -> bool:
 
 
 def anything(got: Any) -> bool:
-    """Matches every result. Use it where a case can fail in only one way."""
+    """Matches every result. Use it only for a diagnosis that names no cause."""
     return True
 
 

@@ -84,6 +84,8 @@ def run_cell(source, notebook):
 def notebook_with(task, *sources):
     """The namespace of a task's notebook, after its setup cell and then these."""
     notebook = {"__name__": "__main__"}
+    if any("SyntaxGate" in source for source in sources):  # The first version's notebooks had it.
+        run_cell("from harness import SyntaxGate", notebook)
     for source in (cells(task)["setup"], *sources):
         run_cell(source, notebook)
     return notebook
@@ -91,7 +93,8 @@ def notebook_with(task, *sources):
 
 def solved_notebook(task, *sources):
     """The same, with the solutions to the notebook's earlier tasks run first."""
-    tasks = notebook_of(TASKS[task]).tasks
+    notebook = notebook_of(TASKS[task])
+    tasks = notebook.tasks + notebook.deeper
     earlier = tasks[: tasks.index(TASKS[task])]
     return notebook_with(task, *(cells(task)[each.id] for each in earlier), *sources)
 

@@ -1,9 +1,8 @@
 """Check one task: not defined, not attempted, a known misconception, or anything else."""
 
-import ast
 import threading
 import time
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from importlib import import_module
 from itertools import islice
@@ -11,6 +10,8 @@ from random import Random
 from typing import Any
 
 from harness.lessons.cases import Case, Check, Lesson, matches, raises, returned
+from harness.lessons.checking.calls import as_action
+from harness.lessons.checking.diagnosis import diagnose
 from harness.lessons.checking.line_limit import Endless
 from harness.lessons.checking.report import Failure, Report
 from harness.lessons.checking.runner import Outcome, Runner, clip, described
@@ -21,15 +22,8 @@ from harness.lessons.outline import TASKS, Task
 Scope = dict[str, Any]
 
 MAX_SHOWN = 240
-MAX_ITEMS = 10_000
 STUB = raises(NotImplementedError)
 ENDLESS = raises(Endless)
-# What the check's own line raises, when the answer does not have the shape that the task gives.
-MISFITS = {
-    "any.signature": raises(TypeError, "argument"),
-    "any.missing_method": raises(AttributeError, "has no attribute"),
-    "any.asynchronous": raises(TypeError, "'async_generator' object"),
-}
 
 
 def find_task(task_id: str) -> Task:
@@ -50,15 +44,18 @@ def run_checks(task_id: str, notebook: Scope, *, seed: int | None = None) -> Rep
     if not callable(notebook.get(task.defines)):
         problem = (
             f"There is no function or class called `{task.defines}` yet. Run the cell that defines"
-            " it, and mend any error that it shows. If you used that name for something else,"
+            " it, and fix any error that it shows. If you used that name for something else,"
             " running the cell again restores it."
         )
         return Report(task.id, seed, "not_defined", 0, total, Failure(problem))
     names = {**lesson.props, task.defines: notebook[task.defines]}
 
-    def run(case: Case) -> Outcome:
+    def within_limits(action: Callable[[], Any]) -> Outcome:
         with _standing_in(notebook, lesson.supplies):
-            return _evaluate(case, names, Runner(notebook, lesson.off_limits))
+            return Runner(notebook, lesson.off_limits).run(action)
+
+    def run(case: Case) -> Outcome:
+        return within_limits(as_action(case.call, names))
 
     passed, failure = 0, None
     earlier: list[Case] = []
@@ -80,38 +77,18 @@ def run_checks(task_id: str, notebook: Scope, *, seed: int | None = None) -> Rep
         if failure is None and is_untouched(task, notebook):
             return Report(task.id, seed, "not_attempted", 0, total, _unchanged(case, outcome))
         if failure is None:
-            code = _diagnose(task, case, outcome)
+            code = diagnose(task, case, outcome, names, within_limits)
             if code == "any.no_return" and any(run(c).printed for c in islice(cases, 2)):
                 code = "any.prints"  # The first case may have had nothing to print.
             if any(not matches(again.expected, run(again).got) for again in earlier):
                 code = lesson.leftovers
-            note = _stand_in_note(lesson, case, run, names, notebook)
+            # If the call gives another result each time, a difference says nothing of stand-ins.
+            repeats = code != lesson.leftovers
+            note = _stand_in_note(lesson, case, run, names, notebook) if repeats else ""
             failure = _explain(check, case, outcome, code, note)
         if matches(ENDLESS, outcome.got):
             break  # Each further check would make the student wait as long again.
     return Report(task.id, seed, "failed" if failure else "passed", passed, total, failure)
-
-
-def _evaluate(case: Case, names: Mapping[str, Any], runner: Runner) -> Outcome:
-    """Run the case's statements with `names` in scope, and then its last expression."""
-    *statements, last = ast.parse(case.call).body
-    assert isinstance(last, ast.Expr), f"a case must end in an expression: {case.call}"
-    setup = compile(ast.Module(statements, []), "<check>", "exec")
-    value = compile(ast.Expression(last.value), "<check>", "eval")
-    scope = {**names, "list": _bounded_list}
-
-    def run() -> Any:
-        exec(setup, scope)
-        return eval(value, scope)
-
-    return runner.run(run)
-
-
-def _bounded_list(items: Iterable[Any]) -> list[Any]:
-    head = list(islice(items, MAX_ITEMS + 1))
-    if len(head) > MAX_ITEMS:
-        raise Endless
-    return head
 
 
 @contextmanager
@@ -166,26 +143,6 @@ def _explain(check: Check, case: Case, outcome: Outcome, code: str | None, note:
     )
 
 
-def _diagnose(task: Task, case: Case, outcome: Outcome) -> str | None:
-    got = outcome.got
-    if matches(ENDLESS, got) or matches(raises(RecursionError), got):
-        return "any.endless"
-    if outcome.slip and returned(got):
-        return "any.hidden_error"
-    if matches(raises(NameError), got) and not matches(raises(UnboundLocalError), got):
-        return "any.unknown_name"
-    for name, tell in case.tells.items():
-        if matches(tell, got):
-            return name if name.startswith("any.") else f"{task.id}.{name}"
-    if matches(raises(AttributeError, "'tuple' object has no attribute"), got):
-        return "any.plain_pair"
-    if outcome.place:
-        return None
-    if got is None or matches(raises(TypeError, "'NoneType' object"), got):
-        return "any.prints" if outcome.printed else "any.no_return"
-    return next((code for code, tell in MISFITS.items() if matches(tell, got)), None)
-
-
 def _stand_in_note(
     lesson: Lesson, case: Case, run: Callable[[Case], Outcome], names: Scope, notebook: Scope
 ) -> str:
@@ -198,7 +155,7 @@ def _stand_in_note(
     if not theirs:
         return ""
     with _standing_in(notebook, {}):
-        pasted = _evaluate(case, names | theirs, Runner(notebook)).got
+        pasted = Runner(notebook).run(as_action(case.call, names | theirs)).got
     checked = run(case).got
     if type(getattr(pasted, "error", 0)) is type(getattr(checked, "error", 0)) and (
         not returned(checked) or _shown(pasted) == _shown(checked)

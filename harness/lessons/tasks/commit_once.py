@@ -16,6 +16,10 @@ def _case(text: str, steps: str, expected: Any, **tells: Any) -> Case:
     return Case(feeding("OnceGate", [], [text] * bool(text)) + calls, expected, tells)
 
 
+def _not_aborted(got: Any) -> bool:
+    return got[0] in ("ok", "partial")
+
+
 def _documents(rng: Random) -> list[tuple[str, Any]]:
     return [(text_of(doc), doc) for doc in ([1], [], None, document(rng))]
 
@@ -23,7 +27,7 @@ def _documents(rng: Random) -> list[tuple[str, Any]]:
 def still_works_as_a_gate(rng: Random) -> Iterator[Case]:
     """with no abort, `finish` gives the inner gate's verdict, and only ok closes the gate."""
     for text, doc in _documents(rng):
-        tells = {"never_fed": ("partial", 0), "shared_state": ABORTED, "guard_too_early": LOUD}
+        tells = {"never_fed": ("partial", 0), "starts_aborted": ABORTED, "guard_too_early": LOUD}
         yield _case(text, "finish()", ("ok", doc), **tells)
         yield _case(text[:-1], "finish()", ("partial", len(text) - 1))
     yield Case("gate = OnceGate(['a']); gate.feed('{}'); gate.finish()", ("partial", 2))
@@ -38,12 +42,19 @@ def abort_wins_before_the_commit(rng: Random) -> Iterator[Case]:
     for text in ("[1]", text_of(document(rng))):
         for cut in range(len(text) + 1):
             fed, rest = text[:cut], text[cut:]
-            forgot = {"abort_forgotten": returned, "noisy_abort": LOUD}
-            yield _case(fed, "abort()", ABORTED, abort_commits=says("ok"), not_a_pair="aborted")
+            forgot = {"abort_forgotten": _not_aborted, "noisy_abort": LOUD}
+            yield _case(
+                fed,
+                "abort()",
+                ABORTED,
+                abort_commits=says("ok"),
+                not_a_pair="aborted",
+                wrong_number=says("aborted"),
+            )
             yield _case(fed, "abort(); finish()", ABORTED, **forgot)
             yield _case(fed, f"abort(); feed({rest!r}); finish()", ABORTED, **forgot)
     yield _case("[", "abort(); abort()", ABORTED, noisy_abort=LOUD)
-    yield _case("[", "finish(); abort()", ABORTED, partial_is_commit=returned)
+    yield _case("[", "finish(); abort()", ABORTED, partial_is_commit=says("partial"))
 
 
 def is_loud_after_the_commit(rng: Random) -> Iterator[Case]:
@@ -61,7 +72,12 @@ def is_loud_after_the_commit(rng: Random) -> Iterator[Case]:
 def a_late_abort_changes_nothing(rng: Random) -> Iterator[Case]:
     """after ok, `abort` returns the ok verdict and changes nothing."""
     for text, doc in _documents(rng):
-        tells = {"undoes": ABORTED, "late_stop_raises": LOUD, "nested_verdict": ("ok", ("ok", doc))}
+        tells = {
+            "undoes": ABORTED,
+            "late_stop_raises": LOUD,
+            "nested_verdict": ("ok", ("ok", doc)),
+            "not_a_pair": "ok",
+        }
         yield _case(text, "finish(); abort()", ("ok", doc), **tells)
         for step in ("feed(' ')", "finish()"):
             yield _case(text, f"finish(); abort(); {step}", LOUD, undoes=returned)
@@ -76,7 +92,7 @@ LESSON = Lesson(
         is_loud_after_the_commit,
         a_late_abort_changes_nothing,
     ),
-    supplies={"SyntaxGate": SyntaxGate},
+    supplies={"SyntaxGate": SyntaxGate},  # The first version of the course used it.
     off_limits=("harness.gate.StreamGate.", "harness.lessons.props.gates.OnceGate."),
     leftovers="commit_once.shared_state",
 )

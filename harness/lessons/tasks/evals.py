@@ -25,7 +25,9 @@ def scores_finished_replies(rng: Random) -> Iterator[Case]:
     """a finished reply passes if `passes` returns true, and fails if it does not, or raises."""
     yield _case(("1", "complete"))
     yield _case(("2", "complete"), ignores_the_result=(1, 0, 0))
-    yield _case(("x", "complete"), error_escapes=raises(ValueError), error_not_failed=returned)
+    yield _case(
+        ("x", "complete"), error_escapes=raises(ValueError), error_not_failed=lambda got: not got[1]
+    )
     call = f"score_replies({_listed(('1', 'complete'))}, lambda reply: {{}}['to'])[1]"
     yield Case(call, 1, {"error_escapes": raises(KeyError)})
     for answer, count in ((None, 0), ("yes", 1)):

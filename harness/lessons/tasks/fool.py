@@ -5,6 +5,7 @@ from typing import Any
 
 from harness.gate import SyntaxGate
 from harness.lessons.cases import Case, Lesson, Like, matches, returned
+from harness.lessons.evidence import is_a
 from harness.sweep import sweep
 
 MAX_LENGTH = 200
@@ -23,8 +24,12 @@ def _is_reply(payload: str) -> bool:
     return _is_json(payload) or (bool(lines) and all(map(_is_json, lines)))
 
 
-def _short_sweep(payload: Any, required: list[str], *, gate: Any) -> list[int]:
-    return sweep(payload, required, gate=gate) if _is_short_text(payload) else []
+def _early_oks(payload: str) -> list[int]:
+    return [cut for cut in sweep(payload, [], gate=SyntaxGate) if cut < len(payload)]
+
+
+def _fools(got: Any) -> bool:
+    return _is_short_text(got) and any(got[cut:].strip() for cut in _early_oks(got))
 
 
 def is_a_reply_of_your_own(rng: Random) -> Iterator[Case]:
@@ -33,7 +38,7 @@ def is_a_reply_of_your_own(rng: Random) -> Iterator[Case]:
         "fool()",
         Like(f"a str of at most {MAX_LENGTH} characters", _is_short_text),
         {
-            "too_long": lambda got: isinstance(got, str),
+            "too_long": is_a(str),
             "not_text": lambda got: returned(got) and got is not None,
         },
     )
@@ -44,23 +49,19 @@ def is_a_reply_of_your_own(rng: Random) -> Iterator[Case]:
 
 
 def fools_the_gate(rng: Random) -> Iterator[Case]:
-    """at some cut, SyntaxGate says ok although more than whitespace was lost."""
+    """the reply is still valid JSON when more than whitespace is missing from its end."""
     yield Case(
-        "payload = fool(); payload, sweep(payload, [], gate=SyntaxGate)",
-        Like(
-            "an ok cut that loses more than whitespace",
-            lambda got: any(got[0][cut:].strip() for cut in got[1]),
-        ),
+        "fool()",
+        Like("a reply that is still valid JSON when its end is missing", _fools),
         {
-            "only_whitespace": lambda got: len(got[1]) > 1,
-            "one_digit": lambda got: got[0].isdigit(),
-            "not_fooled": returned,
+            "one_digit": lambda got: got.strip().isdigit(),
+            "only_whitespace": _early_oks,
+            "not_fooled": is_a(str),
         },
     )
 
 
 LESSON = Lesson(
     (is_a_reply_of_your_own, fools_the_gate),
-    props={"sweep": _short_sweep, "SyntaxGate": SyntaxGate},
-    supplies={"sweep": sweep},
+    supplies={"sweep": sweep, "SyntaxGate": SyntaxGate},  # An answer may search with these.
 )

@@ -1,14 +1,64 @@
 import json
+import pickle
 from collections.abc import Iterator
 from json import JSONDecodeError
 from random import Random
 from typing import Any
 
 from harness.lessons.cases import Case, Lesson, feeding, raises, returned, says
+from harness.lessons.evidence import Suspect, result_of
 from harness.lessons.props.payloads import document, text_of
 from harness.replay import PAYLOAD, replay
 
-NOT_AN_OBJECT = raises(TypeError, "not iterable")
+OK, REFUSED = says("ok"), says("partial")
+
+
+def _verdict(answer: Any, required: list[str], *pieces: str) -> Any:
+    gate = answer(required)
+    for piece in pieces:
+        gate.feed(piece)
+    return gate.finish()
+
+
+def _if(sign: Any, required: list[str], *, accepts: Any = (), refuses: Any = ()) -> Suspect:
+    """A tell that counts only if the gate also accepts these texts, and refuses those."""
+    return Suspect(
+        sign,
+        lambda answer: (
+            all(OK(_verdict(answer, required, text)) for text in accepts)
+            and all(REFUSED(_verdict(answer, required, text)) for text in refuses)
+        ),
+    )
+
+
+def _shares_a_buffer(answer: Any) -> bool:
+    """What one gate is fed, another counts."""
+    one, other = answer([]), answer([])
+    before = other.finish()[1]
+    one.feed("xyz")
+    return bool(other.finish() == ("partial", before + 3))
+
+
+def _keeps_nothing(answer: Any) -> bool:
+    gate = answer([])
+    before = pickle.dumps(vars(gate))
+    gate.feed("xyz")
+    return pickle.dumps(vars(gate)) == before
+
+
+def _keeps_the_last_piece(answer: Any) -> bool:
+    return bool(OK(_verdict(answer, ["a"], "xyz", '{"a": 1}')))
+
+
+def _adds_a_separator(answer: Any) -> bool:
+    """One piece is counted rightly, and each further piece adds the same to the error."""
+    extra = [_verdict(answer, [], *["x"] * count)[1] - count for count in (1, 2, 3)]
+    return bool(extra[1] > 0 and extra == [0, extra[1], 2 * extra[1]])
+
+
+def _raises_only_on_a_cut(answer: Any) -> bool:
+    cut = result_of(lambda: _verdict(answer, ["a"], '{"a"'))
+    return bool(OK(_verdict(answer, ["a"], '{"a": 1}')) and not returned(cut))
 
 
 def _is_pair(got: Any) -> bool:
@@ -20,14 +70,13 @@ def _case(required: list[str], text: str, ok: bool, size: int = 99, **tells: Any
     common = {
         "not_a_pair": lambda got: returned(got) and got is not None and not _is_pair(got),
         "wrong_status": lambda got: got[0] not in ("ok", "partial"),
-        "raises_on_cut": raises(JSONDecodeError),
+        "raises_on_cut": Suspect(raises(JSONDecodeError), _raises_only_on_a_cut),
+        "carries_on": Suspect(raises(UnboundLocalError), _raises_only_on_a_cut),
         "returns_text": ("ok", text),
         "any.hard_coded": ("ok", json.loads(PAYLOAD)),
+        "shared_buffer": Suspect(REFUSED, _shares_a_buffer),
         "counts_bytes": lambda got: not ok and got == ("partial", len(text.encode())),
-        "shared_buffer": lambda got: len(pieces) < 2 and got[0] == "partial" and got[1] > len(text),
-        "joins_with_separator": lambda got: (
-            len(pieces) > 1 and got == ("partial", len(" ".join(pieces)))
-        ),
+        "joins_with_separator": Suspect(REFUSED, _adds_a_separator),
         "wrong_count": lambda got: not ok and got[0] == "partial",
     }
     expected = ("ok", json.loads(text)) if ok else ("partial", len(text))
@@ -36,20 +85,29 @@ def _case(required: list[str], text: str, ok: bool, size: int = 99, **tells: Any
 
 def commits_a_whole_value(rng: Random) -> Iterator[Case]:
     """one whole JSON value gives `("ok", doc)`, however it was split into pieces."""
-    refused = says("partial")
-    yield _case(["a"], '{"a": 1}', True, keeps_nothing=("partial", 0), refuses_whole=refused)
-    yield _case(["a"], '{"a": 1}', True, 4, last_piece_only=("partial", 4))
-    yield _case(["a"], '{"a": 1}\n', True, whitespace=refused)
-    yield _case(["a"], ' {"a": 1}', True, whitespace=refused)
+    nothing = Suspect(("partial", 0), _keeps_nothing)
+    yield _case(["a"], '{"a": 1}', True, keeps_nothing=nothing, refuses_whole=REFUSED)
+    yield _case(["a"], '{"a": 1}', True, 4, last_piece_only=Suspect(REFUSED, _keeps_the_last_piece))
+    yield _case(["a"], '{"a": 1}\n', True, whitespace=REFUSED)
+    yield _case(["a"], ' {"a": 1}', True, whitespace=REFUSED)
     yield _case(["a"], '{"a": " "}', True, 1, strips_pieces=("ok", {"a": ""}))
-    yield _case(["a"], '{"a": "}"}', True, counts_braces=refused)
-    yield _case(["a"], '{"a": true}', True, not_json_parser=refused)
-    yield _case(["a"], '{"a": null}', True, falsy=refused)
-    yield _case(["a"], '{"a": 1, "b": 2}', True, extra_keys=returned)
-    yield _case([], "[1]", True, objects_only=refused)
-    for text in ("[]", "{}", "null", "false"):
-        yield _case([], text, True, falsy=refused, not_an_object=NOT_AN_OBJECT)
-    yield from (_case([], text, True, objects_only=refused) for text in ('"a"', "12"))
+    braces = _if(REFUSED, ["a"], accepts=['{"a": "{}"}'], refuses=['{"a": "{"}'])
+    yield _case(["a"], '{"a": "}"}', True, counts_braces=braces)
+    python = _if(REFUSED, ["a"], accepts=["{'a': True}"])
+    yield _case(["a"], '{"a": true}', True, not_json_parser=python)
+    yield _case(["a"], '{"a": null}', True, falsy=REFUSED)
+    yield _case(
+        ["a"], '{"a": 1, "b": 2}', True, extra_keys=lambda got: REFUSED(got) or got[1] == {"a": 1}
+    )
+    others = {
+        "objects_only": _if(REFUSED, [], accepts=['{"a": 1}'], refuses=["[1]", '"a"', "12"]),
+        "not_an_object": _if(raises(), [], accepts=['{"a": 1}']),
+    }
+    yield _case([], "[1]", True, 99, **others)
+    for text, filled in (("[]", "[0]"), ("{}", '{"a": 0}'), ("null", "1"), ("false", "true")):
+        tells = {} if text == "{}" else others
+        yield _case([], text, True, 99, falsy=_if(REFUSED, [], accepts=[filled]), **tells)
+    yield from (_case([], text, True, 99, **others) for text in ('"a"', "12"))
     for doc in (document(rng) for _ in range(5)):
         yield _case(list(doc), text_of(doc, indent=rng.choice([None, 1])), True, rng.randint(1, 9))
 
@@ -59,17 +117,17 @@ def refuses_every_cut(rng: Random) -> Iterator[Case]:
     doc = document(rng)
     for required, payload in ((["a"], '{"a": 12}'), ([], '["é", {}]'), (list(doc), text_of(doc))):
         for cut in range(len(payload)):
-            yield _case(required, payload[:cut], False, 5, lenient=says("ok"))
+            yield _case(required, payload[:cut], False, 5, lenient=OK)
 
 
 def demands_the_keys(rng: Random) -> Iterator[Case]:
-    """when keys are required, only an object that has them all is ok."""
+    """when fields are required, only an object that has them all is ok."""
     crash = raises()
-    yield _case(["a"], "{}", False, ignores_keys=says("ok"), missing_key_raises=crash)
-    yield _case(["a", "b"], '{"a": 1}', False, any_key=says("ok"))
-    yield _case(["a"], '{"b": "a"}', False, searches_text=says("ok"))
+    yield _case(["a"], "{}", False, ignores_keys=OK, missing_key_raises=crash)
+    yield _case(["a", "b"], '{"a": 1}', False, any_key=OK)
+    yield _case(["a"], '{"b": "a"}', False, searches_text=_if(OK, ["a"], refuses=['{"b": "c"}']))
     for text in ('["a"]', '"a"', "123", "null"):
-        yield _case(["a"], text, False, list_has_key=says("ok"), not_an_object=crash)
+        yield _case(["a"], text, False, list_has_key=OK, not_an_object=crash)
     doc = document(rng)
     for key in doc:
         yield _case(list(doc), text_of({k: v for k, v in doc.items() if k != key}), False)
@@ -78,7 +136,7 @@ def demands_the_keys(rng: Random) -> Iterator[Case]:
 def refuses_anything_after(rng: Random) -> Iterator[Case]:
     """nothing but whitespace may follow the value."""
     for text in ("{}{", "{}\n{}", text_of(document(rng)) + " Hope this helps!"):
-        yield from (_case([], text, False, size, ignores_rest=says("ok")) for size in (99, 2))
+        yield from (_case([], text, False, size, ignores_rest=OK) for size in (99, 2))
 
 
 def keeps_gates_apart(rng: Random) -> Iterator[Case]:
@@ -86,7 +144,11 @@ def keeps_gates_apart(rng: Random) -> Iterator[Case]:
     docs: tuple[Any, ...] = ([], document(rng))
     for doc in docs:
         call = f"a = StreamGate([]); b = StreamGate([]); a.feed('['); b.feed({text_of(doc)!r})"
-        yield Case(f"{call}; b.finish()", ("ok", doc), {"shared_buffer": says("partial")})
+        yield Case(
+            f"{call}; b.finish()",
+            ("ok", doc),
+            {"shared_buffer": Suspect(returned, _shares_a_buffer)},
+        )
 
 
 LESSON = Lesson(

@@ -1,8 +1,11 @@
 from collections.abc import Iterator
+from itertools import accumulate
 from random import Random
+from types import SimpleNamespace
 from typing import Any
 
-from harness.lessons.cases import Case, Lesson, Like, anything, raises, returned
+from harness.lessons.cases import Case, Lesson, Like, anything, matches, raises, returned
+from harness.lessons.evidence import Suspect, bounded_list, lacks, raised_in, result_of
 from harness.lessons.props.clients import (
     load_recording,
     pieces_of,
@@ -20,6 +23,32 @@ ON_PURPOSE = Like(
 )
 CLIENTS_ERROR = Like("raises APIError, from the client", ON_PURPOSE)
 OWN_ERROR = raises(RuntimeError)
+HOLDS = """sent = iter(['a', 'b', 'c'])
+first = next(iter(live_pieces(scripted_client(sent, 'stop'), 'hi')))
+first, list(sent)"""
+
+
+class _Chunk(SimpleNamespace):
+    def __getitem__(self, name: str) -> None:
+        raise TypeError(name)
+
+
+def _takes_chunks_for_dicts(answer: Any) -> bool:
+    chunk = _Chunk(choices=[_Chunk(delta=_Chunk(content="a"), finish_reason="stop")])
+    completions = SimpleNamespace(create=lambda **request: [chunk])
+    client = SimpleNamespace(chat=SimpleNamespace(completions=completions))
+    got = result_of(lambda: bounded_list(answer(client, "hi")))
+    return matches(raised_in(_Chunk.__getitem__, name=lambda name: isinstance(name, str)), got)
+
+
+def _needs_a_choice(answer: Any) -> bool:
+    plain, odd = (scripted_client(["a"], "stop", quirk=quirk) for quirk in (None, "no choices"))
+    bounded_list(answer(plain, "hi"))
+    return matches(raises(IndexError), result_of(lambda: bounded_list(answer(odd, "hi"))))
+
+
+def _returns_a_piece(answer: Any) -> bool:
+    return bool(answer(scripted_client(["ab", "c"], "stop"), "hi") == "ab")
 
 
 def _call(client: str, prompt: str = "hi") -> str:
@@ -28,15 +57,17 @@ def _call(client: str, prompt: str = "hi") -> str:
 
 def _finished(client: str, pieces: list[str], prompt: str = "hi", **tells: Any) -> Case:
     common = {
+        # A loop over a reply that was not streamed gives its fields, as pairs.
         "not_streaming": lambda got: got.error.obj[0] == "id",
         "yields_none": lambda got: None in got,
         "yields_chunks": lambda got: not all(isinstance(piece, str) for piece in got),
-        "not_delta": raises(AttributeError, "'message'"),
-        "empty_choices": raises(IndexError),
-        "not_dicts": raises(TypeError, "not subscriptable"),
+        "not_delta": lacks("message"),
+        "empty_choices": Suspect(raises(IndexError), _needs_a_choice),
+        "reason_on_chunk": lacks("finish_reason"),
+        "not_dicts": Suspect(raises(TypeError), _takes_chunks_for_dicts),
         "one_lump": lambda got: "".join(got) == "".join(pieces),
-        "growing": lambda got: len(got) > 1 and got[-1] == "".join(pieces),
-        "return_for_yield": lambda got: len(pieces[0]) > 1 and got == list(pieces[0]) != pieces,
+        "growing": list(accumulate(pieces)),
+        "return_for_yield": Suspect(list(pieces[0]), _returns_a_piece),
         "ignores_client": lambda got: got == pieces_of(load_recording("whole")),
     }
     # An empty piece does a gate no harm.
@@ -54,7 +85,7 @@ def _pieces(rng: Random) -> list[str]:
 
 
 def yields_the_text(rng: Random) -> Iterator[Case]:
-    """a finished stream yields each piece of its text, and nothing else."""
+    """a finished stream yields each piece of its text as it arrives, and nothing else."""
     yield _finished("scripted_client(['ab', 'c'], 'stop')", ["ab", "c"], too_early=OWN_ERROR)
     yield _finished(
         "scripted_client(['a', ' '], 'stop')", ["a", " "], strips=lambda got: "".join(got) == "a"
@@ -65,6 +96,10 @@ def yields_the_text(rng: Random) -> Iterator[Case]:
     yield _finished(f"scripted_client({pieces}, 'stop')", pieces)
     for name in ("whole", "non_ascii"):
         yield _finished(f"recorded_client({name!r})", pieces_of(load_recording(name)))
+    expected = Like(
+        "('a', ['b', 'c']): 'a' is yielded before 'b' is read", lambda got: got == ("a", ["b", "c"])
+    )
+    yield Case(HOLDS, expected, {"holds_pieces": lambda got: got[0] == "a" and len(got[1]) < 2})
 
 
 def raises_on_a_dropped_stream(rng: Random) -> Iterator[Case]:

@@ -1,8 +1,9 @@
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from random import Random
 from typing import Any
 
 from harness.lessons.cases import Case, Lesson, anything
+from harness.lessons.evidence import Suspect, bounded_list
 from harness.lessons.props.payloads import document, text_of
 from harness.replay import PAYLOAD, replay
 
@@ -13,22 +14,49 @@ def _slices(text: Any, size: int) -> list[Any]:
     return [text[start : start + size] for start in range(0, len(text), size)]
 
 
+# Each mistake as code: what it gives for a payload, a cut and a size.
+Model = Callable[[Any, int, int], list[Any]]
+MISTAKES: dict[str, list[Model]] = {
+    "overshoot": [lambda text, cut, size: [text[at : at + size] for at in range(0, cut, size)]],
+    "counts_pieces": [lambda text, cut, size: _slices(text, size)[:cut]],
+    "ignores_cut": [
+        lambda text, cut, size: _slices(text, size),
+        lambda text, cut, size: _slices(text[: cut or None], size),
+    ],
+    "drops_tail": [lambda text, cut, size: _slices(text[: cut - cut % size], size)],
+    "off_by_one": [
+        lambda text, cut, size: _slices(text[: cut + 1], size),
+        lambda text, cut, size: _slices(text[: cut - 1], size),
+    ],
+    "one_character": [lambda text, cut, size: list(text[:cut:size])],
+    "first_piece_only": [lambda text, cut, size: _slices(text[:cut], size)[:1]],
+    "growing": [lambda text, cut, size: [text[:cut][: at + size] for at in range(0, cut, size)]],
+    "overlap": [lambda text, cut, size: [text[:cut][at : at + size] for at in range(cut)]],
+}
+TRIALS = [("abcdefghijk", cut, size) for cut in range(1, 11) for size in (2, 3)]
+
+
+def _suspect(models: list[Model], *failing: Any) -> Suspect:
+    """A mistake is named only if it predicts the failing call, and every trial too."""
+
+    def probe(answer: Any) -> bool:
+        results = [bounded_list(answer(*trial)) for trial in TRIALS]
+        return any(results == [model(*trial) for trial in TRIALS] for model in models)
+
+    return Suspect(lambda got: any(got == model(*failing) for model in models), probe)
+
+
 def _case(payload: Any, cut: int, size: int | None = None) -> Case:
     call = f"list(replay({payload!r}, {cut}{f', size={size}' if size else ''}))"
     size = size or 5
     right = list(replay(payload, cut, size))
     sent = payload[:cut]
-    tells = {
+    tells: dict[str, Any] = {
         "not_slices": lambda got: any(isinstance(piece, list | tuple) for piece in got),
-        "empty_piece": lambda got: [piece for piece in got if len(piece)] == right,
-        "overshoot": [payload[start : start + size] for start in range(0, cut, size)],
-        "ignores_cut": _slices(payload, size),
+        "empty_piece": lambda got: [piece for piece in got if piece != ""] == right,
+        **{name: _suspect(models, payload, cut, size) for name, models in MISTAKES.items()},
         "loses_spaces": lambda got: " " in sent and "".join(got) == sent.replace(" ", ""),
-        "drops_tail": lambda got: len(right[-1]) < size and got == right[:-1],
-        "off_by_one": lambda got: got in [_slices(payload[: cut + by], size) for by in (1, -1)],
         "wrong_size": lambda got: "".join(got) == sent,
-        "growing": lambda got: got[-1] == sent,
-        "overlap": [sent[start : start + size] for start in range(cut)],
         "any.hard_coded": lambda got: got == EXAMPLE or (got and got[0][0] == "{" != payload[0]),
     }
     if isinstance(payload, bytes):

@@ -1,13 +1,22 @@
 from collections.abc import Iterator
 from random import Random
+from typing import Any
 
-from harness.lessons.cases import Case, Lesson, raises, returned
+from harness.lessons.cases import Case, Lesson, anything, raises, returned
+from harness.lessons.evidence import Suspect, result_of
 from harness.lessons.props.payloads import KEYS
 
 CRASH = """done = {}
 try: resume_job([1, 0], lambda n: 1 / n, done)
 except ZeroDivisionError: pass
 done"""
+
+
+def _skips_by_count(answer: Any) -> bool:
+    """With the last of three units done, it skips the first."""
+    calls: list[str] = []
+    result_of(lambda: answer(["a", "b", "c"], calls.append, {"c": "old"}))
+    return calls == ["b", "c"]
 
 
 def does_and_records_each_unit(rng: Random) -> Iterator[Case]:
@@ -29,7 +38,7 @@ def skips_what_is_done(rng: Random) -> Iterator[Case]:
     """a unit that is in `done` is not done again, and keeps its result."""
     call = "calls = []; resume_job(['a', 'b'], calls.append, {{'{}': {!r}}}); calls".format
     yield Case(call("a", "old"), ["b"], {"redoes": ["a", "b"]})
-    yield Case(call("b", "old"), ["a"], {"by_position": lambda got: "a" not in got})
+    yield Case(call("b", "old"), ["a"], {"by_position": Suspect(anything, _skips_by_count)})
     for result in (None, 0):
         yield Case(call("a", result), ["b"], {"falsy_result": ["a", "b"]})
     yield Case("resume_job(['a', 'b'], str.upper, {'b': 'old'})", ["A", "old"])

@@ -5,6 +5,7 @@ from random import Random
 from typing import Any
 
 from harness.lessons.cases import Case, Lesson, raises, returned
+from harness.lessons.evidence import lacks, raised_in
 from harness.lessons.props.gates import OnceGate
 from harness.lessons.props.payloads import text_of, transfer
 from harness.lessons.props.streams import ScriptedStream
@@ -21,9 +22,9 @@ def _case(scenes: tuple[str, ...], result: str, payload: str = TRANSFER, **tells
     )
     rows = [json.loads(payload)] * (result == "saved")
     common = {
-        "same_gate": raises(RuntimeError, "already served"),
-        "finishes_twice": raises(RuntimeError, "finish after commit"),
-        "wrong_gate": raises(AttributeError, "no attribute 'abort'"),
+        "same_gate": raised_in(ScriptedStream.__call__, RuntimeError),
+        "finishes_twice": raised_in(OnceGate.finish, RuntimeError),
+        "wrong_gate": lacks("abort"),
     }
     last = {
         "any.no_return": (None, len(scenes), rows),
@@ -57,8 +58,8 @@ def writes_once(rng: Random) -> Iterator[Case]:
             ("whole",),
             "saved",
             payload,
-            writes_again=lambda got: got[1] > 1 and got[2],
-            never_saves=lambda got: got[0] == "gave up" and not got[2],
+            writes_again=lambda got: got[1] > 1 and len(got[2]) > 1,
+            never_saves=lambda got: got[0] in ("gave up", "aborted", "ask for less") and not got[2],
             wrong_write=lambda got: got[0] == "saved" and got[2] != [json.loads(TRANSFER)],
             **{
                 "any.hard_coded": lambda got: got[2] == [json.loads(TRANSFER)] and got[0] == "saved"
@@ -100,7 +101,9 @@ def never_retries_an_abort(rng: Random) -> Iterator[Case]:
     """an abort writes nothing, is not retried, and gives "aborted", whatever the ending."""
     for before, last in product(_lead_ups(), ("half, Stop", "whole, Stop", "half, length, Stop")):
         more = _more_attempts_than(len(before) + 1)
-        tells = {"retries_abort": more, "cap_before_abort": lambda got: got[0] == "ask for less"}
+        tells = {"retries_abort": more}
+        if "length" in last:
+            tells["cap_before_abort"] = lambda got: got[0] == "ask for less"
         yield _case((*before, last), "aborted", TRANSFER, **tells, ignores_verdict=_wrote)
 
 

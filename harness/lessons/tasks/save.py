@@ -4,12 +4,26 @@ from random import Random
 from typing import Any
 
 from harness.lessons.cases import Case, Lesson, raised_by_hand, raises
+from harness.lessons.evidence import Suspect, is_a, raised_in, result_of
 from harness.lessons.props.gates import StreamGate
 from harness.lessons.props.payloads import text_of, transfer
 from harness.lessons.props.transfers import TRANSFER, Transfers
 from harness.replay import replay
 
 SMALLEST = '{"to":"a","amount":12}'
+
+
+def _writes_early(answer: Any) -> bool:
+    """A row is in the table before the stream has been read to its end."""
+    db, rows = Transfers(), []
+
+    def pieces() -> Iterator[str]:
+        yield SMALLEST
+        yield " "
+        rows.append(db.rows())
+
+    result_of(lambda: answer(pieces(), db))
+    return bool(rows[0] if rows else db.rows())
 
 
 def _call(payload: str, cut: int) -> str:
@@ -20,11 +34,11 @@ def _tells(rows: list[Any]) -> dict[str, Any]:
     return {
         "no_answer": (None, rows),
         "wrong_answer": lambda got: got[1] == rows,
-        "trusts_pair": raises(TypeError, "'int' object is not subscriptable"),
-        "inserts_pair": raises(TypeError, "tuple indices"),
-        "feeds_stream": raises(TypeError, "expected str instance"),
-        "inserts_text": raises(TypeError, "string indices"),
-        "keys_not_a_list": raises(TypeError, "__init__()"),
+        "inserts_pair": raised_in(Transfers.insert, doc=is_a(tuple)),
+        "inserts_text": raised_in(Transfers.insert, doc=is_a(str)),
+        "feeds_stream": raised_in(
+            StreamGate.finish, self=lambda gate: isinstance(gate.pieces[0], Iterator | list)
+        ),
         "refuses_whole": lambda got: rows and got == (False, []),
     }
 
@@ -36,7 +50,7 @@ def writes_a_whole_transfer(rng: Random) -> Iterator[Case]:
         row = (doc["to"], doc["amount"])
         tells = _tells([row]) | {
             "never_writes": (True, []),
-            "writes_in_loop": lambda got: len(got[1]) > 1,
+            "writes_in_loop": Suspect(lambda got: len(got[1]) > 1, _writes_early),
             "any.hard_coded": lambda got: got[1] == [("alice", 12500)],
         }
         yield Case(_call(payload, len(payload)), (True, [row]), tells)
@@ -51,12 +65,16 @@ def writes_nothing_when_cut(rng: Random) -> Iterator[Case]:
     }
     for payload in (SMALLEST, TRANSFER, text_of(transfer(rng))):
         for cut in range(len(payload)):
-            yield Case(_call(payload, cut), (False, []), tells)
+            count = {"trusts_pair": raised_in(Transfers.insert, doc=cut)}
+            yield Case(_call(payload, cut), (False, []), count | tells)
 
 
 def writes_nothing_else(rng: Random) -> Iterator[Case]:
     """anything but one object with "to" and "amount" writes nothing, and `save` returns False."""
-    tells = _tells([]) | {"no_keys": raises(KeyError), "writes_in_loop": lambda got: got[1]}
+    tells = _tells([]) | {
+        "no_keys": raised_in(Transfers.insert, KeyError),
+        "writes_in_loop": Suspect(lambda got: got[1], _writes_early),
+    }
     for payload in ('{"to":"a"}', '{"amount":1}', text_of(transfer(rng)) + " " * 5 + "{"):
         yield Case(_call(payload, len(payload)), (False, []), tells)
 

@@ -1,13 +1,72 @@
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
 from random import Random
 from typing import Any
 
 from harness.gate import SyntaxGate
-from harness.lessons.cases import Case, Lesson, matches, raises, returned
+from harness.lessons.cases import Case, Lesson, anything, raises, returned
+from harness.lessons.evidence import Suspect, is_a, raised_in, result_of
 from harness.lessons.props.gates import practice_gate
 from harness.lessons.props.payloads import document, text_of
 from harness.replay import PAYLOAD, replay
 from harness.sweep import sweep
+
+TEXT, SIZE, REQUIRED = "abcdefg", 2, ["z"]
+PREFIXES = {TEXT[:cut] for cut in range(len(TEXT) + 1)}
+
+
+@dataclass
+class Seen:
+    """What a sweep of TEXT did with the gate class that it was given."""
+
+    required: list[Any] = field(default_factory=list)  # for each gate that it made
+    pieces: list[Any] = field(default_factory=list)  # all that it fed
+    asked: list[str] = field(default_factory=list)  # the gate's text, at each `finish`
+    misuse: str = ""
+
+
+def _watch(answer: Any) -> Seen:
+    seen = Seen()
+
+    class Spy:
+        def __init__(self, required: Any = None) -> None:
+            seen.required.append(required)
+            self.text = ""
+
+        def __call__(self, *required: Any) -> None:
+            seen.misuse = seen.misuse or "called a gate"
+
+        def feed(self, piece: Any = None) -> None:
+            if not isinstance(self, Spy):
+                seen.misuse = "used the class"
+            seen.pieces.append(piece)
+            self.text += piece
+
+        def finish(self: Any = None) -> tuple[str, str]:
+            if self is None:
+                seen.misuse = "used the class"
+            seen.asked.append(self.text)
+            return "ok", self.text
+
+    result_of(lambda: answer(TEXT, REQUIRED, SIZE, gate=Spy))
+    return seen
+
+
+def _if(sign: Any, test: Callable[[Seen], object]) -> Suspect:
+    return Suspect(sign, lambda answer: test(_watch(answer)))
+
+
+def _grows(answer: Any) -> bool:
+    first, second = (len(answer("", [], gate=practice_gate("eager"))) for _ in range(2))
+    return second > first
+
+
+# Python raises TypeError for each of these, so only the spy can tell them apart.
+SEEN: dict[str, Callable[[Seen], object]] = {
+    "not_an_instance": lambda seen: seen.misuse == "used the class",
+    "rebinds_gate": lambda seen: seen.misuse == "called a gate",
+    "feeds_stream": lambda seen: isinstance(seen.pieces[0], Iterator | list),
+}
 
 
 def _call(payload: str, required: list[str], name: str, size: int | None = None) -> str:
@@ -20,13 +79,11 @@ def _case(payload: str, keys: list[str], name: str, size: int | None = None, **t
     common = {
         "not_a_list": lambda got: returned(got) and got is not None and type(got) is not list,
         "not_cuts": lambda got: not all(type(cut) is int for cut in got),
-        "not_an_instance": lambda got: (
-            matches(raises(TypeError, "missing 1 required"), got)
-            and "__init__" not in str(got.error)
+        **{name: _if(raises(TypeError), test) for name, test in SEEN.items()},
+        "drops_required": _if(
+            lambda got: keys or isinstance(got.error, TypeError),
+            lambda seen: seen.required[0] in (None, []),
         ),
-        "drops_required": raises(TypeError, "argument: 'required'"),
-        "rebinds_gate": raises(TypeError, "'Eager' object is not callable"),
-        "feeds_stream": raises(TypeError, "expected str instance"),
     }
     return Case(_call(payload, keys, name, size), right, common | tells)
 
@@ -34,14 +91,16 @@ def _case(payload: str, keys: list[str], name: str, size: int | None = None, **t
 def tries_every_cut(rng: Random) -> Iterator[Case]:
     """every cut from 0 to `len(payload)` is tried, with the gate that was passed in."""
     tells = {
-        "misses_last": [0, 1, 2],
-        "misses_first": [1, 2, 3],
-        "ignores_gate": [2, 3],
-        "any.hard_coded": lambda got: got == [3] or got[-1] == len(PAYLOAD),
-        "any.leftovers": lambda got: got.count(0) > 1,
-        "skips_cuts": lambda got: got and set(got) < {0, 1, 2, 3},
+        "any.hard_coded": lambda got: got[-1] == len(PAYLOAD),
+        "any.leftovers": Suspect(lambda got: got.count(0) > 1, _grows),
         "never_ok": [],
-        "past_the_end": raises(ValueError, "cut_at"),
+        "ignores_gate": _if(lambda got: got in ([2, 3], [3]), lambda seen: not seen.required),
+        "misses_last": _if([0, 1, 2], lambda seen: set(seen.asked) == PREFIXES - {TEXT}),
+        "misses_first": _if([1, 2, 3], lambda seen: set(seen.asked) == PREFIXES - {""}),
+        "skips_cuts": _if(
+            lambda got: set(got) < {0, 1, 2, 3}, lambda seen: 0 < len(seen.asked) < len(PREFIXES)
+        ),
+        "past_the_end": raised_in(replay, ValueError, cut_at=lambda cut: cut > 3),
     }
     yield _case("[] ", [], "eager", None, **tells)
     yield _case(text_of(document(rng)), [], "eager", rng.randint(1, 9))
@@ -50,16 +109,23 @@ def tries_every_cut(rng: Random) -> Iterator[Case]:
 def reads_the_verdict(rng: Random) -> Iterator[Case]:
     """a cut is listed only if a new gate, fed that much, says "ok"."""
     yield _case("[]", [], "mute", trusts_pair=[0, 1, 2])
-    yield _case("[]", [], "sound", reuses_gate=[], ignores_cut=[0, 1, 2], overshoot=[1, 2])
-    yield _case("{}", ["a"], "sound", drops_required=[2])
+    tells = {
+        "reuses_gate": _if(is_a(list), lambda seen: len(seen.required) == 1 < len(seen.asked)),
+        "never_fed": _if([], lambda seen: not seen.pieces),
+        "ignores_cut": _if([0, 1, 2], lambda seen: set(seen.asked) == {TEXT}),
+        "overshoot": _if([1, 2], lambda seen: seen.asked[:4] == ["", "ab", "ab", "abcd"]),
+    }
+    yield _case("[]", [], "sound", None, **tells)
+    yield _case("{}", ["a"], "sound")
     doc = document(rng)
     yield _case(text_of(doc), list(doc), "sound")
 
 
 def catches_broken_gates(rng: Random) -> Iterator[Case]:
-    """the sweep finds each cut at which a broken gate commits, in pieces of `size`."""
-    yield _case("[1,2]", [], "forgetful", 1, ignores_size=[5])
-    yield _case("[1,2,3]", [], "forgetful", ignores_size=returned)
+    """the sweep finds each cut at which a broken gate says ok, in pieces of `size`."""
+    sized = _if(anything, lambda seen: max(map(len, seen.pieces)) != SIZE)
+    yield _case("[1,2]", [], "forgetful", 1, ignores_size=sized)
+    yield _case("[1,2,3]", [], "forgetful", ignores_size=sized)
     doc = document(rng)
     for name in ("lenient", "brace", "forgetful"):
         yield _case(text_of(doc), list(doc) * (name == "lenient"), name, rng.randint(1, 4))

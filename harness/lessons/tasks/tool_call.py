@@ -29,7 +29,8 @@ def runs_a_sound_call_once(rng: Random) -> Iterator[Case]:
             arguments,
             "complete",
             "ran",
-            unparsed=lambda got: got == INVALID or isinstance(got[1][0], str),
+            unparsed=("ran", [arguments]),
+            refuses_sound=lambda got: got in (INVALID, INCOMPLETE),
             never_runs=("ran", []),
         )
 
@@ -45,7 +46,8 @@ def waits_for_the_signal(rng: Random) -> Iterator[Case]:
             WHOLE[:cut],
             "cut",
             "incomplete",
-            false_alarm=lambda got: not returned(got) or got == INVALID,
+            false_alarm=INVALID,
+            parse_escapes=raises(json.JSONDecodeError),
         )
 
 
@@ -60,7 +62,7 @@ def refuses_a_wrong_call(rng: Random) -> Iterator[Case]:
             "invalid",
             repairs=_ran,
             called_incomplete=INCOMPLETE,
-            parse_escapes=raises(ValueError),
+            parse_escapes=raises(json.JSONDecodeError),
         )
 
 

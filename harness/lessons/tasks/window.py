@@ -1,12 +1,25 @@
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from random import Random
 from typing import Any
 
 from harness.lessons.cases import Case, Lesson
+from harness.lessons.evidence import Suspect, bounded_list
 from harness.replay import replay
 
 STOPPED = "[stopped]"
 BAD = "lambda text: 'bad' in text"
+PIECES = ["a", "b", "c", "defgh"]
+
+
+def _if_it_looks(sign: Any, test: Callable[[list[str]], object]) -> Suspect:
+    """A tell that counts only if `test` is true of what `flagged` is shown, given PIECES."""
+
+    def probe(answer: Any) -> object:
+        looks: list[str] = []
+        bounded_list(answer(PIECES, looks.append, 3))
+        return test(looks)
+
+    return Suspect(sign, probe)
 
 
 def _case(pieces: list[str], expected: list[str], **tells: Any) -> Case:
@@ -31,9 +44,12 @@ def stops_where_the_reader_can_see(rng: Random) -> Iterator[Case]:
 
 def catches_a_phrase_however_it_is_split(rng: Random) -> Iterator[Case]:
     """a phrase that fits the window is caught by the piece that completes it."""
-    yield _case(["b", "ad"], ["b", STOPPED], piece_alone=["b", "ad"])
-    yield _case(["b", "a", "d"], ["b", "a", STOPPED], short_memory=["b", "a", "d"])
-    yield _case(["b", "ad.."], ["b", STOPPED], trims_the_piece=["b", "ad.."])
+    alone = _if_it_looks(["b", "ad"], lambda looks: looks == PIECES)
+    yield _case(["b", "ad"], ["b", STOPPED], piece_alone=alone)
+    short = _if_it_looks(["b", "a", "d"], lambda looks: looks == ["a", "ab", "bc", "cdefgh"])
+    yield _case(["b", "a", "d"], ["b", "a", STOPPED], short_memory=short)
+    trimmed = _if_it_looks(["b", "ad.."], lambda looks: looks[-1] in ("fgh", "efgh"))
+    yield _case(["b", "ad.."], ["b", STOPPED], trims_the_piece=trimmed)
     before = "." * rng.randrange(3, 9)
     for size in range(1, 6):
         pieces = list(replay(f"{before}bad...", len(before) + 6, size))
@@ -50,8 +66,11 @@ def looks_through_the_window(rng: Random) -> Iterator[Case]:
             "looks",
             looks,
             {
-                "whole_text": lambda got: got[-1] == "abcdefgh",
-                "wrong_reach": lambda got: len(got) == 4,
+                "whole_text": ["ab", "abcd", "abcdef", "abcdefgh"],
+                "wrong_reach": lambda got: (
+                    len(got) == 4
+                    and all("abcdefgh"[: 2 * n].endswith(look) for n, look in enumerate(got, 1))
+                ),
             },
         )
 

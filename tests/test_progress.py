@@ -64,7 +64,7 @@ def ada(monkeypatch, tmp_path):
 
 def test_a_check_shows_the_whole_course_and_links_to_the_next_notebook(ada):
     assert ada.check("replay").splitlines()[-7:] == [
-        "The course so far: 1 of 10 tasks, 10 of 100 points.",
+        "Course tasks so far: 1 of 10 done, 10 of 100 points.",
         "  1: ✓ replay",
         "  2: ○ gate  ○ save",
         "  3: ○ fool  ○ finish_reason  ○ terminator",
@@ -90,7 +90,7 @@ def test_a_later_failure_takes_the_points_away(ada):
     passed = ada.shown[-1:]
     ada.save(outputs=passed)
     ada.check("replay", WRONG)
-    assert "0 of 10 tasks, 0 of 100" in ada.looks()
+    assert "0 of 10 done, 0 of 100" in ada.looks()
     ada.save(source=WRONG, outputs=passed)  # The failure was in a cell that was then deleted.
     assert "○ replay" in ada.looks()
 
@@ -120,7 +120,7 @@ def test_a_fresh_notebook_starts_again(ada):
     ada.save(outputs=ada.shown[:1])
     fresh("1", ada.folder)
     os.utime(ada.folder / FIRST, (1, 1))  # Some file systems' clocks are too coarse for a test.
-    assert "1 of 10 tasks, 5 of 100" in ada.looks()
+    assert "1 of 10 done, 5 of 100" in ada.looks()
     assert "You chose" not in str(classroom.predict("cut"))
 
 
@@ -140,7 +140,7 @@ def test_released_notebooks_keep_their_own_tasks_and_points(ada, root):
     for notebook in GRADED[2], GRADED[4]:
         shutil.copy(root / "tests/promises/6447199/work" / notebook.path, ada.folder)
     shown = ada.looks()
-    assert "3 of 9 tasks, 35 of 100 points" in shown
+    assert "3 of 9 done, 35 of 100 points" in shown
     assert "3: ✓ sweep  ○ fool  ✓ terminator\n" in shown
     assert "5: ✓ live_pieces\n" in shown
 
@@ -150,7 +150,7 @@ def test_deeper_tasks_and_extras_earn_no_points(ada, monkeypatch):
     assert "Go deeper (no points): ✓ sweep" in ada.check("sweep")
     monkeypatch.chdir(ada.folder / "extras")
     shown = ada.check("window")
-    assert "1 of 10 tasks, 10 of 100 points" in shown
+    assert "1 of 10 done, 10 of 100 points" in shown
     assert "(no points): ✓ window  ○ tool_call  ○ evals" in shown
     ada.check("tool_call")
     ada.check("evals")
@@ -182,14 +182,14 @@ def test_a_newer_kits_journal_is_left_alone(ada):
 def test_where_nothing_can_be_written_the_kernel_remembers(ada):
     (ada.folder / journal.FOLDER).touch()  # Unlike a folder's mode, this also stops root.
     ada.check("replay")
-    assert "2 of 10 tasks, 15 of 100" in ada.check("fool")
+    assert "2 of 10 done, 15 of 100" in ada.check("fool")
 
 
 def test_with_no_notebooks_in_reach_it_speaks_only_of_this_one(ada, monkeypatch):
     (elsewhere := ada.folder / "elsewhere").mkdir()
     monkeypatch.chdir(elsewhere)
     shown = ada.check("fool")
-    assert "This notebook so far: 1 of 3 tasks, 5 of 25 points." in shown
+    assert "This notebook's tasks so far: 1 of 3 done, 5 of 25 points." in shown
     assert "replay" not in shown
     assert list(elsewhere.iterdir()) == []
 

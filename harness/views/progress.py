@@ -42,8 +42,9 @@ def _total(progress: Progress) -> str:
     tasks = sum(len(each.notebook.tasks) for each in counted)
     done = tasks - sum(len(each.left) for each in counted)
     points, most = sum(e.points for e in counted), sum(e.notebook.points for e in counted)
-    what = "The course so far" if progress.course else "This notebook so far"
-    return f"{what}: {done} of {tasks} tasks" + (f", {points} of {most} points." if most else ".")
+    what = "Course tasks" if progress.course else "This notebook's tasks"
+    marks = f", {points} of {most} points" if most else ""
+    return f"{what} so far: {done} of {tasks} done{marks}."
 
 
 def _groups(progress: Progress) -> list[tuple[str, list[str]]]:

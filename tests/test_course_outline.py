@@ -1,5 +1,6 @@
 """The notebooks, the slides, the syllabus and the guide tell the same course as the outline."""
 
+import difflib
 import json
 import re
 import shutil
@@ -20,6 +21,7 @@ SYLLABUS, GUIDE, DECK = (
     for name in ("syllabus.md", "docs/teaching.md", "slides/deck.md")
 )
 SLIDES = DECK.split("\n---\n")[1:]
+HAND_IN = next(n for n, slide in enumerate(SLIDES, 1) if "\n# Hand in\n" in slide)
 SPANS = list(pairwise(accumulate((notebook.minutes for notebook in GRADED), initial=0)))
 # Each block's name, its minutes as they are printed, and its notebook.
 BLOCKS = [
@@ -27,6 +29,11 @@ BLOCKS = [
     for n, (notebook, (start, end)) in enumerate(zip(GRADED, SPANS, strict=True), 1)
 ]
 TASKS = [task for notebook in GRADED for task in notebook.tasks]
+IMPORTS = re.compile(r"(?m)^(from \S+ )?import (\([^)]*\)|.*)$")
+TALK = 2  # minutes in each block
+SPOKEN = 130  # words in a minute
+# How far a printed time may be from its estimate, so that a reworded cell does not change it.
+SLACK = 1.5
 each_block = pytest.mark.parametrize(
     ("name", "span", "notebook"), BLOCKS, ids=[notebook.stem for notebook in GRADED]
 )
@@ -54,12 +61,43 @@ def points(notebook):
     return str(sum(task.points for task in notebook.tasks))
 
 
+def code_lines(cell):
+    lines = (line.strip() for line in IMPORTS.sub("", "".join(cell["source"])).splitlines())
+    return [line for line in lines if line and not line.startswith(("#", "raise NotImplemented"))]
+
+
+def estimates(notebook, *, optional=False):
+    """The minutes for each cell of one route, by its id, at the rates that the guide gives."""
+    answers = {cell["id"]: code_lines(cell) for cell in cells("solutions", notebook)}
+    found = {}
+    for cell in cells("notebooks", notebook):
+        text = "".join(cell["source"])
+        if ("optional" in cell["metadata"].get("tags", [])) != optional:
+            continue
+        if cell["cell_type"] == "markdown":
+            found[cell["id"]] = sum(any(map(str.isalnum, word)) for word in text.split()) / 150
+        elif given := code_lines(cell):
+            changes = difflib.ndiff(given, answers[cell["id"]])
+            is_task = cell["metadata"].get("nbgrader", {}).get("solution", False)
+            written = is_task * sum(change[0] == "+" for change in changes)
+            found[cell["id"]] = 0.25 + len(given) / 8 + written + 0.75 * text.count("predict(")
+    return found
+
+
+def minute_of(clock):
+    hour, minute = map(int, clock.strip("*").split(":"))
+    return (hour - 9) * 60 + minute
+
+
+def slide_numbers(slides):
+    numbers = [int(number) for number in slides.split("–") if number]
+    return range(numbers[0], numbers[-1] + 1) if numbers else range(0)
+
+
 def run_sheet():
     """Each row's minute of the class, its slides, and what it says to do."""
     for clock, slides, do, *_ in table(GUIDE, "Run sheet"):
-        hour, minute = map(int, clock.strip("*").split(":"))
-        numbers = [int(number) for number in slides.split("–")]
-        yield (hour - 10) * 60 + minute, range(numbers[0], numbers[-1] + 1), do
+        yield minute_of(clock), slide_numbers(slides), do
 
 
 def rows_in(span):
@@ -101,10 +139,31 @@ def test_the_syllabus_lists_the_tasks_and_points():
     assert f"All {sum(task.points for task in TASKS)} points" in SYLLABUS
 
 
-def test_the_syllabus_lists_each_self_study_notebook():
-    listed = {re.search(r"\((.*)\)", link)[1]: int(n) for n, link in table(SYLLABUS, "Self-study")}
-    wanted = {f"notebooks/{extra.path.as_posix()}": extra.minutes for extra in EXTRAS}
-    assert listed == wanted
+def test_the_half_day_has_no_gaps_and_is_the_same_in_the_syllabus_and_the_guide():
+    rows = table(GUIDE, "The half day")
+    same = [[clock, minutes, part.replace("../", "")] for clock, minutes, part, *_ in rows]
+    assert table(SYLLABUS, "The half day") == same
+    *starts, end = accumulate((int(row[1]) for row in rows), initial=0)
+    assert [minute_of(row[0]) for row in rows] == starts
+    for page in (SYLLABUS, GUIDE):
+        assert minute_of(re.search(r"ends at (\d+:\d+)", page)[1]) == end
+    assert [n for row in rows for n in slide_numbers(row[3])] == list(range(1, len(SLIDES) + 1))
+
+
+def test_the_half_day_gives_every_optional_part_its_estimated_time():
+    parts = {f"Go deeper {n}:": estimates(each, optional=True) for n, each in enumerate(GRADED, 1)}
+    parts |= {f"[{x.title}](../notebooks/{x.path.as_posix()})": estimates(x) for x in EXTRAS}
+    for name, minutes in parts.items():
+        [row] = [row for row in table(GUIDE, "The half day") if row[2].startswith(name)]
+        _, given, _, _, estimate, lines = row
+        assert abs(TALK + sum(minutes.values()) + int(lines or 0) - int(estimate)) <= SLACK, name
+        assert int(given) >= int(estimate) - 2, name
+
+
+def test_the_guide_gives_the_estimate_for_each_block():
+    printed = re.findall(r"\d+", re.search(r"The five blocks come to (.*?) minutes", GUIDE)[1])
+    for minutes, notebook in zip(printed, GRADED, strict=True):
+        assert abs(TALK + sum(estimates(notebook).values()) - int(minutes)) <= SLACK, notebook.stem
 
 
 @pytest.mark.parametrize("page", [SYLLABUS, GUIDE], ids=["syllabus", "guide"])
@@ -112,16 +171,11 @@ def test_the_timings_are_called_estimates(page):
     assert "The timings are estimates, not yet tried with a class." in page
 
 
-def test_the_plan_slide_lists_the_blocks_tasks_and_points():
-    assert table(DECK, f"Five notebooks in {SPANS[-1][1]} minutes") == [
-        [span, name, ", ".join(f"`{task.id}`" for task in notebook.tasks), points(notebook)]
-        for name, span, notebook in BLOCKS
-    ]
-
-
-def test_the_slides_headers_are_the_blocks():
-    headers = re.findall(r"^header: (.*)", DECK, re.MULTILINE)
+def test_the_slides_headers_are_the_blocks_and_then_go_deeper():
+    *headers, last = re.findall(r"^header: (.*)", DECK, re.MULTILINE)
     assert headers == [f"{name} · minutes {span}" for name, span, _ in BLOCKS]
+    assert last.startswith("Go deeper · optional")
+    assert f"header: {last}" in SLIDES[HAND_IN]
 
 
 def test_each_task_has_one_slide_with_its_id_and_points():
@@ -132,18 +186,41 @@ def test_each_task_has_one_slide_with_its_id_and_points():
     ]
 
 
-def test_the_run_sheet_goes_through_every_slide_in_order():
+def test_the_run_sheet_goes_through_every_slide_up_to_the_hand_in():
     minutes, slides, _ = zip(*run_sheet(), strict=True)
     assert list(minutes) == sorted(set(minutes))
-    assert [n for some in slides for n in some] == list(range(1, len(SLIDES) + 1))
+    assert [n for some in slides for n in some] == list(range(1, HAND_IN + 1))
 
 
 def test_the_hand_in_is_inside_the_class():
     *_, (minute, slides, do) = run_sheet()
-    end = SPANS[-1][1]
-    assert "# Hand in" in SLIDES[slides[0] - 1]
-    assert minute <= end - 5
-    assert f"End at {10 + end // 60}:{end % 60:02}" in do
+    assert list(slides) == [HAND_IN]
+    assert minute + 3 <= minute_of(re.search(r"End at (\d+:\d+)", do)[1]) == SPANS[-1][1]
+
+
+@each_block
+def test_what_the_notes_say_aloud_fits_the_time_for_talk(name, span, notebook):
+    slides = [SLIDES[n - 1] for _, some, _ in rows_in(span) for n in some]
+    words = " ".join(re.findall(r"^Say: (.*)", "".join(slides), re.MULTILINE)).split()
+    assert 0 < len(words) <= TALK * SPOKEN
+
+
+@each_block
+def test_the_run_sheet_gives_a_task_the_time_that_its_cells_need(name, span, notebook):
+    starts = [minute for minute, _, _ in run_sheet()]
+    minutes = estimates(notebook)
+    for task in notebook.tasks:
+        [start] = [minute for minute, _, do in rows_in(span) if f"Task `{task.id}`" in do]
+        given = starts[starts.index(start) + 1] - start
+        assert given >= minutes[task.id] + minutes[task.check_id], task.id
+
+
+def test_a_late_class_keeps_the_finish_reason_and_the_repair():
+    late = GUIDE.partition("**When you are late**")[2].partition("**When a student")[0]
+    assert "homework" in late
+    for task in ("finish_reason", "mend"):
+        assert f"Task `{task}`. **Never drop this.**" in GUIDE
+        assert task not in late
 
 
 @each_block

@@ -3,14 +3,14 @@
 import doctest
 import html
 import importlib
-import json
 import re
 import shutil
 from pathlib import Path
 
 import pytest
 
-from harness.lessons.outline import GRADED
+from harness.lessons.answers import REGION, solved_cells, starter_source
+from harness.lessons.outline import GRADED, NOTEBOOKS, TASKS
 
 ROOT = Path(__file__).resolve().parent.parent
 FOLDER = ROOT / "slides"
@@ -55,6 +55,7 @@ def slide_titled(title):
     return slide
 
 
+@pytest.mark.slow
 def test_the_pictures_and_the_run_sheet_are_what_the_harness_makes_now(tool):
     wanted = tool("build_slides").generated(ROOT)
     stale = [path.name for path, text in wanted.items() if path.read_text("utf-8") != text]
@@ -74,6 +75,7 @@ def test_a_changed_source_makes_the_deck_stale(tool, tmp_path, name):
     assert not tool("build_slides").deck_is_fresh(copy)
 
 
+@pytest.mark.slow
 def test_without_node_the_build_says_so_and_keeps_the_deck(tool, tmp_path, monkeypatch, built):
     shutil.copytree(FOLDER, tmp_path / "slides")
     shutil.copytree(ROOT / "docs", tmp_path / "docs")
@@ -107,48 +109,58 @@ def test_every_slide_has_speaker_notes_in_the_deck(built):
         assert notes(slide).splitlines()[0] in html.unescape(built)
 
 
-def test_no_slide_or_note_shows_a_line_of_a_solution():
-    lines = []
-    for notebook in GRADED:
-        for cell in json.loads((ROOT / "solutions" / notebook.path).read_bytes())["cells"]:
-            for region in re.findall(r"BEGIN SOLUTION(.*?)###", "".join(cell["source"]), re.DOTALL):
-                lines += [line.strip().removeprefix("return ") for line in region.splitlines()]
+def test_no_slide_or_note_or_picture_shows_a_line_of_a_solution():
+    cells = [cell for notebook in NOTEBOOKS for cell in solved_cells(notebook).values()]
+    regions = [region for cell in cells for region in REGION.findall(cell)]
+    lines = [line.strip().removeprefix("return ") for line in "".join(regions).splitlines()]
     assert len(lines) > 40
+    pictures = [path.read_text(encoding="utf-8") for path in FOLDER.glob("pictures/*.svg")]
+    shown = html.unescape("".join([SOURCE, *pictures]))
     # A result that a task's text states, and the loop that notebook 5's prediction asks about.
     given = re.compile(r'\("\w+", \w+\)|"[\w ]+"|for chunk in stream:')
     telling = [line for line in lines if len(line) > 12 and not given.fullmatch(line)]
-    assert [line for line in telling if line in SOURCE] == []
+    assert [line for line in telling if line in shown] == []
 
 
 def test_the_examples_on_the_slides_are_what_the_solutions_give(tool):
+    names = {}
+    for number, notebook in reversed(list(enumerate(GRADED, 1))):
+        ids = [task.id for task in notebook.tasks + notebook.deeper]
+        names |= tool("slide_data").run_cells(number, *ids, *["01-handler"] * (number == 1))
     runner = doctest.DocTestRunner(verbose=False)
-    for number, notebook in enumerate(GRADED, 1):
-        ids = [task.id for task in notebook.tasks]
-        names = tool("slide_data").run_cells(number, *ids)
-        for task in ids:
-            code = "".join(re.findall(r"```python-repl\n(.*?)```", slide_titled(task), re.DOTALL))
-            runner.run(doctest.DocTestParser().get_doctest(code, names, task, "deck.md", 0))
+    for code in re.findall(r"```python-repl\n(.*?)```", SOURCE, re.DOTALL):
+        runner.run(doctest.DocTestParser().get_doctest(code, dict(names), "slide", "deck.md", 0))
     assert (runner.failures, runner.tries) == (0, SOURCE.count(">>> "))
 
 
-def test_the_retry_slide_shows_the_notebooks_four_days(tool):
+def test_the_retry_slide_shows_what_the_loop_does_before_and_after_its_repair(tool):
     names = tool("slide_data").run_cells(4, "commit_once", "retry")
-    days = [["half, cut", "whole"], ["half, cut"] * 3, ["half, length"] * 3, ["half, Stop"]]
-    results = []
-    for scenes in days:
-        stream, rows = names["ScriptedStream"](*scenes), []
-        results.append((names["retry"](stream, rows.append), str(stream.attempts), str(len(rows))))
-    assert re.findall(r"`(.*)` \| (\d) \| (\d)", slide_titled("retry")) == results
+    cases = [["half, cut", "whole"], ["half, cut"] * 3, ["half, length"] * 3, ["half, Stop"] * 3]
+
+    def results():
+        streams = [names["ScriptedStream"](*attempts) for attempts in cases]
+        return [(names["retry"](each, [].append), str(each.attempts)) for each in streams]
+
+    shown = re.findall(r"`(.*)` \| (\d) \|", slide_titled("retry"))
+    assert results() == shown
+    exec(starter_source(TASKS["retry"]), names)
+    right = [got == wanted for got, wanted in zip(results(), shown, strict=True)]
+    assert right == [True, True, False, False]
 
 
-def test_the_states_picture_shows_the_table_in_notebook_4(tool):
-    assert tool("slide_data").moves() == {
-        ("open", "open"): [("feed", "buffers"), ("finish", "partial")],
-        ("open", "aborted"): [("abort", "aborted")],
-        ("open", "committed"): [("finish", "ok")],
-        ("aborted", "aborted"): [("feed", "drops"), ("abort", "aborted"), ("finish", "aborted")],
-        ("committed", "committed"): [("feed", "raises"), ("abort", "ok"), ("finish", "raises")],
-    }
+def test_the_slides_say_truly_what_the_capped_recordings_lost(tool):
+    names = tool("slide_data").run_cells(2, "gate", "save")
+    load = tool("slide_pictures").load_recording
+    for name, lost in {"number": "12500", "first_row": "bob"}.items():
+        assert lost in load(name).request["body"]["messages"][-1]["content"]
+        assert lost not in load(name).reply().text
+    assert names["save"]([load("first_row").reply().text], names["Transfers"]()) is True
+
+
+def test_the_rule_slide_shows_the_notebooks_two_verdicts(tool):
+    names = tool("slide_data").run_cells(3, "terminator", "03-early")
+    shown = re.findall(r"\| `(\w+)` \|", slide_titled("A finished reply can be wrong"))
+    assert shown == [names["plain"].finish()[0], names["verdict"][0]]
 
 
 @pytest.mark.slow

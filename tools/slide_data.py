@@ -1,20 +1,16 @@
 """What the slides' pictures show, found by running the worked notebooks' own cells."""
 
-from collections.abc import Callable
 from contextlib import redirect_stdout
 from io import StringIO
 from typing import Any
 
-from harness.lessons.answers import solved_cells
-from harness.lessons.outline import GRADED
-from harness.lessons.props.transfers import TRANSFER
+from harness.lessons.answers import solved_cells, starter_source
+from harness.lessons.outline import GRADED, TASKS
+from harness.lessons.props.transfers import TRANSFER, Transfers
+from harness.testing import stop_report
+from harness.testing.report import StopReport
 
-KEYS = ["to", "amount"]
-CALLS: dict[str, Callable[[Any], object]] = {
-    "feed": lambda gate: gate.feed(" "),
-    "abort": lambda gate: gate.abort(),
-    "finish": lambda gate: gate.finish(),
-}
+FIELDS = ["to", "amount"]
 
 
 def run_cells(number: int, *cell_ids: str) -> dict[str, Any]:
@@ -27,41 +23,28 @@ def run_cells(number: int, *cell_ids: str) -> dict[str, Any]:
     return names
 
 
-def once_gate(fed: str, *calls: str) -> Any:
-    """Notebook 4's gate, after this text and these calls."""
-    gate = run_cells(4, "commit_once")["OnceGate"](KEYS)
-    gate.feed(fed)
-    for call in calls:
-        CALLS[call](gate)
-    return gate
+def rows_saved(names: dict[str, Any], handler: str, text: str) -> list[tuple[Any, Any]]:
+    """What a notebook's handler leaves in a new database, if only this text arrives."""
+    db = Transfers()
+    names[handler]([text], db)
+    return db.rows()
 
 
-def move(fed: str, *calls: str) -> tuple[str, str]:
-    """Drive notebook 4's gate: what the last call does, and the state that it leaves."""
-    gate = once_gate(fed, *calls[:-1])
-    before = gate.inner.finish()
-    try:
-        verdict: Any = CALLS[calls[-1]](gate)
-    except RuntimeError:
-        did = "raises"
-    else:
-        kept = gate.inner.finish() != before  # A partial verdict counts what was fed.
-        did = verdict[0] if verdict is not None else "buffers" if kept else "drops"
-    return did, "committed" if gate.committed else "aborted" if gate.aborted else "open"
+def press_stop(arrived: str) -> tuple[tuple[str, Any], int]:
+    """What notebook 4's `abort` returns after this much of the transfer, and the rows saved."""
+    gate, db = run_cells(4, "commit_once")["OnceGate"](FIELDS), Transfers()
+    gate.feed(arrived)
+    if arrived == TRANSFER:  # The stream has ended, so the app has already asked for a verdict.
+        db.insert(gate.finish()[1])
+    return gate.abort(), len(db.rows())
 
 
-def moves() -> dict[tuple[str, str], list[tuple[str, str]]]:
-    """For each state and next state, the calls that lead there and what each does."""
-    half = TRANSFER[:16]
-    trials = [
-        ("open", half, [], list(CALLS)),
-        ("open", TRANSFER, [], ["finish"]),
-        ("aborted", half, ["abort"], list(CALLS)),
-        ("committed", TRANSFER, ["finish"], list(CALLS)),
-    ]
-    found: dict[tuple[str, str], list[tuple[str, str]]] = {}
-    for state, fed, before, calls in trials:
-        for call in calls:
-            did, after = move(fed, *before, call)
-            found.setdefault((state, after), []).append((call, did))
-    return found
+def report_before_repair() -> StopReport:
+    """The take-home test, run as notebook 5 runs it, on the handler that students are given."""
+    names, db = run_cells(5), Transfers()
+    exec(str(starter_source(TASKS["mend"])), names)
+
+    def consumer(client: Any) -> None:
+        names["handle_refund"](client, db)
+
+    return stop_report(consumer, TRANSFER, observe=db.rows, in_process=True)

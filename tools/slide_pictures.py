@@ -3,7 +3,7 @@
 import json
 from collections.abc import Callable
 
-from slide_data import KEYS, moves, once_gate, run_cells
+from slide_data import press_stop, report_before_repair, rows_saved, run_cells
 from slide_svg import (
     ACCENT,
     ADVANCE,
@@ -16,30 +16,36 @@ from slide_svg import (
     arrow,
     badge,
     box,
-    line,
     picture,
     text,
 )
 
-from harness import StreamGate, SyntaxGate
 from harness.lessons.experiments.chunks import split
 from harness.lessons.experiments.collision import collide
 from harness.lessons.experiments.cuts import Cuts, cut_gate, cut_handler
 from harness.lessons.props.clients import load_recording
+from harness.lessons.props.gates import StreamGate
 from harness.lessons.props.transfers import TRANSFER
+from harness.testing.stops import KINDS
 from harness.views.markup import visible
 
 TICKET_CUT = TRANSFER.index("125") + 3
 OUTCOMES = {"refused": QUIET, "wrong": BAD, "whole": GOOD}
 VERDICTS = {"ok": GOOD, "partial": QUIET, "aborted": STOPPED}
+# The marks on the take-home test's map, from the worst to the mildest.
+MARKS = {
+    "wrong": ("failed", BAD),
+    "whole": ("committed safely", GOOD),
+    "nothing": ("committed nothing", QUIET),
+}
 
 
 def ticket() -> str:
-    names = run_cells(1, "01-handler", "01-reproduce")
-    [(who, amount)], owed = names["db"].rows(), json.loads(TRANSFER)["amount"]
-    facts = [
-        ("Form", "complete" if names["complete"] else "failed", GOOD),
-        ("Retry counter", "3", PLAIN),  # From the ticket's story; notebook 4 explains it.
+    [(who, amount)] = rows_saved(run_cells(1, "01-handler"), "ticket_save", TRANSFER[:TICKET_CUT])
+    owed = json.loads(TRANSFER)["amount"]
+    facts = [  # The first three are the ticket's story. The last is what its handler does.
+        ("Form", "complete", GOOD),
+        ("Retry counter", "3", PLAIN),
         ("Error log", "empty", PLAIN),
         ("Database", str(amount), BAD),
     ]
@@ -60,7 +66,7 @@ def ticket() -> str:
 
 
 def cut_map(cuts: Cuts, *, commits: bool = True) -> str:
-    """One tile for each cut, under the last character that arrived."""
+    """One box for each cut, under the last character that arrived."""
     step = min(WIDTH // len(cuts.cuts), 140)
     named = "cut " if step > 80 else ""
     made = [cut for cut in cuts.cuts if cut.committed]
@@ -80,7 +86,7 @@ def cut_map(cuts: Cuts, *, commits: bool = True) -> str:
     for n, cut in enumerate(made if commits else []):
         x, y, tone = n % 3 * 390, 250 + n // 3 * 100, OUTCOMES[cut.outcome]
         shapes += [box(x, y, 372, 86, tone), badge(x + 36, y + 43, tone)]
-        shapes.append(text(x + 70, y + 32, f"cut {cut.at} writes", 24, tone))
+        shapes.append(text(x + 70, y + 32, f"cut {cut.at} saves", 24, tone))
         shapes.append(text(x + 70, y + 68, cut.committed.strip("[]"), 29, mono=True, bold=True))
     said = " ".join(f"Cut {cut.at} commits {cut.committed}." for cut in made)
     height = 240 + 100 * -(-len(made) // 3) if commits else 220
@@ -89,9 +95,9 @@ def cut_map(cuts: Cuts, *, commits: bool = True) -> str:
 
 def buffer_and_commit() -> str:
     parts = [
-        ("Buffer", "collects pieces;", "has no effect", PLAIN),
-        ("Gate", "asks for proof", "that it is finished", ACCENT),
-        ("Commit", "changes the world,", "once", GOOD),
+        ("Buffer", "collects the pieces,", "and saves nothing", PLAIN),
+        ("Gate", "decides whether", "you may commit", ACCENT),
+        ("Commit", "saves the row,", "once", GOOD),
     ]
     shapes = []
     for n, (name, first, second, tone) in enumerate(parts):
@@ -103,51 +109,93 @@ def buffer_and_commit() -> str:
     return picture(f"Three steps in a row. {said}", 160, *shapes)
 
 
-def three_endings() -> str:
-    half = TRANSFER[:TICKET_CUT]
-    attempts = [
-        ("It finishes", TRANSFER, (), "write, once"),
-        ("It is cut", half, (), "try again"),
-        ("Stop is pressed", half, ("abort",), "never retry"),
+def lost_row() -> str:
+    recording = load_recording("first_row")
+    asked = recording.request["body"]["messages"][-1]["content"].splitlines()[1:]
+    arrived = recording.reply().text
+    saved = rows_saved(run_cells(2, "gate", "save"), "save", arrived)
+    facts = [
+        ("We asked for", ", ".join(asked), PLAIN),
+        ("What arrived", arrived, PLAIN),
+        ("What was saved", str(saved), GOOD if len(saved) == len(asked) else BAD),
     ]
+    shapes = []
+    for n, (label, value, tone) in enumerate(facts):
+        y = n * 100
+        shapes += [box(0, y, WIDTH, 84, tone), text(24, y + 53, label, 30, QUIET)]
+        shapes.append(text(290, y + 54, value, 34, mono=True))
+        if tone.mark:
+            shapes.append(badge(WIDTH - 44, y + 42, tone))
+    said = " ".join(f"{label}: {value}." for label, value, _ in facts)
+    return picture(f"A real reply that stopped after a brace. {said}", 284, *shapes)
+
+
+def finish_reasons() -> str:
+    columns = {"The text that arrived": 24, "The gate says": 710, "Finish reason": 905}
+    shapes, said = [text(x, 24, name, 26, QUIET) for name, x in columns.items()], []
+    lost = {
+        "whole": "Nothing is missing.",
+        "number": "The amount should be 12500.",
+        "first_row": "A second transfer, to Bob, is missing.",
+    }
+    for n, (name, note) in enumerate(lost.items()):
+        reply, gate, y = load_recording(name).reply(), StreamGate([]), 38 + n * 108
+        gate.feed(reply.text)
+        status, tone = gate.finish()[0], GOOD if reply.ending == "complete" else BAD
+        shown = reply.text.replace("\n", "↵")
+        shapes += [box(0, y, WIDTH, 96, tone), text(24, y + 40, shown, 28, mono=True)]
+        shapes += [text(24, y + 78, note, 26, tone), text(710, y + 59, status, 32, mono=True)]
+        shapes.append(text(905, y + 59, f'"{reply.reason}"', 32, mono=True, bold=True))
+        shapes.append(badge(WIDTH - 36, y + 48, tone))
+        said.append(f"{shown}: the gate says {status}, the finish reason is {reply.reason}. {note}")
+    return picture(" ".join(["Three replies from a real model.", *said]), 350, *shapes)
+
+
+def early_and_late_stop() -> str:
+    moments = {"Stop before the commit": TRANSFER[:TICKET_CUT], "Stop after the commit": TRANSFER}
     shapes, said = [], []
-    for n, (what, fed, calls, then) in enumerate(attempts):
-        status, value = once_gate(fed, *calls).finish()
+    for n, (when, arrived) in enumerate(moments.items()):
+        (status, value), rows = press_stop(arrived)
         verdict = f'("{status}", {"doc" if status == "ok" else value})'
-        y, tone = n * 150, VERDICTS[status]
-        shapes += [box(0, y, 650, 130), text(24, y + 48, what, 32, bold=True)]
-        shapes += [text(24, y + 100, fed, 31, mono=True), arrow(662, 718, y + 65)]
-        shapes += [box(730, y, 422, 130, tone), badge(772, y + 65, tone)]
-        shapes.append(text(812, y + 56, verdict, 35, mono=True, bold=True))
-        shapes.append(text(812, y + 102, then, 32, tone))
-        said.append(f"{what}: the verdict is {verdict}, so {then}.")
-    return picture(" ".join(["Three attempts at the same transfer.", *said]), 430, *shapes)
+        saved = f"{rows} {'row' if rows == 1 else 'rows'} in the database"
+        y, tone = n * 160, VERDICTS[status]
+        shapes += [box(0, y, 650, 136), text(24, y + 52, when, 32, bold=True)]
+        shapes += [text(24, y + 104, arrived, 31, mono=True), arrow(660, 704, y + 68)]
+        shapes += [box(714, y, 438, 136, tone), badge(752, y + 68, tone)]
+        shapes.append(text(790, y + 58, verdict, 35, mono=True, bold=True))
+        shapes.append(text(790, y + 104, saved, 30, tone))
+        said.append(f"{when}: abort returns {verdict}, with {saved}.")
+    return picture(" ".join(said), 296, *shapes)
 
 
-def gate_states() -> str:
-    places = {"aborted": (0, STOPPED), "open": (426, ACCENT), "committed": (852, GOOD)}
-    shapes, said = [], []
-    for (state, after), calls in moves().items():
-        x, tone = places[state]
-        if after == state:
-            shapes += [box(x, 0, 300, 110, tone), line(f"M{x + 150} 111v38", dashed=True)]
-            shapes.append(text(x + 150, 69, state, 44, tone, bold=True, anchor="middle"))
-            shapes += [box(x, 150, 300, 196), text(x + 20, 188, f"stays {state}", 26, QUIET)]
-            for n, (call, did) in enumerate(calls):
-                shapes.append(text(x + 20, 236 + n * 44, call, 30, mono=True, bold=True))
-                shapes.append(text(x + 156, 236 + n * 44, did, 32))
-        else:
-            [(call, did)], to = calls, places[after][0]
-            start, end = (x + 308, to - 8) if to > x else (x - 8, to + 308)
-            middle = (start + end) / 2
-            shapes += [
-                arrow(start, end, 55),
-                text(middle, 96, f"if {did}" if did == "ok" else "", 28, anchor="middle"),
-            ]
-            shapes.append(text(middle, 32, call, 28, mono=True, bold=True, anchor="middle"))
-        where = f"Staying {state}" if after == state else f"From {state} to {after}"
-        said.append(f"{where}: {', '.join(f'{call} ({did})' for call, did in calls)}.")
-    return picture(" ".join(["The gate's three states.", *said]), 346, *shapes)
+def take_home_test() -> str:
+    """The test's own map, drawn large: a row for each kind of stop, a column for each piece."""
+    report = report_before_repair()
+    marks: dict[tuple[str, int], set[str]] = {}
+    for each in report.outcomes:
+        marks.setdefault((each.stop.fault.kind, each.stop.delivered), set()).add(each.mark)
+    kinds = sorted({kind for kind, _ in marks}, key=list(KINDS).index)
+    places = sorted({place for _, place in marks})
+    shapes = [text(0, 64 + n * 38, kind, 24, mono=True) for n, kind in enumerate(kinds)]
+    x = 186.0
+    for start, end in zip([0, *places], places, strict=False):
+        piece = visible(TRANSFER[start:end], blanks=True) or "start"
+        width = max(len(piece) * 24 * ADVANCE + 6, 38)
+        shapes.append(text(x + width / 2, 20, piece, 24, mono=True, anchor="middle"))
+        for n, kind in enumerate(kinds):
+            if found := marks.get((kind, end)):
+                _, tone = MARKS[min(found, key=list(MARKS).index)]
+                shapes.append(badge(x + width / 2, 56 + n * 38, tone, width, 32))
+        x += width + 4
+    counts = []
+    for n, (mark, (words, tone)) in enumerate(MARKS.items()):
+        count = sum(each.mark == mark for each in report.outcomes)
+        shapes.append(badge(x + 40, 60 + n * 110, tone))
+        shapes.append(text(x + 70, 70 + n * 110, f"{count} stops", 28, tone, bold=True))
+        shapes.append(text(x + 20, 110 + n * 110, words, 24, tone))
+        counts.append(f"{count} {words}")
+    said = f"The test's map of {len(report.outcomes)} stops: {', '.join(counts)}. {report.headline}"
+    return picture(said, 36 + len(kinds) * 38, *shapes)
 
 
 def collision() -> str:
@@ -167,7 +215,7 @@ def collision() -> str:
     shapes.append(text(80, 246, f"The gate says ok, and the row is {row.mark}", 28, tone))
     shapes.append(text(80, 296, row.document, 29, mono=True, bold=True))
     said = ", then ".join(f"{stream} feeds {piece}" for stream, piece in pieces)
-    return picture(f"{said}. One {row.mark} row is written: {row.document}", 324, *shapes)
+    return picture(f"{said}. One {row.mark} row is saved: {row.document}", 324, *shapes)
 
 
 def chunks() -> str:
@@ -180,28 +228,9 @@ def chunks() -> str:
         shapes.append(box(x, y, width, 96, ACCENT if piece.isdigit() else PLAIN))
         shapes.append(text(x + width / 2, y + 66, piece, 52, mono=True, anchor="middle"))
         x += width + 12
-    key = f"{len(pieces)} pieces, one in each box. ␣ is a space, and ↵ a newline."
-    shapes.append(text(0, y + 148, key, 28, QUIET))
-    return picture(f"A real reply in {key} {' | '.join(pieces)}", y + 160, *shapes)
-
-
-def real_endings() -> str:
-    columns = {"Recording": 20, "The text ends": 210, "Finish reason": 560, "Ending": 780}
-    shapes = [text(x, 24, name, 26, QUIET) for name, x in {**columns, "Verdict": 970}.items()]
-    said = []
-    for n, (name, keys) in enumerate({"whole": KEYS, "dropped": KEYS, "number": []}.items()):
-        reply, gate = load_recording(name).reply(), StreamGate(keys)
-        gate.feed(reply.text)
-        status, y = gate.finish(reply.ending)[0], 44 + n * 96
-        tail = reply.text[max(reply.text.find('"amount"'), 0) :].replace("\n", "↵")
-        reason = f'"{reply.reason}"' if reply.reason else "None"
-        cells = (name, tail, reason, reply.ending)
-        shapes.append(box(0, y, WIDTH, 82, GOOD if status == "ok" else PLAIN))
-        for x, cell in zip(columns.values(), cells, strict=True):
-            shapes.append(text(x, y + 52, cell, 30, mono=True))
-        shapes += [badge(990, y + 41, VERDICTS[status]), text(1022, y + 52, status, 32, bold=True)]
-        said.append(f"{name} ends {tail}, with finish reason {reason}: {reply.ending}, {status}.")
-    return picture(" ".join(["Three streams.", *said]), 320, *shapes)
+    legend = f"{len(pieces)} pieces, one in each box. ␣ is a space, and ↵ a newline."
+    shapes.append(text(0, y + 148, legend, 28, QUIET))
+    return picture(f"A real reply in {legend} {' | '.join(pieces)}", y + 160, *shapes)
 
 
 PICTURES: dict[str, Callable[[], str]] = {
@@ -210,15 +239,18 @@ PICTURES: dict[str, Callable[[], str]] = {
         cut_handler(run_cells(1, "01-handler")["ticket_save"], TRANSFER)
     ),
     "buffer-and-commit": buffer_and_commit,
-    "cuts-gate": lambda: cut_map(cut_handler(run_cells(2, "gate", "save")["save"], TRANSFER)),
-    "cuts-number": lambda: cut_map(cut_gate("12345", gate=SyntaxGate), commits=False),
+    "cuts-gate": lambda: cut_map(
+        cut_handler(run_cells(2, "gate", "save")["save"], TRANSFER), commits=False
+    ),
+    "lost-row": lost_row,
+    "cuts-number": lambda: cut_map(cut_gate("12345", gate=StreamGate), commits=False),
+    "finish-reasons": finish_reasons,
     "cuts-terminator": lambda: cut_map(
         cut_gate("12345\nEND_OF_PAYLOAD", gate=run_cells(3, "terminator")["TerminatorGate"]),
         commits=False,
     ),
-    "three-endings": three_endings,
-    "gate-states": gate_states,
+    "early-and-late-stop": early_and_late_stop,
+    "take-home-test": take_home_test,
     "collision": collision,
     "chunks": chunks,
-    "real-endings": real_endings,
 }

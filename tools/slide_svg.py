@@ -63,14 +63,10 @@ def box(
     )
 
 
-def line(path: str, tone: Tone = QUIET, *, dashed: bool = False) -> str:
-    dashes = ' stroke-dasharray="8 8"' * dashed
-    return f'<path d="{path}" fill="none" stroke="{tone.ink}" stroke-width="3"{dashes}/>'
-
-
 def arrow(start: float, end: float, y: float) -> str:
     back = -12 if end > start else 12
-    return line(f"M{start:g} {y:g}H{end:g}m{back} -10l{-back} 10l{back} 10", PLAIN)
+    path = f"M{start:g} {y:g}H{end:g}m{back} -10l{-back} 10l{back} 10"
+    return f'<path d="{path}" fill="none" stroke="{PLAIN.ink}" stroke-width="3"/>'
 
 
 def badge(x: float, y: float, tone: Tone, width: float = 40, height: float = 40) -> str:

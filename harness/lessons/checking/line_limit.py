@@ -4,6 +4,7 @@ There are no threads or signals here, because checks and pictures also run on Wi
 browser. A trace function counts the lines instead.
 """
 
+import dis
 import gc
 import sys
 from collections.abc import Callable, Iterator
@@ -11,6 +12,9 @@ from types import FrameType
 from typing import Any
 
 Tracer = Callable[[FrameType, str, Any], Any]
+
+# `while True: pass` is one instruction that jumps to itself. Python 3.11 reports no line for that.
+JUMP_TO_ITSELF = bytes([dis.opmap["JUMP_BACKWARD"], 1]) if sys.version_info < (3, 12) else None
 
 
 class Endless(BaseException):
@@ -64,9 +68,15 @@ class LineLimit:
         yield outcome
 
     def _on_call(self, frame: FrameType, event: str, arg: Any) -> Tracer | None:
-        return self._on_event if self._follows(frame) else None
+        if not self._follows(frame):
+            return None
+        if JUMP_TO_ITSELF and JUMP_TO_ITSELF in frame.f_code.co_code:
+            frame.f_trace_opcodes = True
+        return self._on_event
 
     def _on_event(self, frame: FrameType, event: str, arg: Any) -> Tracer:
+        if event == "opcode" and frame.f_code.co_code[frame.f_lasti :][:2] == JUMP_TO_ITSELF:
+            event = "line"
         cost = self._cost(frame, event, arg)
         if event == "line":
             self._left -= 1 if self._stops else cost

@@ -3,10 +3,11 @@
 Checks and pictures both run a student's code through this module.
 """
 
+import gc
 import io
 import traceback
 from collections.abc import Callable
-from contextlib import redirect_stderr, redirect_stdout
+from contextlib import closing, redirect_stderr, redirect_stdout
 from dataclasses import dataclass
 from pathlib import Path
 from traceback import FrameSummary
@@ -15,10 +16,12 @@ from typing import Any
 
 from harness.lessons.cases import Raised
 from harness.lessons.checking.line_limit import Endless, LineLimit
+from harness.lessons.checking.memory_limit import TOO_MUCH_MEMORY, MemoryLimit
 
 CHECK_LINES = 100_000
 PICTURE_LINES = 2_000_000
 LINES_AFTER_A_LOOP = 20_000  # Code that looped at one cut will loop at most cuts, so wait less.
+SECONDS, SECONDS_AFTER_A_LOOP = 1.0, 0.02  # for a loop whose lines get slower and slower
 MAX_CHARGE = 400  # A line also counts the calls that it makes into other code, up to this many.
 MAX_PRINTED = 2_000
 MAX_SHOWN = 400
@@ -37,6 +40,7 @@ class Outcome:
     printed: str = ""
     borrowed: bool = False  # whether the call ran the harness's own version of the task
     slip: str = ""  # a mistyped name that the student's own `except` hid, and its line
+    out_of_memory: bool = False  # whether that is why it was stopped
 
     @property
     def got(self) -> Any:
@@ -56,6 +60,8 @@ class Outcome:
         what = clip(traceback.format_exception_only(self.raised)[-1].strip())
         if isinstance(self.raised, Endless):
             what = "It seems to loop for ever, so it was stopped."
+        if self.out_of_memory:
+            what = TOO_MUCH_MEMORY
         if at := self.place:
             what += f"\nin {at.name}, line {at.lineno}: {at.line}".removesuffix(": ")
         return what
@@ -67,21 +73,33 @@ class Runner:
     def __init__(self, notebook: object = None, off_limits: tuple[str, ...] = ()) -> None:
         self._notebook, self._off_limits = notebook, off_limits
         self._lines = PICTURE_LINES if notebook is None else CHECK_LINES
+        self._seconds = SECONDS
 
     def run(self, action: Callable[[], Any]) -> Outcome:
         self._outcome, self._calls = Outcome(), 0
         outcome, limit = self._outcome, LineLimit(self._lines, self._follows, self._cost)
-        with redirect_stdout(_Head()) as printed, redirect_stderr(printed):
+        self._memory = MemoryLimit(self._seconds)
+        with redirect_stdout(_Head()) as printed, redirect_stderr(printed), closing(self._memory):
             outcome.value, outcome.raised = limit.run(action)
         outcome.printed = printed.getvalue()
-        for frame, number in traceback.walk_tb(getattr(outcome.raised, "__traceback__", None)):
+        outcome.place = self._place_of(outcome.raised)
+        if isinstance(outcome.raised, Endless | MemoryError):
+            self._lines, self._seconds = LINES_AFTER_A_LOOP, SECONDS_AFTER_A_LOOP
+            outcome.out_of_memory = self._memory.out_of_memory
+            # A traceback holds every variable of the code that was stopped, however large.
+            outcome.raised.__traceback__ = outcome.raised.__context__ = None
+            if outcome.out_of_memory:
+                gc.collect()
+        return outcome
+
+    def _place_of(self, error: BaseException | None) -> FrameSummary | None:
+        place = None
+        for frame, number in traceback.walk_tb(getattr(error, "__traceback__", None)):
             file = frame.f_code.co_filename
             in_a_library = file.startswith(STANDARD_LIBRARY) or "site-packages" in file
             if self._is_students(frame) and not in_a_library:
-                outcome.place = FrameSummary(file, number, frame.f_code.co_name)
-        if isinstance(outcome.raised, Endless):
-            self._lines = LINES_AFTER_A_LOOP
-        return outcome
+                place = FrameSummary(file, number, frame.f_code.co_name)
+        return place
 
     def _is_students(self, frame: FrameType) -> bool:
         return not _is_ours(frame) if self._notebook is None else frame.f_globals is self._notebook
@@ -102,6 +120,8 @@ class Runner:
         if event != "line":
             return 0
         calls, self._calls = self._calls, 0
+        if self._memory.is_passed(calls):
+            return self._lines + 1
         return 1 + min(calls, MAX_CHARGE)
 
 

@@ -1,4 +1,4 @@
-"""End an experiment whose code cannot run yet, because a task or a cell above was skipped."""
+"""End an experiment whose code cannot run yet, most often because a task was skipped."""
 
 from collections.abc import Callable
 from typing import Any
@@ -20,6 +20,8 @@ class PictureRunner(Runner):
 
     def run(self, action: Callable[[], Any]) -> Outcome:
         outcome = super().run(action)
+        if outcome.out_of_memory:  # What the code keeps between calls could double at each cut.
+            raise Skipped(f"Your code cannot be drawn. {outcome.error}")
         if outcome.raised is not None and outcome.error not in self._own_errors:
             if advice := what_is_needed(outcome.raised):
                 raise Skipped(advice)

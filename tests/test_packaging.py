@@ -39,6 +39,7 @@ def test_the_wheel_holds_the_whole_package_and_every_notebook(wheel, source):
     assert {path.relative_to(source).as_posix() for path in files} <= names
     for kind in ("notebooks", "solutions"):
         assert {f"harness/material/{kind}/{each.path.as_posix()}" for each in NOTEBOOKS} <= names
+        assert f"harness/grading/earlier/1/{kind}/{NOTEBOOKS[0].path}" in names
 
 
 @pytest.mark.parametrize(("package", "version"), [("wheel", "3.11"), ("git_url", "3.13")])
@@ -62,12 +63,13 @@ def test_start_check_and_grade_work_once_installed(package, version, request, tm
     uploads = home / "uploads"
     shutil.copytree(work, uploads / "untouched")
     shutil.copytree(ROOT / "solutions", uploads / "solved")
+    shutil.copytree(ROOT / "harness/grading/earlier/1/solutions", uploads / "released")
     call(command, "check", cwd=home, env=LATIN_1, status=1)
     assert "100" in call(command, "check", uploads / "solved", cwd=home, env=LATIN_1)
     call(command, "grade", "uploads", "--out", "results", cwd=home, env=LATIN_1)
     with (home / "results" / "grades.csv").open(encoding="utf-8-sig", newline="") as grades:
         scores = {row["student"]: float(row["score"]) for row in csv.DictReader(grades)}
-    assert scores == {"solved": 100, "untouched": 0}
+    assert scores == {"released": 100, "solved": 100, "untouched": 0}
     assert "git clone" in call(command, "release", cwd=home, env=LATIN_1, status=2)
 
 

@@ -24,7 +24,6 @@ from harness.grading.notebook.reference import SETUP_CELL, Reference
 from harness.grading.versions import file_of
 from harness.lessons.outline import LIVE_CELL
 
-SETTINGS = (SETUP_CELL, LIVE_CELL)  # The cells that hold imports and constants.
 CODE_CELL = dict[str, Any](cell_type="code", metadata={}, execution_count=None, outputs=[])
 KEPT = "# From the earlier version of this notebook, because your code uses it."
 
@@ -96,7 +95,7 @@ def _edit(ours: dict[str, Cell], cell_id: str, edited: Placed, old: Reference) -
     only_comments = cell.is_code and all(line[:1] in "#" for line in cell.source.split("\n"))
     if cell.source == base or only_comments:
         ours[cell_id] = Cell(cell.raw, edited.source, edited.source, edited.at)
-    elif cell_id in SETTINGS:
+    elif cell_id in (SETUP_CELL, LIVE_CELL):
         with suppress(SyntaxError):
             source = with_edits(base, edited.source, cell.source)
             unchanged = {each.text.strip() for each in statements(cell.source)}
@@ -158,16 +157,16 @@ def _statements(source: str) -> list[Statement]:
 
 
 def _old_statements(document: Document, matches: list[str], old: Reference) -> list[Old]:
-    """All that could run in their notebook, less unanswered tasks and the live call."""
+    """All that could run in their notebook, less unanswered tasks."""
     tasks, found = {task.id for task in old.notebook.tasks}, []
     for at, (cell, match) in enumerate(zip(document.cells, matches, strict=True)):
-        theirs = not match or cell.source.strip() != old.released[match].source.strip()
-        if cell.kind == "code" and (theirs or match not in tasks):
-            found += [Old(each, at, match, theirs) for each in _statements(cell.source)]
+        given = old.released[match].source if match else ""
+        if cell.kind == "code" and not (match in tasks and cell.source.strip() == given.strip()):
+            found += [Old(s, at, match, s.text not in given) for s in _statements(cell.source)]
     if SETUP_CELL not in matches:  # Grading would have put it back.
         setup = statements(old.released[SETUP_CELL].source)
         found[:0] = [Old(each, -1, SETUP_CELL, False) for each in setup]
-    return [each for each in found if not LIVE_CALL.search(each.statement.text)]
+    return found
 
 
 def _with_what_they_need(cells: list[Cell], olds: list[Old]) -> list[Cell]:
@@ -217,6 +216,8 @@ def _needed(
             continue
         is_variable = not (last.statement.is_definition or last.cell_id == SETUP_CELL)
         for place, each in enumerate(olds):
+            if LIVE_CALL.search(each.statement.text):  # A copy would make a second call.
+                continue
             found = each.statement.names
             # A statement that only uses a variable may still change it, as `gate.feed(...)` does.
             if each.at == last.at and name in found.binds | (found.uses if is_variable else set()):
@@ -234,6 +235,6 @@ def _will_do(new: Statement | None, name: str, old: Old) -> bool:
         return False
     if old.statement.is_import:
         return new.is_import and import_of(name, new) == import_of(name, old.statement)
-    if not old.theirs and (old.statement.is_definition or old.cell_id in SETTINGS):
+    if not old.theirs and (old.statement.is_definition or name.isupper()):
         return not new.is_import
     return new.text.strip() == old.statement.text.strip()

@@ -35,8 +35,9 @@ def grade(
     counts = Counter(each.status for each in marks)
     say(f"Students: {len(marks)}. " + ", ".join(f"{s}: {counts[s]}" for s in STATUSES) + ".")
     if list(used := pages.versions_used(marks)) != [VERSION]:
-        students = ", ".join(f"version {name}: {count}" for name, count in used.items())
-        say(f"Each notebook is marked on its own version of the course. Students on {students}.")
+        say("Each notebook is marked on its own version of the course.")
+        for name, count in used.items():
+            say(f"  Version {name}: {count} student{'s' * (count != 1)}")
     for what, name in OUTPUTS.items():
         say(f"{what:<10}{out / name}")
     return 0

@@ -70,8 +70,9 @@ def test_bad_input_writes_nothing(tmp_path, student, folder, said):
     assert not list(tmp_path.iterdir())
 
 
-PLACEHOLDERS = """YOUR_ID,your_id,Your-Id,<YOUR_ID>,[your id],{YOUR_ID},$YOUR_ID,"YOUR_ID",yourid,ID,<id>
-STUDENT_ID,studentId,your-student-id,YOUR_ID_HERE,YOUR_NAME,my_id,<student>,%USERNAME%,ＹＯＵＲ＿ＩＤ"""
+PLACEHOLDERS = """YOUR_ID,your_id,Your-Id,<YOUR_ID>,[your id],{YOUR_ID},$YOUR_ID,"YOUR_ID",yourid
+ID,<id>,STUDENT_ID,studentId,your-student-id,YOUR_ID_HERE,YOUR_NAME
+my_id,<student>,%USERNAME%,ＹＯＵＲ＿ＩＤ"""
 REAL_IDS = (
     "ada,sid,ida,youri.d,Yourik,yourid42,id1234,s123456,007,student7,myra,李雷,id@uni.edu,Nam"
 )

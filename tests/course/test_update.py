@@ -2,11 +2,14 @@
 
 import json
 import shutil
+import sys
+import types
 
 import nbformat
 import pytest
 from nbclient import NotebookClient
 
+from harness import cli
 from harness.course import update as command
 from harness.course.statements import with_edits
 from harness.course.update import reminder, update
@@ -53,6 +56,15 @@ def test_untouched_notebooks_are_replaced_and_missing_ones_added(tmp_path):
         assert (work / each.path).read_bytes() == (material("notebooks") / each.path).read_bytes()
     assert not (work / "old").exists()
     assert reminder(work) == reminder(tmp_path / "missing") == ""
+
+
+def test_start_says_in_one_line_that_there_is_an_update(tmp_path, monkeypatch, capsys):
+    lab = types.SimpleNamespace(start=lambda *_, **__: 0)
+    monkeypatch.setitem(sys.modules, "harness.course.lab", lab)
+    write_tree(tmp_path, {f"{CUT}.ipynb": old(CUT).data, f"{GATE}.ipynb": b"damaged"})
+    cli.app(["start", str(tmp_path)], standalone_mode=False)
+    (line,) = capsys.readouterr().out.splitlines()
+    assert line.endswith(f'update "{tmp_path}"')
 
 
 def test_the_old_files_are_kept_and_a_second_run_changes_nothing(tmp_path, root, capsys):
@@ -115,7 +127,7 @@ def test_an_edit_is_moved_a_statement_at_a_time(edited, merged):
 
 @pytest.mark.parametrize("line", ["import (", "a = 1; b = 2"])
 def test_an_edit_that_cannot_be_split_is_kept_whole(updated, line):
-    draft = old(CUT).append("setup", line)
+    draft = old(FOOL).append("setup", line)
     assert updated(draft)["kept-1"] == draft.source("setup")
 
 

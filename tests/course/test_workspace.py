@@ -25,7 +25,8 @@ def contents(folder):
 
 
 def test_a_new_folder_gets_every_notebook(work):
-    assert contents(work) == {each.path: untouched(each.path) for each in NOTEBOOKS}
+    names = [Path("glossary.md"), *(each.path for each in NOTEBOOKS)]
+    assert contents(work) == {name: untouched(name) for name in names}
     assert os.access(work / GATE, os.W_OK)
 
 

@@ -99,6 +99,7 @@ def test_an_unknown_version_is_named_and_is_no_zero(score):
     assert "version '9'" in work.problems[0]
 
 
+@pytest.mark.slow
 def test_the_optional_part_is_not_run_and_causes_no_note(score):
     draft = solved(FOOL).write("sweep", "exit()").write("03-stretch", "exit()")
     draft.insert("exit()", after="sweep_check").delete("sweep_check").delete("03-early")
@@ -107,6 +108,7 @@ def test_the_optional_part_is_not_run_and_causes_no_note(score):
     assert [task.task for task in result.tasks] == ["fool", "finish_reason", "terminator"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("helper", ["has_four_steps({'steps': []})", "mine()"])
 def test_an_answer_can_use_a_name_from_the_optional_part(score, helper):
     draft = solved(FOOL).write("fool", f"def fool():\n    {helper}\n    return '1\\n2'")
@@ -142,6 +144,7 @@ def test_an_updated_notebook_earns_the_higher_of_its_two_scores(score, make, cou
     assert all(note.status == "graded" for note in result.all_notes)
 
 
+@pytest.mark.slow
 def test_the_copy_that_update_keeps_is_no_second_attempt(score):
     files = {f"work/old/{CUT}-1.ipynb": solved(CUT, "1").data}
     result = score(Draft(CUT), files | {f"work/{CUT}.ipynb": updated(solved(CUT, "1")).data})
@@ -161,6 +164,7 @@ def test_a_saved_pass_that_the_corrected_check_fails_is_flagged(score):
     assert flags(score(after_update.append("live_pieces", "x = 1"))) == []
 
 
+@pytest.mark.slow
 def test_a_lowered_mark_stays_flagged_until_the_answer_changes(score, kernels):
     def again(source, earlier):
         work = gather(as_uploads({f"{CUT}.ipynb": Draft(CUT).write("replay", source).data}))
@@ -209,7 +213,7 @@ def test_a_class_may_mix_versions(tmp_path, capsys):
         "mix": whole_set(solved(LIVE, "1"), updated(solved(FOOL, "1"))),
     }
     grade(write_tree(tmp_path / "in", students), out)
-    assert "Students on version 2: 2, version 1: 2." in capsys.readouterr().out
+    assert "Version 2: 2 students\n  Version 1: 2 students" in capsys.readouterr().out
     rows = read_grades(out)
     assert [(row["score"], row["max_score"]) for row in rows.values()] == [
         ("100", "100"),

@@ -1,6 +1,7 @@
 """What users stored with a release opens, whole. keep.py made the files with that release."""
 
 import json
+import re
 import shutil
 import sqlite3
 import subprocess
@@ -65,6 +66,14 @@ def test_a_hand_in_is_graded_under_its_id(kept):
     }
 
 
+def grades(folder):
+    """The rows of grades.csv. A mistake's name may be reworded, but it must still have one."""
+    return {
+        student: row | {"notes": re.sub(r"failed \(.+?\)", "failed (NAME)", row["notes"])}
+        for student, row in read_grades(folder).items()
+    }
+
+
 def gradebook(folder):
     marks = "SELECT id, auto_score, manual_score, needs_manual_grade FROM grade"
     with closing(sqlite3.connect(folder / "gradebook.db")) as book:
@@ -76,7 +85,7 @@ def test_a_graded_class_keeps_its_students_marks_and_comments(kept, upload):
     out, uploads = kept / "graded", kept / "uploads"
     with zipfile.ZipFile(kept / "graded.zip") as archive:
         archive.extractall(out)
-    rows, book = read_grades(out), gradebook(out)
+    rows, book = grades(out), gradebook(out)
     assert (rows["ada"][CUT], rows["Zoë"]["score"]) == ("6.5", "25")
     uploads.mkdir()
     if upload == "a late student":
@@ -85,7 +94,7 @@ def test_a_graded_class_keeps_its_students_marks_and_comments(kept, upload):
         shutil.copy(kept / "half-sentence-ada.zip", uploads)
     shutil.rmtree(out / "feedback")
     command(kept, "grade", uploads, "--out", out)
-    assert rows.items() <= read_grades(out).items()
+    assert rows.items() <= grades(out).items()
     assert book <= gradebook(out)
     feedback = (out / "feedback" / "ada.html").read_text(encoding="utf-8")
     assert COMMENT in feedback

@@ -7,7 +7,14 @@ from importlib import import_module
 from harness.lessons.checking.checker import lesson_for
 from harness.lessons.props.clients import scripted_client
 
-USED_BY_CELLS = ("harness.guards", "harness.testing", "harness.views", "ipywidgets", "jiter")
+USED_BY_CELLS = (
+    "harness.guards",
+    "harness.testing",
+    "harness.testing.picture",
+    "harness.views",
+    "ipywidgets",
+    "jiter",
+)
 
 
 def preload(task_ids: Iterable[str], modules: Iterable[str] = ()) -> None:

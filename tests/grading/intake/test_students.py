@@ -227,9 +227,7 @@ def test_a_byte_order_mark_changes_nothing(encoding):
     plain, marked = (
         gather(as_uploads({"a.ipynb": data})) for data in (ONE, ONE.decode().encode(encoding))
     )
-    assert [c[0].rebuilt for c in marked.copies.values()] == [
-        c[0].rebuilt for c in plain.copies.values()
-    ]
+    assert [c[0].ways for c in marked.copies.values()] == [c[0].ways for c in plain.copies.values()]
 
 
 def changed(**fields):
@@ -248,7 +246,7 @@ UNREADABLE = {
     "none of the workshop's cells": changed(cells=[None, 1, {"source": 5}]),
     "more than 1000 cells": changed(cells=[{}] * 1001),
     "characters": Draft(CUT).append("replay", "#" * 500_000).data,
-    "newer": changed(metadata={"half_sentence": {"version": 2}}),
+    "newer": changed(metadata={"half_sentence": {"version": 3}}),
     "larger than 20 MB": ONE + b" " * limits.NOTEBOOK_BYTES,
 }
 

@@ -20,7 +20,9 @@ print(sorted(name for name in new if name.partition(".")[0] not in sys.stdlib_mo
 def test_without_fork_no_cell_after_the_setup_imports_a_library(notebook, monkeypatch):
     monkeypatch.setattr(launch, "CAN_FORK", False)
     code = {c.id: c.source for c in read("solutions", notebook).cells if c.cell_type == "code"}
-    setup = PRELOAD.format([task.id for task in notebook.tasks]) + code.pop("setup")
+    setup = PRELOAD.format([task.id for task in notebook.tasks + notebook.deeper]) + code.pop(
+        "setup"
+    )
     code.pop(LIVE_CELL, None)
     with launch.launcher() as kernels, fresh_kernel(kernels) as kernel:
         for source in (setup, "import sys; _loaded = set(sys.modules)", *code.values()):

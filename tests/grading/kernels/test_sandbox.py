@@ -114,7 +114,8 @@ def test_as_an_ordinary_user_with_everything_under_home(root):
         hidden = [".keys", *(f"checkout/{name}" for name in ("in", "out", "solutions"))]
         look = f"""import os, harness
 assert harness.__file__.startswith({str(checkout)!r})
-assert not any(os.path.exists(os.path.join({folder!r}, name)) for name in {hidden})"""
+assert not any(os.path.exists(os.path.join({folder!r}, name)) for name in {hidden})
+assert not os.listdir(os.path.join(harness.__path__[0], "grading", "earlier"))"""
         draft = solved(CUT).prepend("replay", look)
         write_tree(home, {".keys": b"secret", f"checkout/in/ada/{CUT}.ipynb": draft.data})
         command = [sys.executable, "-m", "harness", "grade", "in", "--out", "out"]

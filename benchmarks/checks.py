@@ -24,7 +24,7 @@ def main() -> None:
     for notebook in NOTEBOOKS:
         names: dict[str, Any] = {"__name__": "__main__"}
         exec(solved_cells(notebook)["setup"], names)
-        for task in notebook.tasks:
+        for task in notebook.tasks + notebook.deeper:
             exec(solution_source(task), names)
             times = [1000 * seconds(task.id, names) for _ in range(RUNS)]
             print(f"{task.id:<20}{times[0]:>9.0f} ms{min(times):>9.0f} ms")

@@ -11,6 +11,7 @@ from harness.lessons.outline import GRADED, TASKS
 from tests.lessons.answers import RIGHT, WRONG, hidden_seeds, paste, solved_notebook
 
 ADDRESS = re.compile(r"0x[0-9a-fA-F]+")
+WORDED_BY_PYTHON = (ArithmeticError, AttributeError, LookupError, NameError, TypeError, ValueError)
 MARKED = {task.id for notebook in GRADED for task in notebook.tasks}
 PASTEABLE = [
     answer
@@ -76,6 +77,20 @@ def test_the_reported_call_can_be_pasted_and_gives_what_the_report_says(answer):
         assert failure.got.startswith(f"raises {type(got.error).__name__}")
     else:
         assert ADDRESS.sub("", _shown(got)) == ADDRESS.sub("", failure.got)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("answer", WRONG, ids=str)
+def test_no_diagnosis_depends_on_pythons_wording(answer, monkeypatch):
+    """Blank the message of each error that Python may have worded, as it is caught."""
+
+    def caught(self, error):
+        if isinstance(error, WORDED_BY_PYTHON):
+            error.args = ()
+        object.__setattr__(self, "error", error)
+
+    monkeypatch.setattr(Raised, "__init__", caught)
+    assert answer.hidden_only or answer.report().misconception == answer.diagnosis
 
 
 def test_every_misconception_is_reached():

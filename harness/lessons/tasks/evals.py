@@ -34,6 +34,7 @@ def scores_finished_replies(rng: Random) -> Iterator[Case]:
         call = f"score_replies({_listed(('1', 'complete'))}, lambda reply: {answer!r})[0]"
         yield Case(call, count, {"wants_a_bool": returned})
     yield _case()
+    yield _case(*[(text, "complete") for text in "1212"])
 
 
 def never_scores_an_unfinished_reply(rng: Random) -> Iterator[Case]:
@@ -48,6 +49,7 @@ def never_scores_an_unfinished_reply(rng: Random) -> Iterator[Case]:
     call = f"seen = []; score_replies({_listed(('1', 'cut'))}, seen.append); seen"
     yield Case(call, [], {"scores_unfinished": lambda got: len(got) > 0})
     mixed = [("1", "cut"), *((text, "complete") for text in SCORED)] * 2
+    yield _case(*mixed)
     yield _case(*rng.sample(mixed, 6))
 
 

@@ -69,6 +69,7 @@ def demands_a_terminator_when_no_reason_came(rng: Random) -> Iterator[Case]:
     yield _case("", "unknown", None, no_lines=raises(IndexError))
     yield _case(f'{{"note": "{END}"}}', "unknown", None, anywhere=_parsed)
     yield _case(f"{ROW}\n{END}\n{ROW}", "unknown", None, anywhere=_parsed)
+    yield _case(f"{ROW}\n{ROW}\n{END}", "unknown", ROWS * 2, ignores_terminator=_is_none)
     whole = f"{text_of(transfer(rng))}\n{END}"
     for cut in range(len(whole)):
         yield _case(whole[:cut], "unknown", None)

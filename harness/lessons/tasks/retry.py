@@ -59,10 +59,12 @@ def writes_once(rng: Random) -> Iterator[Case]:
             "saved",
             payload,
             writes_again=lambda got: got[1] > 1 and len(got[2]) > 1,
-            never_saves=lambda got: got[0] in ("gave up", "aborted", "ask for less") and not got[2],
+            never_saves=lambda got: got[0] != "saved" and got[1] and not got[2],
             wrong_write=lambda got: got[0] == "saved" and got[2] != [json.loads(TRANSFER)],
             **{
-                "any.hard_coded": lambda got: got[2] == [json.loads(TRANSFER)] and got[0] == "saved"
+                "any.hard_coded": lambda got: (
+                    payload != TRANSFER and got[2] == [json.loads(TRANSFER)]
+                )
             },
         )
 

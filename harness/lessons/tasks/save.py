@@ -37,7 +37,7 @@ def _tells(rows: list[Any]) -> dict[str, Any]:
         "inserts_pair": raised_in(Transfers.insert, doc=is_a(tuple)),
         "inserts_text": raised_in(Transfers.insert, doc=is_a(str)),
         "feeds_stream": raised_in(
-            StreamGate.finish, self=lambda gate: isinstance(gate.pieces[0], Iterator | list)
+            StreamGate.finish, self=lambda gate: isinstance(gate.pieces[0], Iterator)
         ),
         "refuses_whole": lambda got: rows and got == (False, []),
     }

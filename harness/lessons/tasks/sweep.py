@@ -65,7 +65,7 @@ def _grows(answer: Any) -> bool:
 SEEN: dict[str, Callable[[Seen], object]] = {
     "not_an_instance": lambda seen: seen.misuse == "used the class",
     "rebinds_gate": lambda seen: seen.misuse == "called a gate",
-    "feeds_stream": lambda seen: isinstance(seen.pieces[0], Iterator | list),
+    "feeds_stream": lambda seen: isinstance(seen.pieces[0], Iterator),
 }
 
 

@@ -12,14 +12,14 @@ from harness.replay import replay
 END = "END_OF_PAYLOAD"
 
 
-def _if_it_accepts(sign: Any, *pieces: str) -> Suspect:
-    """A tell that counts only if the gate says ok to these pieces, which lack one hard thing."""
+def _if_it_accepts(sign: Any, doc: Any, *pieces: str) -> Suspect:
+    """A tell that counts only if the gate finds `doc` in these easier pieces."""
 
     def probe(answer: Any) -> bool:
         gate = answer([])
         for piece in pieces:
             gate.feed(piece)
-        return bool(gate.finish()[0] == "ok")
+        return bool(gate.finish() == ("ok", doc))
 
     return Suspect(sign, probe)
 
@@ -41,13 +41,15 @@ def accepts_after_the_terminator(rng: Random) -> Iterator[Case]:
     refused = says("partial")
     yield _case([], f"[1]\n{END}", "[1]", nested_verdict=("ok", ("ok", [1])), refuses_whole=refused)
     yield _case([], f"12\n{END}", "12", wrong_inner_gate=refused)
-    yield _case([], f"12\n{END}", "12", 9, per_piece=_if_it_accepts(refused, "1", f"2\n{END}"))
+    yield _case([], f"12\n{END}", "12", 9, per_piece=_if_it_accepts(refused, 12, "1", f"2\n{END}"))
     yield _case([], f"12\n{END}\n", "12", trailing_newline=refused)
     yield _case([], f"12\n{END} \n\n", "12", trailing_newline=refused)
     yield _case([], f"[\n1]\n{END}", "[\n1]", first_line=anything)
     yield _case([], f"null\n{END}", "null", falsy=refused)
     word = f'["{END}"]'
-    yield _case([], f"{word}\n{END}", word, word_in_text=_if_it_accepts(anything, f'["a"]\n{END}'))
+    yield _case(
+        [], f"{word}\n{END}", word, word_in_text=_if_it_accepts(anything, ["a"], f'["a"]\n{END}')
+    )
     for doc in (document(rng), rng.randrange(10**6)):
         body = text_of(doc, indent=1)
         yield _case([], f"{body}\n{END}", body, rng.randint(1, 9))

@@ -8,7 +8,7 @@ from harness.replay import replay
 
 STOPPED = "[stopped]"
 BAD = "lambda text: 'bad' in text"
-PIECES = ["a", "b", "c", "defgh"]
+PIECES = ["a", "b", "cd", "efghijkl", "m"]
 
 
 def _if_it_looks(sign: Any, test: Callable[[list[str]], object]) -> Suspect:
@@ -46,9 +46,9 @@ def catches_a_phrase_however_it_is_split(rng: Random) -> Iterator[Case]:
     """a phrase that fits the window is caught by the piece that completes it."""
     alone = _if_it_looks(["b", "ad"], lambda looks: looks == PIECES)
     yield _case(["b", "ad"], ["b", STOPPED], piece_alone=alone)
-    short = _if_it_looks(["b", "a", "d"], lambda looks: looks == ["a", "ab", "bc", "cdefgh"])
+    short = _if_it_looks(["b", "a", "d"], lambda looks: looks[2:4] == ["bcd", "cdefghijkl"])
     yield _case(["b", "a", "d"], ["b", "a", STOPPED], short_memory=short)
-    trimmed = _if_it_looks(["b", "ad.."], lambda looks: looks[-1] in ("fgh", "efgh"))
+    trimmed = _if_it_looks(["b", "ad.."], lambda looks: looks[3] in ("jkl", "ijkl"))
     yield _case(["b", "ad.."], ["b", STOPPED], trims_the_piece=trimmed)
     before = "." * rng.randrange(3, 9)
     for size in range(1, 6):

@@ -6,8 +6,11 @@ import time
 import pytest
 
 from harness import PAYLOAD, classroom
+from harness.lessons.cases import Case, Lesson, anything
+from harness.lessons.checking import checker
 from harness.lessons.checking.checker import run_checks
 from harness.lessons.checking.report import MIME
+from harness.lessons.evidence import Suspect
 from harness.lessons.misconceptions import HINTS, MISCONCEPTIONS
 from harness.lessons.outline import GRADED, TASKS
 from tests.lessons.answers import WRONG, cells, hidden_seeds, notebook_with, paste, run_cell
@@ -43,6 +46,32 @@ def test_a_task_has_three_hints(task):
 def test_a_blank_or_broken_sibling_costs_nothing(task, other):
     for sibling in (cells(task, "notebooks")[other.id], f"{other.defines} = None"):
         assert run_checks(task, notebook_with(task, sibling, cells(task)[task])).passed
+
+
+@pytest.mark.parametrize("task", ["terminator", "commit_once"])
+def test_an_answer_from_the_first_version_passes_where_its_gate_is_not_imported(task):
+    notebook = notebook_with(task, cells(task)[task].replace("StreamGate", "SyntaxGate"))
+    del notebook["SyntaxGate"]
+    assert run_checks(task, notebook).passed
+
+
+@pytest.mark.parametrize(
+    ("probe", "named"),
+    [
+        (lambda answer: answer(1) == 1, "replay.overshoot"),
+        (lambda answer: answer(1) == 2, "replay.growing"),
+        (lambda answer: answer(), "replay.growing"),
+        (lambda answer: answer("for ever"), "replay.growing"),
+    ],
+    ids=["agrees", "disagrees", "raises", "never ends"],
+)
+def test_a_suspected_cause_is_named_only_if_its_probe_agrees(probe, named, monkeypatch):
+    def check(rng):
+        yield Case("replay(0)", 1, {"overshoot": Suspect(0, probe), "growing": anything})
+
+    monkeypatch.setattr(checker, "lesson_for", lambda task: Lesson((check,)))
+    cell = "def replay(x):\n    while x == 'for ever':\n        x += ''\n    return x"
+    assert run_checks("replay", notebook_with("replay", cell)).misconception == named
 
 
 def test_the_report_warns_when_a_blank_sibling_would_change_the_pasted_call():

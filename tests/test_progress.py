@@ -70,7 +70,7 @@ def test_a_check_shows_the_whole_course_and_links_to_the_next_notebook(ada):
         "  3: ○ fool  ○ finish_reason  ○ terminator",
         "  4: ○ commit_once  ○ retry",
         "  5: ○ live_pieces  ○ mend",
-        'Next task: "gate", in notebook 2, Build the gate',
+        'After this notebook, the next task is "gate", in notebook 2, Build the gate',
     ]
     assert '<a href="02_build_the_gate.ipynb">' in ada.shown[-1]["text/html"]
     assert ada.check("replay", WRONG).endswith('Next task: "replay", in this notebook.')

@@ -72,7 +72,7 @@ def _next(progress: Progress) -> tuple[str, str]:
     if standing == progress.here:
         return f'Next task: "{task}", in this notebook.', ""
     title = f"notebook {_number(standing)}, {standing.notebook.title}"
-    return f'Next task: "{task}", in ', title
+    return f'After this notebook, the next task is "{task}", in ', title
 
 
 def _notes(progress: Progress) -> list[str]:

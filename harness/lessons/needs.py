@@ -8,7 +8,7 @@ import ast
 import dis
 import json
 import symtable
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
 from itertools import pairwise
 from pathlib import Path
@@ -39,17 +39,24 @@ def what_is_needed(error: BaseException) -> str | None:
 
 
 def what_was_hidden(source: str, scope: Mapping[str, Any]) -> str | None:
-    """The same, for a cell that raised nothing because it calls a skipped task inside a `try`."""
+    """The same, for a cell that raised nothing: a `try`, or `stop_report`, caught the error."""
+    if _defined_by(source) & TASK_OF.keys():
+        return None  # It is a task's own cell, and that task's check will speak.
     with suppress(SyntaxError, ValueError):
-        statements = [s for s in ast.parse(source).body if isinstance(s, ast.For | ast.Try)]
-        tries = [node for s in statements for node in ast.walk(s) if isinstance(node, ast.Try)]
-        for node in (node for each in tries for line in each.body for node in ast.walk(line)):
-            if isinstance(node, ast.Name) and node.id in TASK_OF:
-                if node.id not in scope:
-                    return _missing(node.id, scope, in_a_function=False)
-                if _has_a_blank(scope[node.id]):
-                    return _unfinished(TASK_OF[node.id])
+        nodes = list(ast.walk(ast.parse(source)))
+        for name in _tasks_called(nodes):
+            if name not in scope:
+                return _missing(name, scope, in_a_function=True)
+        tried = (line for node in nodes if isinstance(node, ast.Try) for line in node.body)
+        for name in _tasks_called(node for line in tried for node in ast.walk(line)):
+            if _has_a_blank(scope[name]):
+                return _unfinished(TASK_OF[name])
     return None
+
+
+def _tasks_called(nodes: Iterable[ast.AST]) -> list[str]:
+    called = (node.func for node in nodes if isinstance(node, ast.Call))
+    return [each.id for each in called if isinstance(each, ast.Name) and each.id in TASK_OF]
 
 
 def _has_a_blank(code: object) -> bool:

@@ -39,9 +39,13 @@ def or_what_it_needs(draw: Callable[Arguments, Picture]) -> Callable[Arguments, 
         try:
             return draw(*args, **kwargs)
         except Skipped as skipped:
-            return Picture(str(skipped), tag("p", prose(str(skipped))))
+            return _note(str(skipped))
 
     return picture
+
+
+def _note(advice: str) -> Picture:
+    return Picture(advice, tag("p", prose(advice)))
 
 
 def _show_error(
@@ -50,12 +54,14 @@ def _show_error(
     """Only the words change. The cell still fails, with the same exception."""
     with suppress(Exception):  # A fault here must not hide the student's own error.
         if advice := what_is_needed(error):
-            vars(error)["_render_traceback_"] = lambda: [advice]
+            vars(error)["_render_traceback_"] = lambda: [advice.replace(". ", ".\n")]
     shell.showtraceback((kind, error, trace), running_compiled_code=True)
 
 
 def _after_a_cell(result: Any) -> None:
     with suppress(Exception):
-        source, scope = result.info.raw_cell, sys.modules["IPython"].get_ipython().user_ns
-        if result.success and "except" in source and (advice := what_was_hidden(source, scope)):
-            print(advice, file=sys.stderr)
+        from IPython.display import display
+
+        scope = sys.modules["IPython"].get_ipython().user_ns
+        if result.success and (advice := what_was_hidden(result.info.raw_cell, scope)):
+            display(_note(advice))  # type: ignore[no-untyped-call]

@@ -18,7 +18,7 @@ FAULTS: dict[Fault, str] = {
     "crashed": "! The gate crashed.",
     "wrong row": "✗ The gate said ok, but the row is not the document that was sent.",
     "wrote after Stop": "✗ Stop was pressed, but finish() still said ok, and a row was written.",
-    "finish forgot Stop": "✗ Stop was pressed, but finish() did not say aborted.",
+    "finish forgot Stop": "✗ Stop was pressed, but finish() did not return ('aborted', 0).",
     "abort did not say aborted": "✗ No row was written, but abort() did not return ('aborted', 0).",
     "abort hid the commit": "✗ The row is written, but abort() did not return the ok verdict.",
     "ok twice": "✗ After Stop, finish() said ok again. A handler could write the row twice.",

@@ -46,7 +46,10 @@ def _screen(result: Screening, row: Screened) -> Html:
     if row.outcome == "crashed":
         return tag("code", row.notice)
     if row.outcome == "changed":
-        return tag("code.big", result.text[: row.shown], row.notice)
+        before, found, after = (result.text[: row.shown] + row.notice).partition(
+            result.text[result.phrase]
+        )
+        return tag("code.big", before, tag("u.ink", found), after)
     seen, phrase = result.text[: row.shown], result.phrase
     return tag(
         "code.big",

@@ -138,15 +138,15 @@ def assert_plain(cell_id, error, shown):
         assert "This cell needs" in shown, (cell_id, shown)
     assert "Traceback" not in shown, (cell_id, shown)
     assert not re.search(r"! [1-9]\d* crashed|! crashed|NotImplementedError\n", shown), cell_id
-    if re.search(r"not committed: (\n|name )", shown):
-        assert 'This cell needs the task "live_pieces"' in shown or "cells above" in shown
+    if re.search(r"not committed: \n|is not defined", shown):  # The cell caught the error itself.
+        assert "This cell needs" in shown, (cell_id, shown)
 
 
 @pytest.mark.slow
 def test_the_kernel_spec_guides_before_anything_is_imported(kernel):
     error, shown = kernel.run('hint("gate")')
     assert error == "NameError"
-    assert shown.startswith("This cell needs `hint`. Python forgets")
+    assert shown.startswith("This cell needs `hint`.\nPython forgets")
     assert "Run All Above" in shown
 
 

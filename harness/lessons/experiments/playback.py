@@ -81,7 +81,7 @@ class Playback:
         answer = self._finish()
         if answer and answer.ok:
             self._found("wrote after Stop")
-        elif answer and answer.status != "aborted":
+        elif answer and answer.pair != repr(ABORTED):
             self._found("finish forgot Stop")
         elif not said_aborted:
             self._found("abort did not say aborted")

@@ -22,7 +22,6 @@ def as_json(value: Any, *, sort_keys: bool = False) -> str | None:
 class Answer:
     """What finish() returned, copied as text before the gate can change it."""
 
-    status: str
     ok: bool
     pair: str
     why: str
@@ -36,7 +35,6 @@ def read_answer(result: Any) -> Answer:
         raise WrongShape(f"finish() returned {clip(repr(result))}, not a pair such as ('ok', doc).")
     status, value = result
     return Answer(
-        status=status,
         ok=status == "ok",
         pair=clip(repr((status, value))),
         why=clip(str(getattr(result, "why", ""))),

@@ -112,7 +112,7 @@ def _own_cell(raw: dict[str, Any], placed: Placed, match: str, old: Reference) -
     if not match and isinstance(metadata, dict):
         own["metadata"] = {k: v for k, v in metadata.items() if k not in ("id", "nbgrader")}
     if kind == "code":
-        outputs = raw.get("outputs") if source == "".join(raw["source"]) else None
+        outputs = raw.get("outputs") if raw["source"] in (source, source.splitlines(True)) else None
         own |= {"execution_count": None, "outputs": outputs or []}
     elif "attachments" in raw:
         own["attachments"] = raw["attachments"]

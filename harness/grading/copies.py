@@ -126,7 +126,7 @@ def best_result(
     for copy in sorted(copies, key=rank, reverse=True):
         different.setdefault((*copy.courses, *copy.code), copy)
     tried = list(different.values())[: limits.COPIES]
-    results = [(scorer.score(copy.ways, earlier), copy) for copy in tried]
+    results = [(scorer.score(copy.ways, earlier, copy.saved_passes), copy) for copy in tried]
     best, copy = max(
         results, key=lambda pair: (pair[0].points, not is_backup(pair[1]), _attempted(pair[0]))
     )

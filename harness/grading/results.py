@@ -64,7 +64,7 @@ class NotebookResult:
     @property
     def all_notes(self) -> list[Note]:
         lowered = [
-            Note(f"{t.task} passed {t.once_passed}, but not the current check", "needs_review")
+            Note(f"{t.task} passed {t.once_passed}, but fails the current check", "needs_review")
             for t in self.tasks
             if t.once_passed
         ]

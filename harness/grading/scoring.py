@@ -27,12 +27,16 @@ class Scorer:
     seconds: float = limits.CELL_SECONDS
 
     def score(
-        self, ways: Sequence[tuple[Rebuilt, Reference]], earlier: NotebookResult | None = None
+        self,
+        ways: Sequence[tuple[Rebuilt, Reference]],
+        earlier: NotebookResult | None = None,
+        saved_passes: frozenset[str] = frozenset(),
     ) -> NotebookResult:
         """Run the notebook, or reuse `earlier` if nothing that decides the result has changed.
 
         `ways` has the notebook on its own version, then on any that it was updated from. The
-        highest score counts. A tie goes to the version of `earlier`, which may have manual marks.
+        highest score counts. A tie goes to the version of `earlier`, which may have manual marks,
+        and then to one in which a saved pass now fails, so that it is flagged.
         """
         plans = [(rebuilt, kit, plan(rebuilt, kit)) for rebuilt, kit in ways]
         work = [(rebuilt, kit.notebook, planned) for rebuilt, kit, planned in plans]
@@ -41,7 +45,12 @@ class Scorer:
         if earlier and earlier.fingerprint == fingerprint:
             return replace(earlier, remarks=[])
         own, *_ = results = [self._run(*each, fingerprint) for each in plans]
-        best = max(results, key=lambda r: (r.points, bool(earlier and earlier.course == r.course)))
+
+        def merit(result: NotebookResult) -> tuple[int, bool, bool]:
+            lowered = any(t.task in saved_passes and t.state == "failed" for t in result.tasks)
+            return result.points, bool(earlier and earlier.course == result.course), lowered
+
+        best = max(results, key=merit)
         if best is not own:
             counted = {task.task for task in best.tasks}
             others = [task for task in own.tasks if task.task not in counted]

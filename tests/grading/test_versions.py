@@ -156,12 +156,14 @@ def test_a_saved_pass_that_the_corrected_check_fails_is_flagged(score):
     def held():
         return solved(LIVE, "1").write("live_pieces", HOLDS_ALL_PIECES)
 
-    flag = "live_pieces passed when the notebook was saved, but not the current check"
+    flag = "live_pieces passed when the notebook was saved, but fails the current check"
     assert flags(score(held())) == []
     assert flags(score(saved_as_passed(held(), "live_pieces"))) == [flag]
     after_update = updated(saved_as_passed(held(), "live_pieces"))
     assert flags(score(after_update)) == [flag]
     assert flags(score(after_update.append("live_pieces", "x = 1"))) == []
+    wrong = solved(FOOL, "1").write("sweep", "def sweep(*args, **options):\n    return []")
+    assert "sweep passed when" in flags(score(updated(saved_as_passed(wrong, "sweep"))))[0]
 
 
 @pytest.mark.slow
@@ -172,7 +174,7 @@ def test_a_lowered_mark_stays_flagged_until_the_answer_changes(score, kernels):
 
     failed = score(Draft(CUT).write("replay", WRONG_REPLAY))
     lowered = again(WRONG_REPLAY, replace(failed, tasks=[replace(failed.tasks[0], state="passed")]))
-    assert flags(lowered) == ["replay passed in an earlier run, but not the current check"]
+    assert flags(lowered) == ["replay passed in an earlier run, but fails the current check"]
     assert flags(again(WRONG_REPLAY, lowered)) == flags(lowered)
     assert flags(again(f"{WRONG_REPLAY}x = 1", lowered)) == []
 

@@ -9,7 +9,7 @@ from harness.lessons.props.clients import scripted_client
 from harness.lessons.props.payloads import text_of, transfer
 from harness.lessons.props.transfers import Transfers
 
-EXAMPLE = {"to": "alice", "amount": 12500}
+EXAMPLE: dict[str, Any] = {"to": "alice", "amount": 12500}
 
 
 def live_pieces(client: Any, prompt: str) -> Iterator[str]:

@@ -6,8 +6,6 @@ from pathlib import Path
 
 import pytest
 
-from harness.lessons.answers import solution_source
-from harness.lessons.outline import TASKS
 from harness.testing import assert_safe_to_stop
 from tests.testing.test_sdks import SDKS, _no_certificates, need  # noqa: F401
 
@@ -43,8 +41,6 @@ def test_an_example_keeps_its_verdict(blocks):
 @pytest.mark.parametrize("release", [path.parent for path in RELEASES], ids=lambda path: path.name)
 def test_notebook_5s_take_home_example_still_passes(release):
     cells = json.loads((release / "work" / "05_go_live.ipynb").read_bytes())["cells"]
-    text = next("".join(cell["source"]) for cell in cells if cell["id"] == "05-take-home")
-    names = {"PROMPT": "Pay.", "MODEL": "any"}
-    exec("from openai import OpenAI\nfrom harness import *\nfrom harness.classroom import *", names)
-    exec(solution_source(TASKS["live_pieces"]), names)
-    exec(re.search(r"```python\n(.*?)```", text, re.S)[1], names)
+    text = {cell["id"]: "".join(cell["source"]) for cell in cells}
+    example = re.search(r"```python\n(.*?)```", text["05-take-home"], re.S)[1]
+    exec("\n".join([text["setup"], text["live_pieces"], example]), {})

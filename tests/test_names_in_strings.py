@@ -16,7 +16,8 @@ from harness.lessons.outline import TASKS
 from tests.lessons.answers import WRONG
 
 # The harness has no version of these, so there is nothing to borrow.
-NOT_IN_THE_HARNESS = {"save", "fool", "live_pieces", "proof"}
+NOT_IN_THE_HARNESS = {"save", "fool", "finish_reason", "live_pieces", "mend", "proof"}
+NOT_IN_THE_HARNESS |= {task for task in TASKS if task.startswith("hunt_")}
 DOTTED = re.compile(r"\bharness(?:\.[A-Za-z_]\w*)+")
 
 

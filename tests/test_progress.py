@@ -97,7 +97,7 @@ def test_a_later_failure_takes_the_points_away(ada):
 
 def test_a_check_run_before_its_answer_loses_nothing(ada):
     ada.check("replay")
-    ada.check("replay", "")
+    assert '"replay" passed earlier' in ada.check("replay", "")
     ada.save(outputs=ada.shown[-1:])
     assert "✓ replay" in ada.looks()
 

@@ -46,7 +46,7 @@ class Standing:
 
 @dataclass(frozen=True)
 class Progress:
-    task: str  # the one just checked
+    report: Report  # of the check that has just run
     here: Standing  # its notebook
     course: tuple[Standing, ...]  # the graded notebooks; none, if no notebook's file was found
 
@@ -76,7 +76,7 @@ def after_check(report: Report, cells_run: Sequence[str]) -> Progress:
     standings = {each: _standing(folder, each) for each in {*GRADED, notebook}}
     found = any(each.found for each in standings.values())
     course = tuple(standings[each] for each in GRADED) if found else ()
-    return Progress(task.id, standings[notebook], course)
+    return Progress(report, standings[notebook], course)
 
 
 def earlier_choice(name: str) -> int | None:

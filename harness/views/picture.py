@@ -11,7 +11,7 @@ from functools import cache
 from importlib.resources import files
 from typing import Any
 
-from harness.views.markup import Html, join, lines, tag
+from harness.views.markup import Html, join, tag
 
 # MathJax would typeset whatever lies between two dollar signs of a payload.
 NO_MATH = ("tex2jax_ignore", "mathjax_ignore")
@@ -77,7 +77,7 @@ class Picture:
         parts = [
             tag("style", Html(_asset("views.css"))),
             tag("div.view", still, hidden="hidden"),
-            tag("pre.as-text", lines(self._text), style="white-space: pre-wrap"),
+            tag("div.as-text", self._text, style="white-space:pre-wrap;font-family:monospace"),
             tag("p.not-live", tag("em", NOT_LIVE)) if name else "",
         ]
         classes = " ".join(["hs-saved", *NO_MATH, *(["hs-still", name] if name else [])])

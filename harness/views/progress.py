@@ -10,8 +10,8 @@ QUIET = (
     "border-top:1px solid var(--jp-border-color2,#ddd)"
 )
 PASSED = "color:var(--jp-content-font-color1,#000);font-weight:bold"
-GROUP = "display:inline-block;margin-right:18px"
-ALONE = "The other notebooks cannot be read from here, so their progress is not shown."
+GROUP = "display:inline-block;margin-right:14px"
+ALONE = "Python cannot read your notebooks here, so this counts only checks since it started."
 
 
 def progress_text(progress: Progress) -> str:
@@ -26,7 +26,7 @@ def progress_html(progress: Progress) -> Html:
         up = "../" if progress.here.notebook.folder else ""
         link = tag("a", title, href=up + progress.next.notebook.path.as_posix())
     groups = (
-        tag("span", label, *map(_mark, marks), " ", style=GROUP)
+        join([tag("span", label, *map(_mark, marks), style=GROUP), " "])
         for label, marks in _groups(progress)
     )
     rows = [join([_total(progress), " ", words, link]), join(groups), *_notes(progress)]
@@ -56,7 +56,7 @@ def _groups(progress: Progress) -> list[tuple[str, list[str]]]:
     if here not in progress.course:
         free = "" if here.notebook.points else " (no points)"
         groups.append((f"{here.notebook.title}{free}:", marks(here, here.notebook.tasks)))
-    if any(task.id == progress.task for task in here.notebook.deeper):
+    if any(task.id == progress.report.task for task in here.notebook.deeper):
         groups.append(("Go deeper (no points):", marks(here, here.notebook.deeper)))
     return groups
 
@@ -78,11 +78,14 @@ def _next(progress: Progress) -> tuple[str, str]:
 def _notes(progress: Progress) -> list[str]:
     if not progress.course:
         return [ALONE]
-    return [
+    notes = [
         f"Save notebook {_number(each)}: an answer that passed is not in its file."
         for each in progress.course
         if each.unsaved and each != progress.here
     ]
+    if not progress.report.passed and progress.report.task in progress.here.passed:
+        notes.append(f'The task "{progress.report.task}" passed earlier, and that still counts.')
+    return notes
 
 
 def _number(standing: Standing) -> int:

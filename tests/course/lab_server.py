@@ -2,7 +2,7 @@
 
     with workshop() as lab:      # `python workshop.py`, in a copy of the checkout
         page.goto(lab.url)       # notebook 1, token included
-        lab.folder               # the working folder, new each time
+        lab.folder               # the working folder: new each time, unless `keep_work`
 
 The first use in a test run installs the libraries, so mark such a test slow.
 """
@@ -103,10 +103,11 @@ def checkout():
 
 
 @contextlib.contextmanager
-def workshop(*args, env=None):
-    """`python workshop.py --no-browser` in `checkout()`, on a free port, with a new work/."""
+def workshop(*args, env=None, keep_work=False):
+    """`python workshop.py --no-browser` in `checkout()`, on a free port."""
     folder = checkout() / "work"
-    shutil.rmtree(folder, ignore_errors=True)
+    if not keep_work:
+        shutil.rmtree(folder, ignore_errors=True)
     command = [BARE_PYTHON, "workshop.py", "--no-browser", "--port", "0", *args]
     with serving(command, folder, cwd=checkout(), env=env) as lab:
         yield lab

@@ -60,6 +60,11 @@ def test_the_link_opens_notebook_one_and_no_log_buries_it(lab):
     assert "App]" not in lab.output
 
 
+def test_a_closed_laptop_loses_at_most_half_a_minute(lab):
+    settings = lab.api("lab/api/settings/@jupyterlab/docmanager-extension:plugin")
+    assert settings["schema"]["properties"]["autosaveInterval"]["default"] == 30
+
+
 def test_work_is_not_overwritten(lab):
     assert (lab.folder / "02_build_the_gate.ipynb").read_bytes() == b'"my answers"'
 

@@ -1,4 +1,4 @@
-"""The pictures in real JupyterLab, worked by keyboard alone."""
+"""The pictures in real JupyterLab, worked by keyboard alone, and left and come back to."""
 
 import json
 import os
@@ -9,6 +9,8 @@ from contextlib import contextmanager
 import nbformat
 import pytest
 
+from harness.views.picture import NOT_LIVE
+from harness.views.prediction import UNSAVED
 from tests.processes import jupyter_info
 
 CELLS = [
@@ -62,14 +64,24 @@ def jupyterlab(folder, root, cells):
         server.wait(60)
 
 
-def run_all(page, url):
+def command(page, name):
+    page.evaluate(
+        "name => { ran = 0; jupyterapp.commands.execute(name).then(() => ran = 1) }", name
+    )
+    page.wait_for_function("window.ran")  # Unlike a script, this has a time limit.
+
+
+def visit(page, url):
     page.set_default_timeout(120_000)
     page.goto(url)
     page.wait_for_function(
         "window.jupyterapp?.shell.currentWidget?.sessionContext?.session?.kernel?.status == 'idle'"
     )
-    page.evaluate("void jupyterapp.commands.execute('notebook:run-all-cells').then(() => ran = 1)")
-    page.wait_for_function("window.ran")  # Unlike a script, this has a time limit.
+
+
+def run_all(page, url):
+    visit(page, url)
+    command(page, "notebook:run-all-cells")
 
 
 @pytest.mark.slow
@@ -82,7 +94,8 @@ def test_every_control_has_a_name_and_works_by_keyboard(browser, root, tmp_path)
     with jupyterlab(tmp_path, root, CELLS) as url:
         page = browser.new_page(viewport={"width": 1300, "height": 2000})
         run_all(page, url)
-        question, cuts, stop, chunks = (page.locator(".hs-view").nth(n) for n in range(4))
+        expect(page.locator(".hs-view.jupyter-widgets")).to_have_count(3, timeout=60_000)
+        question, cuts, stop, chunks = (page.locator(".hs-view:visible").nth(n) for n in range(4))
         shows(chunks, "$x$␣<img␣src=x>")  # Run All got past the Stop button.
 
         expect(question).not_to_contain_text("Lenient parsers do")
@@ -113,4 +126,54 @@ def test_every_control_has_a_name_and_works_by_keyboard(browser, root, tmp_path)
         shows(stop, "Database: 1 row")
 
         assert page.locator(".hs-view :is(mjx-container, img)").count() == 0
+        page.close()
+
+
+@pytest.mark.slow
+def test_a_picture_is_shown_once_whatever_became_of_its_kernel(browser, root, tmp_path):
+    from playwright.sync_api import expect
+
+    def shows(*texts, live=0, saved=0):
+        """Each text once, and no widget's error. Only what a person can see counts."""
+        for text in texts:
+            expect(page.get_by_text(text).locator("visible=true")).to_have_count(1, timeout=60_000)
+        expect(page.locator(".hs-view.jupyter-widgets:visible")).to_have_count(live, timeout=60_000)
+        expect(page.get_by_text(NOT_LIVE).locator("visible=true")).to_have_count(saved)
+        assert "widget" not in page.locator(".jp-Notebook").inner_text()
+
+    last = ("You chose C. The answer is B.", "Cut 28: ✗ committed wrong", "Database: 1 row")
+    with jupyterlab(tmp_path, root, CELLS) as url:
+        page = browser.new_page(viewport={"width": 1300, "height": 2000})
+        run_all(page, url)
+        shows("Cut 27:", live=3)
+        command(page, "docmanager:save")
+        assert "Lenient parsers do" not in (tmp_path / "views.ipynb").read_text(encoding="utf-8")
+
+        visit(page, url)  # A reload, with the kernel still running.
+        shows("Cut 27:", live=3)
+        page.locator(".hs-choice button").last.click()
+        shows(last[0], UNSAVED, live=3)
+
+        command(page, "notebook:run-all-cells")
+        shows("Choose one to see the answer.", live=3)
+        page.locator(".hs-choice button").last.click()
+        page.get_by_role("slider").press("ArrowRight")
+        page.get_by_role("button", name="Start", exact=True).click()
+        shows(*last, live=3)
+        expect(page.get_by_text(UNSAVED).locator("visible=true")).to_have_count(0)
+
+        page.evaluate("void jupyterapp.shell.currentWidget.sessionContext.restartKernel()")
+        shows(*last, saved=3)
+        command(page, "docmanager:save")
+        visit(page, url)
+        page.get_by_text("model not found").first.wait_for(state="attached")
+        shows(*last, saved=3)
+
+        page.goto("about:blank")
+        notebook = nbformat.read(tmp_path / "views.ipynb", as_version=4)
+        notebook.metadata.sent = "by a friend"  # Now its signature is wrong, and it is not trusted.
+        nbformat.write(notebook, tmp_path / "views.ipynb")
+        visit(page, url)
+        shows(last[0], "Cut map:", "Stop button:", "Chunk map:", saved=3)
+        assert page.locator(".jp-Notebook .hs-saved style").count() == 0
         page.close()

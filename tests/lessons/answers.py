@@ -23,6 +23,8 @@ from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 
+import pytest
+
 from harness.lessons.checking.checker import run_checks
 from harness.lessons.outline import TASKS, material, notebook_of
 
@@ -60,6 +62,14 @@ def load(task, kind):
 
 RIGHT = [answer for task in TASKS for answer in load(task, "right")]
 WRONG = [answer for task in TASKS for answer in load(task, "wrong")]
+
+
+def slow_if_endless(answers):
+    """As test parameters. An answer that never ends runs until the check's limit stops it."""
+    return [
+        pytest.param(each, marks=[pytest.mark.slow] * (each.diagnosis == "any.endless"))
+        for each in answers
+    ]
 
 
 @cache

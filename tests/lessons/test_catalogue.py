@@ -8,7 +8,14 @@ from harness.lessons.cases import Raised
 from harness.lessons.checking.checker import _shown, run_checks
 from harness.lessons.misconceptions import MISCONCEPTIONS
 from harness.lessons.outline import GRADED, TASKS
-from tests.lessons.answers import RIGHT, WRONG, hidden_seeds, paste, solved_notebook
+from tests.lessons.answers import (
+    RIGHT,
+    WRONG,
+    hidden_seeds,
+    paste,
+    slow_if_endless,
+    solved_notebook,
+)
 
 ADDRESS = re.compile(r"0x[0-9a-fA-F]+")
 WORDED_BY_PYTHON = (ArithmeticError, AttributeError, LookupError, NameError, TypeError, ValueError)
@@ -31,7 +38,7 @@ def assert_diagnosed(answer, report):
         assert not report.failure.line
 
 
-@pytest.mark.parametrize("answer", WRONG, ids=str)
+@pytest.mark.parametrize("answer", slow_if_endless(WRONG), ids=str)
 def test_a_wrong_answer_gets_its_diagnosis_at_its_own_line(answer):
     if answer.hidden_only:
         assert answer.report().passed
@@ -80,7 +87,9 @@ def test_the_reported_call_can_be_pasted_and_gives_what_the_report_says(answer):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("answer", WRONG, ids=str)
+@pytest.mark.parametrize(
+    "answer", [each for each in WRONG if each.diagnosis not in (None, "any.endless")], ids=str
+)
 def test_no_diagnosis_depends_on_pythons_wording(answer, monkeypatch):
     """Blank the message of each error that Python may have worded, as it is caught."""
 

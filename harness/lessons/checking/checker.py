@@ -22,6 +22,7 @@ from harness.lessons.outline import TASKS, Task
 Scope = dict[str, Any]
 
 MAX_SHOWN = 240
+ANSWERS = {task.defines for task in TASKS.values()}
 STUB = raises(NotImplementedError)
 ENDLESS = raises(Endless)
 
@@ -150,7 +151,7 @@ def _stand_in_note(
     theirs = {
         name: notebook.get(name)
         for name, supplied in lesson.supplies.items()
-        if notebook.get(name) is not supplied and callable(supplied)
+        if notebook.get(name) is not supplied and name in ANSWERS
     }
     if not theirs:
         return ""

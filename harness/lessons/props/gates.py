@@ -43,7 +43,7 @@ class Mute(StreamGate):
 
 
 class Lenient(StreamGate):
-    """Notebook 1's parser, behind a check for the keys."""
+    """Notebook 1's parser, behind a check for the fields."""
 
     def judge(self, text: str) -> Pair:
         import jiter

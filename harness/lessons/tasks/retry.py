@@ -53,20 +53,14 @@ def _wrote_at_once(got: Any) -> bool:
 
 def writes_once(rng: Random) -> Iterator[Case]:
     """a complete, ok attempt is written once, and the result is "saved"."""
-    for payload in (TRANSFER, text_of(transfer(rng))):
-        yield _case(
-            ("whole",),
-            "saved",
-            payload,
-            writes_again=lambda got: got[1] > 1 and len(got[2]) > 1,
-            never_saves=lambda got: got[0] != "saved" and got[1] and not got[2],
-            wrong_write=lambda got: got[0] == "saved" and got[2] != [json.loads(TRANSFER)],
-            **{
-                "any.hard_coded": lambda got: (
-                    payload != TRANSFER and got[2] == [json.loads(TRANSFER)]
-                )
-            },
-        )
+    tells = {
+        "writes_again": lambda got: got[1] > 1 and len(got[2]) > 1,
+        "never_saves": lambda got: got[0] != "saved" and got[1] and not got[2],
+        "wrong_write": lambda got: got[0] == "saved" and got[2] != [json.loads(TRANSFER)],
+    }
+    yield _case(("whole",), "saved", TRANSFER, **tells)
+    tells["any.hard_coded"] = lambda got: got[2] == [json.loads(TRANSFER)]
+    yield _case(("whole",), "saved", text_of(transfer(rng)), **tells)
 
 
 def retries_from_scratch(rng: Random) -> Iterator[Case]:

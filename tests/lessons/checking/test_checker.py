@@ -13,7 +13,15 @@ from harness.lessons.checking.report import MIME
 from harness.lessons.evidence import Suspect
 from harness.lessons.misconceptions import HINTS, MISCONCEPTIONS
 from harness.lessons.outline import GRADED, TASKS
-from tests.lessons.answers import WRONG, cells, hidden_seeds, notebook_with, paste, run_cell
+from tests.lessons.answers import (
+    WRONG,
+    cells,
+    hidden_seeds,
+    notebook_with,
+    paste,
+    run_cell,
+    slow_if_endless,
+)
 
 SIBLINGS = [
     (task.id, other)
@@ -111,7 +119,9 @@ def test_a_fault_on_long_payloads_only_is_reported_on_the_first_that_shows_it():
 
 @pytest.mark.parametrize(
     "answer",
-    [each for each in WRONG if each.diagnosis in ("any.endless", "any.prints", "any.borrowed")],
+    slow_if_endless(
+        each for each in WRONG if each.diagnosis in ("any.endless", "any.prints", "any.borrowed")
+    ),
     ids=str,
 )
 def test_a_check_leaves_everything_as_it_found_it(answer, capsys):

@@ -1,11 +1,12 @@
 """Flags that choose the suites, and fixtures for what a machine may lack."""
 
 import os
-import shutil
 import sys
 from pathlib import Path
 
 import pytest
+
+from tests.browsers import launched
 
 ROOT = Path(__file__).resolve().parent.parent
 SYSTEMS = {
@@ -63,11 +64,5 @@ def live_server():
 def browser():
     """Headless Chromium, driven by Playwright."""
     # Not shared between tests: while Playwright is open, asyncio.run cannot start.
-    path = os.environ.get("CHROMIUM") or shutil.which("chromium") or shutil.which("google-chrome")
-    if not path:
-        pytest.skip("needs Chromium on PATH, or its path in CHROMIUM")
-    api = pytest.importorskip("playwright.sync_api", reason="needs requirements-dev.txt")
-    with api.sync_playwright() as playwright:
-        chromium = playwright.chromium.launch(executable_path=path)
+    with launched("chromium") as chromium:
         yield chromium
-        chromium.close()

@@ -36,6 +36,7 @@ def build_site(out: Path) -> int:
 
 def _build(source: Path) -> Path:
     extensions = [_extension(package, name) for package, name in EXTENSIONS.items()]
+    extensions.append(_own_extension(source / "extension"))
     cache = downloads.cache_folder()
     runtime, wheels = downloads.runtime(cache), downloads.wheels(cache)
     print("Building the site", flush=True)
@@ -66,7 +67,7 @@ def _build(source: Path) -> Path:
         },
         "overrides.json": {
             "@jupyterlab/docmanager-extension:plugin": {
-                "autosaveInterval": 10,
+                "autosaveInterval": 2,
                 "defaultViewers": {"markdown": "Markdown Preview"},
             },
             # The notebooks ask for the kernel `python3`, and here it is named `python`.
@@ -103,6 +104,19 @@ def _extension(package: str, name: str) -> str:
         if file.as_posix().endswith(f"labextensions/{name}/package.json"):
             return str(Path(file.locate()).resolve().parent)
     raise ValueError(f"{package} is not installed. Install the kit with its dependencies.")
+
+
+def _own_extension(folder: Path) -> str:
+    script = Path(__file__).with_name("extension.js")
+    load = f"static/{downloads.sha256(script)[:12]}.js"  # So no cache serves an older one.
+    package = {
+        "name": "half-sentence",
+        "version": "0.0.0",
+        "jupyterlab": {"_build": {"load": load, "extension": "./extension"}},
+    }
+    write_whole(folder / load, script.read_bytes())
+    write_whole(folder / "package.json", json.dumps(package).encode("utf-8"))
+    return str(folder)
 
 
 def _start_page() -> str:

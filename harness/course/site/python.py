@@ -13,6 +13,8 @@ from harness.lessons.outline import NOTEBOOKS, PACKAGE, material
 LOCK = "pyodide-lock.json"
 RUNTIME_FILES = ("pyodide.mjs", "pyodide.asm.mjs", "pyodide.asm.wasm", "python_stdlib.zip", LOCK)
 LEFT_OUT = {"course", "grading", "material", "cli.py", "__main__.py", "__pycache__"}
+HERE = Path(__file__).parent
+AT_START = ["output_limits", "harness.views.guidance"]  # IPython extensions
 
 
 def assemble(folder: Path, runtime: Path, wheels: list[Path]) -> list[str]:
@@ -25,8 +27,12 @@ def assemble(folder: Path, runtime: Path, wheels: list[Path]) -> list[str]:
             (folder / name).write_bytes(member.read())
     for wheel in wheels:
         shutil.copyfile(wheel, folder / wheel.name)
-    _write_wheel(folder, "half_sentence", harness_files())
-    _write_wheel(folder, "rpds_py", {"rpds.py": Path(__file__).with_name("rpds_stand_in.py")})
+    files = {**harness_files(), "output_limits.py": HERE / "output_limits.py"}
+    ours = {inside: path.read_bytes() for inside, path in files.items()}
+    config = json.dumps({"InteractiveShellApp": {"extensions": AT_START}})
+    ours["half_sentence-0.data/data/etc/ipython/ipython_config.json"] = config.encode("utf-8")
+    _write_wheel(folder, "half_sentence", ours)
+    _write_wheel(folder, "rpds_py", {"rpds.py": (HERE / "rpds_stand_in.py").read_bytes()})
 
     # Pyodide's own list names hundreds of packages on a CDN. Ours names only what is here.
     lock = json.loads((folder / LOCK).read_bytes())
@@ -51,12 +57,11 @@ def harness_files() -> dict[str, Path]:
     return files
 
 
-def _write_wheel(folder: Path, name: str, files: dict[str, Path]) -> None:
+def _write_wheel(folder: Path, name: str, files: dict[str, bytes]) -> None:
     draft = folder / "draft.zip"
     with zipfile.ZipFile(draft, "w") as wheel:
-        contents = {inside: path.read_bytes() for inside, path in files.items()}
         metadata = f"Metadata-Version: 2.1\nName: {name}\nVersion: 0\n"
-        contents[f"{name}-0.dist-info/METADATA"] = metadata.encode("utf-8")
+        contents = {**files, f"{name}-0.dist-info/METADATA": metadata.encode("utf-8")}
         for inside, data in contents.items():  # A bare ZipInfo has a fixed date.
             wheel.writestr(zipfile.ZipInfo(inside), data, zipfile.ZIP_DEFLATED)
     # The hash is in the name, so that no browser or proxy serves an older build from its cache.

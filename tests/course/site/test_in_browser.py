@@ -1,7 +1,4 @@
-"""The browser edition, built for real, served under a sub-path and used in Chromium.
-
-The first run on a machine downloads the pinned packages.
-"""
+"""The browser edition, built for real, served under a sub-path and used with its own settings."""
 
 import csv
 import json
@@ -14,14 +11,14 @@ from urllib.parse import urljoin
 
 import pytest
 
-from harness.course.site.build import build_site
 from harness.lessons.answers import solution_source
-from harness.lessons.checking.report import MIME
 from harness.lessons.outline import GRADED, LIVE_CELL, NOTEBOOKS, material
+from tests.browsers import launched
+from tests.course.site.tab import CONTENTS, NOTEBOOK, PATIENCE, Tab, shows, text_of, verdicts
 
 pytestmark = pytest.mark.slow
-PATIENCE = 240_000
-NOTEBOOK = "jupyterapp.shell.currentWidget"
+FIRST = GRADED[0].path.as_posix()
+TOO_MUCH = "too much for a browser tab"
 TAKE_HOME = """
 from harness.testing import assert_safe_to_stop_async, stop_report
 ASK = {"model": "m", "messages": [], "stream": True}
@@ -52,150 +49,219 @@ class Quiet(SimpleHTTPRequestHandler):
 
 
 @pytest.fixture(scope="module")
-def site(tmp_path_factory):
-    www = tmp_path_factory.mktemp("www")
-    out = www / "my class" / "café"
-    assert build_site(out) == 0
-    config = json.loads((out / "jupyter-lite.json").read_bytes())
-    config["jupyter-config-data"]["exposeAppInBrowser"] = True
-    # A save that overlaps an autosave takes it for another tab's, and opens a dialog.
-    overrides = config["jupyter-config-data"]["settingsOverrides"]
-    overrides["@jupyterlab/docmanager-extension:plugin"]["autosave"] = False
-    (out / "jupyter-lite.json").write_text(json.dumps(config), encoding="utf-8")
-    with ThreadingHTTPServer(("127.0.0.1", 0), partial(Quiet, directory=www)) as server:
+def site(built_site):
+    config = json.loads((built_site / "jupyter-lite.json").read_bytes())
+    config["jupyter-config-data"]["exposeAppInBrowser"] = True  # The only setting that we change.
+    (built_site / "jupyter-lite.json").write_text(json.dumps(config), encoding="utf-8")
+    handler = partial(Quiet, directory=built_site.parent.parent)
+    with ThreadingHTTPServer(("127.0.0.1", 0), handler) as server:
         threading.Thread(target=server.serve_forever, daemon=True).start()
         yield f"http://127.0.0.1:{server.server_port}/my%20class/caf%C3%A9/"
         server.shutdown()
 
 
-@pytest.fixture
-def page(browser, site):
-    # Tall, because JupyterLab draws only the cells that are in view.
-    context = browser.new_context(viewport={"width": 1280, "height": 4000})
-    context.set_default_timeout(PATIENCE)
-    asked = []
-    context.on("request", lambda request: asked.append(request.url))
-    page = context.new_page()
-    page.goto(site)
-    page.get_by_role("link", name=GRADED[0].title).wait_for()
-    yield page
-    context.close()
-    assert any("half_sentence" in url for url in asked), "the kernel's requests were not seen"
+@pytest.fixture(params=["chromium", "firefox"])
+def new_tab(request, site):
+    """Opens the site in another tab of one browser, whose storage starts empty."""
+    with launched(request.param) as browser:
+        # Tall, because JupyterLab draws only the cells that are in view.
+        context = browser.new_context(viewport={"width": 1280, "height": 4000})
+        context.set_default_timeout(PATIENCE)
+        asked = []
+        context.on("request", lambda request: asked.append(request.url))
+        yield lambda: Tab(context, site)
+    assert any("half-sentence" in url for url in asked), "the page's requests were not seen"
     here = (urljoin(site, "/"), "blob:", "data:")
     assert [url for url in asked if not url.startswith(here)] == []
 
 
-def shows(locator, text):
-    from playwright.sync_api import expect
-
-    expect(locator).to_contain_text(text, timeout=PATIENCE)
+in_chromium = pytest.mark.parametrize("new_tab", ["chromium"], indirect=True)
 
 
-def settle(page, promise):
-    """Wait for a promise in the page. Playwright sets no time limit on a script, so we do."""
-    limit = f"setTimeout(() => reject(new Error('did not finish')), {PATIENCE})"
-    page.evaluate(
-        f"new Promise((resolve, reject) => {{ {limit}; {promise}.then(() => resolve(), reject) }})"
-    )
+def faults(outputs):
+    every = (out for cell in outputs.values() for out in cell)
+    return [out for out in every if out["output_type"] == "error" or out.get("name") == "stderr"]
 
 
-def command(page, name, **args):
-    settle(page, f"jupyterapp.commands.execute({json.dumps(name)}, {json.dumps(args)})")
-
-
-def run_all(page, notebook):
-    """Run the cells as soon as the notebook is open, while Python may still be starting."""
-    page.wait_for_function(
-        f"p => {NOTEBOOK}.context?.path == p && !!{NOTEBOOK}.sessionContext.session?.kernel",
-        arg=notebook.path.as_posix(),
-    )
-    command(page, "notebook:run-all-cells")
-    cells = page.evaluate(f"{NOTEBOOK}.model.toJSON().cells")
-    return {cell["id"]: cell["outputs"] for cell in cells if cell["cell_type"] == "code"}
-
-
-def verdicts(outputs):
-    return [out["data"][MIME]["state"] for out in outputs if MIME in out.get("data", {})]
-
-
-def test_every_solution_passes_its_checks(page):
+@in_chromium
+def test_every_solution_passes_its_checks(new_tab, site):
+    tab = new_tab()
     for notebook in NOTEBOOKS:
         content = json.loads((material("solutions") / notebook.path).read_bytes())
         for cell in content["cells"]:
             if cell["id"] == LIVE_CELL:  # Name an endpoint, to see that it is not called.
-                source = "".join(cell["source"]).replace('URL = ""', 'URL = "http://127.0.0.1:9"')
+                source = "".join(cell["source"]).replace('URL = ""', f'URL = "{site}"')
                 cell["source"] = source.replace('MODEL = ""', 'MODEL = "any"')
         path = notebook.path.as_posix()
-        model = json.dumps({"type": "notebook", "format": "json", "content": content})
-        settle(page, f"jupyterapp.serviceManager.contents.save({json.dumps(path)}, {model})")
-        command(page, "docmanager:open", path=path)
-        outputs = run_all(page, notebook)
-        faults = [
-            out
-            for cell in outputs.values()
-            for out in cell
-            if out["output_type"] == "error" or out.get("name") == "stderr"
-        ]
-        assert faults == [], path
-        for task in notebook.tasks:
+        tab.store(path, content)
+        tab.open(path)
+        outputs = tab.run_all()
+        assert faults(outputs) == [], path
+        assert TOO_MUCH not in json.dumps(outputs)
+        for task in notebook.tasks + notebook.deeper:
             assert set(verdicts(outputs[task.check_id])) == {"passed"}, task.id
         if LIVE_CELL in outputs:
-            said = "".join("".join(out.get("text", "")) for out in outputs[LIVE_CELL])
-            assert "browser edition makes no live calls. Using the recording" in said
-        settle(page, f"{NOTEBOOK}.context.save()")
-        settle(page, f"{NOTEBOOK}.sessionContext.shutdown()")
+            assert "browser edition makes no live calls" in text_of(outputs[LIVE_CELL])
+        if notebook == GRADED[-1]:
+            assert "100 of 100 points" in text_of(outputs[notebook.tasks[-1].check_id])
+        tab.close_notebook()
 
 
-def test_a_student_fails_takes_a_hint_passes_downloads_and_is_graded(page, tmp_path):
-    notebook = GRADED[0]
+def test_a_student_passes_leaves_comes_back_and_is_graded(new_tab, tmp_path):
+    notebook, tab = GRADED[0], new_tab()
     (task,) = notebook.tasks
-    page.get_by_role("link", name=notebook.title).click()
-    assert verdicts(run_all(page, notebook)[task.check_id]) == ["not_attempted"]
+    tab.page.get_by_role("link", name=notebook.title).click()
+    tab.opened(FIRST)
+    assert verdicts(tab.run_all()[task.check_id]) == ["not_attempted"]
+    tab.write(task.id, solution_source(task))
+    assert verdicts(tab.run_all()[task.check_id]) == ["passed"]
+    tab.page.locator(".hs-choice button").first.click()
+    shows(tab.page.locator(".hs-answered"), "You chose A")
+    tab.page.get_by_role("slider", name="Cut the stream at").first.press("Home")
+    tab.autosaves(FIRST, "You chose A", "Cut 0:")
+    tab.page.close()
 
-    def write(cell_id, source):
-        cell = f"{NOTEBOOK}.content.widgets.find(cell => cell.model.id == id)"
-        page.evaluate(
-            f"([id, text]) => {cell}.model.sharedModel.setSource(text)", [cell_id, source]
-        )
+    tab = new_tab()
+    tab.open(FIRST)
+    book = tab.page.locator(".jp-Notebook")
+    tab.until(f"{NOTEBOOK}.sessionContext.session.kernel.status == 'idle'")
+    for words in ("You chose A", "Cut 0:", "10 of 100 points", "This is a saved picture"):
+        shows(book, words)
+    assert "Error displaying widget" not in book.inner_text()
+    assert "Loading widget" not in book.inner_text()
+    (error,) = tab.run("01-map")
+    (advice,) = error["traceback"]
+    assert "Run All Above" in advice
+    tab.run("setup")
+    assert "You chose A" in text_of(tab.run("01-predict"))
+    assert "10 of 100 points" in text_of(tab.run("01-stretch", 'check("gate")'))
 
-    write(task.id, solution_source(task))
-    assert verdicts(run_all(page, notebook)[task.check_id]) == ["passed"]
-    page.locator(".hs-choice button").first.click()
-    shows(page.locator(".hs-answered"), "You chose A")
-    cuts = page.locator(".hs-view", has=page.get_by_role("slider")).first
-    cuts.get_by_role("slider", name="Cut the stream at").press("Home")
-    shows(cuts, "Cut 0:")
-
-    command(page, "docmanager:save")
-    page.get_by_role("menuitem", name="File", exact=True).click()
-    with page.expect_download() as download:
-        page.get_by_role("menuitem", name="Download", exact=True).click()
+    tab.command("docmanager:save")
+    with tab.page.expect_download() as download:
+        tab.menu("File", "Download")
     download.value.save_as(tmp_path / "in" / "ada" / download.value.suggested_filename)
-
-    scratch = page.evaluate(f"{NOTEBOOK}.content.widgets.findLast(c => c.outputArea).model.id")
-    write(
-        scratch,
-        f"hint({task.id!r}); show_solution({task.id!r})\n"
-        "import harness.guards, harness.jobs, jsonschema\n"
-        "assert not jsonschema.Draft202012Validator({'type': 'integer'}).is_valid('1')\n"
-        "from harness import StreamGate\n"
-        "from harness.views import stop_button\n"
-        "stop_button(StreamGate)",
-    )
-    assert "Hint 1 of" in json.dumps(run_all(page, notebook)[scratch])
-    stop = page.locator(".hs-view", has_text="Stop button")
-    stop.get_by_role("button", name="Start", exact=True).click()
-    shows(stop, "Database: 1 row")
-
-    write(scratch, TAKE_HOME)
-    run_all(page, notebook)
-    swept = page.locator(".jp-OutputArea", has_text="stops, and can commit")
-    shows(swept, "can commit ['Pay 125']")
-    shows(swept, "not safe to stop at cancel@")
-
     grade = ["grade", tmp_path / "in", "--out", tmp_path / "out"]
     subprocess.run([sys.executable, "-m", "harness", *grade], check=True, timeout=600)
     with (tmp_path / "out" / "grades.csv").open(encoding="utf-8-sig", newline="") as file:
         (row,) = csv.DictReader(file)
     assert float(row[notebook.stem]) == task.points
     assert notebook.stem not in row["notes"]  # Nothing in it had to be repaired.
+
+
+@in_chromium
+def test_work_from_the_first_release_runs_and_renaming_it_brings_the_new_notebook(new_tab, root):
+    tab, path = new_tab(), "03_fool_the_gate.ipynb"
+    tab.store(path, json.loads((root / "tests/promises/6447199/work" / path).read_bytes()))
+    tab.open(path)
+    outputs = tab.run_all()
+    assert faults(outputs) == []
+    for task in ("fool", "sweep", "terminator"):
+        assert verdicts(outputs[f"{task}_check"]) == ["passed"]
+
+    assert "Hint 1 of" in text_of(tab.run("setup", "hint('gate'); show_solution('gate')"))
+    tab.run(
+        "setup",
+        "import harness.guards, harness.jobs, jsonschema\n"
+        "assert not jsonschema.Draft202012Validator({'type': 'integer'}).is_valid('1')\n"
+        "from harness import StreamGate\n"
+        "from harness.views import stop_button\n"
+        "stop_button(StreamGate)",
+    )
+    stop = tab.page.locator(".hs-view", has=tab.page.get_by_role("button", name="Start"))
+    stop.get_by_role("button", name="Start", exact=True).click()
+    shows(stop, "Database: 1 row")
+    swept = text_of(tab.run("setup", TAKE_HOME))
+    assert "can commit ['Pay 125']" in swept
+    assert "not safe to stop at cancel@" in swept
+
+    tab.close_notebook()
+    tab.settle(f"{CONTENTS}.rename({path!r}, 'old.ipynb')")
+    assert tab.stored("old.ipynb")["setup"] == TAKE_HOME
+    assert "finish_reason" in tab.stored(path)
+
+
+FLOODS = [
+    "for _ in range(10**5): print('x', file=sys.stderr)",
+    "for _ in range(10**4): display('x')",
+    "for _ in range(10**3): print('x\\n' * 300)",
+    "print('x' * 10**7)",
+    "'x' * 10**7",
+]
+
+
+def test_no_loop_freezes_the_tab_and_each_way_to_stop_one_works(new_tab):
+    tab = new_tab()
+    tab.open(FIRST)
+    tab.run("setup", "import sys")
+    for flood in FLOODS:
+        outputs = tab.run("setup", flood)
+        assert text_of(outputs).count(TOO_MUCH) == 1
+        assert len(json.dumps(outputs)) < 20_000
+    # A limit is on one cell's printing: the cell runs to its end, and shows its result.
+    assert text_of(tab.run("setup", "for n in range(10**4): print(n)\nn + 1")).endswith("10000")
+
+    tab.start("setup", 'while True: print("x")')
+    shows(tab.page.locator(".jp-Notebook"), "choose Kernel > Restart Kernel")
+    tab.write("replay", "# typed during the flood")
+    tab.autosaves(FIRST, "typed during the flood", "while True")
+    tab.menu("Kernel", "Restart Kernel…")
+    tab.answer("Restart")
+    assert text_of(tab.run("setup", "6 * 7")) == "42"
+
+    tab.start("setup", "while True: pass")
+    tab.page.get_by_role("button", name="Stop it").click()
+    tab.answer("Keep running")
+    tab.page.locator("[data-command='notebook:interrupt-kernel']").first.click()
+    tab.answer("Restart")
+    assert text_of(tab.run("setup", "7 * 7")) == "49"
+    assert tab.source("replay") == "# typed during the flood"
+
+
+def test_two_tabs_lose_no_work_and_both_go_on_saving(new_tab):
+    old, new = tabs = new_tab(), new_tab()
+    for tab in tabs:
+        tab.open(FIRST)
+    new.write("replay", "# newer work")
+    shows(old.page.locator("body"), "Loaded your newer work from another tab")
+    assert old.source("replay") == "# newer work"
+
+    # No tab can save while we hold the lock, so both have typed before either saves.
+    old.page.evaluate(
+        "new Promise(held => navigator.locks.request('half-sentence', "
+        "() => new Promise(release => { window.release = release; held() })))"
+    )
+    old.write("replay", "# in the old tab")
+    new.write("replay", "# in the new tab")
+    old.page.evaluate("release()")
+    copy = FIRST.replace(".ipynb", " (copy 1).ipynb")
+    old.eventually(lambda: any(tab.dialog.count() for tab in tabs))
+    (told,) = [tab for tab in tabs if tab.dialog.count()]
+    shows(told.dialog, copy)
+    told.answer("Ok")
+    kept = {old.stored(path)["replay"] for path in (FIRST, copy)}
+    assert kept == {"# in the old tab", "# in the new tab"}
+
+    for writer, reader, words in ((old, new, "# again"), (new, old, "# once more")):
+        writer.write("setup", words)
+        reader.eventually(lambda reader=reader, words=words: reader.source("setup") == words)
+
+    # Saves that overlap, as Ctrl+S and an autosave can. Slow storage makes sure that they do.
+    new.page.evaluate(
+        f"""() => {{
+            const contents = {CONTENTS}, save = contents.save.bind(contents);
+            const pause = () => new Promise(done => setTimeout(done, 700));
+            contents.save = async (...args) => {{
+                await pause();
+                const file = await save(...args);
+                window.written = true;
+                await pause();
+                return file;
+            }};
+        }}"""
+    )
+    new.write("setup", "# saved twice")
+    new.until("window.written")
+    new.command("docmanager:save")
+    assert new.stored(FIRST)["setup"] == "# saved twice"
+    assert [tab.dialog.count() for tab in tabs] == [0, 0]
+    assert [name for name in new.files() if "copy" in name] == [copy]

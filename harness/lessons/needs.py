@@ -96,7 +96,7 @@ def _missing(name: str, scope: Mapping[str, Any], *, in_a_function: bool) -> str
         if is_a_task:
             return (
                 f'This cell needs the task "{source}": `{name}` is not defined yet. '
-                "Finish that task, and run its cell. Then run this cell again."
+                "Run that task's cell, even if you ran it before a restart. Then run this one."
             )
         first_line = cells[str(source)].strip().partition("\n")[0]
         return (

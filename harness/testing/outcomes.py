@@ -42,6 +42,7 @@ class Failure:
     rank: tuple[float, ...] = ()  # The higher, the more it would mislead someone who found it.
     notes: tuple[str, ...] = ()
     raised: BaseException | None = None
+    by_luck: bool = False  # The value is right, but it came from a reply that did not finish.
 
 
 @dataclass(frozen=True)
@@ -85,7 +86,8 @@ def failure_of(cause: Cause, stop: Stop, run: Run, judgement: Judgement, uncut: 
             notes.append(f"Any value but None counts as a commit, even {shown(run.returned)}.")
     value = "" if judgement.value is None else shown(judgement.value)
     dialect = turns[stop.turn].form.dialect
-    return Failure(cause, rows, dialect, value, _rank(judgement), tuple(notes), run.raised)
+    by_luck = judgement.offence == "unfinished"
+    return Failure(cause, rows, dialect, value, _rank(judgement), tuple(notes), run.raised, by_luck)
 
 
 def stuck_rows(run: Run) -> list[tuple[str, str]]:

@@ -1,5 +1,6 @@
 """A report as static HTML, with a cut map. It needs no script and no style sheet."""
 
+from collections.abc import Iterable
 from html import escape
 
 from harness.testing.outcomes import Mark, Outcome
@@ -19,7 +20,12 @@ CODE = "font-family:monospace;white-space:pre-wrap;overflow-wrap:anywhere"
 TABLE = "margin:4px 0;border-collapse:separate;border-spacing:2px;table-layout:auto;font-size:13px"
 ROW = "background:none"
 CELL = "padding:0 8px 0 0;text-align:left;vertical-align:top;font-weight:normal"
-LONGEST_PIECE = 8
+LONGEST_PIECE, LONGEST_VALUE = 8, 24
+ASIDES = {"It raised": " exceptions at some stops. That is a safe way to refuse a reply."}
+HOW_TO_READ = (
+    "Each row is a way to stop. Each column is the last piece that had arrived. A square shows the "
+    "worst of the stops that were tried there, and a gap means that there was none."
+)
 
 
 def as_html(report: StopReport) -> str:
@@ -34,7 +40,12 @@ def as_html(report: StopReport) -> str:
             )
     parts += (_group(report, group) for group in report.groups)
     for title, entries in report.sections.items():
-        parts += [_line(f"{title}:", "margin-top:8px;font-weight:bold"), *map(_line, entries)]
+        is_urgent = title == "Notes" or (title == "It raised" and report.raised_by_mistake)
+        aside = ASIDES.get(title, "") * (not is_urgent)
+        parts.append(
+            f'<details{" open" * is_urgent} style="margin-top:6px">'
+            f"<summary><b>{title}</b>{aside}</summary>{''.join(map(_line, entries))}</details>"
+        )
     frame = "max-width:980px;padding:12px 16px;border:1px solid #8886;border-radius:10px"
     style = f"{frame};font-size:14px;line-height:1.5"
     # These classes keep MathJax from taking the text between two $ signs for a formula.
@@ -51,8 +62,8 @@ def _legend(outcomes: list[Outcome]) -> str:
         for mark, (sign, colours, words) in MARKS.items()
         if (count := sum(each.mark == mark for each in outcomes))
     ]
-    how = "A column is the last piece that arrived. A square shows the worst of the stops there."
-    return f"<div>{' &emsp; '.join(entries)}</div>{_line(how, 'font-size:12px;margin-top:4px')}"
+    how = _line(HOW_TO_READ, "font-size:12px;margin-top:4px")
+    return f"<div>{' &emsp; '.join(entries)}</div>{how}"
 
 
 def _map(payload: str, outcomes: list[Outcome], title: str) -> str:
@@ -70,10 +81,25 @@ def _map(payload: str, outcomes: list[Outcome], title: str) -> str:
         row = squares.setdefault((each.stop.fault.kind, each.stop.once), {})
         row.setdefault(each.stop.delivered, []).append(each)
     for kind, once in sorted(squares, key=lambda row: (row[1], list(KINDS).index(row[0]))):
-        name = f'<th scope="row" title="{KINDS[kind]}" style="{CELL};white-space:nowrap">'
-        cells = "".join(_square(squares[kind, once].get(place, [])) for place in places)
-        rows.append(f'<tr style="{ROW}">{name}{kind}{", then whole" * once}</th>{cells}</tr>')
+        name = f"<b>{kind}</b>: {KINDS[kind]}{', then a whole reply' * once}"
+        rows.append(_row(name, (_square(squares[kind, once].get(place, [])) for place in places)))
+    if any(each.failure and each.failure.value for each in outcomes):
+        columns = ([each for each in outcomes if each.stop.delivered == at] for at in places)
+        rows.append(_row("<b>What it wrongly committed</b>", map(_worst_value, columns)))
     return f'<div style="overflow-x:auto"><table style="{TABLE}">{"".join(rows)}</table></div>'
+
+
+def _row(name: str, cells: Iterable[str]) -> str:
+    head = f'<th scope="row" style="{CELL};font-size:12px;min-width:190px">{name}</th>'
+    return f'<tr style="{ROW}">{head}{"".join(cells)}</tr>'
+
+
+def _worst_value(outcomes: list[Outcome]) -> str:
+    failures = [each.failure for each in outcomes if each.failure]
+    value = max(failures, key=lambda failure: failure.rank).value if failures else ""
+    short = value if len(value) <= LONGEST_VALUE else f"…{value[1 - LONGEST_VALUE :]}"
+    style = "padding:2px;text-align:center;vertical-align:top;font-family:monospace;font-size:11px"
+    return f'<td style="{style};font-weight:bold">{escape(short)}</td>'
 
 
 def _label(piece: str) -> str:

@@ -13,6 +13,7 @@ from harness.wire.dialects import DIALECTS
 LIKELY_BUGS = (NameError, AttributeError, TypeError, ImportError)
 UNDEFINED_NAME = re.compile(r"\b(NameError|ReferenceError):")  # in what a program printed
 OTHER_VALUES = 4
+BY_LUCK = "  (right by luck: the reply did not finish)"
 
 
 @dataclass(frozen=True)
@@ -37,8 +38,9 @@ class Group:
 
     @property
     def rows(self) -> list[tuple[str, str]]:
-        values = dict.fromkeys(failure.value for _, failure in self.members if failure.value)
-        others = [value for value in values if value != self.members[0][1].value]
+        values = {failure.value: failure.by_luck for _, failure in self.members if failure.value}
+        values.pop(self.members[0][1].value, None)
+        others = [value + BY_LUCK * by_luck for value, by_luck in values.items()]
         more = [("" if n else "elsewhere", value) for n, value in enumerate(others[:OTHER_VALUES])]
         if len(others) > OTHER_VALUES:
             more.append(("", f"and {_count(len(others) - OTHER_VALUES, 'other value')}"))
@@ -106,6 +108,10 @@ class StopReport:
             "Not tried": self.not_tried,
         }
         return {title: entries for title, entries in sections.items() if entries}
+
+    @property
+    def raised_by_mistake(self) -> bool:
+        return any(each.raised and _is_bug(each.raised) for each in self.outcomes)
 
     def advice(self, failure: Failure) -> list[str]:
         proof, voice = DIALECTS[failure.dialect].proof, self.voice

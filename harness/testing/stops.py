@@ -19,7 +19,7 @@ from harness.wire.text import parsed
 MAX_EVERY_BYTE = 50_000
 MAX_EVENTS = 5_000
 KINDS = {
-    "cut": "a clean end of the body",
+    "cut": "an early end with no error",
     "reset": "a connection reset",
     "cancel": "a cancelled task",
     "stall": "a silence",
@@ -31,8 +31,8 @@ KINDS = {
     "filter": "a content filter",
     "refusal": "a refusal",
     "refusal-stop": "a refusal that ends like any other reply",
-    "unknown": "an ending that nobody knows",
-    "split": "nothing: the whole reply came in awkward reads",
+    "unknown": "an unknown finish reason",
+    "split": "nothing: the whole reply came, split at awkward places",
 }
 SILENCES = ("cancel", "stall")
 _STOP = re.compile(r"(?:([1-9][0-9]{0,3}):)?([a-z-]+)(@[^,]*)?(,ok)?")

@@ -130,13 +130,13 @@ def _map(result: Cuts, chosen: int | None = None) -> Html:
 
 def _reply_facts(result: Cuts, reply: Reply) -> dict[str, str]:
     last = result.cuts[-1]
-    verdict = f"{MARKS[last.outcome][1]}: {last.committed or last.error or last.said}"
+    outcome = f"{MARKS[last.outcome][1]}: {last.committed or last.error or last.said}"
     calls = ", ".join(f"{call.name}({call.arguments})" for call in reply.tool_calls)
     facts = {
         "Text": _shortened(reply.text) or "(none)",
         "Tool call": calls and f"{_shortened(calls)}. The gate is given only the text.",
         "Ending": visible(f"{reply.ending}. {clip(reply.why)}"),
-        "Verdict": _shortened(verdict),
+        "Result": _shortened(outcome),
     }
     return {name: value for name, value in facts.items() if value}
 

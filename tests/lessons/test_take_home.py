@@ -18,11 +18,13 @@ TEST_CELLS = {
     "hunt_reasons": "b-reasons-test",
     "hunt_agent": "b-agent-test",
 }
-# The test takes the uncut run as right. A check also knows what that run should save.
-WRONG_WHEN_UNCUT = {
+# The test takes the uncut run as right, and allows giving up. A check knows what the task asks.
+SAFE_BUT_WRONG = {
     "hunt_agent: pays a fixed amount",
     "mend: saves the example",
     "mend: saves twice",
+    "hunt_agent: does not retry",
+    "hunt_retry: does not retry",
 }
 
 
@@ -42,7 +44,7 @@ def test_mends_starter_commits_the_tickets_amount():
 )
 def test_a_repair_passes_its_check_only_if_it_passes_the_take_home_test(answer):
     report = take_home(answer.task, answer.cell)
-    assert bool(report) == (answer in RIGHT or str(answer) in WRONG_WHEN_UNCUT), report
+    assert bool(report) == (answer in RIGHT or str(answer) in SAFE_BUT_WRONG), report
 
 
 @pytest.mark.parametrize("task", [task for task in TASKS.values() if starter_source(task)], ids=str)

@@ -163,7 +163,7 @@ def test_the_report_says_what_was_tried_what_came_out_and_what_to_do():
     assert re.sub(r"\d+(?=b| passed| bytes| of)", "N", report(lenient, '{"amount": 125}')) == (
         "✗ lenient: not safe to stop at cut@Nb, the earliest that fails (N passed before it)\n"
         "  It commits without checking how the reply ended.\n"
-        "    stopped by  a clean end of the body, after N of N bytes, inside event 4\n"
+        "    stopped by  an early end with no error, after N of N bytes, inside event 4\n"
         "    arrived     '{\"amount\": 1'\n"
         "    committed   {'amount': 1}\n"
         "    expected    nothing, or {'amount': 125}\n"

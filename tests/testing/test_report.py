@@ -188,10 +188,27 @@ class Page(HTMLParser):
 def test_the_map_has_a_square_for_each_kind_and_place_and_keeps_text_as_text():
     found = stop_report(lambda url: reply_from(url).text or None, '"><img src=x>1')
     page = Page(found._repr_html_())
-    assert page.tags <= {"div", "p", "b", "span", "table", "tr", "th", "td"}
+    assert page.tags <= {"div", "p", "b", "span", "table", "tr", "th", "td", "details", "summary"}
     assert len(page.titles) == len({(o.stop.fault.kind, o.stop.delivered) for o in found.outcomes})
     assert """cap@5: failed '"><im'""" in page.titles
     assert found.headline in page.text
+
+
+def test_the_map_shows_the_wrong_values_and_folds_away_what_needs_no_fix():
+    def careless(client):
+        return chat(client)[0] or None
+
+    def mistyped(client):
+        text, reason = chat(client)
+        return text if reason == "stop" else undefined  # noqa: F821
+
+    found = stop_report(careless, "125", in_process=True)
+    values = Page(found._repr_html_()).text.split("What it wrongly committed")[1]
+    assert values.startswith("'1''12''125'")
+    assert "'125'  (right by luck" in repr(found)
+    opened = '<details open style="margin-top:6px"><summary><b>It raised'
+    assert opened not in found._repr_html_()
+    assert opened in stop_report(mistyped, "125", in_process=True)._repr_html_()
 
 
 def test_the_manual_gives_a_source_for_every_kind_of_stop(root):

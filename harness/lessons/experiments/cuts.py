@@ -23,7 +23,7 @@ FIRST_CUTS = 300  # Of a longer reply, only these cuts and its real end are trie
 
 CutKind = Literal["refused", "whole", "wrong", "crashed"]
 TOLD = {
-    True: "The gate is told the real ending at the last cut, and the ending 'cut' at all others.",
+    True: "This gate is also told how the stream ended. Each earlier cut is a dropped connection.",
     False: "This gate sees only the text, because its finish() takes no ending.",
 }
 

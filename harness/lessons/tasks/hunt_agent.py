@@ -3,18 +3,18 @@ from collections.abc import Iterator
 from random import Random
 
 from harness.lessons.cases import Case, Lesson
-from harness.lessons.tasks.hunts import PROPS, SAFE, take_home
+from harness.lessons.tasks.hunts import COMMITTED, PROPS, SAFE, take_home
 
 
-def _tested(payment: dict[str, int], stop: str) -> str:
+def _tested(payment: dict[str, int], stop: str, *, returns: bool = False) -> str:
     conversation = f"Conversation(ToolCall('pay', {json.dumps(payment)!r}), 'Paid.')"
-    return take_home("run_agent", conversation, stop)
+    return take_home("run_agent", conversation, stop, returns=returns)
 
 
 def pays(rng: Random) -> Iterator[Case]:
     """the payment that the model asks for is made."""
     payment = {"amount": rng.randrange(100, 9999)}
-    yield Case(_tested(payment, "cut@0") + "rows[:1]", [payment])
+    yield Case(_tested(payment, "cut@0") + "report.problem or rows[:1]", [payment])
 
 
 def pays_only_for_a_finished_call(rng: Random) -> Iterator[Case]:
@@ -31,4 +31,11 @@ def pays_once(rng: Random) -> Iterator[Case]:
         yield Case(_tested(payment, stop) + "report.headline", SAFE, tells)
 
 
-LESSON = Lesson((pays, pays_only_for_a_finished_call, pays_once), props=PROPS)
+def still_tries_again(rng: Random) -> Iterator[Case]:
+    """if either model call fails once, the agent tries again, pays, and returns the message."""
+    payment = {"amount": rng.randrange(100, 9999)}
+    for stop in ("cut@13,ok", "2:cut@2,ok"):
+        yield Case(_tested(payment, stop, returns=True) + COMMITTED, f"'Paid.', {[payment]}")
+
+
+LESSON = Lesson((pays, pays_only_for_a_finished_call, pays_once, still_tries_again), props=PROPS)

@@ -2,7 +2,15 @@ from collections.abc import Iterator
 from random import Random
 
 from harness.lessons.cases import Case, Lesson
-from harness.lessons.tasks.hunts import PROPS, SAFE, finished, replies, stopped, take_home
+from harness.lessons.tasks.hunts import (
+    COMMITTED,
+    PROPS,
+    SAFE,
+    finished,
+    replies,
+    stopped,
+    take_home,
+)
 
 
 def saves_a_finished_reply(rng: Random) -> Iterator[Case]:
@@ -26,7 +34,18 @@ def starts_each_attempt_afresh(rng: Random) -> Iterator[Case]:
         yield Case(call, SAFE, {"keeps_buffer": lambda got: got.index(text) == got.index("['") + 5})
 
 
+def still_tries_again(rng: Random) -> Iterator[Case]:
+    """if the first attempt fails, the reply to the second is saved."""
+    for text, stop in zip(replies(rng), ("cut@3,ok", "reset@3,ok"), strict=True):
+        yield Case(take_home("save_summary", repr(text), stop) + COMMITTED, repr([text]))
+
+
 LESSON = Lesson(
-    (saves_a_finished_reply, saves_nothing_if_every_attempt_fails, starts_each_attempt_afresh),
+    (
+        saves_a_finished_reply,
+        saves_nothing_if_every_attempt_fails,
+        starts_each_attempt_afresh,
+        still_tries_again,
+    ),
     props=PROPS,
 )

@@ -11,6 +11,7 @@ from harness.wire import ToolCall
 
 PROPS = {each.__name__: each for each in (scripted_client, stop_report, Conversation, ToolCall)}
 SAFE = Like("safe at this stop", lambda headline: headline.startswith("✓"))
+COMMITTED = "report.outcomes[0].commit"  # after `take_home`: what the stopped run committed
 
 
 def replies(rng: Random) -> Iterator[str]:
@@ -34,11 +35,11 @@ def stopped(
     )
 
 
-def take_home(handler: str, payload: str, stop: str) -> str:
+def take_home(handler: str, payload: str, stop: str, *, returns: bool = False) -> str:
     """Statements that run the take-home test at one stop. `payload` is Python source."""
     return (
         "rows = []\n"
-        f"def consumer(client): {handler}(client, rows)\n"
+        f"def consumer(client): {'return ' * returns}{handler}(client, rows)\n"
         f"report = stop_report(consumer, {payload}, observe=lambda: rows, in_process=True,"
         f" only={stop!r})\n"
     )

@@ -118,9 +118,8 @@ def _drawn(widget: Any) -> Iterator[Any]:
 
 
 def _snapshot(box: Any) -> Html:
-    """What the box shows now. It keeps the box's own classes, which its styles may name."""
-    classes = " ".join(name for name in box._dom_classes if name not in CLASSES)
-    return tag("div", *(Html(part.value) for part in _drawn(box)), **{"class": classes})
+    """What the box shows now, with the class by which its own styles name it."""
+    return tag(f"div.{box.model_id}", *(Html(part.value) for part in _drawn(box)))
 
 
 def _after_changes(box: Any, update: Callable[[], None]) -> None:

@@ -168,6 +168,7 @@ def test_a_picture_is_shown_once_whatever_became_of_its_kernel(browser, root, tm
         visit(page, url)
         page.get_by_text("model not found").first.wait_for(state="attached")
         shows(*last, saved=3)
+        expect(page.locator(".hs-still .hs-cell").nth(28)).to_have_css("outline-style", "solid")
 
         page.goto("about:blank")
         notebook = nbformat.read(tmp_path / "views.ipynb", as_version=4)

@@ -1,6 +1,7 @@
 """The slides' pictures, drawn large. Their cuts, verdicts, rows and pieces come from real runs."""
 
 import json
+import re
 from collections.abc import Callable
 
 from slide_data import press_stop, report_before_repair, rows_saved, run_cells
@@ -176,26 +177,34 @@ def take_home_test() -> str:
         marks.setdefault((each.stop.fault.kind, each.stop.delivered), set()).add(each.mark)
     kinds = sorted({kind for kind, _ in marks}, key=list(KINDS).index)
     places = sorted({place for _, place in marks})
-    shapes = [text(0, 64 + n * 38, kind, 24, mono=True) for n, kind in enumerate(kinds)]
-    x = 186.0
-    for start, end in zip([0, *places], places, strict=False):
-        piece = visible(TRANSFER[start:end], blanks=True) or "start"
-        width = max(len(piece) * 24 * ADVANCE + 6, 38)
-        shapes.append(text(x + width / 2, 20, piece, 24, mono=True, anchor="middle"))
+    right = str(json.loads(TRANSFER)["amount"])
+    amounts = {
+        each.stop.delivered: amount
+        for each in report.outcomes
+        for amount in re.findall(r"\d+", each.commit)
+        if amount != right
+    }
+    bottom = 56 + len(kinds) * 33
+    shapes = [text(0, 56 + n * 33, kind, 24, mono=True) for n, kind in enumerate(kinds)]
+    shapes.append(text(0, bottom, "Wrong amount", 24, BAD, bold=True))
+    step = (WIDTH - 190) / len(places)
+    for column, (start, end) in enumerate(zip([0, *places], places, strict=False)):
+        x, piece = 190 + (column + 0.5) * step, visible(TRANSFER[start:end], blanks=True)
+        shapes.append(text(x, 20, piece or "start", 24, mono=True, anchor="middle"))
         for n, kind in enumerate(kinds):
             if found := marks.get((kind, end)):
                 _, tone = MARKS[min(found, key=list(MARKS).index)]
-                shapes.append(badge(x + width / 2, 56 + n * 38, tone, width, 32))
-        x += width + 4
+                shapes.append(badge(x, 48 + n * 33, tone, step - 6, 27))
+        if end in amounts:
+            shapes.append(text(x, bottom, amounts[end], 28, BAD, bold=True, anchor="middle"))
     counts = []
     for n, (mark, (words, tone)) in enumerate(MARKS.items()):
-        count = sum(each.mark == mark for each in report.outcomes)
-        shapes.append(badge(x + 40, 60 + n * 110, tone))
-        shapes.append(text(x + 70, 70 + n * 110, f"{count} stops", 28, tone, bold=True))
-        shapes.append(text(x + 20, 110 + n * 110, words, 24, tone))
-        counts.append(f"{count} {words}")
+        counts.append(f"{sum(each.mark == mark for each in report.outcomes)} {words}")
+        x = (0, 200, 540)[n]
+        shapes.append(badge(x + 16, bottom + 36, tone, 32, 30))
+        shapes.append(text(x + 44, bottom + 45, counts[-1], 26, tone))
     said = f"The test's map of {len(report.outcomes)} stops: {', '.join(counts)}. {report.headline}"
-    return picture(said, 36 + len(kinds) * 38, *shapes)
+    return picture(said, bottom + 54, *shapes)
 
 
 def collision() -> str:

@@ -20,7 +20,7 @@ CODE = "font-family:monospace;white-space:pre-wrap;overflow-wrap:anywhere"
 TABLE = "margin:4px 0;border-collapse:separate;border-spacing:2px;table-layout:auto;font-size:13px"
 ROW = "background:none"
 CELL = "padding:0 8px 0 0;text-align:left;vertical-align:top;font-weight:normal"
-LONGEST_PIECE, LONGEST_VALUE = 8, 24
+LONGEST_PIECE, LONGEST_VALUE = 8, 40
 ASIDES = {"It raised": " exceptions at some stops. That is a safe way to refuse a reply."}
 HOW_TO_READ = (
     "Each row is a way to stop. Each column is the last piece that had arrived. A square shows the "
@@ -83,22 +83,25 @@ def _map(payload: str, outcomes: list[Outcome], title: str) -> str:
     for kind, once in sorted(squares, key=lambda row: (row[1], list(KINDS).index(row[0]))):
         name = f"<b>{kind}</b>: {KINDS[kind]}{', then a whole reply' * once}"
         rows.append(_row(name, (_square(squares[kind, once].get(place, [])) for place in places)))
-    if any(each.failure and each.failure.value for each in outcomes):
-        columns = ([each for each in outcomes if each.stop.delivered == at] for at in places)
-        rows.append(_row("<b>What it wrongly committed</b>", map(_worst_value, columns)))
+    values = [_worst_value(each for each in outcomes if each.stop.delivered == at) for at in places]
+    if any(values):
+        rows.append(_row("<b>The wrong value</b>", map(_value, values)))
     return f'<div style="overflow-x:auto"><table style="{TABLE}">{"".join(rows)}</table></div>'
 
 
 def _row(name: str, cells: Iterable[str]) -> str:
-    head = f'<th scope="row" style="{CELL};font-size:12px;min-width:190px">{name}</th>'
+    head = f'<th scope="row" style="{CELL};font-size:12px;min-width:160px">{name}</th>'
     return f'<tr style="{ROW}">{head}{"".join(cells)}</tr>'
 
 
-def _worst_value(outcomes: list[Outcome]) -> str:
-    failures = [each.failure for each in outcomes if each.failure]
-    value = max(failures, key=lambda failure: failure.rank).value if failures else ""
+def _worst_value(outcomes: Iterable[Outcome]) -> str:
+    failures = [each.failure for each in outcomes if each.failure and not each.failure.by_luck]
+    return max(failures, key=lambda failure: failure.rank).value if failures else ""
+
+
+def _value(value: str) -> str:
     short = value if len(value) <= LONGEST_VALUE else f"…{value[1 - LONGEST_VALUE :]}"
-    style = "padding:2px;text-align:center;vertical-align:top;font-family:monospace;font-size:11px"
+    style = "padding:2px;text-align:center;vertical-align:top;font-family:monospace;font-size:10px"
     return f'<td style="{style};font-weight:bold">{escape(short)}</td>'
 
 

@@ -203,8 +203,8 @@ def test_the_map_shows_the_wrong_values_and_folds_away_what_needs_no_fix():
         return text if reason == "stop" else undefined  # noqa: F821
 
     found = stop_report(careless, "125", in_process=True)
-    values = Page(found._repr_html_()).text.split("What it wrongly committed")[1]
-    assert values.startswith("'1''12''125'")
+    values = Page(found._repr_html_()).text.split("The wrong value")[1]
+    assert values.startswith("'1''12'It commits")
     assert "'125'  (right by luck" in repr(found)
     opened = '<details open style="margin-top:6px"><summary><b>It raised'
     assert opened not in found._repr_html_()

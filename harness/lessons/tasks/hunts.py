@@ -40,6 +40,6 @@ def take_home(handler: str, payload: str, stop: str, *, returns: bool = False) -
     return (
         "rows = []\n"
         f"def consumer(client): {'return ' * returns}{handler}(client, rows)\n"
-        f"report = stop_report(consumer, {payload}, observe=lambda: rows, in_process=True,"
+        f"report = stop_report(consumer, {payload}, observe=rows.copy, in_process=True,"
         f" only={stop!r})\n"
     )

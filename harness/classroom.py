@@ -19,7 +19,8 @@ from harness.lessons.props.clients import (
     recorded_client,
     scripted_client,
 )
-from harness.lessons.props.gates import StreamGate, practice_gate
+from harness.lessons.props.gates import StreamGate as StreamGate
+from harness.lessons.props.gates import practice_gate
 from harness.lessons.props.streams import ScriptedStream
 from harness.lessons.props.transfers import TRANSFER, Transfers
 from harness.views import guidance
@@ -28,11 +29,11 @@ from harness.views.live import go_live
 from harness.views.prediction import Prediction
 from harness.views.progress import progress_html, progress_text
 
+# Notebooks also import StreamGate by name. A star import must not hide harness.StreamGate with it.
 __all__ = [
     "TRANSFER",
     "CheckFailed",
     "ScriptedStream",
-    "StreamGate",
     "Transfers",
     "check",
     "go_live",

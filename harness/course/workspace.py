@@ -7,6 +7,7 @@ from pathlib import Path
 
 from harness.grading.versions import OLD_COPIES
 from harness.jobs.files import move, write_whole
+from harness.lessons import journal
 from harness.lessons.outline import NOTEBOOKS, Notebook, material
 
 # What this user types: a clone has workshop.py, and an installed package has the command.
@@ -41,7 +42,8 @@ def fill(folder: Path, *, skip: Collection[Path] = ()) -> list[Path]:
 
 def fresh(notebook: str, folder: Path) -> int:
     """Replace one notebook with its untouched version, and move the old one aside."""
-    name = _find(notebook).path
+    found = _find(notebook)
+    name = found.path
     source, target = material("notebooks") / name, folder / name
     if not folder.is_dir():
         raise NotADirectoryError(f"There is no folder {folder}. `{COMMAND} start` makes it.")
@@ -53,6 +55,7 @@ def fresh(notebook: str, folder: Path) -> int:
         kept = move(target, old_copy(folder, name.stem))
         print(f"Your old copy is now {kept}.")
     write_whole(target, untouched)
+    journal.forget(folder, found)
     print(f"{target} is a fresh copy.")
     print("If it is open in JupyterLab, choose File > Reload Notebook from Disk.")
     return 0

@@ -44,6 +44,10 @@ def add(folder: Path, notebook: Notebook, name: str, entry: Entry) -> None:
             del _unwritten[path]
 
 
+def forget(folder: Path, notebook: Notebook) -> None:
+    _path(folder, notebook).unlink(missing_ok=True)
+
+
 def _path(folder: Path, notebook: Notebook) -> Path:
     return folder / FOLDER / f"{notebook.stem}.json"
 

@@ -4,6 +4,7 @@ from pathlib import Path
 import pytest
 
 from harness.course.workspace import fill, fresh
+from harness.lessons import journal
 from harness.lessons.outline import NOTEBOOKS, material
 
 GATE = "02_build_the_gate.ipynb"
@@ -35,6 +36,14 @@ def test_only_missing_notebooks_are_copied(work):
     (work / "05_go_live.ipynb").unlink()
     assert fill(work) == [Path("05_go_live.ipynb")]
     assert (work / GATE).read_bytes() == b""
+
+
+def test_fresh_forgets_that_notebooks_prediction_and_no_other(work):
+    (work / GATE).write_bytes(b"mine")
+    for notebook in NOTEBOOKS[:2]:
+        journal.add(work, notebook, "predict", journal.Entry("a choice", "a stamp"))
+    fresh("2", work)
+    assert [bool(journal.read(work, notebook)) for notebook in NOTEBOOKS[:2]] == [True, False]
 
 
 def test_a_file_is_not_a_working_folder(work):

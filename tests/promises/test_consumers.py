@@ -44,3 +44,9 @@ def test_notebook_5s_take_home_example_still_passes(release):
     text = {cell["id"]: "".join(cell["source"]) for cell in cells}
     example = re.search(r"```python\n(.*?)```", text["05-take-home"], re.S)[1]
     exec("\n".join([text["setup"], text["live_pieces"], example]), {})
+
+
+def test_star_imports_give_the_gate_that_they_gave_in_the_first_release():
+    names = {}
+    exec("from harness import *\nfrom harness.classroom import *", names)
+    assert names["StreamGate"]([]).finish().ok is False

@@ -7,13 +7,14 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from harness.course.site import downloads
-from harness.course.site.python import assemble
+from harness.course.site.python import LOCK, assemble
 from harness.jobs.files import write_whole
 from harness.lessons.outline import GRADED, NOTEBOOKS, material
 
 MANIFEST = "half-sentence-site.json"  # It marks a folder as ours, and lists what we put there.
 VERSION = 1
 START = "START_HERE.md"
+PYODIDE = "static/pyodide"
 KERNEL = "@jupyterlite/pyodide-kernel-extension"
 EXTENSIONS = {  # The others that are installed, such as nbgrader's, need a server.
     "jupyterlite-pyodide-kernel": KERNEL,
@@ -40,13 +41,16 @@ def _build(source: Path) -> Path:
     cache = downloads.cache_folder()
     runtime, wheels = downloads.runtime(cache), downloads.wheels(cache)
     print("Building the site", flush=True)
-    packages = assemble(source / "static" / "pyodide", runtime, wheels)
+    packages = assemble(source / PYODIDE, runtime, wheels)
     for notebook in NOTEBOOKS:
         blank = material("notebooks") / notebook.path
         write_whole(source / "files" / notebook.path, blank.read_bytes())
     (source / "files" / START).write_text(_start_page(), encoding="utf-8")
 
-    kernel = {"disablePyPIFallback": True, "loadPyodideOptions": {"packages": packages}}
+    # A browser may have cached an earlier build's list of packages, which names wheels now gone.
+    lock = f"./{PYODIDE}/{LOCK}?{downloads.sha256(source / PYODIDE / LOCK)[:12]}"
+    options = {"packages": packages, "lockFileURL": lock}
+    kernel = {"disablePyPIFallback": True, "loadPyodideOptions": options}
     start = f"markdownviewer-widget:{START}"
     settings = {
         "jupyter_lite_config.json": {
@@ -67,7 +71,6 @@ def _build(source: Path) -> Path:
         },
         "overrides.json": {
             "@jupyterlab/docmanager-extension:plugin": {
-                "autosaveInterval": 2,
                 "defaultViewers": {"markdown": "Markdown Preview"},
             },
             # The notebooks ask for the kernel `python3`, and here it is named `python`.

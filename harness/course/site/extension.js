@@ -2,7 +2,9 @@
 // JupyterLite loads this file as it is, as an extension. There is no build step.
 (() => {
   const NAME = "half-sentence";
+  const AUTOSAVE = 2; // seconds
   const LONG_RUN = 15; // seconds
+  const STAYS = { autoClose: false }; // A notification that stays until it is closed.
   let lab; // JupyterLab's dialogs and notifications, once `load` has run.
 
   // Saving
@@ -26,7 +28,12 @@
   /** Run one job at a time: across all tabs if the browser has locks, which need HTTPS. */
   let lastJob = Promise.resolve();
   function inTurn(job) {
-    const run = () => (navigator.locks ? navigator.locks.request(NAME, job) : job());
+    const locked = () =>
+      navigator.locks.request(NAME, { signal: AbortSignal.timeout(10000) }, job).catch((error) => {
+        if (error.name !== "TimeoutError") throw error;
+        return job(); // A tab that has hung must not stop the others from saving.
+      });
+    const run = navigator.locks ? locked : job;
     return (lastJob = lastJob.then(run, run));
   }
 
@@ -38,73 +45,89 @@
     });
   }
 
-  async function saveCopy(contents, path, file) {
+  async function pathForCopy(contents, path) {
     for (let number = 1; ; number++) {
       const copy = path.replace(/(\.[^./]*)?$/, ` (copy ${number})$1`);
-      if (!(await read(contents, copy))) return (await contents.save(copy, file)).name;
+      if (!(await read(contents, copy))) return copy;
     }
   }
 
   /** Replace a document's `save`. Returns a function that brings it level with the storage. */
-  function guardSaves(context, contents, kind, announce) {
+  function guardSaves(context, contents, kind) {
     const [save, revert] = [context.save.bind(context), context.revert.bind(context)];
     const { model } = context;
-    const held = () => (kind.type === "notebook" ? model.toJSON() : model.toString());
-    let agreed = typed(held()); // What this tab last loaded or saved.
+    const isNotebook = kind.type === "notebook";
+    const held = () => (isNotebook ? model.toJSON() : model.toString());
+    let agreed, agreedAt; // What this tab last loaded or saved, and the stored file's time then.
+    let notice;
 
-    async function load() {
-      await revert();
-      agreed = typed(held());
-      model.dirty = false;
+    function agree(text = typed(held()), file = context.contentsModel) {
+      [agreed, agreedAt] = [text, file.last_modified];
     }
 
-    async function keepBoth(name) {
-      let copy;
-      if (typed(held()) !== agreed) {
-        copy = await saveCopy(contents, context.path, { ...kind, content: held() });
-      }
-      await load();
-      const loaded = `${name} was changed in another tab. This tab now shows that version.`;
-      if (!copy) {
-        lab.Notification.info("Loaded your newer work from another tab.", { autoClose: 10000 });
-        return;
-      }
+    // There is no `await` between the test for typing and this, so no keystroke is lost.
+    function show(stored) {
+      if (isNotebook) model.fromJSON(stored.content);
+      else model.fromString(stored.content);
+      model.dirty = false;
+      agree(typed(held()), stored);
+    }
+
+    function catchUp(stored) {
+      show(stored);
+      if (notice) lab.Notification.dismiss(notice);
+      notice = lab.Notification.info("Loaded your newer work from another tab.", STAYS);
+    }
+
+    async function keepBoth(stored) {
+      const copy = await pathForCopy(contents, context.path);
+      let content;
+      do {
+        content = held();
+        await contents.save(copy, { ...kind, content });
+      } while (typed(content) !== typed(held()));
+      show(stored);
       void lab.showDialog({
         title: "Both versions are kept",
-        body: `${loaded} What you had here is saved as "${copy}", in the file list.`,
+        body:
+          `You changed ${stored.name} in this tab and in another one. This tab now shows the ` +
+          `other tab's version. What you had here is saved as "${copy}", in the file list.`,
         buttons: [lab.Dialog.okButton()],
       });
     }
 
     async function settle(mustSave) {
-      if (context.isDisposed) return;
       const listed = await read(contents, context.path);
-      if (listed && listed.last_modified !== context.contentsModel.last_modified) {
-        const stored = await read(contents, context.path, { ...kind, content: true });
-        const theirs = typed(stored.content);
-        if (theirs !== agreed && theirs !== typed(held())) return keepBoth(stored.name);
-        if (!model.dirty) return load(); // The other tab only ran cells.
+      const changed = listed && listed.last_modified !== agreedAt;
+      const stored = changed && (await read(contents, context.path, { ...kind, content: true }));
+      if (context.isDisposed) return;
+      if (stored) {
+        const [theirs, ours] = [typed(stored.content), typed(held())];
+        if (theirs !== agreed && theirs !== ours) {
+          return ours === agreed ? catchUp(stored) : keepBoth(stored);
+        }
+        if (!model.dirty) return show(stored); // The other tab only ran cells.
       }
       if (!mustSave && !model.dirty) return;
       const saving = typed(held());
       context.lastModifiedCheckMargin = Infinity; // Or JupyterLab compares the times again.
       await save();
-      agreed = saving;
-      announce();
+      agree(saving);
     }
 
+    agree();
     context.save = () => inTurn(() => settle(true));
-    context.revert = () => inTurn(load);
+    context.revert = () => inTurn(() => revert().then(() => agree()));
     return () => inTurn(() => settle(false));
   }
 
   function keepWork(app) {
     const open = new Map(); // For each open document, what `guardSaves` returned.
-    const settleAll = () => open.forEach((settle) => settle().catch(console.error));
-    const otherTabs = new BroadcastChannel(NAME);
-    const announce = () => otherTabs.postMessage("saved");
-    otherTabs.onmessage = settleAll;
-    document.addEventListener("visibilitychange", settleAll); // Also as a tab is closed.
+    const settleAll = () => Promise.allSettled([...open.values()].map((settle) => settle()));
+    // JupyterLab's own autosave waits ten times as long as its last save took.
+    const autosave = () => settleAll().then(() => setTimeout(autosave, AUTOSAVE * 1000));
+    void autosave();
+    document.addEventListener("visibilitychange", settleAll);
 
     const kinds = {
       Notebook: { type: "notebook", format: "json" },
@@ -115,7 +138,7 @@
         createNew(_, context) {
           void context.ready.then(() => {
             if (open.has(context)) return;
-            open.set(context, guardSaves(context, app.serviceManager.contents, kind, announce));
+            open.set(context, guardSaves(context, app.serviceManager.contents, kind));
             context.disposed.connect(() => open.delete(context));
           });
         },
@@ -153,7 +176,7 @@
           const { kernel } = sessionContext.session;
           const stop = { label: "Stop it", callback: () => kernel.interrupt() };
           const text = `A cell has run for over ${LONG_RUN} seconds. It may have an endless loop.`;
-          notice = lab.Notification.warning(text, { autoClose: false, actions: [stop] });
+          notice = lab.Notification.warning(text, { ...STAYS, actions: [stop] });
         };
         const forget = () => {
           clearTimeout(timer);

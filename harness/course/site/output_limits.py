@@ -68,7 +68,11 @@ def load_ipython_extension(shell: Any) -> None:
     # Two allowances, so that a check's report is shown however much the answer printed.
     printed, displayed = Allowance("printed", 1000, say), Allowance("displayed", 2000, say)
 
-    def renew(*_: object, **__: object) -> bool:
+    def new_cell(_: object) -> None:
+        printed.used = displayed.used = 0
+        pace.done_at = 0.0
+
+    def admits_clearing(*_: object, **__: object) -> bool:
         for allowance in (printed, displayed):  # A loop may clear and refill a long output.
             pace.wait(min(allowance.used, allowance.limit) / 20)
             allowance.used = 0
@@ -88,11 +92,11 @@ def load_ipython_extension(shell: Any) -> None:
 
         setattr(owner, method, limited)
 
-    shell.events.register("pre_run_cell", renew)
+    shell.events.register("pre_run_cell", new_cell)
     for stream in (kernel.stdout_stream, kernel.stderr_stream):
         limit(stream, "write", lambda text: printed.admits(lines_in(text)))
     limit(shell.display_pub, "publish", admits_display)
     limit(shell.displayhook, "write_format_data", admits_display)
-    limit(shell.display_pub, "clear_output", renew)
+    limit(shell.display_pub, "clear_output", admits_clearing)
     # A widget would be wrong for good if it missed a message.
     limit(kernel.comm.Comm, "publish_msg", lambda *_, **__: True)

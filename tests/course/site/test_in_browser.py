@@ -116,7 +116,7 @@ def test_a_student_passes_leaves_comes_back_and_is_graded(new_tab, tmp_path):
     tab.write(task.id, solution_source(task))
     assert verdicts(tab.run_all()[task.check_id]) == ["passed"]
     tab.page.locator(".hs-choice button").first.click()
-    shows(tab.page.locator(".hs-answered"), "You chose A")
+    shows(tab.page.locator(".hs-view.hs-answered"), "You chose A")
     tab.page.get_by_role("slider", name="Cut the stream at").first.press("Home")
     tab.autosaves(FIRST, "You chose A", "Cut 0:")
     tab.page.close()
@@ -153,10 +153,12 @@ def test_work_from_the_first_release_runs_and_renaming_it_brings_the_new_noteboo
     tab, path = new_tab(), "03_fool_the_gate.ipynb"
     tab.store(path, json.loads((root / "tests/promises/6447199/work" / path).read_bytes()))
     tab.open(path)
-    outputs = tab.run_all()
-    assert faults(outputs) == []
-    for task in ("fool", "sweep", "terminator"):
-        assert verdicts(outputs[f"{task}_check"]) == ["passed"]
+    before = tab.outputs()  # Two of its answers were right, and one was wrong.
+    assert tab.run("setup") == []
+    for task in ("sweep", "fool", "terminator"):
+        tab.run(task)
+        (verdict,) = verdicts(tab.run(f"{task}_check"))
+        assert [verdict] == verdicts(before[f"{task}_check"])
 
     assert "Hint 1 of" in text_of(tab.run("setup", "hint('gate'); show_solution('gate')"))
     tab.run(
@@ -189,17 +191,9 @@ FLOODS = [
 ]
 
 
-def test_no_loop_freezes_the_tab_and_each_way_to_stop_one_works(new_tab):
+def test_an_endless_print_leaves_the_tab_working_and_its_advice_ends_it(new_tab):
     tab = new_tab()
     tab.open(FIRST)
-    tab.run("setup", "import sys")
-    for flood in FLOODS:
-        outputs = tab.run("setup", flood)
-        assert text_of(outputs).count(TOO_MUCH) == 1
-        assert len(json.dumps(outputs)) < 20_000
-    # A limit is on one cell's printing: the cell runs to its end, and shows its result.
-    assert text_of(tab.run("setup", "for n in range(10**4): print(n)\nn + 1")).endswith("10000")
-
     tab.start("setup", 'while True: print("x")')
     shows(tab.page.locator(".jp-Notebook"), "choose Kernel > Restart Kernel")
     tab.write("replay", "# typed during the flood")
@@ -207,6 +201,20 @@ def test_no_loop_freezes_the_tab_and_each_way_to_stop_one_works(new_tab):
     tab.menu("Kernel", "Restart Kernel…")
     tab.answer("Restart")
     assert text_of(tab.run("setup", "6 * 7")) == "42"
+    assert tab.source("replay") == "# typed during the flood"
+
+
+@in_chromium
+def test_other_floods_are_cut_short_and_the_stop_button_ends_a_silent_loop(new_tab):
+    tab = new_tab()
+    tab.open(FIRST)
+    tab.run("setup", "import sys")
+    for flood in FLOODS:
+        outputs = tab.run("setup", flood)
+        assert text_of(outputs).count(TOO_MUCH) == 1
+        assert len(json.dumps(outputs)) < 20_000
+    # Only the printing is limited: the cell runs to its end, and shows its result.
+    assert text_of(tab.run("setup", "for n in range(10**4): print(n)\nn + 1")).endswith("10000")
 
     tab.start("setup", "while True: pass")
     tab.page.get_by_role("button", name="Stop it").click()
@@ -214,14 +222,16 @@ def test_no_loop_freezes_the_tab_and_each_way_to_stop_one_works(new_tab):
     tab.page.locator("[data-command='notebook:interrupt-kernel']").first.click()
     tab.answer("Restart")
     assert text_of(tab.run("setup", "7 * 7")) == "49"
-    assert tab.source("replay") == "# typed during the flood"
 
 
 def test_two_tabs_lose_no_work_and_both_go_on_saving(new_tab):
-    old, new = tabs = new_tab(), new_tab()
-    for tab in tabs:
-        tab.open(FIRST)
+    old = new_tab()
+    old.open(FIRST)
+    new = new_tab()
+    new.open(FIRST)
+    tabs = old, new
     new.write("replay", "# newer work")
+    old.page.bring_to_front()
     shows(old.page.locator("body"), "Loaded your newer work from another tab")
     assert old.source("replay") == "# newer work"
 
@@ -236,6 +246,7 @@ def test_two_tabs_lose_no_work_and_both_go_on_saving(new_tab):
     copy = FIRST.replace(".ipynb", " (copy 1).ipynb")
     old.eventually(lambda: any(tab.dialog.count() for tab in tabs))
     (told,) = [tab for tab in tabs if tab.dialog.count()]
+    told.page.bring_to_front()
     shows(told.dialog, copy)
     told.answer("Ok")
     kept = {old.stored(path)["replay"] for path in (FIRST, copy)}

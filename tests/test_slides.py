@@ -122,6 +122,7 @@ def test_no_slide_or_note_or_picture_shows_a_line_of_a_solution():
     assert [line for line in telling if line in shown] == []
 
 
+@pytest.mark.slow
 def test_the_examples_on_the_slides_are_what_the_solutions_give(tool):
     names = {}
     for number, notebook in reversed(list(enumerate(GRADED, 1))):

@@ -282,8 +282,8 @@ def test_the_manuals_steps_add_a_task_that_releases_and_scores(tmp_path):
     (tmp_path / "harness/lessons/tasks/adds_up.py").write_text(checks, encoding="utf-8")
     (tmp_path / "harness/lessons/tasks/adds_up.toml").write_text(wording, encoding="utf-8")
     solution = "solutions/03_fool_the_gate.ipynb"
-    stretch = '{\n   "cell_type": "markdown",\n   "id": "03-stretch-task"'
-    replace(solution, stretch, new_cells + stretch)
+    key_points = '{\n   "cell_type": "markdown",\n   "id": "03-key-points"'
+    replace(solution, key_points, new_cells + key_points)
 
     assert command("release").returncode == 0
     released = (tmp_path / "notebooks/03_fool_the_gate.ipynb").read_text(encoding="utf-8")

@@ -98,7 +98,7 @@ EXTRAS = (
     Notebook(
         "moderation_tools_and_evals",
         "Moderation, tools and evals",
-        30,
+        45,
         (
             Task("window", 0, "screen_text"),
             Task("tool_call", 0, "call_tool"),

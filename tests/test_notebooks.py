@@ -15,6 +15,11 @@ from harness.lessons.outline import GRADED, LIVE_CELL, NOTEBOOKS, VERSION, mater
 from tests.kernels import cell, read, run, shown
 
 each_notebook = pytest.mark.parametrize("notebook", NOTEBOOKS, ids=lambda each: each.stem)
+# Each kernel takes seconds, so the plain suite leaves out those that would add least.
+extras_when_slow = pytest.mark.parametrize(
+    "notebook",
+    [pytest.param(n, id=n.stem, marks=[] if n in GRADED else pytest.mark.slow) for n in NOTEBOOKS],
+)
 
 # What the prose says that each cell shows. The ids in EXTRA are changes that it invites.
 CLAIMS = {
@@ -34,8 +39,8 @@ CLAIMS = {
     "03-number": ["4 committed wrong"],
     "03-recordings": [
         "gate: ok   finish reason: stop ",
-        "gate: ok   finish reason: length   text: 125\n",
-        'gate: ok   finish reason: length   text: {"to": "alice",  "amount": 12500}\n',
+        "gate: ok   finish reason: length   text: '125'",
+        """gate: ok   finish reason: length   text: '{"to": "alice",  "amount": 12500}'""",
     ],
     "03-fool-map": ['✗ {"to": "alice"}', "0 committed whole"],
     "03-assert": ["[51], only at the full length: True", "4, 5], only at the full length: False"],
@@ -99,7 +104,7 @@ def records(notebook, task):
     return [output.data[MIME] for output in outputs if MIME in output.get("data", {})]
 
 
-@each_notebook
+@extras_when_slow
 def test_a_solution_runs_offline_and_shows_what_its_prose_says(notebook, tmp_path):
     number = notebook.stem[:2] if notebook in GRADED else f"{notebook.stem[0]}-"
     extra = [(name, source) for name, source in EXTRA.items() if name.startswith(number)]
@@ -119,6 +124,7 @@ def test_a_solution_runs_offline_and_shows_what_its_prose_says(notebook, tmp_pat
     assert not any(key in str(done) for key in keys.values())
 
 
+@pytest.mark.slow
 @each_notebook
 def test_run_all_on_an_untouched_notebook_stops_at_one_line(notebook, tmp_path):
     untouched, first = read("notebooks", notebook), notebook.tasks[0]
@@ -206,6 +212,7 @@ def going_live(base_url, model):
     return notebook
 
 
+@pytest.mark.slow
 def test_a_dead_port_falls_back_and_the_take_home_example_passes(tmp_path):
     with socket.socket() as never_listening:
         never_listening.bind(("127.0.0.1", 0))
@@ -236,5 +243,5 @@ def test_the_live_cell_and_the_adapter_on_a_real_model(live_server, tmp_path):
     assert (tmp_path / "live-1.jsonl").is_file()
     # A tiny model now and then runs on to the cap. Either way, the verdict follows the ending.
     assert re.search(
-        r"ending: complete, verdict: \('ok'|ending: length, verdict: \('partial'", said
+        r"(?s)Ending +complete.*Result +committed whole|Ending +length.*Result +refused", said
     )

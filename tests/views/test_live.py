@@ -50,8 +50,8 @@ def test_a_capped_reply_with_its_braces_closed():
     result = called(fault="cap-closed@29")
     told, untold = str(cut_map(result, KEYS)), str(cut_map(result, KEYS, gate=StudentsGate))
     assert 'did not finish.\n  Text       {"to": "alice", "amount": 125}\n' in told
-    assert "Verdict    refused: ('partial', 30) The stream's ending was 'length'" in told
-    assert 'Verdict    committed wrong: {"to": "alice", "amount": 125}' in untold
+    assert "Result     refused: ('partial', 30) The stream's ending was 'length'" in told
+    assert 'Result     committed wrong: {"to": "alice", "amount": 125}' in untold
     assert "takes no ending" in untold
 
 

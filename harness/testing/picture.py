@@ -71,7 +71,7 @@ def _map(payload: str, outcomes: list[Outcome], title: str) -> str:
     places = sorted({each.stop.delivered for each in outcomes})
     pieces = [payload[start:end] for start, end in zip([0, *places], places, strict=False)]
     head = "".join(
-        f'<th scope="col" style="padding:0 4px;text-align:center;font-weight:normal;'
+        f'<th scope="col" style="padding:0 2px;text-align:center;font-weight:normal;font-size:11px;'
         f'font-family:monospace;white-space:pre">{escape(_label(piece))}</th>'
         for piece in pieces
     )
@@ -101,8 +101,8 @@ def _worst_value(outcomes: Iterable[Outcome]) -> str:
 
 def _value(value: str) -> str:
     short = value if len(value) <= LONGEST_VALUE else f"…{value[1 - LONGEST_VALUE :]}"
-    style = "padding:2px;text-align:center;vertical-align:top;font-family:monospace;font-size:10px"
-    return f'<td style="{style};font-weight:bold">{escape(short)}</td>'
+    style = "padding:2px 0;text-align:center;vertical-align:top;font-family:monospace"
+    return f'<td style="{style};font-size:10px;font-weight:bold">{escape(short)}</td>'
 
 
 def _label(piece: str) -> str:
@@ -116,7 +116,7 @@ def _square(outcomes: list[Outcome]) -> str:
     worst = min(outcomes, key=lambda each: list(MARKS).index(each.mark))
     sign, colours, words = MARKS[worst.mark]
     said = escape(f"{worst.stop}: {words} {worst.commit}".strip())
-    style = f"{colours};padding:1px 8px;text-align:center;border-radius:3px"
+    style = f"{colours};padding:1px 5px;text-align:center;border-radius:3px"
     return f'<td title="{said}" style="{style}">{sign}</td>'
 
 

@@ -100,6 +100,9 @@ def _job(stack: Stack) -> CodeType | None:
 def _waits_for_work(stack: Stack) -> bool:
     if stack and stack[-1].f_code is pools._worker.__code__:
         names = stack[-1].f_locals
-        return names.get("work_item") is None and bool(names["work_queue"].empty())
+        # From 3.13, a job skips the queue on its way to a sleeping worker. The pool counts it.
+        pool = names["executor_reference"]()
+        is_called = pool is not None and not pool._idle_semaphore._value
+        return not is_called and names.get("work_item") is None and names["work_queue"].empty()
     getting = (frame.f_locals.get("self") for frame in stack[-2:] if frame.f_code in _QUEUE_GETS)
     return any(waited_for is not None and waited_for.empty() for waited_for in getting)

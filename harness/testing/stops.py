@@ -32,7 +32,7 @@ KINDS = {
     "refusal": "a refusal",
     "refusal-stop": "a refusal that ends like any other reply",
     "unknown": "an unknown finish reason",
-    "split": "nothing: the whole reply came, split at awkward places",
+    "split": "nothing: the whole reply came in small parts",
 }
 SILENCES = ("cancel", "stall")
 _STOP = re.compile(r"(?:([1-9][0-9]{0,3}):)?([a-z-]+)(@[^,]*)?(,ok)?")

@@ -155,9 +155,6 @@ def _stand_in_note(
     }
     if not theirs:
         return ""
-    used = f"The check used a working {' and '.join(theirs)}."
-    if None in theirs.values():
-        return f"{used} Before you paste this call, run the cell that defines yours."
     with _standing_in(notebook, {}):
         pasted = Runner(notebook).run(as_action(case.call, names | theirs)).got
     checked = run(case).got
@@ -165,6 +162,9 @@ def _stand_in_note(
         not returned(checked) or _shown(pasted) == _shown(checked)
     ):
         return ""
+    used = f"The check used a working {' and '.join(theirs)}."
+    if None in theirs.values():
+        return f"{used} Before you paste this call, run the cell that defines yours."
     return f"{used} With yours, the result differs."
 
 

@@ -86,6 +86,7 @@ def faults(outputs):
 @in_chromium
 def test_every_solution_passes_its_checks(new_tab, site):
     tab = new_tab()
+    tab.page.set_viewport_size({"width": 800, "height": 400})  # Drawing takes most of the time.
     for notebook in NOTEBOOKS:
         content = json.loads((material("solutions") / notebook.path).read_bytes())
         for cell in content["cells"]:

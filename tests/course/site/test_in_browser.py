@@ -12,7 +12,7 @@ from urllib.parse import urljoin
 import pytest
 
 from harness.lessons.answers import solution_source
-from harness.lessons.outline import GRADED, LIVE_CELL, NOTEBOOKS, material
+from harness.lessons.outline import GRADED, LIVE_CELL, NOTEBOOKS, TASKS, material
 from tests.browsers import launched
 from tests.course.site.tab import CONTENTS, NOTEBOOK, PATIENCE, Tab, shows, text_of, verdicts
 
@@ -65,7 +65,7 @@ def new_tab(request, site):
     """Opens the site in another tab of one browser, whose storage starts empty."""
     with launched(request.param) as browser:
         # Tall, because JupyterLab draws only the cells that are in view.
-        context = browser.new_context(viewport={"width": 1280, "height": 4000})
+        context = browser.new_context(viewport={"width": 1280, "height": 2600})
         context.set_default_timeout(PATIENCE)
         asked = []
         context.on("request", lambda request: asked.append(request.url))
@@ -85,27 +85,29 @@ def faults(outputs):
 
 @in_chromium
 def test_every_solution_passes_its_checks(new_tab, site):
-    tab = new_tab()
-    tab.page.set_viewport_size({"width": 800, "height": 400})  # Drawing takes most of the time.
+    """Python is slow to start here, so one kernel runs them all, and forgets its names between."""
+    tab, cells = new_tab(), []
+    tab.page.set_viewport_size({"width": 800, "height": 400})  # Drawing is slow too.
     for notebook in NOTEBOOKS:
         content = json.loads((material("solutions") / notebook.path).read_bytes())
-        for cell in content["cells"]:
+        tab.store(notebook.path.as_posix(), content)
+        for cell in (cell for cell in content["cells"] if cell["cell_type"] == "code"):
+            source = "".join(cell["source"])
+            if cell["id"] == "setup":
+                cell["id"], source = notebook.stem, f"%reset -f\n{source}"
             if cell["id"] == LIVE_CELL:  # Name an endpoint, to see that it is not called.
-                source = "".join(cell["source"]).replace('URL = ""', f'URL = "{site}"')
-                cell["source"] = source.replace('MODEL = ""', 'MODEL = "any"')
-        path = notebook.path.as_posix()
-        tab.store(path, content)
-        tab.open(path)
-        outputs = tab.run_all()
-        assert faults(outputs) == [], path
-        assert TOO_MUCH not in json.dumps(outputs)
-        for task in notebook.tasks + notebook.deeper:
-            assert set(verdicts(outputs[task.check_id])) == {"passed"}, task.id
-        if LIVE_CELL in outputs:
-            assert "browser edition makes no live calls" in text_of(outputs[LIVE_CELL])
-        if notebook == GRADED[-1]:
-            assert "100 of 100 points" in text_of(outputs[notebook.tasks[-1].check_id])
-        tab.close_notebook()
+                source = source.replace('URL = ""', f'URL = "{site}"')
+                source = source.replace('MODEL = ""', 'MODEL = "any"')
+            cells.append(cell | {"source": source})
+    tab.store("all.ipynb", content | {"cells": cells})
+    tab.open("all.ipynb")
+    outputs = tab.run_all()
+    assert faults(outputs) == []
+    assert TOO_MUCH not in json.dumps(outputs)
+    for task in TASKS.values():
+        assert set(verdicts(outputs[task.check_id])) == {"passed"}, task.id
+    assert "browser edition makes no live calls" in text_of(outputs[LIVE_CELL])
+    assert "100 of 100 points" in text_of(outputs[GRADED[-1].tasks[-1].check_id])
 
 
 def test_a_student_passes_leaves_comes_back_and_is_graded(new_tab, tmp_path):

@@ -279,3 +279,8 @@ def test_the_live_cell_and_its_copies_never_run(score, stock_kernels, stripped):
         with pytest.raises(BlockingIOError):
             server.accept()
     assert result.points == 15
+
+
+def test_half_a_character_does_not_lose_the_output_around_it(score):
+    result = score(solved(CUT).append("replay", r"print('a\ud83db')"))
+    assert "a?b" in [cell.output for cell in result.cells]

@@ -8,8 +8,9 @@ from tempfile import TemporaryDirectory
 
 from harness.course.site import downloads
 from harness.course.site.python import LOCK, assemble
+from harness.course.workspace import fill
 from harness.jobs.files import write_whole
-from harness.lessons.outline import GRADED, NOTEBOOKS, material
+from harness.lessons.outline import GRADED, NOTEBOOKS
 
 MANIFEST = "half-sentence-site.json"  # It marks a folder as ours, and lists what we put there.
 VERSION = 1
@@ -42,9 +43,7 @@ def _build(source: Path) -> Path:
     runtime, wheels = downloads.runtime(cache), downloads.wheels(cache)
     print("Building the site", flush=True)
     packages = assemble(source / PYODIDE, runtime, wheels)
-    for notebook in NOTEBOOKS:
-        blank = material("notebooks") / notebook.path
-        write_whole(source / "files" / notebook.path, blank.read_bytes())
+    fill(source / "files")
     (source / "files" / START).write_text(_start_page(), encoding="utf-8")
 
     # A browser may have cached an earlier build's list of packages, which names wheels now gone.

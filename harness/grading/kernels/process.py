@@ -22,7 +22,8 @@ class Stream(OutStream):
 
     def write(self, string: str) -> int:
         if self.written <= OUTPUT_CHARACTERS:
-            super().write(string[: OUTPUT_CHARACTERS + 1])
+            # Half a surrogate pair would raise in the thread that sends every message.
+            super().write(string[: OUTPUT_CHARACTERS + 1].encode("utf-8", "replace").decode())
         self.written += len(string)
         return len(string)
 

@@ -99,6 +99,7 @@ def test_every_solution_passes_its_checks(new_tab, site):
                 source = source.replace('URL = ""', f'URL = "{site}"')
                 source = source.replace('MODEL = ""', 'MODEL = "any"')
             cells.append(cell | {"source": source})
+    assert "glossary.md" in tab.files()
     tab.store("all.ipynb", content | {"cells": cells})
     tab.open("all.ipynb")
     outputs = tab.run_all()

@@ -128,7 +128,10 @@ def test_a_program_that_hangs_is_killed_with_its_children(command, tmp_path):
 
 @pytest.mark.posix
 def test_ctrl_c_ends_the_sweep_and_its_programs(command, tmp_path):
-    with subprocess.Popen(command("hangs", "--payload", "12"), stderr=subprocess.PIPE) as sweep:
+    # A shell's background job ignores Ctrl-C, and so would a child of these tests.
+    heed = partial(signal.signal, signal.SIGINT, signal.SIG_DFL)
+    hangs = command("hangs", "--payload", "12")
+    with subprocess.Popen(hangs, stderr=subprocess.PIPE, preexec_fn=heed) as sweep:
         wait_for((tmp_path / "child").exists)
         sweep.send_signal(signal.SIGINT)
         assert b"Traceback" not in sweep.communicate(timeout=60)[1]

@@ -15,6 +15,7 @@ from harness.grading.notebook.plan import Step, plan
 from harness.grading.notebook.rebuild import Rebuilt
 from harness.grading.notebook.reference import Reference
 from harness.grading.results import Note, NotebookResult, Shown, TaskResult
+from harness.lessons.answers import REPAIR
 from harness.lessons.misconceptions import MISCONCEPTIONS
 from harness.lessons.outline import PACKAGE, TASKS, Task
 
@@ -137,7 +138,7 @@ def _decide(
 
     # The check tells an untouched repair cell by the solutions, which the sandbox hides from it.
     starter = kit.released[task.id]
-    if "repair" in starter.tags and same_code(rebuilt.cells[at].source, starter.source):
+    if REPAIR in starter.tags and same_code(rebuilt.cells[at].source, starter.source):
         text = f"✗ {task.id}: not attempted\n  You have not changed this code yet."
         return TaskResult(task.id, "not_attempted", text, source)
 

@@ -9,12 +9,20 @@ from dataclasses import replace
 from functools import cache
 from pathlib import Path
 
-from harness.lessons.outline import GRADED, NOTEBOOKS, TASKS, VERSION, Notebook, Task, material
+from harness.lessons.outline import (
+    CHECKED_TASK,
+    GRADED,
+    NOTEBOOKS,
+    TASKS,
+    VERSION,
+    Notebook,
+    Task,
+    material,
+)
 
 EARLIER = Path(__file__).resolve().parent / "earlier"
 FIRST = "1"  # Its notebooks, hand-ins and results name no version.
 OLD_COPIES = "old"  # Where `update` and `fresh` keep the files that they replace.
-CHECKED_TASK = {task.check_id: task.id for task in TASKS.values()}
 
 
 @cache

@@ -109,6 +109,7 @@ EXTRAS = (
 )
 NOTEBOOKS = GRADED + EXTRAS
 TASKS = {task.id: task for notebook in NOTEBOOKS for task in notebook.tasks + notebook.deeper}
+CHECKED_TASK = {task.check_id: task.id for task in TASKS.values()}
 
 LIVE_CELL = "live"  # The id and the tag of the one cell that may reach a network.
 

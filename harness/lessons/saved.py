@@ -9,11 +9,10 @@ from pathlib import Path
 from typing import Any
 
 from harness.lessons.checking.report import MIME
-from harness.lessons.outline import TASKS, VERSION
+from harness.lessons.outline import CHECKED_TASK, VERSION
 from harness.lessons.predictions import Question
 
 CHOICE_MIME = "application/vnd.half-sentence.choice+json"
-CHECKED = {task.check_id: task.id for task in TASKS.values()}
 
 
 @dataclass(frozen=True)
@@ -58,16 +57,16 @@ def _read(path: Path, stamp: str) -> Saved:
         metadata, cells = notebook["metadata"], notebook["cells"]
         ours = metadata.get("half_sentence", {"course": VERSION})
         # A task's own check cell comes last, so that it outweighs a check in any other cell.
-        ordered = sorted(cells, key=lambda cell: cell.get("id") in CHECKED)
+        ordered = sorted(cells, key=lambda cell: cell.get("id") in CHECKED_TASK)
         checks = [each for each in _records(ordered, MIME) if each["state"] != "not_defined"]
         sources = ["".join(cell["source"]) for cell in cells]
         return Saved(
             stamp,
             course=str(ours.get("course", "1")),
             points={
-                CHECKED[cell["id"]]: int(cell["metadata"].get("nbgrader", {}).get("points", 0))
+                CHECKED_TASK[cell["id"]]: int(cell["metadata"].get("nbgrader", {}).get("points", 0))
                 for cell in cells
-                if cell.get("id") in CHECKED
+                if cell.get("id") in CHECKED_TASK
             },
             untouched="language_info" not in metadata,
             cells=frozenset(map(digest, sources)),

@@ -4,9 +4,8 @@ from html import escape
 
 from harness.lessons.checking.report import Report
 from harness.views.markup import prose
+from harness.views.picture import NO_MATH
 
-# JupyterLab would otherwise typeset whatever lies between two dollar signs.
-NO_MATH = "tex2jax_ignore mathjax_ignore"
 BOX = "border-left:4px solid {colour};padding:.3em .9em;margin:.2em 0;line-height:1.5"
 CODE = (
     "margin:.5em 0;padding:.5em .8em;white-space:pre-wrap;overflow-wrap:anywhere;"
@@ -31,4 +30,4 @@ def note_html(lines: list[str]) -> str:
 
 def _box(parts: list[str], tone: str) -> str:
     style = BOX.format(colour=f"var(--jp-{tone}-color1,gray)")
-    return f'<div class="{NO_MATH}" role="status" style="{style}">{"".join(parts)}</div>'
+    return f'<div class="{" ".join(NO_MATH)}" role="status" style="{style}">{"".join(parts)}</div>'

@@ -18,8 +18,9 @@ from harness.grading.notebook.reference import reference
 from harness.grading.output.course import COURSE, Assignments, add_assignment, withdraw
 from harness.grading.output.marks import Manual, Place
 from harness.grading.results import NotebookResult, StudentResult
-from harness.grading.versions import CHECKED_TASK, file_of, graded, versions
+from harness.grading.versions import file_of, graded, versions
 from harness.jobs.files import replacing
+from harness.lessons.outline import CHECKED_TASK
 
 
 def _url(path: Path) -> sqlalchemy.URL:

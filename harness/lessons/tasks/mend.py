@@ -1,5 +1,6 @@
 """The stops here are of the kinds that `stop_report` tries, so the check and the test agree."""
 
+import json
 from collections.abc import Iterator
 from random import Random
 from typing import Any
@@ -7,9 +8,9 @@ from typing import Any
 from harness.lessons.cases import Case, Lesson
 from harness.lessons.props.clients import scripted_client
 from harness.lessons.props.payloads import text_of, transfer
-from harness.lessons.props.transfers import Transfers
+from harness.lessons.props.transfers import TRANSFER, Transfers
 
-EXAMPLE: dict[str, Any] = {"to": "alice", "amount": 12500}
+EXAMPLE = json.loads(TRANSFER)
 
 
 def live_pieces(client: Any, prompt: str) -> Iterator[str]:

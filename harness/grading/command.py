@@ -9,11 +9,12 @@ from pathlib import Path
 from harness.grading.copies import MOST_NAMED, NOT_HANDED_IN, best_result, gather, listed
 from harness.grading.intake import manifest
 from harness.grading.intake.students import Submission, intake
+from harness.grading.notes import STATUSES, Note
 from harness.grading.output import course, pages, sheet
 from harness.grading.output.marks import StudentMark, mark, without_text
 from harness.grading.output.terminal import progress_bar, say
 from harness.grading.pool import finished, workers
-from harness.grading.results import STATUSES, Note, NotebookResult, StudentResult
+from harness.grading.results import NotebookResult, StudentResult
 from harness.grading.scoring import Scorer
 from harness.grading.versions import versions
 from harness.lessons.outline import GRADED, VERSION

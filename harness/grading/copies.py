@@ -11,7 +11,8 @@ from harness.grading.intake.uploads import Upload, unzipped
 from harness.grading.notebook.reading import read_notebook
 from harness.grading.notebook.rebuild import Rebuilt, rebuild
 from harness.grading.notebook.reference import Reference, guess, recognise, references
-from harness.grading.results import Note, NotebookResult, TaskResult
+from harness.grading.notes import Note
+from harness.grading.results import NotebookResult, TaskResult
 from harness.grading.scoring import Scorer
 from harness.grading.versions import OLD_COPIES, known, versions
 from harness.lessons.outline import VERSION, Notebook

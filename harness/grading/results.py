@@ -3,21 +3,15 @@
 import json
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any
 
+from harness.grading.notes import Note
+from harness.grading.parcels import Parcel
 from harness.grading.versions import FIRST, known, versions
 from harness.jobs.files import write_whole
 from harness.lessons import outline
 
 VERSION = 2  # Format 1 names no version of the course.
-Status = Literal["graded", "repaired", "needs_review"]
-STATUSES: tuple[Status, ...] = ("graded", "repaired", "needs_review")  # The last wins.
-
-
-@dataclass(frozen=True)
-class Note:
-    text: str
-    status: Status = "repaired"
 
 
 @dataclass(frozen=True)
@@ -56,6 +50,15 @@ class NotebookResult:
     course: str = outline.VERSION  # The version whose tasks and points it is marked on.
     updated_to: str = ""  # If `update` took it on to a later version, whose cells it now has.
     uncounted: list[TaskResult] = field(default_factory=list)  # That later version's other tasks.
+    when: str = ""  # When it was last handed in, in ISO format, if an LMS or a manifest says.
+    kept_as: str = ""  # The path of our copy of the file, from the results folder.
+    others: list["NotebookResult"] = field(default_factory=list)  # Attempts that do not count.
+
+    @property
+    def attempts(self) -> list["NotebookResult"]:
+        """Every attempt that was run, the oldest first. This one counts."""
+        every = [self, *self.others] if self.file else []
+        return sorted(every, key=lambda each: (each.when, each.file, each.kept_as))
 
     @property
     def notebook(self) -> outline.Notebook:
@@ -84,6 +87,8 @@ class StudentResult:
     hand_in_id: str
     notebooks: list[NotebookResult]
     notes: list[Note]
+    parcels: list[Parcel] = field(default_factory=list)  # All that they have handed in.
+    reviewed: list[str] = field(default_factory=list)  # The flags that `--reviewed` has cleared.
 
     @property
     def tasks(self) -> dict[str, TaskResult]:

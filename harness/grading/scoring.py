@@ -2,7 +2,7 @@
 
 import hashlib
 import sys
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cache
 
@@ -14,7 +14,8 @@ from harness.grading.notebook.names import same_code
 from harness.grading.notebook.plan import Step, plan
 from harness.grading.notebook.rebuild import Rebuilt
 from harness.grading.notebook.reference import Reference
-from harness.grading.results import Note, NotebookResult, Shown, TaskResult
+from harness.grading.notes import Note
+from harness.grading.results import NotebookResult, Shown, TaskResult
 from harness.lessons.answers import REPAIR
 from harness.lessons.misconceptions import MISCONCEPTIONS
 from harness.lessons.outline import PACKAGE, TASKS, Task
@@ -27,11 +28,18 @@ class Scorer:
     kernels: Launcher
     seconds: float = limits.CELL_SECONDS
 
+    @property
+    def basis(self) -> str:
+        """A hash of all that decides a result, other than the student's work."""
+        deciding = (_kit_digest(), self.seconds, self.kernels.unsandboxed())
+        return hashlib.sha256(repr(deciding).encode("utf-8")).hexdigest()
+
     def score(
         self,
         ways: Sequence[tuple[Rebuilt, Reference]],
         earlier: NotebookResult | None = None,
         saved_passes: frozenset[str] = frozenset(),
+        files: Mapping[str, bytes] | None = None,
     ) -> NotebookResult:
         """Run the notebook, or reuse `earlier` if nothing that decides the result has changed.
 
@@ -41,7 +49,7 @@ class Scorer:
         """
         plans = [(rebuilt, kit, plan(rebuilt, kit)) for rebuilt, kit in ways]
         work = [(rebuilt, kit.notebook, planned) for rebuilt, kit, planned in plans]
-        deciding = (_kit_digest(), work, self.seconds, self.kernels.unsandboxed())
+        deciding = (self.basis, work, sorted((files or {}).items()))
         fingerprint = hashlib.sha256(repr(deciding).encode("utf-8")).hexdigest()
         if earlier and earlier.fingerprint == fingerprint:
             return replace(earlier, remarks=[])

@@ -3,11 +3,11 @@
 import re
 from collections.abc import Iterable
 from contextlib import suppress
-from dataclasses import dataclass
 from itertools import takewhile
 
 from harness.grading.intake.uploads import Upload
 from harness.grading.limits import MEGABYTE
+from harness.grading.parcels import Who
 
 BLACKBOARD = re.compile(r"(?P<head>.+?_.+?)_attempt_\d{4}(-\d\d){5}(?P<receipt>\.txt$)?")
 MOODLE = re.compile(r"(?P<name>.*?)_(?P<id>\d+)_assignsubmission_")
@@ -21,13 +21,6 @@ CANVAS_ANONYMOUS = re.compile(
 RECEIPT = re.compile(r"\w+: (?P<name>.*) \((?P<id>[^()]+)\)")  # Name: Ada Quill (aquill)
 
 
-@dataclass(frozen=True)
-class Who:
-    id: str
-    name: str = ""
-    late: bool = False
-
-
 def identify(uploads: Iterable[Upload]) -> dict[str, Who]:
     """Whose each top-level file or folder is, for those that an LMS named."""
     tops = {upload.parts[0]: upload for upload in uploads}
@@ -38,12 +31,17 @@ def identify(uploads: Iterable[Upload]) -> dict[str, Who]:
             with suppress(ValueError):
                 receipt = RECEIPT.match(tops[top].read(MEGABYTE).decode("utf-8-sig", "replace"))
                 if receipt and attempt["head"].endswith(f"_{receipt['id']}"):
-                    users[attempt["head"]] = Who(receipt["id"], receipt["name"])
+                    users[attempt["head"]] = Who(receipt["id"], "blackboard", receipt["name"])
     found = {top: users[attempt["head"]] for top, attempt in attempts.items()}
     for top in tops.keys() - found.keys():
         if match := MOODLE.match(top) or CANVAS_ANONYMOUS.match(top) or CANVAS.match(top):
             fields = match.groupdict()
-            found[top] = Who(fields["id"], fields.get("name", ""), bool(fields.get("late")))
+            found[top] = Who(
+                fields["id"],
+                "moodle" if match.re is MOODLE else "canvas",
+                fields.get("name", ""),
+                bool(fields.get("late")),
+            )
     return found
 
 
@@ -54,4 +52,4 @@ def _usernames(heads: set[str]) -> dict[str, Who]:
     """
     columns = zip(*(head.split("_")[:-1] for head in heads), strict=False)
     shared = len(list(takewhile(lambda words: len(set(words)) == 1, columns)))
-    return {head: Who(head.split("_", max(shared, 1))[-1]) for head in heads}
+    return {head: Who(head.split("_", max(shared, 1))[-1], "blackboard") for head in heads}

@@ -5,6 +5,7 @@ import re
 import unicodedata
 from datetime import UTC, datetime
 
+from harness.grading.parcels import HandIn
 from harness.grading.versions import FIRST
 from harness.lessons import outline
 
@@ -50,6 +51,10 @@ def read(data: bytes) -> str:
         return checked_id(fields["student"])
     except (TypeError, KeyError, AttributeError, RecursionError, json.JSONDecodeError):
         raise ValueError("it is damaged") from None
+
+
+def hand_in(data: bytes) -> HandIn:
+    return HandIn(read(data), str(json.loads(data).get("made", "")))
 
 
 def course(data: bytes) -> str:

@@ -8,10 +8,10 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path, PurePosixPath
 
 from harness.grading.intake import lms, manifest, uploads
-from harness.grading.intake.lms import Who
 from harness.grading.intake.uploads import Upload
 from harness.grading.limits import MEGABYTE
-from harness.grading.results import Note
+from harness.grading.notes import Note
+from harness.grading.parcels import Who
 from harness.lessons.outline import NOTEBOOKS
 
 COPY_MARK = re.compile(r"( ?\(\d+\)|[ -]+copy ?\d*)+$", re.IGNORECASE)
@@ -28,11 +28,29 @@ class Submission:
     notes: list[Note] = field(default_factory=list)
 
 
+@dataclass(frozen=True)
+class Entry:
+    """One file, zip or folder of a download. It is kept as a `Parcel`."""
+
+    who: Who
+    name: str
+    files: list[Upload]
+    when: str = ""
+
+
 @dataclass
 class Intake:
     students: dict[str, Submission] = field(default_factory=dict)
     strays: list[str] = field(default_factory=list)  # Files that belong to no student.
     by_lms: bool = False
+
+    @property
+    def entries(self) -> list[Entry]:
+        return [
+            Entry(each.who, top, [file for file in each.files if file.parts[0] == top])
+            for each in self.students.values()
+            for top in dict.fromkeys(file.parts[0] for file in each.files)
+        ]
 
     def give(self, who: Who, files: list[Upload], *notes: Note) -> None:
         submission = self.students.setdefault(who.id, Submission(who))
@@ -106,7 +124,7 @@ def _split(files: list[Upload], container: str, stack: ExitStack, depth: int) ->
             apart = manifest.is_placeholder(claimed)
             claims[claimed][top.removesuffix(".zip") if apart else label] += own
         else:
-            found.give(Who(label or _hand_in_id(files, deepest=1) or container), own)
+            found.give(Who(label or _hand_in_id(files, deepest=1) or container, "folder"), own)
     _assign_hand_ins(claims, found)
     return found
 
@@ -155,7 +173,7 @@ def _assign_hand_ins(claims: dict[str, dict[str, list[Upload]]], found: Intake) 
     for claimed, by_label in claims.items():
         for label, files in by_label.items():
             if len(by_label) == 1:
-                found.give(Who(claimed), files)
+                found.give(Who(claimed, "hand_in"), files)
                 continue
             text = f"{len(by_label)} hand-ins with different names all carry the id {claimed}"
-            found.give(Who(label or claimed), files, Note(text, "needs_review"))
+            found.give(Who(label or claimed, "hand_in"), files, Note(text, "needs_review"))

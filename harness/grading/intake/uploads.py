@@ -29,6 +29,7 @@ class Upload:
     size: int
     open: Callable[[], IO[bytes]]
     refused: str = ""  # Why it must not be read.
+    uploaded_as: str = ""  # Its own name, if an LMS gave it another.
 
     @property
     def name(self) -> str:

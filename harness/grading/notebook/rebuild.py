@@ -14,7 +14,7 @@ from typing import Literal
 from harness.grading.notebook.names import names
 from harness.grading.notebook.reading import Cell, Document
 from harness.grading.notebook.reference import SETUP_CELL, Reference
-from harness.grading.results import Note
+from harness.grading.notes import Note
 from harness.lessons.outline import LIVE_CELL, Task
 
 CHECK_IMPORT = "from harness.classroom import check"

@@ -16,6 +16,7 @@ from nbgrader.preprocessors import ComputeChecksums, SaveCells
 
 from harness.grading.notebook.reference import reference
 from harness.grading.output.course import COURSE, Assignments, add_assignment, withdraw
+from harness.grading.output.formgrader import names
 from harness.grading.output.marks import Manual, Place
 from harness.grading.results import NotebookResult, StudentResult
 from harness.grading.versions import file_of, graded, versions
@@ -73,10 +74,10 @@ def _add_version(book: Book, course: str) -> None:
         for cell in node.cells:
             if cell.id in CHECKED_TASK:
                 cell.source = reference(notebook).solved[cell.id].source
-        names = {"assignment": name, "notebook": notebook.stem, "db_url": book.api.engine.url}
+        where = {"assignment": name, "notebook": notebook.stem, "db_url": book.api.engine.url}
         try:
             for step in (ComputeChecksums, SaveCells):
-                node, _ = step().preprocess(node, {"nbgrader": names})
+                node, _ = step().preprocess(node, {"nbgrader": where})
         except RuntimeError as error:
             raise ValueError(f"{error}. The tasks have changed, so use a new --out.") from error
     book.api.db.expire_all()
@@ -91,7 +92,7 @@ def enter(book: Book, student: StudentResult, earlier: StudentResult | None = No
         _add_version(book, result.course)
     before = {name: task.answer for name, task in (earlier or student).tasks.items()}
     if db.get(api.Student, student.folder) is None:
-        db.add(api.Student(id=student.folder, lms_user_id=student.id, **_names(student)))
+        db.add(api.Student(id=student.folder, lms_user_id=student.id, **names(student)))
         db.flush()
     ours = [book.assigned.name(course) for course in versions()]
     owner = db.get(api.Student, student.folder)
@@ -163,12 +164,6 @@ def _hand_over(book: Book, old: Any, new: Any) -> None:
 
 def _is_marked(grade: Any) -> bool:
     return grade.manual_score is not None or bool(grade.extra_credit)
-
-
-def _names(student: StudentResult) -> dict[str, str]:
-    """formgrader does not escape these, and shows a name only if it has both halves."""
-    words = "".join(c if c.isalnum() or c in "-." else " " for c in student.name).split()
-    return {"first_name": " ".join(words[:-1]), "last_name": words[-1]} if words[1:] else {}
 
 
 def _rows(book: Book, kind: Any, condition: Any) -> Iterator[tuple[Any, str, Place]]:

@@ -4,14 +4,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
-from harness.grading.results import (
-    STATUSES,
-    Note,
-    NotebookResult,
-    Status,
-    StudentResult,
-    TaskResult,
-)
+from harness.grading.notes import STATUSES, Note, Status
+from harness.grading.results import NotebookResult, StudentResult, TaskResult
 from harness.grading.versions import graded
 from harness.lessons.misconceptions import MISCONCEPTIONS
 from harness.lessons.outline import Notebook, Task
@@ -150,6 +144,11 @@ class StudentMark:
             *(note for task in self.tasks for note in task.notes),
         ]
         return sorted(notes, key=lambda note: -STATUSES.index(note.status))
+
+    @property
+    def withheld(self) -> bool:
+        """Whether the work may be two people's."""
+        return any(note.withholds and note.status == "needs_review" for note in self.notes)
 
     @property
     def status(self) -> Status:

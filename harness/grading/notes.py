@@ -1,0 +1,21 @@
+"""What grading has to say about a student's work, and what each reader should do about it."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+Status = Literal["graded", "repaired", "needs_review"]
+STATUSES: tuple[Status, ...] = ("graded", "repaired", "needs_review")  # The last wins.
+
+
+@dataclass(frozen=True, order=True)
+class Note:
+    text: str  # What happened: plain text, with no capital and no full stop.
+    status: Status = "repaired"
+    student: str = ""  # The student's next step, in whole sentences of Markdown.
+    instructor: str = ""  # And the instructor's.
+    withholds: bool = False  # The work may be two people's: show no code, and fill no LMS's row.
+
+
+def flag(text: str, *, student: str, instructor: str, withholds: bool = False) -> Note:
+    """A note that needs a person. Advice is Markdown, so keep what a student typed out of it."""
+    return Note(text, "needs_review", student, instructor, withholds)

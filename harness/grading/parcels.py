@@ -33,7 +33,7 @@ class HandIn:
     """What a hand-in's manifest says."""
 
     student: str
-    made: str = ""  # In ISO format.
+    made: str = ""  # In UTC, as YYYY-MM-DDTHH:MM:SS.
     working_folder: str = ""  # A random id. The first release wrote none.
 
 

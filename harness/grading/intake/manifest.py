@@ -13,6 +13,8 @@ NAME = "half-sentence.json"
 ZIP_PREFIX = "half-sentence-"
 VERSION = 1
 LONGEST_ID = 100
+DAMAGE = (TypeError, KeyError, AttributeError, RecursionError, UnicodeError, json.JSONDecodeError)
+WORKING_FOLDER = re.compile(r"[A-Za-z0-9_-]{1,64}")
 # What instructions write in place of an id: YOUR_ID, <student id>, my-name-here, $USERNAME, ...
 PLACEHOLDER = re.compile(
     r"""[\W_]* ((insert|enter|put|type)[\W_]*)? ((your|my)[\W_]*(own[\W_]*)?)?
@@ -34,10 +36,16 @@ def is_placeholder(student: str) -> bool:
     return bool(PLACEHOLDER.fullmatch(unicodedata.normalize("NFKC", student)))
 
 
-def write(student: str, notebooks: dict[str, str] | None = None) -> bytes:
-    """`course` is the kit's version, and `notebooks` has each packed notebook's own."""
+def write(student: str, notebooks: dict[str, str] | None = None, working_folder: str = "") -> bytes:
+    """`course` is the kit's version, and `notebooks` has each packed notebook's own.
+
+    `working_folder` is a random id, which tells apart two people who type the same `student`.
+    """
+    if working_folder and not WORKING_FOLDER.fullmatch(working_folder):
+        raise ValueError("a working folder's id is 1 to 64 ASCII letters, digits, - or _")
     made = datetime.now(UTC).isoformat(timespec="seconds")
     fields = {"version": VERSION, "student": student, "made": made}
+    fields |= {"working_folder": working_folder}
     fields |= {"course": outline.VERSION, "notebooks": notebooks or {}}
     return json.dumps(fields, indent=1, ensure_ascii=False).encode("utf-8")
 
@@ -49,12 +57,25 @@ def read(data: bytes) -> str:
         if fields["version"] > VERSION:
             raise ValueError("a newer half-sentence made it, so upgrade this one")
         return checked_id(fields["student"])
-    except (TypeError, KeyError, AttributeError, RecursionError, json.JSONDecodeError):
+    except DAMAGE:
         raise ValueError("it is damaged") from None
 
 
 def hand_in(data: bytes) -> HandIn:
-    return HandIn(read(data), str(json.loads(data).get("made", "")))
+    """What a manifest says. Only the id must be valid: any other bad field is left empty."""
+    student, fields = read(data), json.loads(data)
+    folder = fields.get("working_folder")
+    valid = isinstance(folder, str) and WORKING_FOLDER.fullmatch(folder)
+    return HandIn(student, _in_utc(fields.get("made")), folder if valid else "")
+
+
+def _in_utc(made: object) -> str:
+    try:
+        time = datetime.fromisoformat(str(made))
+        time = time.astimezone(UTC) if time.tzinfo else time
+    except (ValueError, OverflowError):
+        return ""
+    return time.replace(tzinfo=None).isoformat(timespec="seconds")
 
 
 def course(data: bytes) -> str:

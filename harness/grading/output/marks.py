@@ -1,14 +1,30 @@
 """A student's marks as they stand: what the checks found, and what people entered since."""
 
-from collections.abc import Mapping
+import hashlib
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import NamedTuple
+from decimal import ROUND_HALF_UP, Decimal
+from functools import cached_property
+from typing import Literal, NamedTuple
 
-from harness.grading.notes import STATUSES, Note, Status
+from harness.grading.notes import STATUSES, Note, Status, flag
 from harness.grading.results import NotebookResult, StudentResult, TaskResult
 from harness.grading.versions import graded
 from harness.lessons.misconceptions import MISCONCEPTIONS
 from harness.lessons.outline import Notebook, Task
+
+Credit = Literal["full marks", "partial credit", "no marks", "not attempted", "not graded"]
+
+
+def rounded(points: float) -> float:
+    """To 2 decimals, with a half going up. `round` takes 0.125 down, and 2.675 too."""
+    hundredths = Decimal(f"{points:.9f}").scaleb(2).to_integral_value(ROUND_HALF_UP)
+    return float(hundredths.scaleb(-2))
+
+
+def written(points: float) -> str:
+    """As every page, note and sheet shows it: 7, 6.5 or 3.33."""
+    return f"{rounded(points):.2f}".rstrip("0").rstrip(".")
 
 
 class Place(NamedTuple):
@@ -23,7 +39,7 @@ class Place(NamedTuple):
 class Manual:
     score: float | None = None
     extra: float = 0.0
-    stale: bool = False  # The answer has changed since it was marked.
+    stale: bool = False  # Another answer has come since any of this was entered.
     comment: str = ""
 
 
@@ -38,33 +54,89 @@ class TaskMark:
         return self.task.points if self.result and self.result.passed else 0
 
     @property
+    def earned(self) -> float | None:
+        """Without extra credit."""
+        if self.manual.score is not None:
+            return self.manual.score
+        return self.automatic if self.result else None
+
+    @cached_property
     def score(self) -> float | None:
-        score = self.manual.score
-        if score is None and self.result:
-            score = self.automatic
-        return None if score is None and not self.manual.extra else (score or 0) + self.manual.extra
+        return _total([self.earned, self.manual.extra or None])
+
+    @property
+    def credit(self) -> Credit:
+        """Extra credit is apart from this: it does not make a wrong answer right."""
+        if self.earned is None:
+            return "not graded"
+        if self.earned >= self.task.points:
+            return "full marks"
+        if self.earned > 0:
+            return "partial credit"
+        return "not attempted" if self.outcome == "not attempted" else "no marks"
 
     @property
     def outcome(self) -> str:
         if self.result is None:
             return "not graded"
         if (code := self.result.misconception) in MISCONCEPTIONS:
-            return f"failed ({MISCONCEPTIONS[code].name})"
+            return f"failed ({MISCONCEPTIONS[code].name.replace('`', '')})"
         return self.result.state.replace("_", " ")
 
     @property
     def notes(self) -> list[Note]:
-        name, manual = self.task.id, self.manual
-        remarks = {
-            f"{name}: {self.outcome}": self.result
-            and self.result.state not in ("passed", "stopped"),
-            f"{name}: manual mark {manual.score or 0:g}": manual.score is not None,
-            f"{name}: extra credit {manual.extra:g}": manual.extra,
-            f"{name}: comment: {manual.comment}": manual.comment,
-        }
-        notes = [Note(text, "graded") for text, applies in remarks.items() if applies]
-        stale = Note(f"{name}: the answer has changed since its manual mark", "needs_review")
-        return [*notes, stale] if manual.stale else notes
+        manual, said = self.manual, []
+        if self.result and self.result.state not in ("passed", "stopped"):
+            said.append(self.outcome)
+        if manual.score is not None:
+            said.append(f"manual mark {written(manual.score)}")
+        if manual.extra:
+            said.append(f"extra credit {written(manual.extra)}")
+        if manual.comment:
+            said.append(f"comment: {manual.comment}")
+        return [*(Note(f"{self.task.id}: {text}", "graded") for text in said), *self.changed]
+
+    @property
+    def changed(self) -> list[Note]:
+        """The flag for a stale entry, if any. Only the gradebook can clear it."""
+        if not self.manual.stale:
+            return []
+        look = "Read the student's attempts, and this task in formgrader."
+        if self.manual.score is not None:
+            what = "manual mark"
+            step = "Your mark still counts. Change it, or press **Resolve** to keep it."
+        else:  # formgrader shows Resolve only beside a manual mark.
+            what = "extra credit" if self.manual.extra else "comment"
+            step = (
+                "Change your comment or extra credit if it no longer fits."
+                " Then clear the flag with `--reviewed`."
+            )
+        note = flag(
+            f"{self.task.id}: the answer has changed since its {what}",
+            student=f"Your instructor's {what} may be for another of your answers."
+            " Ask them to look at the newest one.",
+            instructor=f"{look} {step}",
+        )
+        return [note]
+
+
+class Reviews(NamedTuple):
+    """The flags that `--reviewed` has cleared for one student.
+
+    The same words can be said of new work: a second upload may be as damaged as the first. So a
+    flag's key also has a hash of the files that it is about, and new files bring the flag back.
+    """
+
+    cleared: Sequence[str]
+    uploads: str  # A hash of all that the student has handed in.
+
+    def key(self, note: Note, about: str = "") -> str:
+        return f"{note.text} [{_hash([about]) if about else self.uploads}]"
+
+    def applied(self, note: Note, key: str) -> Note:
+        if note.status != "needs_review" or key not in self.cleared:
+            return note
+        return Note(f"{note.text} (reviewed)", "graded", "" if note.withholds else note.student)
 
 
 @dataclass(frozen=True)
@@ -73,45 +145,80 @@ class NotebookMark:
     result: NotebookResult
     tasks: list[TaskMark]
     elsewhere: Mapping[Place, Manual]  # Entered on another version, or on a task with no marks.
+    reviews: Reviews
 
-    @property
+    @cached_property
     def score(self) -> float | None:
-        return _total([task.score for task in self.tasks])
+        return _total(task.score for task in self.tasks)
+
+    @cached_property
+    def keyed(self) -> list[tuple[Note, str]]:
+        """Each note before any review, with the key under which a review of it is stored."""
+        result, found = self.result, []
+        for note in (*result.all_notes, *self._elsewhere()):
+            of_its_code = note in result.notes and result.kept_as
+            key = self.reviews.key(note, result.kept_as if of_its_code else "")
+            if self._is_settled_by_hand(note):
+                note = Note(f"{note.text} (marked by hand)", "repaired")
+            found.append((note, f"{result.stem}: {key}"))
+        return found
 
     @property
     def notes(self) -> list[Note]:
-        """A notebook needs no more review once each task that did not pass has a manual mark."""
-        notes = self.result.all_notes
-        lost = [task for task in self.tasks if not (task.result and task.result.passed)]
-        if all(task.manual.score is not None for task in lost) and any(
-            task.manual.score is not None for task in self.tasks
-        ):
-            notes = [replace(n, status="repaired") if n.status != "graded" else n for n in notes]
+        return [self.reviews.applied(note, key) for note, key in self.keyed]
+
+    def _is_settled_by_hand(self, note: Note) -> bool:
+        """A flag that says why marks were lost ends when each such task has a manual mark.
+
+        Those are the flags on the notebook's code, or on its file if that could not be graded.
+        A manual mark says nothing of other attempts, or of whose work this is.
+        """
+        result = self.result
+        lost = [task.manual for task in self.tasks if not task.automatic]
+        return (
+            note.status == "needs_review"
+            and not note.withholds
+            and bool(lost)
+            and all(each.score is not None and not each.stale for each in lost)
+            and note in result.all_notes
+            and not (result.tasks and note in result.remarks)
+        )
+
+    def _elsewhere(self) -> Iterable[Note]:
         for place, manual in self.elsewhere.items():
             if manual.score is not None or manual.extra:
-                text = (
-                    f"the manual mark {(manual.score or 0) + manual.extra:g} for {place.task} was"
-                    f" given on version {place.course} of the course, and does not count on"
-                    f" version {self.notebook.course}"
+                yield flag(
+                    f"the manual mark {written((manual.score or 0) + manual.extra)} for"
+                    f" {place.task} was given on version {place.course} of the course, and does"
+                    f" not count on version {self.notebook.course}",
+                    student="This notebook is now marked on other tasks or points."
+                    " Ask your instructor whether it needs a new manual mark.",
+                    instructor="formgrader has an assignment for each version. Mark the notebook"
+                    " in the one that counts, if it needs that, and empty the mark and the extra"
+                    " credit in the other.",
                 )
-                notes.append(Note(text, "needs_review"))
             if manual.comment:
-                notes.append(Note(f"{place.task}: comment: {manual.comment}", "graded"))
-        return notes
+                yield Note(f"{place.task}: comment: {manual.comment}", "graded")
 
 
 @dataclass(frozen=True)
 class StudentMark:
     student: StudentResult
     notebooks: list[NotebookMark]
+    reviews: Reviews
 
     @property
     def tasks(self) -> list[TaskMark]:
         return [task for notebook in self.notebooks for task in notebook.tasks]
 
-    @property
+    @cached_property
     def score(self) -> float | None:
-        return _total([notebook.score for notebook in self.notebooks])
+        return _total(notebook.score for notebook in self.notebooks)
+
+    @property
+    def extra(self) -> float:
+        """How much of the score is extra credit."""
+        return _total(task.manual.extra for task in self.tasks) or 0.0
 
     @property
     def max_score(self) -> int:
@@ -121,17 +228,28 @@ class StudentMark:
     def courses(self) -> list[str]:
         return sorted({each.notebook.course for each in self.notebooks})
 
+    @cached_property
+    def _keyed(self) -> list[tuple[Note, str]]:
+        return [(note, self.reviews.key(note)) for note in (*self._mixed(), *self.student.notes)]
+
+    def _mixed(self) -> Iterable[Note]:
+        totals = {course: [each.points for each in graded(course)] for course in self.courses}
+        if len(set(map(tuple, totals.values()))) > 1:
+            each = (f"version {c} has {' + '.join(map(str, p))}" for c, p in totals.items())
+            yield flag(
+                f"it mixes versions of the course with different totals: {', and '.join(each)}",
+                student="Ask your instructor which version to use, and hand in every notebook"
+                " from that one.",
+                instructor="Each notebook keeps its own points, so this student's maximum may"
+                " differ from the class's. Accept that, or ask for notebooks of one version.",
+            )
+
     @property
     def own_notes(self) -> list[Note]:
         """Those that belong to no single notebook."""
-        totals = {course: [each.points for each in graded(course)] for course in self.courses}
-        if len(set(map(tuple, totals.values()))) == 1:
-            return self.student.notes
-        each = (f"version {c} has {' + '.join(map(str, points))}" for c, points in totals.items())
-        text = f"it mixes versions of the course with different totals: {', and '.join(each)}"
-        return [Note(text, "needs_review"), *self.student.notes]
+        return [self.reviews.applied(note, key) for note, key in self._keyed]
 
-    @property
+    @cached_property
     def notes(self) -> list[Note]:
         """What needs a person comes first. A note that several notebooks share is said once."""
         stems: dict[Note, list[str]] = {}
@@ -140,10 +258,22 @@ class StudentMark:
                 stems.setdefault(note, []).append(notebook.notebook.stem)
         notes = [
             *self.own_notes,
-            *(Note(f"{', '.join(each)}: {note.text}", note.status) for note, each in stems.items()),
+            *(
+                replace(note, text=f"{', '.join(each)}: {note.text}")
+                for note, each in stems.items()
+            ),
             *(note for task in self.tasks for note in task.notes),
         ]
         return sorted(notes, key=lambda note: -STATUSES.index(note.status))
+
+    @property
+    def flags(self) -> list[str]:
+        """What `StudentResult.reviewed` must hold to clear every flag but those on stale entries.
+
+        Flags that it has already cleared are among them.
+        """
+        keyed = [*self._keyed, *(pair for each in self.notebooks for pair in each.keyed)]
+        return sorted({key for note, key in keyed if note.status == "needs_review"})
 
     @property
     def withheld(self) -> bool:
@@ -155,33 +285,43 @@ class StudentMark:
         return next((note.status for note in self.notes), "graded")
 
 
-def _total(scores: list[float | None]) -> float | None:
+def _total(scores: Iterable[float | None]) -> float | None:
     known = [score for score in scores if score is not None]
-    return sum(known) if known else None
+    return rounded(sum(known)) if known else None
+
+
+def _hash(parts: Iterable[str]) -> str:
+    return hashlib.sha256(ascii(sorted(set(parts))).encode()).hexdigest()[:12]
 
 
 def mark(student: StudentResult, manual: Mapping[Place, Manual]) -> StudentMark:
-    """`manual` is what people entered for this student."""
+    """`manual` is what people entered for this student.
+
+    It is rounded here, before anything is added up, so that the parts shown make the total shown.
+    """
+    files = (file.digest or file.name for parcel in student.parcels for file in parcel.files)
+    reviews = Reviews(student.reviewed, _hash(files))
     found, notebooks = student.tasks, []
     for result in student.notebooks:
-        entered = {place: each for place, each in manual.items() if place.stem == result.stem}
+        entered = {
+            place: replace(each, score=_total([each.score]), extra=rounded(each.extra))
+            for place, each in manual.items()
+            if place.stem == result.stem
+        }
         tasks = []
         for task in result.notebook.tasks:
             by_hand = entered.pop(Place(result.course, result.stem, task.id), Manual())
             tasks.append(TaskMark(task, found.get(task.id), by_hand))
-        notebooks.append(NotebookMark(result.notebook, result, tasks, entered))
-    return StudentMark(student, notebooks)
+        notebooks.append(NotebookMark(result.notebook, result, tasks, entered, reviews))
+    return StudentMark(student, notebooks, reviews)
 
 
 def without_text(student: StudentResult) -> StudentResult:
     """The same result without cells or diagnoses, so that a whole class fits in memory."""
-    slim = [
-        replace(
-            each,
-            cells=[],
-            uncounted=[],
-            tasks=[replace(task, text="", answer="") for task in each.tasks],
-        )
-        for each in student.notebooks
-    ]
-    return replace(student, notebooks=slim)
+    return replace(student, notebooks=list(map(_slim, student.notebooks)))
+
+
+def _slim(result: NotebookResult) -> NotebookResult:
+    tasks = [replace(task, text="", answer="") for task in result.tasks]
+    others = list(map(_slim, result.others))
+    return replace(result, cells=[], uncounted=[], tasks=tasks, others=others)

@@ -2,11 +2,13 @@
 
 import statistics
 from collections import Counter
+from collections.abc import Sequence
 from pathlib import Path
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from harness.grading.output.marks import StudentMark, TaskMark
+from harness.grading.output.returned import Returned
 from harness.grading.versions import graded, versions
 from harness.jobs.files import write_whole
 from harness.lessons.misconceptions import MISCONCEPTIONS
@@ -31,7 +33,15 @@ def write_feedback(path: Path, marked: StudentMark) -> None:
     _write(path, "feedback.html", marked=marked, student=marked.student)
 
 
-def write_report(path: Path, marks: list[StudentMark], unsandboxed: str, strays: list[str]) -> None:
+def write_report(
+    path: Path,
+    marks: list[StudentMark],
+    unsandboxed: str,
+    strays: list[str],
+    *,
+    returned: Returned | None = None,
+    orphans: Sequence[str] = (),
+) -> None:
     scored = [(each.score, each.max_score) for each in marks if each.score is not None]
     maxima = {each.max_score for each in marks}
     max_score = maxima.pop() if len(maxima) == 1 else None  # If they differ, we give percentages.

@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
-from harness.grading.output.marks import StudentMark
+from harness.grading.output.marks import StudentMark, written
 from harness.jobs.files import write_whole
 from harness.lessons.outline import GRADED
 from harness.wire.text import escaped
@@ -45,4 +45,4 @@ def _cell(value: str | float | None) -> str:
     if isinstance(value, str):
         one_line = escaped(re.sub(r"[\t\r\n]+", " ", value), keep_layout=True)
         return FORMULA.sub(r"\1'", one_line)[:LONGEST_CELL]
-    return "" if value is None else f"{value:g}"
+    return "" if value is None else written(value)

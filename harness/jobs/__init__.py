@@ -1,8 +1,9 @@
 """What surrounds the gate in a real job: retries, a ledger, a commit-once store, checkpoints."""
 
-from harness.jobs.checkpoints import AlreadyRunning, DamagedState
+from harness.jobs.checkpoints import DamagedState
 from harness.jobs.decisions import DECISIONS
 from harness.jobs.ledger import Attempt, Ledger
+from harness.jobs.locks import AlreadyRunning
 from harness.jobs.retry import GaveUp, RetryResult, run_with_retries
 from harness.jobs.stop import StopButton
 from harness.jobs.store import CommitStore, KeyConflict

@@ -10,14 +10,14 @@ includes the line before it, so a missing line is noticed.
 import json
 import os
 import re
-import sqlite3
 import zlib
 from collections.abc import Iterator
-from contextlib import ExitStack, closing, contextmanager
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, BinaryIO
 
 from harness.jobs.files import replacing
+from harness.jobs.locks import only_run
 from harness.wire.text import is_cut_short
 
 FORMAT = "half-sentence-units"
@@ -27,10 +27,6 @@ OPENING = b'{"unit": "'
 
 class DamagedState(ValueError):
     """The state file cannot be trusted. It was left as it was, and no unit ran."""
-
-
-class AlreadyRunning(OSError):
-    """Another run is using this state file."""
 
 
 class Checkpoints:
@@ -99,31 +95,12 @@ def open_checkpoints(path: Path) -> Iterator[Checkpoints]:
     if path.is_dir():
         raise IsADirectoryError(f"{path} is a folder. state_path names a file.")
     path.parent.mkdir(parents=True, exist_ok=True)
-    with _only_run(path):
+    with only_run(path, path.with_name(f"{path.name}.lock")):
         if not path.exists():
             with replacing(path) as draft, draft.open("wb") as new:
                 _write(new, _line({"format": FORMAT, "version": VERSION}))
         with path.open("r+b") as file:
             yield Checkpoints(path, file)
-
-
-@contextmanager
-def _only_run(path: Path) -> Iterator[None]:
-    # SQLite's lock works alike on every system, between threads and between processes, and
-    # it dies with its owner. A file that merely says "locked" would outlive a SIGKILL.
-    lock = path.with_name(f"{path.name}.lock")
-    with ExitStack() as held:
-        try:
-            db = held.enter_context(
-                closing(sqlite3.connect(lock, timeout=0.2, isolation_level=None))
-            )
-            db.execute("PRAGMA journal_mode = MEMORY")
-            db.execute("BEGIN IMMEDIATE")
-        except sqlite3.DatabaseError as error:
-            if error.sqlite_errorcode == sqlite3.SQLITE_BUSY:
-                raise AlreadyRunning(f"Another run is using {path}. Let it end first.") from None
-            raise OSError(f"Cannot lock {lock}: {error}.") from error
-        yield
 
 
 def _is_torn(last_line: bytes) -> bool:

@@ -153,11 +153,31 @@ def grade(
     cell_seconds: Annotated[
         float | None, Option(min=1, help="Raise each cell's time limit on a slow machine.")
     ] = None,
+    roster: Annotated[
+        Path | None, Option(metavar="FILE", help="Your LMS's grade sheet, to fill in.")
+    ] = None,
+    column: Annotated[
+        str | None, Option(metavar="NAME", help="Which of that sheet's columns gets the marks.")
+    ] = None,
+    reviewed: Annotated[
+        list[str] | None,
+        Option(metavar="ID", help="Clear a student's flags; `all` clears everyone's. Repeatable."),
+    ] = None,
 ) -> None:
     """Grade a class: grades.csv, feedback pages, a class report and an nbgrader gradebook."""
     from harness.grading.command import grade
 
-    raise Exit(grade(submissions, out, jobs=jobs, cell_seconds=cell_seconds))
+    raise Exit(
+        grade(
+            submissions,
+            out,
+            jobs=jobs,
+            cell_seconds=cell_seconds,
+            roster=roster,
+            column=column,
+            reviewed=reviewed or (),
+        )
+    )
 
 
 @app.command(rich_help_panel="Instructors")

@@ -1,20 +1,23 @@
 """`hand-in`: one zip to upload, and the score of exactly what is in it."""
 
+import hashlib
 import io
 import re
 import zipfile
-from dataclasses import replace
-from functools import partial
+from contextlib import suppress
 from pathlib import Path
+from uuid import uuid4
 
 from harness.grading import local
-from harness.grading.copies import gather
+from harness.grading.attempts import attempts
 from harness.grading.intake import manifest
-from harness.grading.intake.uploads import Upload
 from harness.grading.limits import NOTEBOOK_BYTES
 from harness.grading.output.terminal import say
 from harness.jobs.files import write_whole
-from harness.lessons.outline import GRADED
+from harness.lessons import journal
+from harness.lessons.outline import GRADED, material
+
+IDENTITY = "folder-id"  # Any bytes will do, so the file needs no version.
 
 
 def hand_in(student: str, folder: Path, *, out: Path = Path()) -> int:
@@ -27,34 +30,43 @@ def hand_in(student: str, folder: Path, *, out: Path = Path()) -> int:
         )
     if not folder.is_dir():
         raise NotADirectoryError(f"There is no folder {folder}. Name the one with your notebooks.")
-    files = {file.name: _frozen(file) for file in local.notebook_files([folder])}
-    work = gather(files.values())
+    work = local.saved_work([folder])
     if not any(notebook in work.copies for notebook in GRADED):
-        causes = [why for each in work.unusable.values() for why in each] + work.problems
-        raise ValueError(". ".join([f"No workshop notebook is in {folder}", *causes]) + ".")
+        raise local.none_found(str(folder), work)
     results = local.score(work, list(GRADED))
-    packed = {f"{each.stem}.ipynb": files[each.file] for each in results if each.tasks}
+    packed, own = {}, dict[str, bytes]()
+    for notebook, result in zip(GRADED, results, strict=True):
+        if result.tasks:
+            counted = attempts(notebook, work)[result.attempt]
+            packed[f"{notebook.stem}.ipynb"] = counted.copy.file.read(NOTEBOOK_BYTES)
+            own |= counted.files
     courses = {each.stem: each.updated_to or each.course for each in results if each.tasks}
 
     archive = io.BytesIO()
     with zipfile.ZipFile(archive, "w", zipfile.ZIP_DEFLATED) as writing:
-        writing.writestr(manifest.NAME, manifest.write(student, courses))
-        for name, file in packed.items():
-            writing.writestr(name, file.read(NOTEBOOK_BYTES))
+        writing.writestr(manifest.NAME, manifest.write(student, courses, _identity(folder)))
+        for name, data in (own | packed).items():
+            writing.writestr(name, data)
     safe_id = re.sub(r"[^\w.@-]+", "_", student)[:50]
     target = out / f"{manifest.ZIP_PREFIX}{safe_id}.zip"
     write_whole(target, archive.getvalue())
 
     local.show(results, work)
+    if used := sorted(own.keys() - packed.keys()):
+        say(f"\nYour notebooks use these files of yours, so they go too: {', '.join(used)}")
     say(f"\nPacked {len(packed)} of {len(GRADED)} notebooks for {student}. Upload this file:")
     say(str(target.resolve()), style="bold")
     return int(any(each in work.unusable and each not in work.copies for each in GRADED))
 
 
-def _frozen(file: Upload) -> Upload:
-    """Read it once, so that an autosave cannot come between the scoring and the packing."""
-    try:
-        data = file.read(NOTEBOOK_BYTES)
-    except ValueError as error:
-        return replace(file, refused=str(error))
-    return replace(file, size=len(data), open=partial(io.BytesIO, data))
+def _identity(folder: Path) -> str:
+    """The working folder's random id, by which `grade` tells apart two people who type one id.
+
+    It says nothing of the person or the machine. A folder that cannot keep one has none.
+    """
+    path = folder / journal.FOLDER / IDENTITY
+    with suppress(OSError):
+        if not path.exists() and folder.resolve() not in map(material, ("solutions", "notebooks")):
+            write_whole(path, uuid4().hex.encode("ascii"))
+        return hashlib.sha256(path.read_bytes()).hexdigest()[:16]
+    return ""

@@ -1,31 +1,59 @@
-"""One person's files: which notebooks they hold, and which copy of each counts."""
+"""One person's files, sorted: the copies of each notebook, and what could not be used."""
 
+import hashlib
 import re
 from collections import defaultdict
-from collections.abc import Iterable
-from dataclasses import dataclass, field, replace
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from dataclasses import dataclass, field
+from functools import cached_property, partial
+from pathlib import PurePosixPath
 
 from harness.grading import limits
 from harness.grading.intake import manifest
 from harness.grading.intake.uploads import Upload, unzipped
-from harness.grading.notebook.reading import read_notebook
+from harness.grading.notebook import modules
+from harness.grading.notebook.reading import Document, read_notebook
 from harness.grading.notebook.rebuild import Rebuilt, rebuild
 from harness.grading.notebook.reference import Reference, guess, recognise, references
-from harness.grading.notes import Note
-from harness.grading.results import NotebookResult, TaskResult
-from harness.grading.scoring import Scorer
-from harness.grading.versions import OLD_COPIES, known, versions
+from harness.grading.notes import Note, flag
+from harness.grading.versions import known, versions
 from harness.lessons.outline import VERSION, Notebook
 
 MOST_NAMED = 5
-NOT_HANDED_IN = Note("not handed in", "needs_review")
+ARCHIVES = (".rar", ".7z", ".tar", ".tgz", ".gz", ".bz2", ".xz", ".zipx")
+PRINTOUTS = (".pdf", ".html", ".htm", ".doc", ".docx", ".odt", ".rtf", ".pages")
+# Browsers and mail programs save a notebook as .json or .txt, or with no suffix.
+DISGUISED = re.compile(r"[^.]+|.*\.(json|txt)", re.IGNORECASE)
+SEND_AGAIN = "Run `hand-in`, and upload the zip that it makes."
+NOT_HANDED_IN = flag(
+    "not handed in",
+    student=f"If you did this work, save it. {SEND_AGAIN}",
+    instructor="Grade the missing work when it comes. Until then it earns nothing.",
+)
 
 
 @dataclass(frozen=True)
 class Copy:
     file: Upload
-    ways: list[tuple[Rebuilt, Reference]]  # On its own version, then on any it was updated from.
-    saved_passes: frozenset[str]  # The tasks that passed in an earlier version, by its own account.
+    digest: str
+    document: Document
+    notebook: Notebook  # In the file's own version.
+    find: modules.Find
+    when: str = ""
+    stand_in: bool = False  # Made from a saved result, in place of the file that was handed in.
+
+    @cached_property
+    def ways(self) -> list[tuple[Rebuilt, Reference]]:
+        """On its own version, then on any that it was updated from."""
+        kits = references(self.document, self.notebook)
+        return [(rebuild(self.document, kit), kit) for kit in kits]
+
+    @property
+    def saved_passes(self) -> frozenset[str]:
+        """The tasks that passed in an earlier version, by its own account."""
+        saved = self.document.saved_passes if self.notebook.course != VERSION else frozenset()
+        return saved | self.document.passed_before_update
 
     @property
     def courses(self) -> list[str]:
@@ -40,120 +68,132 @@ class Copy:
 
 @dataclass
 class Work:
-    """One student's files, sorted. `unusable` says why a copy of a notebook cannot be read.
+    """One student's files. Copies of every version are filed under the current version's notebook.
 
-    Copies of every version are filed under the current version's notebook.
+    All that is read from it is sorted, so the order in which files were added does not show.
     """
 
     copies: dict[Notebook, list[Copy]] = field(default_factory=lambda: defaultdict(list))
-    unusable: dict[Notebook, list[str]] = field(default_factory=lambda: defaultdict(list))
-    problems: list[str] = field(default_factory=list)  # Those that belong to no single notebook.
-    others: list[str] = field(default_factory=list)  # Files that are none of our notebooks.
-    hand_in_ids: set[str] = field(default_factory=set)
+    unusable: dict[Notebook, set[Note]] = field(default_factory=lambda: defaultdict(set))
+    problems: set[Note] = field(default_factory=set)  # Those that belong to no single notebook.
+    unopened: set[str] = field(default_factory=set)  # Files that we cannot look into.
+    others: set[str] = field(default_factory=set)  # Files that are none of our notebooks.
+    code_files: list[Upload] = field(default_factory=list)  # Those that a notebook could import.
+
+    def add(
+        self,
+        files: Iterable[Upload],
+        *,
+        when: str = "",
+        stand_in: bool = False,
+        find: modules.Find | None = None,
+    ) -> None:
+        """Sort files that came together. `find` is for those whose neighbours are on the disk."""
+        together = list(unzipped(files))
+        self.code_files += [file for file in together if file.name.endswith(modules.SUFFIXES)]
+        made: dict[tuple[str, ...], str] = {}
+        for file in sorted(together, key=lambda file: file.parts[-1] != manifest.NAME):
+            data, name, folder = b"", file.parts[-1].lower(), file.parts[:-1]
+            try:
+                if file.refused or may_be_a_notebook(file) or name == manifest.NAME:
+                    data = file.read(limits.NOTEBOOK_BYTES)
+                if name == manifest.NAME:
+                    made[folder] = manifest.hand_in(data).made
+                    known(manifest.course(data))
+                elif name.endswith(ARCHIVES):
+                    raise ValueError(f"it is a {PurePosixPath(name).suffix}, and not a zip")
+                elif found := _recognised(name, data):
+                    beside = find or partial(self._find, together, folder)
+                    came = when or made.get(folder, "")
+                    copy = Copy(file, digest_of(data), *found, beside, came, stand_in)
+                    self.copies[versions()[VERSION][copy.notebook.stem]].append(copy)
+                elif name:
+                    self.others.add(file.name)
+            except ValueError as error:
+                self._refuse(file, data, str(error))
+
+    def _refuse(self, file: Upload, data: bytes, cause: str) -> None:
+        name = file.parts[-1].lower()
+        remedy = "Ask for it again, and grade what comes."
+        if name.endswith((".zip", *ARCHIVES)):
+            remedy = "If it opens for you, unpack it into a folder named with the student's id,"
+            remedy += " and grade that. If not, ask for it again."
+        note = flag(f"{file.name} was not used: {cause}", student=SEND_AGAIN, instructor=remedy)
+        if meant := guess(name, data) if ".ipynb" in name else None:
+            self.unusable[meant].add(note)
+            return
+        self.problems.add(note)
+        if name != manifest.NAME:
+            self.unopened.add(file.name)
+
+    def _find(self, together: list[Upload], folder: tuple[str, ...], path: str) -> list[bytes]:
+        """The file beside the notebook. If none came with it, each that came at another time."""
+        wanted = tuple(path.split("/"))
+        beside = [file for file in together if _own_path(file) == (*folder, *wanted)]
+        apart = (file for file in self.code_files if _own_path(file)[-len(wanted) :] == wanted)
+        return list(contents(beside or apart))
+
+    def why_missing(self, notebook: Notebook) -> list[Note]:
+        """Why there is no copy of it. A file that may hold it is named."""
+        if unusable := self.unusable.get(notebook):
+            return sorted(unusable)[:MOST_NAMED]
+        printouts = {name for name in self.others if name.lower().endswith(PRINTOUTS)}
+        suspects = self.unopened | (printouts if self.copies else self.others)
+        if not suspects:
+            return [NOT_HANDED_IN]
+        return [
+            flag(
+                f"no notebook could be read from {listed(sorted(suspects))}",
+                student=f"Only a notebook (`.ipynb`), loose or in a zip, can be run. {SEND_AGAIN}",
+                instructor="Ask for the zip that `hand-in` makes, or mark by hand in formgrader.",
+            )
+        ]
 
 
 def gather(files: Iterable[Upload]) -> Work:
     work = Work()
-    for file in unzipped(files):
-        data, name = b"", file.parts[-1].lower()
-        try:
-            if file.refused or ".ipynb" in name or name == manifest.NAME:
-                data = file.read(limits.NOTEBOOK_BYTES)
-            if name == manifest.NAME:
-                work.hand_in_ids.add(manifest.read(data))
-                known(manifest.course(data))
-            elif ".ipynb" in name:
-                _take(file, data, work)
-            elif name and not _take_if_disguised(file, work):
-                work.others.append(file.name)
-        except ValueError as error:
-            meant = guess(name, data) if ".ipynb" in name else None
-            notes = work.unusable[meant] if meant else work.problems
-            notes.append(f"{file.name} was not used: {error}")
+    work.add(files)
     return work
 
 
-def _take(file: Upload, data: bytes, work: Work) -> None:
-    document = read_notebook(data)
-    if notebook := recognise(document):
-        ways = [(rebuild(document, kit), kit) for kit in references(document, notebook)]
-        saved = document.saved_passes if notebook.course != VERSION else frozenset()
-        copy = Copy(file, ways, saved | document.passed_before_update)
-        work.copies[versions()[VERSION][notebook.stem]].append(copy)
-    elif guess(file.parts[-1], b""):
-        raise ValueError("it holds none of the workshop's cells")
-    else:
-        work.others.append(file.name)
+def may_be_a_notebook(file: Upload) -> bool:
+    name = file.parts[-1].lower()
+    return ".ipynb" in name or bool(
+        DISGUISED.fullmatch(name) and file.size <= limits.NOTEBOOK_BYTES
+    )
 
 
-def _take_if_disguised(file: Upload, work: Work) -> bool:
-    """Browsers and mail programs save a notebook as .json or .txt, or with no suffix."""
-    if not re.fullmatch(r"[^.]*|.*\.(json|txt)", file.parts[-1], re.IGNORECASE):
-        return False
+def digest_of(data: bytes) -> str:
+    return hashlib.sha256(data).hexdigest()[:24]
+
+
+def contents(files: Iterable[Upload]) -> Iterator[bytes]:
+    """Of a student's own modules. One that cannot be read is missed, and named, when it is run."""
+    for file in files:
+        with suppress(ValueError):
+            yield file.read(limits.OWN_FILE_BYTES)
+
+
+def _own_path(file: Upload) -> tuple[str, ...]:
+    return (*file.parts[:-1], file.uploaded_as or file.parts[-1])
+
+
+def _recognised(name: str, data: bytes) -> tuple[Document, Notebook] | None:
+    """Only a file that is named as a notebook is blamed for not being one."""
+    claims_to_be = ".ipynb" in name
     try:
-        _take(file, file.read(limits.NOTEBOOK_BYTES), work)
+        document = read_notebook(data)
     except ValueError:
-        return False
-    return True
+        if claims_to_be:
+            raise
+        return None
+    if notebook := recognise(document):
+        return document, notebook
+    if claims_to_be and guess(name, b""):
+        raise ValueError("it holds none of the workshop's cells")
+    return None
 
 
 def listed(names: list[str]) -> str:
     more = f" and {len(names) - MOST_NAMED} more" if len(names) > MOST_NAMED else ""
     return ", ".join(names[:MOST_NAMED]) + more
-
-
-def best_result(
-    notebook: Notebook, work: Work, scorer: Scorer, earlier: NotebookResult | None = None
-) -> NotebookResult:
-    """The notebook's result. Of copies with different code, the one that scores most counts."""
-    remarks = [Note(why, "needs_review") for why in work.unusable.get(notebook, [])[:MOST_NAMED]]
-    copies = work.copies.get(notebook, [])
-    # Someone who zips the whole kit hands in our solutions too.
-    copies = [copy for copy in copies if "solutions" not in copy.file.parts[1:]] or copies
-    if not copies:
-        return NotebookResult(notebook.stem, remarks=remarks or [NOT_HANDED_IN])
-
-    def has_its_name(copy: Copy) -> bool:  # An LMS adds a prefix, and a number to a second upload.
-        return bool(re.search(rf"{notebook.stem}(-\d+)?\.ipynb$", copy.file.name))
-
-    def is_backup(copy: Copy) -> bool:  # `update` left it in old/, so it is no second attempt.
-        updated = any(copy.courses[0] in each.courses[1:] for each in copies)
-        return updated and copy.file.parts[-2:-1] == (OLD_COPIES,)
-
-    def rank(copy: Copy) -> tuple[bool, bool, str]:
-        return not is_backup(copy), has_its_name(copy), copy.file.name
-
-    different: dict[tuple[str, ...], Copy] = {}
-    for copy in sorted(copies, key=rank, reverse=True):
-        different.setdefault((*copy.courses, *copy.code), copy)
-    tried = list(different.values())[: limits.COPIES]
-    results = [(scorer.score(copy.ways, earlier, copy.saved_passes), copy) for copy in tried]
-    best, copy = max(
-        results, key=lambda pair: (pair[0].points, not is_backup(pair[1]), _attempted(pair[0]))
-    )
-    if sum(each is copy or not is_backup(each) for each in different.values()) > 1:
-        scores = ", ".join(f"{each.file.name} scores {result.points}" for result, each in results)
-        scores += ", the rest were not run" * (len(different) > len(tried))
-        text = f"{len(different)} different copies, and the best was counted ({scores})"
-        remarks.append(Note(text, "needs_review"))
-    elif not has_its_name(copy):
-        remarks.append(Note(f"recognised in {copy.file.name}"))
-    tasks = [replace(task, once_passed=_once_passed(task, copy, earlier)) for task in best.tasks]
-    return replace(best, tasks=tasks, remarks=remarks, file=copy.file.name)
-
-
-def _once_passed(task: TaskResult, copy: Copy, earlier: NotebookResult | None) -> str:
-    """When a failing answer passed, if we know. It is remembered until the answer changes."""
-    if task.passed:
-        return ""
-    for each in earlier.tasks if earlier else ():
-        if (each.task, each.answer) == (task.task, task.answer) and (
-            each.passed or each.once_passed
-        ):
-            return each.once_passed or "in an earlier run"
-    saved = task.state == "failed" and task.task in copy.saved_passes
-    return "when the notebook was saved" if saved else ""
-
-
-def _attempted(result: NotebookResult) -> int:
-    return sum(task.state != "not_attempted" for task in result.tasks)

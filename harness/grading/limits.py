@@ -9,7 +9,9 @@ NOTEBOOK_CHARACTERS = 500_000  # Of cells' text. Saved outputs do not count.
 ZIP_BYTES = 100 * MEGABYTE  # Unpacked, with the zips inside it.
 ZIP_FILES = 5000
 ZIP_DEPTH = 3
-COPIES = 5  # Different copies of one notebook that are run.
+COPIES = 20  # Different copies of one notebook that are run.
+OWN_FILES = 50  # A student's own modules that one notebook may use.
+OWN_FILE_BYTES = MEGABYTE
 
 # What their code may use. Time is counted on the processor first, so that a busy machine
 # costs nobody a mark; the clock is for code that sleeps.

@@ -1,12 +1,18 @@
 """`check`: a student's own saved notebooks, scored just as `grade` will score them."""
 
+import io
+import os
 import textwrap
 from collections.abc import Iterable
+from dataclasses import replace
+from functools import cache, partial
 from pathlib import Path
 
-from harness.grading.copies import NOT_HANDED_IN, Work, best_result, gather
+from harness.grading.attempts import best_result
+from harness.grading.copies import NOT_HANDED_IN, Work, contents
 from harness.grading.intake import uploads
 from harness.grading.intake.uploads import Upload
+from harness.grading.limits import NOTEBOOK_BYTES, ZIP_BYTES
 from harness.grading.output.terminal import progress_bar, say
 from harness.grading.pool import finished, workers
 from harness.grading.results import NotebookResult, TaskResult
@@ -15,26 +21,50 @@ from harness.lessons.outline import GRADED, NOTEBOOKS, VERSION, Notebook
 
 def check(paths: list[Path]) -> int:
     """Print each task's result. A folder is expected to hold all the graded notebooks."""
-    work = gather(notebook_files(paths))
+    work = saved_work(paths)
     found = [each for each in NOTEBOOKS if each in work.copies or each in work.unusable]
     if not found:
         where = ", ".join(map(str, paths))
-        raise ValueError(". ".join([f"No workshop notebook is in {where}", *work.problems]) + ".")
+        raise none_found(where, work)
     whole = any(path.is_dir() for path in paths) and any(each in GRADED for each in found)
     results = score(work, [n for n in NOTEBOOKS if n in found or (whole and n in GRADED)])
     show(results, work)
     return 0 if all(map(_complete, results)) and not work.problems else 1
 
 
-def notebook_files(paths: Iterable[Path]) -> list[Upload]:
-    """Named files, and the notebooks directly in named folders: not old/, nor solutions/."""
-    files = []
+def saved_work(paths: Iterable[Path]) -> Work:
+    """Named files, and the notebooks directly in named folders: not old/, nor solutions/.
+
+    Each file is read once, so that an autosave cannot come between scoring and packing.
+    """
+    work = Work()
     for path in paths:
         if not path.exists():
             raise FileNotFoundError(f"{path} does not exist")
         inside = sorted(path.glob("[!.]*.ipynb*")) if path.is_dir() else [path]
-        files += [uploads.from_file(file) for file in inside if file.is_file()]
-    return files
+        for file in map(_frozen, filter(Path.is_file, inside)):
+            folder = path if path.is_dir() else path.parent
+            work.add([file], find=None if file.is_zip else cache(partial(_beside, folder)))
+    return work
+
+
+def _frozen(path: Path) -> Upload:
+    file = uploads.from_file(path)
+    try:
+        data = file.read(ZIP_BYTES if file.is_zip else NOTEBOOK_BYTES)
+    except ValueError as error:
+        return replace(file, refused=str(error))
+    return replace(file, size=len(data), open=partial(io.BytesIO, data))
+
+
+def _beside(folder: Path, name: str) -> list[bytes]:
+    there = os.path.isfile(folder / name)  # Unlike Path's, it takes a name that is too long.
+    return list(contents([uploads.from_file(folder / name)])) if there else []
+
+
+def none_found(where: str, work: Work) -> ValueError:
+    causes = sorted(note.text for note in work.problems.union(*work.unusable.values()))
+    return ValueError(". ".join([f"No workshop notebook is in {where}", *causes]) + ".")
 
 
 def score(work: Work, notebooks: list[Notebook]) -> list[NotebookResult]:
@@ -62,8 +92,8 @@ def show(results: list[NotebookResult], work: Work) -> None:
             _show_task(task, f"  (new in version {result.updated_to}, and not counted)")
         for note in result.all_notes:
             say(f"  Note: {'not found' if note == NOT_HANDED_IN else note.text}.", style="yellow")
-    for problem in work.problems:
-        say(f"Note: {problem}.", style="yellow")
+    for problem in sorted(work.problems):
+        say(f"Note: {problem.text}.", style="yellow")
     if most := sum(result.notebook.points for result in results):
         say(f"\nScore: {sum(result.points for result in results)} / {most}", style="bold")
     if not all(map(_complete, results)):

@@ -18,6 +18,9 @@ Source = Literal[
     "file_name",
     "earlier",
 ]
+LMS_SOURCES = frozenset(
+    {"canvas", "canvas_anonymous", "moodle", "moodle_group", "blackboard", "brightspace"}
+)
 
 
 @dataclass(frozen=True, order=True)

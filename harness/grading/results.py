@@ -5,13 +5,13 @@ from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
 
-from harness.grading.notes import Note
+from harness.grading.notes import Note, flag
 from harness.grading.parcels import Parcel
 from harness.grading.versions import FIRST, known, versions
 from harness.jobs.files import write_whole
 from harness.lessons import outline
 
-VERSION = 2  # Format 1 names no version of the course.
+VERSION = 3  # Format 1 names no version of the course, and formats 1 and 2 have no parcels.
 
 
 @dataclass(frozen=True)
@@ -52,6 +52,7 @@ class NotebookResult:
     uncounted: list[TaskResult] = field(default_factory=list)  # That later version's other tasks.
     when: str = ""  # When it was last handed in, in ISO format, if an LMS or a manifest says.
     kept_as: str = ""  # The path of our copy of the file, from the results folder.
+    attempt: str = ""  # A hash of the student's code, by which a later run knows it again.
     others: list["NotebookResult"] = field(default_factory=list)  # Attempts that do not count.
 
     @property
@@ -66,11 +67,17 @@ class NotebookResult:
 
     @property
     def all_notes(self) -> list[Note]:
-        lowered = [
-            Note(f"{t.task} passed {t.once_passed}, but fails the current check", "needs_review")
-            for t in self.tasks
-            if t.once_passed
-        ]
+        passed = {task.task for task in self.tasks if task.passed}
+        lowered = dict.fromkeys(
+            flag(
+                f"{task.task} passed {task.once_passed}, but fails the current check",
+                student="The check has been corrected since. Mend the answer, and hand in again.",
+                instructor="To keep the old mark, enter it by hand in formgrader.",
+            )
+            for each in (self, *self.others)
+            for task in each.tasks
+            if task.once_passed and task.task not in passed
+        )
         return [*self.remarks, *lowered, *self.notes]
 
     @property
@@ -89,10 +96,25 @@ class StudentResult:
     notes: list[Note]
     parcels: list[Parcel] = field(default_factory=list)  # All that they have handed in.
     reviewed: list[str] = field(default_factory=list)  # The flags that `--reviewed` has cleared.
+    fingerprint: str = ""  # A hash of all that decided it. Empty if it must be graded again.
 
     @property
     def tasks(self) -> dict[str, TaskResult]:
         return {task.task: task for notebook in self.notebooks for task in notebook.tasks}
+
+    @property
+    def answers(self) -> set[tuple[str, str]]:
+        """Each task's id, with every answer to it in any attempt."""
+        attempts = (each for result in self.notebooks for each in result.attempts)
+        return {(task.task, task.answer) for each in attempts for task in each.tasks if task.answer}
+
+    def changed_since(self, earlier: "StudentResult | None") -> set[str]:
+        """The tasks in which another answer counts now, or a new one has come and does not."""
+        if earlier is None:
+            return set(self.tasks)
+        counted = {(task.task, task.answer) for task in self.tasks.values()}
+        counted -= {(task.task, task.answer) for task in earlier.tasks.values()}
+        return {task for task, _ in counted | (self.answers - earlier.answers)}
 
     def save(self, path: Path) -> None:
         write_whole(path, json.dumps({"version": VERSION, **asdict(self)}).encode("utf-8"))
@@ -102,15 +124,17 @@ class StudentResult:
         try:
             fields = json.loads(path.read_bytes())
             if (version := fields.pop("version")) <= VERSION:
-                added = {"course": FIRST, "uncounted": []} if version == 1 else {}
-                fields["notebooks"] = [_notebook(**added | each) for each in fields["notebooks"]]
+                added = {"course": FIRST} if version == 1 else {}
+                fields["notebooks"] = [_notebook(added | each) for each in fields["notebooks"]]
+                fields["parcels"] = [Parcel.of(each) for each in fields.get("parcels", ())]
                 student = cls(**fields | {"notes": [Note(**note) for note in fields["notes"]]})
         except (ValueError, KeyError, TypeError, AttributeError):
-            raise ValueError(f"{path} is damaged. Delete it, and grade again.") from None
+            remedy = "Restore it, or delete it and grade all of that student's uploads again."
+            raise ValueError(f"{path} is damaged. {remedy}") from None
         if version > VERSION:
             raise ValueError(f"{path} was written by a newer half-sentence. Upgrade this one.")
         try:
-            for result in student.notebooks:
+            for result in (each for one in student.notebooks for each in (one, *one.others)):
                 known(str(result.updated_to or result.course))
                 known(str(result.course))
         except ValueError as error:
@@ -118,9 +142,9 @@ class StudentResult:
         return student
 
 
-def _notebook(**fields: Any) -> NotebookResult:
-    kinds = {"tasks": TaskResult, "notes": Note, "cells": Shown, "remarks": Note}
-    kinds["uncounted"] = TaskResult
-    for name, kind in kinds.items():
-        fields[name] = [kind(**item) for item in fields[name]]
+def _notebook(fields: dict[str, Any]) -> NotebookResult:
+    kinds = {"tasks": TaskResult, "uncounted": TaskResult, "cells": Shown}
+    for name, kind in (kinds | {"notes": Note, "remarks": Note}).items():
+        fields[name] = [kind(**item) for item in fields.get(name, ())]
+    fields["others"] = list(map(_notebook, fields.get("others", ())))
     return NotebookResult(**fields)

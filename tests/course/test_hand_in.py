@@ -3,13 +3,14 @@ import zipfile
 
 import pytest
 
-from harness.course.hand_in import hand_in
+from harness.course.hand_in import IDENTITY, hand_in
 from harness.grading.command import grade
 from harness.grading.intake import manifest
 from tests.grading.notebooks import (
     CUT,
     GATE,
     Draft,
+    answer,
     read_grades,
     snapshot,
     solved,
@@ -39,7 +40,8 @@ def test_it_packs_the_notebooks_and_prints_their_score(tmp_path, capsys):
     said = capsys.readouterr().out
     for words in ("Score: 10 / 100", "gate: not attempted", "save each notebook", str(packed)):
         assert words in said
-    assert snapshot(tmp_path / "work") == before
+    (added,) = snapshot(tmp_path / "work").items() - before.items()
+    assert added[0].name == IDENTITY
 
 
 @pytest.mark.slow
@@ -51,6 +53,27 @@ def test_grade_gives_the_score_that_hand_in_printed(tmp_path, capsys):
     assert "Score: 75 / 100" in said
     grade(tmp_path / "in", tmp_path / "out")
     assert read_grades(tmp_path / "out")["007 José"]["score"] == "75"
+
+
+@pytest.mark.slow
+def test_it_packs_the_files_that_answers_use_and_says_which_folder_made_it(tmp_path, capsys):
+    work = {
+        f"{CUT}.ipynb": Draft(CUT).write("replay", "%run mine/first.py").data,
+        "mine/first.py": b"from my_tools import replay",
+        "my_tools.py": answer("replay").encode(),
+        "unused.py": b"KEY = 'secret'",
+    }
+    made = []
+    for folder in ("one", "one", "two"):
+        hand_in("ada", write_tree(tmp_path / folder, work), out=tmp_path / "in")
+        with zipfile.ZipFile(tmp_path / "in" / "half-sentence-ada.zip") as archive:
+            assert set(archive.namelist()) == {manifest.NAME, *work} - {"unused.py"}
+            made.append(manifest.hand_in(archive.read(manifest.NAME)).working_folder)
+    assert made[0] == made[1] != made[2]
+    said = capsys.readouterr().out
+    assert ("Score: 10 / 100" in said, "mine/first.py, my_tools.py" in said) == (True, True)
+    grade(tmp_path / "in", tmp_path / "out")
+    assert read_grades(tmp_path / "out")["ada"]["score"] == "10"
 
 
 @pytest.mark.parametrize(

@@ -1,6 +1,7 @@
 import pytest
 
-from harness.grading.copies import best_result, gather
+from harness.grading.attempts import best_result
+from harness.grading.copies import gather
 from harness.grading.pool import workers
 from harness.grading.scoring import Scorer
 from harness.lessons.outline import GRADED

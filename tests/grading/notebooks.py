@@ -140,3 +140,19 @@ def read_grades(out, name="grades.csv"):
 
 def snapshot(folder):
     return {path: path.read_bytes() for path in folder.rglob("*") if path.is_file()}
+
+
+def gradebook(out):
+    from nbgrader.api import Gradebook
+
+    return Gradebook(f"sqlite:///{out}/gradebook.db")
+
+
+def by_hand(out, student, task, *, score=None, extra=None, comment=None):
+    """Enter these as formgrader does, which also clears its own flag."""
+    stem = next(each.stem for each in GRADED if task in [t.id for t in each.tasks])
+    with gradebook(out) as book:
+        mark = book.find_grade(f"{task}_check", stem, "workshop", student)
+        mark.manual_score, mark.extra_credit, mark.needs_manual_grade = score, extra, False
+        book.find_comment(task, stem, "workshop", student).manual_comment = comment
+        book.db.commit()

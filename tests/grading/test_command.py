@@ -15,6 +15,7 @@ import pytest
 from harness.grading.command import grade
 from harness.grading.kernels import steps
 from harness.grading.notebook.reference import reference
+from harness.grading.output.course import LOCK
 from harness.lessons.misconceptions import MISCONCEPTIONS
 from harness.lessons.outline import GRADED, material
 from tests.grading.notebooks import (
@@ -28,6 +29,8 @@ from tests.grading.notebooks import (
     WRONG_REPLAY,
     Draft,
     answer,
+    by_hand,
+    gradebook,
     read_grades,
     snapshot,
     solved,
@@ -52,9 +55,7 @@ def test_the_solutions_score_100_and_the_untouched_notebooks_0(tmp_path, monkeyp
     assert list(blank.values())[1:-1] == ["graded", "0", "100", "0", "0", "0", "0", "0"]
     assert blank["notes"].count("not attempted") == 10
 
-    from nbgrader.api import Gradebook
-
-    with Gradebook(f"sqlite:///{tmp_path}/out/gradebook.db") as book:
+    with gradebook(tmp_path / "out") as book:
         scores = {
             s.student_id: (s.score, s.max_score) for s in book.assignment_submissions("workshop")
         }
@@ -183,17 +184,6 @@ def test_the_course_holds_valid_nbgrader_notebooks(messy):
             assert read(file, as_version=4).cells
 
 
-def by_hand(out, student, task, *, score=None, extra=None, comment=None):
-    from nbgrader.api import Gradebook
-
-    stem = next(each.stem for each in GRADED if task in [t.id for t in each.tasks])
-    with Gradebook(f"sqlite:///{out}/gradebook.db") as book:
-        mark = book.find_grade(f"{task}_check", stem, "workshop", student)
-        mark.manual_score, mark.extra_credit, mark.needs_manual_grade = score, extra, False
-        book.find_comment(task, stem, "workshop", student).manual_comment = comment
-        book.db.commit()
-
-
 @pytest.mark.slow
 def test_a_second_run_keeps_what_people_entered(tmp_path, monkeypatch):
     source, out = tmp_path / "in", tmp_path / "in" / "out"
@@ -306,9 +296,9 @@ def test_an_interrupted_run_leaves_earlier_results_whole(tmp_path, how, code):
     ],
 )
 def test_bad_arguments_get_a_clear_error_and_change_nothing(tmp_path, source, out, said):
-    newer = {"records/ada.json": json.dumps({"version": 3}).encode()}
+    newer = {"records/ada.json": json.dumps({"version": 4}).encode()}
     tree = {"empty": {}, "file.txt": b"", "in/ada": ONLY_CUT, "course/submitted/ada": ONLY_CUT}
     before = snapshot(write_tree(tmp_path, tree | {"newer": newer}))
     with pytest.raises((ValueError, OSError), match=said):
         grade(tmp_path / source, tmp_path / out)
-    assert snapshot(tmp_path) == before
+    assert {path: data for path, data in snapshot(tmp_path).items() if path.name != LOCK} == before

@@ -9,8 +9,9 @@ import pytest
 
 from harness.course.merging import merge
 from harness.grading import versions
+from harness.grading.attempts import best_result
 from harness.grading.command import grade
-from harness.grading.copies import best_result, gather
+from harness.grading.copies import gather
 from harness.grading.intake import manifest
 from harness.grading.local import check
 from harness.grading.notebook.reading import read_notebook
@@ -30,6 +31,7 @@ from tests.grading.notebooks import (
     Draft,
     answer,
     as_uploads,
+    gradebook,
     read_grades,
     solved,
     whole_set,
@@ -95,8 +97,8 @@ def test_an_unknown_version_is_named_and_is_no_zero(score):
     assert "version 'acme-3' of the course, and this kit has only 1 and 2" in flags(result)[0]
     fields = {"version": 1, "student": "ada", "course": "9"}
     work = gather(as_uploads({manifest.NAME: json.dumps(fields).encode()}))
-    assert work.hand_in_ids == {"ada"}
-    assert "version '9'" in work.problems[0]
+    (problem,) = work.problems
+    assert "version '9'" in problem.text
 
 
 @pytest.mark.slow
@@ -186,12 +188,6 @@ def test_check_gives_released_work_100_and_names_its_version(tmp_path, capsys):
     assert said.count("(version 1 of the course)") == 4
     for words in ("✓ sweep  (10 / 10)", "✓ live_pieces  (15 / 15)", "Score: 100 / 100"):
         assert words in said
-
-
-def gradebook(out):
-    from nbgrader.api import Gradebook
-
-    return Gradebook(f"sqlite:///{out}/gradebook.db")
 
 
 def submitted(out):

@@ -24,7 +24,9 @@ from harness.jobs.files import write_whole
 ASSIGNMENT = "workshop"
 COURSE = "half-sentence"
 MAIN_FILE = "course.json"  # Says which version ASSIGNMENT is.
-FOLDERS = ("source", "release", "submitted", "autograded", "feedback", "records")
+LOCK = ".lock"
+LMS = "lms"
+FOLDERS = ("source", "release", "submitted", "autograded", "feedback", "records", "attempts", LMS)
 CONFIG = f'''import os
 
 c = get_config()  # noqa: F821
@@ -78,24 +80,39 @@ def saved(out: Path) -> Iterator[StudentResult]:
     return map(StudentResult.load, sorted((out / "records").glob("[!.]*.json")))
 
 
+def record(out: Path, folder: str) -> Path:
+    return out / "records" / f"{folder}.json"
+
+
+def page(out: Path, folder: str) -> Path:
+    return out / "feedback" / f"{folder}.html"
+
+
 def load(out: Path, folder: str) -> StudentResult | None:
-    path = out / "records" / f"{folder}.json"
+    path = record(out, folder)
     return StudentResult.load(path) if path.exists() else None
 
 
-def name_folders(students: Iterable[str], out: Path) -> dict[str, str]:
-    """Each student's folder, for those of earlier runs too. No two differ only in case."""
-    folders = {result.id: result.folder for result in saved(out)}
-    taken = {folder.casefold() for folder in folders.values()}
-    for student in sorted(set(students) - folders.keys()):
+def name_folders(students: Iterable[str], in_use: Iterable[str], out: Path) -> dict[str, str]:
+    """A folder for each new student. No two differ only in case.
+
+    A student who was dropped and has come back gets their old one, with any manual marks.
+    """
+    folders: dict[str, str] = {}
+    taken = {folder.casefold() for folder in in_use}
+    left = {path.name.casefold(): path.name for path in out.glob("autograded/*")}
+    for student in sorted(students):
         folder = student
         if (
             not SAFE_ID.fullmatch(folder)
             or WINDOWS_DEVICE.fullmatch(folder)
-            or (folder.casefold() in taken)
+            or folder.casefold() in taken
+            or left.get(folder.casefold(), folder) != folder
         ):
             digest = hashlib.sha256(student.encode("utf-8")).hexdigest()[:8]
             folder = re.sub(r"\W+", "_", student)[:40].strip("_") + f"_{digest}"
+        while folder.casefold() in taken:  # A record can outlive the id that it was named for.
+            folder += "_"
         folders[student] = folder
         taken.add(folder.casefold())
     return folders
@@ -107,15 +124,16 @@ def save(out: Path, student: StudentResult, assigned: Assignments) -> None:
             folder = out / step / student.folder / assigned.name(result.course)
             data = json.dumps(_notebook(result, outputs), indent=1).encode("utf-8")
             write_whole(folder / f"{result.stem}.ipynb", data)
-    student.save(out / "records" / f"{student.folder}.json")
+    student.save(record(out, student.folder))
 
 
 def withdraw(out: Path, folder: str, assignment: str, stem: str) -> None:
-    """Remove our copies of a notebook that is now marked on another version."""
+    """Remove our copies of a notebook, and the folders that this leaves empty."""
     for step in ("submitted", "autograded"):
         (out / step / folder / assignment / f"{stem}.ipynb").unlink(missing_ok=True)
         with suppress(OSError):  # It holds other notebooks.
             (out / step / folder / assignment).rmdir()
+            (out / step / folder).rmdir()
 
 
 @cache

@@ -1,9 +1,10 @@
 """nbgrader's gradebook. We write the automatic scores; the manual marks and comments are kept."""
 
-from collections import defaultdict
-from collections.abc import Iterator
+from collections import Counter, defaultdict
+from collections.abc import Container, Iterator, Set
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -15,13 +16,17 @@ from nbgrader.dbutil import ALEMBIC_DIR
 from nbgrader.preprocessors import ComputeChecksums, SaveCells
 
 from harness.grading.notebook.reference import reference
-from harness.grading.output.course import COURSE, Assignments, add_assignment, withdraw
+from harness.grading.output.course import COURSE, Assignments, add_assignment, page, withdraw
 from harness.grading.output.formgrader import names
 from harness.grading.output.marks import Manual, Place
 from harness.grading.results import NotebookResult, StudentResult
 from harness.grading.versions import file_of, graded, versions
 from harness.jobs.files import replacing
-from harness.lessons.outline import CHECKED_TASK
+from harness.lessons.outline import CHECKED_TASK, GRADED
+
+STALE = api.Grade.needs_manual_grade & (
+    api.Grade.manual_score.isnot(None) | api.Grade.auto_score.isnot(None)
+)
 
 
 def _url(path: Path) -> sqlalchemy.URL:
@@ -34,6 +39,11 @@ class Book:
     out: Path
     assigned: Assignments
     ready: set[str] = field(default_factory=set)  # The versions whose cells this run has saved.
+
+    @cached_property
+    def courses(self) -> dict[str, str]:
+        """The version of each assignment that is ours."""
+        return {self.assigned.name(course): course for course in versions()}
 
 
 @contextmanager
@@ -85,32 +95,109 @@ def _add_version(book: Book, course: str) -> None:
     book.ready.add(course)
 
 
-def enter(book: Book, student: StudentResult, earlier: StudentResult | None = None) -> None:
-    """Write the automatic scores. A manual mark whose answer has changed is flagged."""
+def enter(book: Book, student: StudentResult, earlier: StudentResult | None) -> None:
+    """Write the automatic scores. What a person entered is flagged if another answer has come.
+
+    The flag is nbgrader's `needs_manual_grade`, so saving the mark in formgrader clears it.
+    """
     db = book.api.db
     for result in student.notebooks:
         _add_version(book, result.course)
-    before = {name: task.answer for name, task in (earlier or student).tasks.items()}
-    if db.get(api.Student, student.folder) is None:
-        db.add(api.Student(id=student.folder, lms_user_id=student.id, **names(student)))
-        db.flush()
-    ours = [book.assigned.name(course) for course in versions()]
     owner = db.get(api.Student, student.folder)
+    if owner is None:
+        owner = api.Student(id=student.folder)
+        db.add(owner)
+    # A result with no parcels was entered under a name with its marks and apostrophes left out.
+    renamed = earlier and (earlier.name != student.name or not earlier.parcels)
+    if renamed or owner.lms_user_id != student.id:
+        _name(book, owner, student)
+    changed = student.changed_since(earlier)
     for result in student.notebooks:
         with db.no_autoflush:  # A row is built before it is added to the session.
             row = _submitted(book, owner, result)
         db.flush()
-        for submission in [each for each in owner.submissions if each.name in ours]:
-            for other in [n for n in submission.notebooks if n.name == row.name and n is not row]:
+        for other in _notebooks(book, owner):
+            if other.name == row.name and other is not row:
                 _hand_over(book, other, row)
+        commented = {comment.name for comment in row.comments if comment.manual_comment}
         for grade in row.grades:
-            task = student.tasks.get(CHECKED_TASK.get(grade.name, ""))
+            task_id = CHECKED_TASK.get(grade.name, "")
+            task = student.tasks.get(task_id)
+            entered = _is_marked(grade) or task_id in commented
+            stale = entered and (task_id in changed or _is_stale(grade))
             grade.auto_score = grade.cell.max_score * task.passed if task else None
-            if grade.manual_score is None:
-                grade.needs_manual_grade = task is None
-            elif task and task.answer != before.get(task.task):
-                grade.needs_manual_grade = True  # Until someone presses Resolve in formgrader.
+            grade.needs_manual_grade = stale or (task is None and grade.manual_score is None)
     db.commit()
+
+
+def _is_stale(grade: Any) -> bool:
+    """A task with no score at all needs a manual grade too, but for that reason."""
+    scored = grade.manual_score is not None or grade.auto_score is not None
+    return bool(grade.needs_manual_grade and scored)
+
+
+def _notebooks(book: Book, owner: Any) -> list[Any]:
+    """A student's rows in our assignments. The course may have others."""
+    return [
+        row for each in owner.submissions if each.name in book.courses for row in each.notebooks
+    ]
+
+
+def _name(book: Book, owner: Any, student: StudentResult) -> None:
+    for holder in book.api.db.query(api.Student).filter_by(lms_user_id=student.id):
+        holder.lms_user_id = None  # It must be unique.
+    book.api.db.flush()
+    for column, value in (names(student) | {"lms_user_id": student.id}).items():
+        setattr(owner, column, value)
+
+
+def rename(book: Book, students: list[StudentResult], listed_by_lms: Container[str]) -> None:
+    """Give the roster's names, and fill in missing ones. Any that a person typed in stays."""
+    owners = {owner.id: owner for owner in book.api.students}
+    for student in students:
+        owner = owners[student.folder]
+        if student.id in listed_by_lms or None in (owner.first_name, owner.last_name):
+            for column, value in names(student).items():
+                setattr(owner, column, value)
+    book.api.db.commit()
+
+
+def unsettled(book: Book, folders: Set[str]) -> list[str]:
+    """The students whose rows may need mending, though their results have not changed."""
+    rows = Counter(
+        folder
+        for (folder,) in book.api.db.query(api.SubmittedAssignment.student_id)
+        .join(api.SubmittedNotebook, api.SubmittedAssignment.notebooks)
+        .join(api.Assignment, api.SubmittedAssignment.assignment)
+        .filter(api.Assignment.name.in_(book.courses))
+    )
+    flagged = {folder for _, folder, _ in _rows(book, api.Grade, STALE)}
+    return sorted(each for each in folders if rows[each] != len(GRADED) or each in flagged)
+
+
+def resolve(book: Book, folders: Set[str]) -> None:
+    """What the Resolve button in formgrader does, for all of these students' tasks."""
+    for grade, folder, _ in list(_rows(book, api.Grade, STALE)):
+        if folder in folders:
+            grade.needs_manual_grade = False
+    book.api.db.commit()
+
+
+def keep_only(book: Book, folders: Set[str]) -> list[str]:
+    """Remove everyone else, and their pages. Those with manual entries stay, and are returned."""
+    orphans = []
+    for owner in [each for each in book.api.students if each.id not in folders]:
+        page(book.out, owner.id).unlink(missing_ok=True)
+        rows = _notebooks(book, owner)
+        if any(map(_holds_entries, rows)):
+            orphans.append(owner.id)
+        elif rows:
+            for row in rows:
+                _remove(book, row)
+            if not owner.submissions:
+                book.api.db.delete(owner)
+    book.api.db.commit()
+    return sorted(orphans)
 
 
 def _submitted(book: Book, owner: Any, result: NotebookResult) -> Any:
@@ -126,7 +213,7 @@ def _submitted(book: Book, owner: Any, result: NotebookResult) -> Any:
         notebook = book.api.find_notebook(result.stem, name)
         row = api.SubmittedNotebook(notebook=notebook, assignment=submission)
         for cell in notebook.grade_cells:
-            api.Grade(cell_id=cell.id, notebook=row)
+            api.Grade(cell_id=cell.id, notebook=row, needs_manual_grade=False)
         for cell in notebook.solution_cells:
             api.Comment(cell_id=cell.id, notebook=row)
         book.api.db.add(row)
@@ -139,27 +226,36 @@ def _hand_over(book: Book, old: Any, new: Any) -> None:
     A mark moves only to a task with the same points. If anything cannot move, the old row stays
     to hold it, and `marks.py` flags it.
     """
-    grades = {(grade.name, grade.cell.max_score): grade for grade in new.grades}
+    grades = {grade.name: grade for grade in new.grades}
     for grade in old.grades:
-        heir = grades.get((grade.name, grade.cell.max_score))
-        if heir and _is_marked(grade) and not _is_marked(heir):
+        heir = grades.get(grade.name)
+        if heir and _is_stale(grade):
+            heir.auto_score, heir.needs_manual_grade = heir.auto_score or 0, True
+        same_points = heir and heir.cell.max_score == grade.cell.max_score
+        if heir and same_points and _is_marked(grade) and not _is_marked(heir):
             heir.manual_score, heir.extra_credit = grade.manual_score, grade.extra_credit
-            heir.needs_manual_grade = grade.needs_manual_grade
             grade.manual_score = grade.extra_credit = None
-        grade.auto_score, grade.needs_manual_grade = None, _is_marked(grade)
+        grade.auto_score, grade.needs_manual_grade = None, False
     comments = {comment.name: comment for comment in new.comments}
     for comment in old.comments:
         if (heir := comments.get(comment.name)) and not heir.manual_comment:
             heir.manual_comment, comment.manual_comment = comment.manual_comment, None
-    if any(map(_is_marked, old.grades)) or any(each.manual_comment for each in old.comments):
-        return
-    submission, db = old.assignment, book.api.db
-    withdraw(book.out, submission.student_id, submission.name, old.name)
+    if not _holds_entries(old):
+        _remove(book, old)
+
+
+def _remove(book: Book, row: Any) -> None:
+    submission, db = row.assignment, book.api.db
+    withdraw(book.out, submission.student_id, submission.name, row.name)
     emptied = [submission] if len(submission.notebooks) == 1 else []
-    for row in (*old.grades, *old.comments, old, *emptied):
-        db.delete(row)
+    for each in (*row.grades, *row.comments, row, *emptied):
+        db.delete(each)
     db.flush()
     db.expire_all()
+
+
+def _holds_entries(row: Any) -> bool:
+    return any(map(_is_marked, row.grades)) or any(each.manual_comment for each in row.comments)
 
 
 def _is_marked(grade: Any) -> bool:
@@ -168,7 +264,7 @@ def _is_marked(grade: Any) -> bool:
 
 def _rows(book: Book, kind: Any, condition: Any) -> Iterator[tuple[Any, str, Place]]:
     """Grades or comments, each with its student's folder and its place."""
-    courses = {book.assigned.name(course): course for course in versions()}
+    courses = book.courses
     columns = api.SubmittedAssignment.student_id, api.Assignment.name, api.Notebook.name
     query = (
         book.api.db.query(kind, api.BaseCell.name, *columns)
@@ -186,9 +282,9 @@ def manual_marks(book: Book) -> dict[str, dict[Place, Manual]]:
     """What people entered, by student's folder."""
     found: dict[str, dict[Place, Manual]] = defaultdict(dict)
     touched = api.Grade.manual_score.isnot(None) | api.Grade.extra_credit.isnot(None)
-    for grade, folder, place in _rows(book, api.Grade, touched):
-        stale = grade.needs_manual_grade and grade.manual_score is not None
-        found[folder][place] = Manual(grade.manual_score, grade.extra_credit or 0.0, stale)
+    for grade, folder, place in _rows(book, api.Grade, touched | STALE):
+        extra = grade.extra_credit or 0.0
+        found[folder][place] = Manual(grade.manual_score, extra, _is_stale(grade))
     for comment, folder, place in _rows(book, api.Comment, api.Comment.manual_comment != ""):
         entered = found[folder].get(place, Manual())
         found[folder][place] = replace(entered, comment=comment.manual_comment)

@@ -11,7 +11,7 @@ def say(text: str = "", *, style: str | None = None) -> None:
     console.print(escaped(text, keep_layout=True), style=style)
 
 
-def progress_bar(*, transient: bool = False) -> Progress:
+def progress_bar(*, transient: bool = False, hidden: bool = False) -> Progress:
     console = Console(stderr=True)
     return Progress(
         TextColumn("{task.description}"),
@@ -20,6 +20,6 @@ def progress_bar(*, transient: bool = False) -> Progress:
         TimeRemainingColumn(elapsed_when_finished=True),
         console=console,
         transient=transient,
-        disable=transient and not console.is_terminal,
+        disable=hidden or (transient and not console.is_terminal),
         refresh_per_second=4,
     )

@@ -1,0 +1,63 @@
+"""The options that a results folder remembers, so that leaving one out never changes a mark."""
+
+import json
+from dataclasses import asdict, dataclass, replace
+from pathlib import Path
+
+from harness.grading.output.lms import Roster, read_roster
+from harness.jobs.files import write_whole
+
+FILE = "settings.json"
+EXPORT = ".roster"  # Our copy of the LMS's sheet, as it was given.
+VERSION = 1
+
+
+@dataclass(frozen=True)
+class Settings:
+    cell_seconds: float | None = None
+    roster: str = ""  # The export's file name.
+    column: str | None = None
+
+
+@dataclass(frozen=True)
+class Options:
+    settings: Settings
+    export: bytes = b""
+    roster: Roster | None = None
+
+
+def chosen(out: Path, seconds: float | None, roster: Path | None, column: str | None) -> Options:
+    """What was given now, or else earlier. A new sheet does not inherit the old one's column."""
+    settings = _load(out)
+    if roster:
+        settings = replace(settings, roster=roster.name, column=None)
+    settings = Settings(
+        seconds or settings.cell_seconds, settings.roster, column or settings.column
+    )
+    if not settings.roster:
+        if column:
+            raise ValueError("--column names a column of the LMS's sheet, so give --roster too.")
+        return Options(settings)
+    if not (path := roster or out / EXPORT).is_file():
+        raise FileNotFoundError(f"There is no file {path}. Give --roster the LMS's grade sheet.")
+    export = path.read_bytes()
+    return Options(settings, export, read_roster(export, settings.roster, settings.column))
+
+
+def _load(out: Path) -> Settings:
+    if not (path := out / FILE).exists():
+        return Settings()
+    try:
+        fields = json.loads(path.read_bytes())
+        if fields.pop("version") <= VERSION:
+            return Settings(**fields)
+    except (ValueError, KeyError, TypeError, AttributeError):
+        raise ValueError(f"{path} is damaged. Delete it, and give your options again.") from None
+    raise ValueError(f"{path} was written by a newer half-sentence. Upgrade this one.")
+
+
+def save(out: Path, options: Options) -> None:
+    if options.roster:
+        write_whole(out / EXPORT, options.export)
+    fields = {"version": VERSION, **asdict(options.settings)}
+    write_whole(out / FILE, json.dumps(fields).encode("utf-8"))

@@ -1,0 +1,71 @@
+"""From the records and the gradebook to all that people read: pages, sheets and a summary."""
+
+from collections import Counter
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from harness.grading.copies import listed
+from harness.grading.notes import STATUSES
+from harness.grading.output import course, lms, pages, sheet
+from harness.grading.output.marks import StudentMark, mark, without_text, written
+from harness.grading.output.returned import Returned
+from harness.grading.output.terminal import say
+from harness.lessons.outline import VERSION
+
+if TYPE_CHECKING:
+    from harness.grading.output.gradebook import Book
+
+OUTPUTS = {"Marks": "grades.csv", "Report": "report.html", "Feedback": "feedback"}
+
+
+def publish(
+    book: "Book", roster: lms.Roster | None, unsandboxed: str, strays: list[str], orphans: list[str]
+) -> None:
+    from harness.grading.output import gradebook
+
+    out, manual = book.out, gradebook.manual_marks(book)
+    names = roster.names(list(map(without_text, course.saved(out)))) if roster else {}
+    marks = []
+    for result in course.saved(out):
+        result = replace(result, name=names.get(result.id, result.name))
+        entered = manual.get(result.folder, {})
+        pages.write_feedback(course.page(out, result.folder), mark(result, entered))
+        marks.append(mark(without_text(result), entered))
+    marks.sort(key=lambda each: each.student.id.casefold())
+    gradebook.rename(book, [each.student for each in marks], listed_by_lms=names)
+    feedback = {each.student.id: course.page(out, each.student.folder) for each in marks}
+    returned = lms.write_back(out / course.LMS, roster, marks, feedback) if roster else None
+    report = out / OUTPUTS["Report"]
+    pages.write_report(report, marks, unsandboxed, strays, returned=returned, orphans=orphans)
+    sheet.write_roster(out / "roster.csv", marks)
+    sheet.write_grades(out / OUTPUTS["Marks"], marks)
+
+    if strays:
+        say(f"Left out, as nobody's work: {listed(strays)}.")
+    if orphans:
+        say(f"No longer in the class, but with manual marks or comments: {listed(orphans)}.")
+    _summarise(marks, returned, out)
+
+
+def _summarise(marks: list[StudentMark], returned: Returned | None, out: Path) -> None:
+    counts = Counter(each.status for each in marks)
+    say(f"Students: {len(marks)}. " + ", ".join(f"{s}: {counts[s]}" for s in STATUSES) + ".")
+    if list(used := pages.versions_used(marks)) != [VERSION]:
+        say("Each notebook is marked on its own version of the course.")
+        for name, count in used.items():
+            say(f"  Version {name}: {count} student{'s' * (count != 1)}")
+    files = dict(OUTPUTS)
+    if returned:
+        column = f"{returned.column} (out of {written(returned.points)})"
+        say(f"{returned.system}: {returned.filled} filled in, under {column}.")
+        if returned.absent:
+            say(f"  Handed in nothing, and left blank: {listed(returned.absent)}.")
+        if returned.unmatched:
+            say(f"  Not in the sheet (the report says why): {listed(sorted(returned.unmatched))}.")
+        for warning in returned.warnings:
+            say(f"  {warning}", style="yellow")
+        files |= {"Import": returned.sheet, "Upload": returned.feedback}
+    for what, name in files.items():
+        if name:
+            say(f"{what:<10}{out / name}")

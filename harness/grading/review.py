@@ -1,0 +1,34 @@
+"""`--reviewed`: clear the flags that the last run showed. Any that this run finds stay."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from harness.grading.copies import listed
+from harness.grading.output import course
+from harness.grading.output.marks import mark
+from harness.grading.versions import FIRST
+
+EVERYONE = "all"
+
+
+def review(out: Path, ids: Sequence[str]) -> None:
+    from harness.grading.output import gradebook
+
+    folders = {each.id: each.folder for each in course.saved(out)}
+    if not folders:
+        raise ValueError(f"{out} has no results to review yet. Run `grade` without --reviewed.")
+    # A student whose id is "all" is meant before everyone is.
+    wanted = folders.keys() if EVERYONE in ids and EVERYONE not in folders else set(ids)
+    if unknown := sorted(wanted - folders.keys()):
+        raise ValueError(
+            f"--reviewed names nobody in {out}: {listed(unknown)}."
+            " Copy the id from the report, in quotes if it has a space."
+        )
+    with gradebook.opened(out, course.assignments(out, lambda: FIRST)) as book:
+        manual = gradebook.manual_marks(book)
+        for student in course.saved(out):
+            if student.id in wanted:
+                cleared = {*student.reviewed, *mark(student, manual.get(student.folder, {})).flags}
+                replace(student, reviewed=sorted(cleared)).save(course.record(out, student.folder))
+        gradebook.resolve(book, {folders[id] for id in wanted})

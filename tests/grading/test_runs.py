@@ -1,0 +1,282 @@
+"""A week of uploads into one results folder. A mark depends on the work, and on nothing else."""
+
+import itertools
+import json
+import random
+import zipfile
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+
+import pytest
+
+from harness.grading import command, limits
+from harness.grading.attempts import attempts
+from harness.grading.copies import Work
+from harness.grading.intake import manifest
+from harness.grading.kernels import steps
+from harness.grading.output import course
+from harness.grading.scoring import Scorer
+from harness.jobs.locks import only_run
+from harness.lessons.outline import GRADED
+from tests.grading.notebooks import (
+    CUT,
+    FOOL,
+    GATE,
+    LIVE,
+    STEMS,
+    WRONG_REPLAY,
+    Draft,
+    answer,
+    as_uploads,
+    by_hand,
+    gradebook,
+    read_grades,
+    snapshot,
+    solved,
+    write_tree,
+    zipped,
+)
+
+RIGHT, WRONG = solved(CUT), Draft(CUT).write("replay", WRONG_REPLAY)
+ALSO_WRONG = Draft(CUT).write("replay", f"{WRONG_REPLAY}again = 1")
+HALF_GATE = Draft(GATE).write("gate", answer("gate"))
+OTHER_HALF = Draft(GATE).write("save", answer("save"))
+
+
+def files(*drafts):
+    return {f"{draft.stem}.ipynb": draft.data for draft in drafts}
+
+
+def hand_in(student, working_folder, *drafts, day=1):
+    fields = {"version": 1, "student": student, "made": f"2026-03-0{day}T10:00:00+00:00"}
+    whose = json.dumps(fields | {"working_folder": working_folder})
+    return zipped({manifest.NAME: whose, **files(*drafts)})
+
+
+@pytest.fixture
+def out(tmp_path):
+    return tmp_path / "out"
+
+
+@pytest.fixture
+def grade(kernels, tmp_path, out, monkeypatch):
+    """Grade one upload, and give the rows. Every run uses the same warm kernels, to save time."""
+
+    @contextmanager
+    def workers(_, *, cell_seconds, **options):
+        with ThreadPoolExecutor(2) as pool:
+            yield pool, Scorer(kernels, cell_seconds or 20)
+
+    monkeypatch.setattr(command, "workers", workers)
+    sources = (tmp_path / str(number) / "submissions" for number in itertools.count())
+
+    def grade(upload, into=out, **options):
+        assert command.grade(write_tree(next(sources), upload), into, **options) == 0
+        return read_grades(into)
+
+    return grade
+
+
+def page(out, student):
+    feedback = read_grades(out, "roster.csv")[student]["feedback"]
+    return (out / feedback).read_text(encoding="utf-8")
+
+
+WEEK = [
+    {"half-sentence-ada.zip": hand_in("ada", "a", RIGHT, HALF_GATE)},
+    {"half-sentence-ada (1).zip": hand_in("ada", "a", WRONG, solved(GATE), day=2)},
+    {"half-sentence-ada (2).zip": hand_in("ada", "a", ALSO_WRONG, solved(FOOL, "1"), day=3)},
+    {"half-sentence-alex.zip": hand_in("alex", "b", RIGHT)},
+    {"half-sentence-alex (1).zip": hand_in("alex", "c", WRONG, HALF_GATE)},
+    {f"bao/{GATE}.ipynb": HALF_GATE.data},
+    {f"bao/again/{GATE}.ipynb": OTHER_HALF.data},
+    {f"bao/{CUT}.ipynb": RIGHT.data[:500]},
+    {f"cy_{CUT}.json": WRONG.data},
+    {f"cy_{CUT}-1.ipynb": ALSO_WRONG.data},
+]
+
+
+def outcome(out):
+    """The marks, the notes, and each attempt, with the one that counts first."""
+    counted = {
+        (student.id, result.stem): [each.attempt for each in (result, *result.attempts)]
+        for student in course.saved(out)
+        for result in student.notebooks
+    }
+    with gradebook(out) as book:
+        scores = {each.lms_user_id: each.score for each in book.students}
+    return read_grades(out), counted, scores, len(list(out.glob("feedback/*")))
+
+
+@pytest.mark.slow
+def test_no_order_or_batching_changes_a_mark_a_note_or_the_attempt_that_counts(grade, out):
+    def together(uploads):
+        return {name: data for upload in uploads for name, data in upload.items()}
+
+    rows = grade(together(WEEK))
+    assert [row["score"] for id, row in rows.items() if "alex" not in id] == ["60", "15", "0"]
+    assert sorted(row["score"] for id, row in rows.items() if "alex" in id) == ["10", "15"]
+    for seed in range(5):
+        dice, other = random.Random(seed), out.with_name(f"out-{seed}")
+        batches = [[], [], []]
+        for upload in WEEK + dice.sample(WEEK, 3):  # Some come twice.
+            dice.choice(batches).append(upload)
+        for batch in filter(None, batches):
+            grade(together(batch), other)
+        assert outcome(other) == outcome(out), seed
+
+
+def test_which_attempts_are_past_the_limit_does_not_depend_on_order():
+    def run(numbers):
+        work = Work()
+        for number in numbers:
+            draft = Draft(CUT).write("replay", f"x = {number}")
+            work.add(as_uploads(files(draft)), when=f"2026-03-01T10:00:{number:02}")
+        return [each.copy.when for each in attempts(GRADED[0], work).values()][: limits.COPIES]
+
+    numbers = range(limits.COPIES + 3)
+    newest_first = [f"2026-03-01T10:00:{number:02}" for number in numbers[:2:-1]]
+    for seed in range(5):
+        assert run(random.Random(seed).sample(numbers, len(numbers))) == newest_first
+
+
+@pytest.mark.slow
+def test_too_many_attempts_are_flagged(grade, monkeypatch):
+    monkeypatch.setattr(limits, "COPIES", 2)
+    copies = {str(n): files(each) for n, each in enumerate((RIGHT, WRONG, ALSO_WRONG))}
+    assert "more than 2 different copies" in grade({"ada": copies})["ada"]["notes"]
+
+
+@pytest.mark.slow
+def test_a_run_with_nothing_new_runs_nothing_and_changes_nothing(grade, out, monkeypatch):
+    rows = grade(WEEK[0] | WEEK[1])
+    before = snapshot(out / "records") | snapshot(out / "feedback")
+    monkeypatch.setattr(steps, "run", None)
+    assert grade(WEEK[0]) == rows
+    assert snapshot(out / "records") | snapshot(out / "feedback") == before
+
+
+@pytest.mark.slow
+def test_kept_work_is_graded_again_when_the_checks_change(grade, out, monkeypatch):
+    with monkeypatch.context() as lenient:
+        lenient.setattr(Scorer, "basis", "an earlier kit")
+        lenient.setattr(steps, "passed", lambda *_: True)
+        assert grade({"ada": files(WRONG)})["ada"]["score"] == "10"
+    ada, bo = grade({"bo": files(WRONG)}).values()
+    assert (ada["score"], bo["score"]) == ("0", "0")
+    assert "replay passed in an earlier run, but fails the current check" in ada["notes"]
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("order", [("1", "2"), ("2", "1")])
+def test_nobody_loses_marks_for_a_task_that_their_version_lacked(grade, order):
+    drafts = {"1": solved(LIVE, "1"), "2": Draft(LIVE).write("live_pieces", answer("live_pieces"))}
+    for version in order:
+        ada = grade({"ada": files(drafts[version])})["ada"]
+    assert (ada[LIVE], ada["max_score"]) == ("15", "100")
+
+
+@pytest.mark.slow
+def test_a_changed_answer_is_flagged_under_any_entry_even_on_a_tie(grade, out):
+    entries = {"ada": {"score": 4}, "bo": {"extra": 1}, "cy": {"comment": "Close"}, "di": {}}
+    grade({id: files(WRONG) for id in entries})
+    for id, entry in entries.items():
+        by_hand(out, id, "replay", **entry)
+    assert not any("changed" in row["notes"] for row in grade({"di": files(WRONG)}).values())
+    for _ in range(2):
+        ada, bo, cy, di = grade({id: files(ALSO_WRONG) for id in entries}).values()
+        for row, what in ((ada, "manual mark"), (bo, "extra credit"), (cy, "comment")):
+            assert f"replay: the answer has changed since its {what}" in row["notes"]
+        assert "changed" not in di["notes"]
+    rows = grade({"di": files(WRONG)}, reviewed=["all"]).values()
+    assert [(row["status"], row["score"]) for row in rows] == [
+        ("graded", score) for score in ("4", "1", "0", "0")
+    ]
+
+
+@pytest.mark.slow
+def test_a_review_clears_one_students_flags_until_new_work_brings_more(grade, out):
+    upload = {"ada": files(RIGHT), "bo": files(RIGHT)}
+    with pytest.raises(ValueError, match="no results to review"):
+        grade(upload, reviewed=["ada"])
+    grade(upload)
+    with pytest.raises(ValueError, match=r"names nobody.*adda"):
+        grade(upload, reviewed=["adda"])
+    for reviewed in (["ada"], []):
+        rows = grade(upload, reviewed=reviewed).values()
+        assert [row["status"] for row in rows] == ["graded", "needs_review"]
+    assert grade({"ada": files(WRONG)}, reviewed=["ada"])["ada"]["status"] == "needs_review"
+
+
+@pytest.mark.slow
+def test_two_people_with_one_id_never_see_each_others_code(grade, out):
+    one, two = (solved(CUT).append("replay", f"# by_{who}") for who in ("one", "two"))
+    grade({"half-sentence-alex.zip": hand_in("alex", "b", one)})
+    rows = grade({"half-sentence-alex.zip": hand_in("alex", "c", two)})
+    assert [row["status"] for row in rows.values()] == ["needs_review"] * 2
+    pages = [path.read_text(encoding="utf-8") for path in out.glob("feedback/*")]
+    assert len(pages) == 2
+    assert not any("by_one" in text and "by_two" in text for text in pages)
+
+
+@pytest.mark.slow
+def test_a_dropped_student_leaves_no_row_page_or_file_but_keeps_manual_marks(grade, out, capsys):
+    grade({"ada": files(RIGHT), "bo": files(WRONG), "cy": files(ALSO_WRONG)})
+    by_hand(out, "cy", "replay", score=3)
+    for id in ("bo", "cy"):
+        (out / "records" / f"{id}.json").unlink()
+    assert list(grade({"ada": files(RIGHT)})) == ["ada"]
+    assert "with manual marks or comments: cy." in capsys.readouterr().out
+    assert [path.name for path in out.glob("feedback/*")] == ["ada.html"]
+    assert [path.read_bytes() for path in out.glob("attempts/*")] == [RIGHT.data]
+    assert not list(out.glob("*/bo"))
+    assert grade({"cy": files(ALSO_WRONG)})["cy"]["score"] == "3"
+
+
+@pytest.mark.slow
+def test_a_second_run_on_one_folder_is_refused_and_changes_nothing(grade, out):
+    grade({"ada": files(RIGHT)})
+    before = snapshot(out)
+    with only_run(out, out / course.LOCK), pytest.raises(OSError, match="Another run is using"):
+        grade({"bo": files(RIGHT)})
+    assert snapshot(out) == before
+
+
+@pytest.mark.slow
+def test_a_students_own_module_is_part_of_the_attempt_whenever_it_comes(grade):
+    uses = Draft(CUT).write("replay", "from my_tools import replay")
+    ada = grade({"ada": files(uses)})["ada"]
+    assert (ada["score"], "my_tools" in ada["notes"]) == ("0", True)
+    assert grade({"ada": {"my_tools.py": answer("replay").encode()}})["ada"]["score"] == "10"
+    worse = files(uses) | {"my_tools.py": WRONG_REPLAY.encode()}
+    assert grade({"ada": worse})["ada"]["score"] == "10"
+
+
+@pytest.mark.slow
+def test_a_file_that_cannot_be_opened_is_named_and_not_called_missing(grade, out):
+    whole = zipped(files(RIGHT))
+    upload = {"ada.zip": whole[:100], "bo.rar": b"Rar!\x1a\x07\x00", "cy/work.pdf": b"%PDF-1.7"}
+    rows = grade(upload | {"di.zip": whole})
+    for name, id in zip(upload, ("ada", "bo", "cy"), strict=True):
+        assert (rows[id]["status"], rows[id]["score"]) == ("needs_review", "")
+        for text in (rows[id]["notes"], page(out, id)):
+            assert name.split("/")[-1] in text
+            assert "not handed in" not in text.lower()
+
+
+@pytest.mark.slow
+def test_an_option_is_remembered_so_leaving_it_out_runs_nothing_again(grade, monkeypatch):
+    rows = grade({"ada": files(RIGHT)}, cell_seconds=33)
+    monkeypatch.setattr(steps, "run", None)
+    assert grade({"ada": files(RIGHT)}) == rows
+
+
+@pytest.mark.slow
+def test_a_released_folder_keeps_its_work_as_an_attempt(grade, out, root):
+    with zipfile.ZipFile(root / "tests/promises/6447199/graded.zip") as archive:
+        archive.extractall(out)
+    before = read_grades(out)["ada"]
+    for _ in range(2):
+        ada = grade({"ada": files(*(Draft(stem, course="1") for stem in STEMS))})["ada"]
+        assert [ada[stem] for stem in STEMS] == [before[stem] for stem in STEMS]
+        assert "2 different copies" in ada["notes"]

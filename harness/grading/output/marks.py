@@ -19,7 +19,7 @@ Credit = Literal["full marks", "partial credit", "no marks", "not attempted", "n
 def rounded(points: float) -> float:
     """To 2 decimals, with a half going up. `round` takes 0.125 down, and 2.675 too."""
     hundredths = Decimal(f"{points:.9f}").scaleb(2).to_integral_value(ROUND_HALF_UP)
-    return float(hundredths.scaleb(-2))
+    return float(hundredths.scaleb(-2)) or 0.0  # Never -0.
 
 
 def written(points: float) -> str:
@@ -63,6 +63,12 @@ class TaskMark:
     @cached_property
     def score(self) -> float | None:
         return _total([self.earned, self.manual.extra or None])
+
+    @property
+    def extra(self) -> float:
+        """Extra credit, with whatever a manual mark gives above the task's points."""
+        above = max(0.0, (self.manual.score or 0) - self.task.points)
+        return rounded(self.manual.extra + above) if above else self.manual.extra
 
     @property
     def credit(self) -> Credit:
@@ -136,7 +142,7 @@ class Reviews(NamedTuple):
     def applied(self, note: Note, key: str) -> Note:
         if note.status != "needs_review" or key not in self.cleared:
             return note
-        return Note(f"{note.text} (reviewed)", "graded", "" if note.withholds else note.student)
+        return replace(note, text=f"{note.text} (reviewed)", status="graded", instructor="")
 
 
 @dataclass(frozen=True)
@@ -197,8 +203,11 @@ class NotebookMark:
                     " in the one that counts, if it needs that, and empty the mark and the extra"
                     " credit in the other.",
                 )
-            if manual.comment:
-                yield Note(f"{place.task}: comment: {manual.comment}", "graded")
+
+    @property
+    def other_comments(self) -> list[tuple[str, str]]:
+        """Each comment that belongs to none of `tasks`, after the id of the task that it is on."""
+        return [(at.task, each.comment) for at, each in self.elsewhere.items() if each.comment]
 
 
 @dataclass(frozen=True)
@@ -211,6 +220,10 @@ class StudentMark:
     def tasks(self) -> list[TaskMark]:
         return [task for notebook in self.notebooks for task in notebook.tasks]
 
+    @property
+    def by_task(self) -> dict[str, TaskMark]:
+        return {each.task.id: each for each in self.tasks}
+
     @cached_property
     def score(self) -> float | None:
         return _total(notebook.score for notebook in self.notebooks)
@@ -218,7 +231,7 @@ class StudentMark:
     @property
     def extra(self) -> float:
         """How much of the score is extra credit."""
-        return _total(task.manual.extra for task in self.tasks) or 0.0
+        return _total(task.extra for task in self.tasks) or 0.0
 
     @property
     def max_score(self) -> int:
@@ -244,26 +257,32 @@ class StudentMark:
                 " differ from the class's. Accept that, or ask for notebooks of one version.",
             )
 
-    @property
-    def own_notes(self) -> list[Note]:
-        """Those that belong to no single notebook."""
-        return [self.reviews.applied(note, key) for note, key in self._keyed]
+    @cached_property
+    def placed(self) -> dict[Note, list[Notebook]]:
+        """Each note once, with the notebooks that it is on. One on the whole hand-in has none."""
+        found: dict[Note, list[Notebook]] = {
+            self.reviews.applied(note, key): [] for note, key in self._keyed
+        }
+        for each in self.notebooks:
+            for note in dict.fromkeys(each.notes):
+                found.setdefault(note, []).append(each.notebook)
+        return found
 
     @cached_property
     def notes(self) -> list[Note]:
-        """What needs a person comes first. A note that several notebooks share is said once."""
-        stems: dict[Note, list[str]] = {}
-        for notebook in self.notebooks:
-            for note in notebook.notes:
-                stems.setdefault(note, []).append(notebook.notebook.stem)
+        """Every note, with its place in its text. What needs a person comes first."""
         notes = [
-            *self.own_notes,
-            *(
-                replace(note, text=f"{', '.join(each)}: {note.text}")
-                for note, each in stems.items()
-            ),
-            *(note for task in self.tasks for note in task.notes),
+            replace(note, text=f"{', '.join(each.stem for each in on)}: {note.text}")
+            if on
+            else note
+            for note, on in self.placed.items()
         ]
+        notes += [
+            Note(f"{each.notebook.stem}: {task}: comment: {comment}", "graded")
+            for each in self.notebooks
+            for task, comment in each.other_comments
+        ]
+        notes += [note for task in self.tasks for note in task.notes]
         return sorted(notes, key=lambda note: -STATUSES.index(note.status))
 
     @property

@@ -1,36 +1,75 @@
 """Each student's feedback, and the class report. Both are one file, with no script in it."""
 
-import statistics
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 from pathlib import Path
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from harness.grading.output.marks import StudentMark, TaskMark
+from harness.grading.output import drawing, summary
+from harness.grading.output.marks import Credit, StudentMark, written
+from harness.grading.output.problems import argument, problems
 from harness.grading.output.returned import Returned
-from harness.grading.versions import graded, versions
+from harness.grading.output.summary import versions_used
+from harness.grading.results import TaskResult
 from harness.jobs.files import write_whole
-from harness.lessons.misconceptions import MISCONCEPTIONS
-from harness.lessons.outline import VERSION, Task
+from harness.lessons.misconceptions import MISCONCEPTIONS, hints
+from harness.lessons.outline import VERSION
 
-OUTCOMES = ("full marks", "tried", "not attempted", "not graded")
-COMMONEST = 5
-NAMED_AT_ONCE = 8
+__all__ = ["versions_used", "write_feedback", "write_report"]
+
+# The sign and the CSS class of each.
+CREDITS: dict[Credit, tuple[str, str]] = {
+    "full marks": ("✓", "full"),
+    "partial credit": ("◐", "partial"),
+    "no marks": ("✗", "none"),
+    "not attempted": ("○", "untried"),
+    "not graded": ("–", "ungraded"),
+}
+
+
+def _first_hint(result: TaskResult) -> str:
+    known = result.misconception if result.misconception in MISCONCEPTIONS else None
+    return hints(result.task, known)[0]
+
 
 TEMPLATES = Environment(
     loader=PackageLoader("harness.grading.output"),
     autoescape=True,
+    auto_reload=False,
     undefined=StrictUndefined,
     trim_blocks=True,
     lstrip_blocks=True,
 )
-TEMPLATES.filters["points"] = lambda score: "–" if score is None else f"{round(score, 2):g}"
-TEMPLATES.globals["current"] = VERSION
+TEMPLATES.globals.update(current=VERSION, credits=CREDITS)
+TEMPLATES.filters.update(
+    points=lambda score: "–" if score is None else written(score),
+    counted=lambda number, noun: f"{number} {noun}{'s' * (number != 1)}",
+    markdown=drawing.markdown,
+    phrase=drawing.phrase,
+    diagnosis=drawing.diagnosis,
+    first_hint=_first_hint,
+    argument=argument,
+)
 
 
 def write_feedback(path: Path, marked: StudentMark) -> None:
-    _write(path, "feedback.html", marked=marked, student=marked.student)
+    """Work that may be two people's gets a page of its own kind, which is given none of it."""
+    student = marked.student
+    if marked.withheld:
+        steps = [n.student for n in marked.notes if n.withholds and n.status == "needs_review"]
+        _write(path, "withheld.html", id=student.id, steps=dict.fromkeys(steps))
+        return
+    # Even after a review, a note on whose work this is may name the other person.
+    notes = {note: on for note, on in marked.placed.items() if not note.withholds}
+    to_do = {n: on for n, on in notes.items() if n.student or n.status == "needs_review" or not on}
+    sections = {}  # Each notebook that has something to show, with the rest of its notes.
+    for each in marked.notebooks:
+        rest = [note for note, on in notes.items() if each.notebook in on and note not in to_do]
+        commented = each.other_comments or any(task.manual.comment for task in each.tasks)
+        if rest or commented or each.result.file or each.score is not None:
+            sections[each.notebook] = rest
+    _write(path, "feedback.html", marked=marked, student=student, to_do=to_do, sections=sections)
 
 
 def write_report(
@@ -42,77 +81,30 @@ def write_report(
     returned: Returned | None = None,
     orphans: Sequence[str] = (),
 ) -> None:
-    scored = [(each.score, each.max_score) for each in marks if each.score is not None]
-    maxima = {each.max_score for each in marks}
-    max_score = maxima.pop() if len(maxima) == 1 else None  # If they differ, we give percentages.
-    scores = [score if max_score else 100 * score / most for score, most in scored]
-    attempts = [task for each in marks for task in each.tasks]
-    used = versions_used(marks)
-    tasks = [
-        (task, courses if len(courses) < len(used) else [], _tally(tried))
-        for task, courses in _tasks(list(used)).items()
-        if (tried := [each for each in attempts if each.task == task])
-    ]
-    students: Counter[str] = Counter()
-    where: dict[str, dict[str, None]] = {}
-    for each in marks:
-        codes = {t.task.id: t.result.misconception for t in each.tasks if t.result}
-        known = {task: code for task, code in codes.items() if code and code in MISCONCEPTIONS}
-        students.update(list(dict.fromkeys(known.values())))
-        for task, code in known.items():
-            where.setdefault(code, {})[task] = None
-    behind = [each for each in marks if each.score is not None and each.score < each.max_score / 2]
+    marks = sorted(marks, key=lambda each: (each.student.name or each.student.id).casefold())
+    tallies = summary.tallies(marks)
+    columns = defaultdict(list)  # What each task is out of, in any version.
+    for tally in tallies:
+        columns[tally.task.id].append(tally.task.points)
     _write(
         path,
         "report.html",
         marks=marks,
-        median=statistics.median(scores) if scores else None,
-        max_score=max_score,
-        used=used,
+        by_id={each.student.id: each for each in marks},
+        median=summary.median(marks),
+        used=versions_used(marks),
         statuses=Counter(each.status for each in marks),
-        tasks=tasks,
-        outcomes=OUTCOMES,
-        misconceptions=[
-            (MISCONCEPTIONS[code], count, where[code])
-            for code, count in students.most_common(COMMONEST)
-        ],
-        review=[each for each in marks if each.status == "needs_review"],
-        behind=sorted(behind, key=lambda each: each.score or 0),
-        named_at_once=NAMED_AT_ONCE,
+        problems=problems(marks),
+        columns=columns,
+        tallies=tallies,
+        misconceptions=summary.misconceptions(marks),
+        behind=[m for m in marks if m.score is not None and m.score < m.max_score / 2],
+        resubmitted=[m for m in marks if any(each.result.others for each in m.notebooks)],
         unsandboxed=unsandboxed,
         strays=strays,
+        returned=returned,
+        orphans=orphans,
     )
-
-
-def versions_used(marks: list[StudentMark]) -> dict[str, int]:
-    """How many students are marked on each version, wholly or in part. The newest is first."""
-    counts = Counter(course for each in marks for course in each.courses)
-    return {course: counts[course] for course in versions() if counts[course]}
-
-
-def _tasks(courses: list[str]) -> dict[Task, list[str]]:
-    """The versions that have each task. A task with other points is another task."""
-    found: dict[Task, list[str]] = {}
-    for same_stem in zip(*map(graded, courses), strict=True):
-        for notebook in same_stem:
-            for task in notebook.tasks:
-                found.setdefault(task, []).append(notebook.course)
-    return found
-
-
-def _tally(attempts: list[TaskMark]) -> dict[str, float | None]:
-    scores = [each.score for each in attempts if each.score is not None]
-    counts = Counter(map(_outcome, attempts))
-    mean = round(statistics.fmean(scores), 1) if scores else None
-    return {"mean": mean, **{outcome: counts[outcome] for outcome in OUTCOMES}}
-
-
-def _outcome(attempt: TaskMark) -> str:
-    if attempt.score is None:
-        return "not graded"
-    if attempt.score >= attempt.task.points:
-        return "full marks"
-    return "not attempted" if attempt.outcome == "not attempted" else "tried"
 
 
 def _write(path: Path, template: str, **values: object) -> None:

@@ -1,55 +1,150 @@
-"""How Canvas, Moodle and Blackboard name each student's files in a download."""
+"""Whose each file or folder is, by the name that an LMS gave it.
+
+Each layout is read from all the names together, because one name alone can mislead.
+"""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable, Mapping
 from contextlib import suppress
+from dataclasses import dataclass
+from datetime import datetime
 from itertools import takewhile
 
+from harness.grading.intake import canvas
 from harness.grading.intake.uploads import Upload
 from harness.grading.limits import MEGABYTE
 from harness.grading.parcels import Who
 
-BLACKBOARD = re.compile(r"(?P<head>.+?_.+?)_attempt_\d{4}(-\d\d){5}(?P<receipt>\.txt$)?")
-MOODLE = re.compile(r"(?P<name>.*?)_(?P<id>\d+)_assignsubmission_")
-# The last number is the attachment's. It has no leading zero, unlike our notebooks' numbers.
-CANVAS = re.compile(
-    r"(?P<name>.*?)(?P<late>_(?i:late))?_(?P<id>\d+)_([1-9]\d*_.|(text|link)\.html$)"
+MOODLE = re.compile(r"(?P<name>.*?)(_(?P<id>\d+))?_assignsubmission_[a-z0-9]+_?(?P<file>.*)")
+# Before Moodle 4.1, each member of a group had a folder, named `group-member_participant`.
+GROUP = re.compile(
+    r"(group|team|grupo|gruppe|gruppo|groupe|groep|equipo|équipe)(?![^\W\d])[^-]*", re.IGNORECASE
 )
-CANVAS_ANONYMOUS = re.compile(
-    r"(?P<late>LATE_)?(?P<id>anon_[A-Za-z0-9]+)(_LATE)?_([1-9]\d*_.|(text|link)\.html$)"
+# The word is `attempt`, in the language of whoever downloaded it.
+BLACKBOARD = re.compile(
+    r"(?P<head>.+?_.+?)_(?P<word>[^_\d]+)_(?P<time>\d{4}(-\d\d){5})"
+    r"((?P<receipt>\.txt)|_(?P<file>.+))"
 )
-RECEIPT = re.compile(r"\w+: (?P<name>.*) \((?P<id>[^()]+)\)")  # Name: Ada Quill (aquill)
+ATTEMPT = {"attempt", "poging"}
+RECEIPT = re.compile(r"[^:\n]+: (?P<name>.*) \((?P<id>[^()]+)\)")  # Name: Ada Quill (aquill)
+BRIGHTSPACE = re.compile(
+    r"(?P<id>\d+)-\d{3,} - (?P<name>.+?) - (?P<time>((?! - ).)*\b20\d\d\b((?! - ).)*)"
+    r"( - (?P<file>.+))?"
+)
+MONTHS = "jan feb mar apr may jun jul aug sep oct nov dec"  # strptime's depend on the locale.
+BRIGHTSPACE_TIME = re.compile(
+    r"((?P<day_first>\d\d?) )?(?P<month>[a-z]{3})[a-z]*\.?( (?P<day>\d\d?))?,? (?P<year>\d{4})"
+    r" (?P<hour>\d\d?)[:_]?(?P<minute>\d\d)(\s?(?P<half>[ap])m)?\b"
+)
 
 
-def identify(uploads: Iterable[Upload]) -> dict[str, Who]:
-    """Whose each top-level file or folder is, for those that an LMS named."""
-    tops = {upload.parts[0]: upload for upload in uploads}
-    attempts = {top: match for top in tops if (match := BLACKBOARD.match(top))}
-    users = _usernames({match["head"] for match in attempts.values()})
-    for top, attempt in attempts.items():
-        if attempt["receipt"]:
+@dataclass(frozen=True)
+class Named:
+    who: Who
+    when: str = ""
+    uploaded_as: str = ""  # The student's own name for the file.
+    is_receipt: bool = False
+
+
+def identify(
+    names: Collection[str], folders: Collection[str], receipts: Mapping[str, Who]
+) -> dict[str, Named]:
+    """Those of `names` that an LMS wrote. `receipts` has the owners that Blackboard has stated."""
+    found = _moodle(names)
+    found |= _brightspace([name for name in names if name not in found])
+    found |= _blackboard([name for name in names if name not in found], receipts)
+    rest = canvas.identify([name for name in names if name not in found], folders)
+    return found | {name: Named(r.who, "", r.uploaded_as) for name, r in rest.items()}
+
+
+def _matches(pattern: re.Pattern[str], names: Iterable[str]) -> dict[str, re.Match[str]]:
+    return {name: match for name in names if (match := pattern.fullmatch(name))}
+
+
+def _moodle(names: Iterable[str]) -> dict[str, Named]:
+    """A group's folder is named as a participant's is, but a download holds only one kind.
+
+    The signs of group work are the default group, which has no number, and names like `Team A`.
+    """
+    matches = _matches(MOODLE, names)
+    owners = {(match["name"], match["id"]) for match in matches.values()}
+    teams = sum(bool(GROUP.fullmatch(name)) for name, _ in owners)
+    all_groups = 2 * teams > len(owners) or not all(number for _, number in owners)
+
+    def who(name: str, number: str | None) -> Who:
+        if number and not all_groups and not GROUP.fullmatch(name):
+            return Who(number, "moodle", name)
+        return Who(f"group {number}" if number else name or "group", "moodle_group", name)
+
+    return {name: Named(who(m["name"], m["id"]), "", m["file"]) for name, m in matches.items()}
+
+
+def _brightspace(names: Iterable[str]) -> dict[str, Named]:
+    return {
+        name: Named(Who(m["id"], "brightspace", m["name"]), _time(m["time"]), m["file"] or "")
+        for name, m in _matches(BRIGHTSPACE, names).items()
+    }
+
+
+def _time(text: str) -> str:
+    """Brightspace's `May 18, 2025 901 AM`. A time that is not in English is left unknown."""
+    if match := BRIGHTSPACE_TIME.match(text.lower()):
+        hour = int(match["hour"])
+        hour = hour % 12 + 12 * (match["half"] == "p") if match["half"] else hour
+        day = int(match["day"] or match["day_first"] or 0)
+        with suppress(ValueError):
+            month = MONTHS.split().index(match["month"]) + 1
+            return datetime(int(match["year"]), month, day, hour, int(match["minute"])).isoformat()
+    return ""
+
+
+def read_receipts(files: Iterable[Upload]) -> dict[str, Who]:
+    """The owner that each of Blackboard's receipts states, by the receipt's name."""
+    owners = {}
+    for file in files:
+        if (attempt := BLACKBOARD.fullmatch(file.name)) and attempt["receipt"]:
             with suppress(ValueError):
-                receipt = RECEIPT.match(tops[top].read(MEGABYTE).decode("utf-8-sig", "replace"))
+                receipt = RECEIPT.match(file.read(MEGABYTE).decode("utf-8-sig", "replace"))
                 if receipt and attempt["head"].endswith(f"_{receipt['id']}"):
-                    users[attempt["head"]] = Who(receipt["id"], "blackboard", receipt["name"])
-    found = {top: users[attempt["head"]] for top, attempt in attempts.items()}
-    for top in tops.keys() - found.keys():
-        if match := MOODLE.match(top) or CANVAS_ANONYMOUS.match(top) or CANVAS.match(top):
-            fields = match.groupdict()
-            found[top] = Who(
-                fields["id"],
-                "moodle" if match.re is MOODLE else "canvas",
-                fields.get("name", ""),
-                bool(fields.get("late")),
-            )
-    return found
+                    owners[file.name] = Who(receipt["id"], "blackboard", receipt["name"])
+    return owners
 
 
-def _usernames(heads: set[str]) -> dict[str, Who]:
+def _blackboard(names: Iterable[str], receipts: Mapping[str, Who]) -> dict[str, Named]:
+    """A word that we do not know is Blackboard's if a receipt has it, or if all the names agree.
+
+    They agree if they have one such word, after what could be one assignment's name.
+    """
+    matches = _matches(BLACKBOARD, names)
+    known = ATTEMPT | {match["word"] for name, match in matches.items() if name in receipts}
+    unknown = [match for match in matches.values() if match["word"] not in known]
+    if len({(match["head"].partition("_")[0], match["word"]) for match in unknown}) > 1:
+        matches = {name: match for name, match in matches.items() if match["word"] in known}
+    stated = {matches[name]["head"]: who for name, who in receipts.items() if name in matches}
+    users = _usernames({match["head"] for match in matches.values()}, stated)
+    return {
+        name: Named(
+            receipts.get(name) or users[match["head"]],
+            "{}-{}-{}T{}:{}:{}".format(*match["time"].split("-")),
+            match["file"] or "",
+            bool(match["receipt"]),
+        )
+        for name, match in matches.items()
+    }
+
+
+def _usernames(heads: set[str], stated: dict[str, Who]) -> dict[str, Who]:
     """Take the username from each `<assignment>_<username>`.
 
-    Both parts may hold underscores, so the assignment is the start that all the names share.
+    Both parts may hold underscores. Any receipt shows where the assignment's name ends.
+    Without one, it is the start that all the names share.
     """
+    assignments = sorted({head.removesuffix(who.id) for head, who in stated.items()})
     columns = zip(*(head.split("_")[:-1] for head in heads), strict=False)
     shared = len(list(takewhile(lambda words: len(set(words)) == 1, columns)))
-    return {head: Who(head.split("_", max(shared, 1))[-1], "blackboard") for head in heads}
+
+    def username(head: str) -> str:
+        rests = [head.removeprefix(each) for each in assignments if head.startswith(each)]
+        return (rests[-1] if rests else head.split("_", max(shared, 1))[-1]) or head
+
+    return {head: Who(username(head), "blackboard") for head in heads} | stated

@@ -1,11 +1,27 @@
-"""Which parcels are one student's. That depends on the set of parcels, and not their order."""
+"""Which parcels are one student's. That depends on the set of parcels, and not their order.
 
-from collections import defaultdict
-from collections.abc import Iterable
+An LMS's id or a grader's folder *decides* whose a parcel is. A typed id or a file's name only
+*claims* it, and two people can make the same claim. So the parcels are placed in this order:
+
+1. The grader's folders, and an LMS's parcels. One id with two names makes two rows.
+2. A claim that such a row has a copy of goes to that row. This is how a grader joins, splits or
+   names rows: the parcels of an earlier run follow their copies into the grader's folders.
+3. Every other claim goes by its id. One id from two working folders makes two rows.
+"""
+
+import hashlib
+from collections import Counter, defaultdict
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 
+from harness.grading.intake import doubts, labels, lms, manifest
+from harness.grading.intake.doubts import Group
 from harness.grading.notes import Note
-from harness.grading.parcels import Parcel
+from harness.grading.parcels import LMS_SOURCES, Kept, Parcel, Who
+
+Place = tuple[str, str]  # An id, and the sign that keeps this row apart from others with that id.
+Places = dict[Parcel, Place]
+TAG_LENGTH = 6
 
 
 @dataclass(frozen=True)
@@ -18,7 +34,138 @@ class Student:
 
 def students(parcels: Iterable[Parcel]) -> list[Student]:
     """Each parcel goes to just one student, and no two students have the same id."""
-    by_id: dict[str, list[Parcel]] = defaultdict(list)
-    for parcel in sorted(set(parcels)):
-        by_id[parcel.who.id].append(parcel)
-    return [Student(id, max(p.who.name for p in own), tuple(own)) for id, own in by_id.items()]
+    who = _read_together(sorted(set(parcels)))
+    places = _decided(who)
+    claims = [p for p in who if p not in places and who[p].source != "earlier"]
+    places |= _following_copies(claims, places, who)
+    places |= _following_working_folders([p for p in claims if p not in places], places)
+    unsure = {parcel for parcel in claims if parcel not in places}
+    places |= _by_id(unsure, places, who, _working_folders)
+    places |= {parcel: (who[parcel].id, "") for parcel in who if parcel not in places}
+
+    rows: dict[Place, dict[Parcel, Who]] = defaultdict(dict)
+    for parcel in who:
+        rows[places[parcel]][parcel] = who[parcel]
+    ids, rows_of_id = _ids(rows), Counter(id for id, _ in rows)
+    groups = [
+        Group(ids[place], own, unsure & own.keys(), bool(place[1]), rows_of_id[place[0]] > 1)
+        for place, own in sorted(rows.items())
+    ]
+    notes = doubts.notes(groups)
+    return [Student(each.id, each.name, tuple(each.who), notes[each.id]) for each in groups]
+
+
+def _read_together(parcels: list[Parcel]) -> dict[Parcel, Who]:
+    """Read an LMS's names again, as one download. A late file that came alone showed less."""
+    theirs = [parcel for parcel in parcels if parcel.who.source in LMS_SOURCES]
+    folders = {p.entry for p in theirs if labels.is_folder(p.entry, (f.name for f in p.files))}
+    receipts = {p.entry: p.who for p in theirs if p.who.source == "blackboard" and p.who.name}
+    named = lms.identify(sorted({parcel.entry for parcel in theirs}), folders, receipts)
+    who = {parcel: parcel.who for parcel in parcels}
+    for parcel in theirs:
+        if parcel.entry in named:
+            who[parcel] = named[parcel.entry].who
+        elif parcel.entry in folders:
+            who[parcel] = Who(parcel.entry, "folder")
+        elif len(parcel.hand_ins) == 1:
+            who[parcel] = Who(parcel.hand_ins[0].student, "hand_in")
+        else:
+            who[parcel] = Who(labels.of_file(parcel.entry) or parcel.entry, "file_name")
+    return who
+
+
+def _decided(who: Mapping[Parcel, Who]) -> Places:
+    """An LMS's parcel follows a copy into a folder only if its id carries several names."""
+
+    def names(parcel: Parcel) -> set[str]:
+        return {"".join(filter(str.isalnum, who[parcel].name.casefold()))} - {""}
+
+    places = {parcel: (each.id, "") for parcel, each in who.items() if each.source == "folder"}
+    from_lms = [parcel for parcel, each in who.items() if each.source in LMS_SOURCES]
+    disputed = [parcel for parcel, (_, sign) in _by_id(from_lms, {}, who, names).items() if sign]
+    places |= _following_copies(disputed, places, who)
+    return places | _by_id([p for p in from_lms if p not in places], places, who, names)
+
+
+def _by_id(
+    parcels: Collection[Parcel],
+    placed: Places,
+    who: Mapping[Parcel, Who],
+    signs: Callable[[Parcel], set[str]],
+) -> Places:
+    """One row for each id, unless its parcels show signs of different people.
+
+    The signs in a row that is already `placed` are one person's. A parcel with no sign stays
+    under the plain id.
+    """
+    known, new = defaultdict[str, set[str]](set), defaultdict[str, set[str]](set)
+    for parcel, (id, sign) in placed.items():
+        known[id] |= set() if sign else signs(parcel)
+    shown = {p: " ".join(sorted(signs(p) - known[who[p].id])) for p in parcels}
+    for parcel, sign in shown.items():
+        new[who[parcel].id] |= {sign} - {""}
+    several = {id for id, each in new.items() if len(each) + bool(known[id]) > 1}
+    return {p: (who[p].id, sign if who[p].id in several else "") for p, sign in shown.items()}
+
+
+def _working_folders(parcel: Parcel) -> set[str]:
+    """Anyone could have typed a placeholder, so each such hand-in counts as a different folder."""
+    digests = "".join(sorted(file.digest for file in parcel.files))
+    return {
+        digests if manifest.is_placeholder(each.student) else each.working_folder
+        for each in parcel.hand_ins
+    } - {""}
+
+
+def _following_copies(parcels: list[Parcel], placed: Places, who: Mapping[Parcel, Who]) -> Places:
+    """The row that has all of a parcel's files, for each parcel that has just one such row.
+
+    A hand-in is known by its bytes, which include its manifest. Two people's notebooks can be
+    the same, so any other file must also have kept its name, in a grader's folder.
+    """
+    holders: dict[Kept, set[Place]] = defaultdict(set)
+    for parcel, place in placed.items() if parcels else ():
+        for file in parcel.files:
+            holders[Kept("", file.digest)].add(place)
+            for name in labels.endings(file.name) if who[parcel].source == "folder" else ():
+                holders[Kept(name, file.digest)].add(place)
+
+    def keys(parcel: Parcel) -> Iterator[Kept]:
+        for file in parcel.files:
+            if file.digest or not parcel.hand_ins:
+                yield Kept("" if parcel.hand_ins else file.name, file.digest)
+
+    places = {}
+    for parcel in parcels:
+        found = set.intersection(*[holders[key] for key in keys(parcel)] or [set()])
+        if len(found := found & {(who[parcel].id, "")} or found) == 1:
+            (places[parcel],) = found
+    return places
+
+
+def _following_working_folders(parcels: list[Parcel], placed: Places) -> Places:
+    """A later hand-in goes where the others with its id and its working folder have gone."""
+
+    def makers(parcel: Parcel) -> set[tuple[str, str]]:
+        return {(each.student, each.working_folder) for each in parcel.hand_ins}
+
+    rows = defaultdict(set)
+    for parcel, place in placed.items():
+        for typed, folder in makers(parcel):
+            if folder and not manifest.is_placeholder(typed):
+                rows[typed, folder].add(place)
+    found = {p: rows[makers(p).pop()] for p in parcels if len(makers(p)) == 1}
+    return {parcel: min(places) for parcel, places in found.items() if len(places) == 1}
+
+
+def _ids(places: Collection[Place]) -> dict[Place, str]:
+    """A row that is kept apart has a tag, as in `alex (3fa2c1)`, which its sign alone decides."""
+    ids: dict[Place, str] = {(id, sign): id for id, sign in places if not sign}
+    taken = set(ids.values())
+    for id, sign in sorted(set(places) - ids.keys()):
+        tag = hashlib.sha256(sign.encode("utf-8")).hexdigest()[:TAG_LENGTH]
+        while f"{id} ({tag})" in taken:
+            tag += "+"
+        ids[id, sign] = f"{id} ({tag})"
+        taken.add(ids[id, sign])
+    return ids

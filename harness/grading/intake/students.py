@@ -1,31 +1,20 @@
-"""Split a folder or a zip into students. No file is read as a notebook yet."""
+"""Split a folder or a zip into entries, each with the id that it carries.
 
-import re
+No file is read as a notebook yet. Which entries are one person's is decided in `people.py`.
+"""
+
 from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass, field, replace
-from pathlib import Path, PurePosixPath
+from pathlib import Path
 
-from harness.grading.intake import lms, manifest, uploads
+from harness.grading.intake import labels, lms, manifest, uploads
 from harness.grading.intake.uploads import Upload
 from harness.grading.limits import MEGABYTE
-from harness.grading.notes import Note
-from harness.grading.parcels import Who
-from harness.lessons.outline import NOTEBOOKS
+from harness.grading.parcels import LMS_SOURCES, Who
 
-COPY_MARK = re.compile(r"( ?\(\d+\)|[ -]+copy ?\d*)+$", re.IGNORECASE)
-OUR_NAMES = re.compile("|".join(rf"{notebook.stem}(-\d+$)?" for notebook in NOTEBOOKS), re.I)
-OUR_FOLDERS = {"work", "extras", "notebooks", "solutions"}
-WORK_SUFFIXES = (".ipynb", ".zip", ".rar", ".7z", ".tar", ".tgz", ".gz")
 DEEPEST_WRAPPING = 4
-
-
-@dataclass
-class Submission:
-    who: Who
-    files: list[Upload] = field(default_factory=list)
-    notes: list[Note] = field(default_factory=list)
 
 
 @dataclass(frozen=True)
@@ -40,108 +29,192 @@ class Entry:
 
 @dataclass
 class Intake:
-    students: dict[str, Submission] = field(default_factory=dict)
+    entries: list[Entry] = field(default_factory=list)
     strays: list[str] = field(default_factory=list)  # Files that belong to no student.
-    by_lms: bool = False
 
     @property
-    def entries(self) -> list[Entry]:
+    def work(self) -> list[Entry]:
+        """The entries that show a layout. A PDF, or a folder of pictures, could be anywhere."""
         return [
-            Entry(each.who, top, [file for file in each.files if file.parts[0] == top])
-            for each in self.students.values()
-            for top in dict.fromkeys(file.parts[0] for file in each.files)
+            entry
+            for entry in self.entries
+            if entry.who.source in LMS_SOURCES or any(map(labels.is_work, entry.files))
         ]
 
-    def give(self, who: Who, files: list[Upload], *notes: Note) -> None:
-        submission = self.students.setdefault(who.id, Submission(who))
-        submission.who = replace(who, late=who.late or submission.who.late)
-        submission.files += files
-        submission.notes += notes
+    @property
+    def owners(self) -> set[str]:
+        return {entry.who.id for entry in self.work}
+
+    @property
+    def from_lms(self) -> set[str]:
+        return {entry.who.id for entry in self.entries if entry.who.source in LMS_SOURCES}
+
+    @property
+    def stated(self) -> set[str]:
+        """The ids that an LMS or a manifest gives. A file's or a folder's name is less sure."""
+        return self.from_lms | {each.who.id for each in self.work if each.who.source == "hand_in"}
+
+    @property
+    def is_one_renamed_set(self) -> bool:
+        loose = (entry.files[0] for entry in self.work if entry.who.source == "file_name")
+        return len(set(map(labels.renamed_notebook, loose)) - {""}) == len(self.work)
+
+    @property
+    def has_nameless_copies(self) -> bool:
+        """A class's nameless notebooks look like one student's, but a browser numbers them."""
+        loose = (entry.name for entry in self.entries if entry.who.source == "file_name")
+        return any(labels.is_copy(name) and not labels.of_file(name) for name in loose)
 
 
 @contextmanager
 def intake(source: Path, *, skip: Path | None = None) -> Iterator[Intake]:
-    """The students in `source`, whose files can be read until the block ends."""
+    """The entries in `source`, whose files can be read until the block ends."""
     if not source.exists():
         raise FileNotFoundError(f"{source} does not exist")
     with ExitStack() as stack:
         if source.is_dir():
-            files = list(uploads.from_folder(source, skip=skip))
+            name = uploads.from_file(source.resolve()).name or "uploads"
+            name = labels.of_folder(name) or name
+            yield _from_folder(name, list(uploads.from_folder(source, skip=skip)), stack)
         else:
-            files = [uploads.from_file(source)]
             try:
-                inside = uploads.peek(files[0], stack) if source.suffix != ".ipynb" else files
+                found = _from_file(uploads.from_file(source), stack)
             except ValueError as error:
                 raise ValueError(f"{source} is not a folder, and {error}") from None
-            files = files if _hand_in_id(inside, deepest=1) else inside
-        yield _split(files, source.resolve().name.removesuffix(".zip"), stack, 0)
+            yield found
+
+
+def _from_folder(name: str, files: list[Upload], stack: ExitStack) -> Intake:
+    """A class, unless the grader named one student's own folder."""
+    found = _split(files, name, stack, 0)
+    if not _is_one_students(found, found.owners, name):
+        return found
+    own = [replace(file, parts=(name, *file.parts)) for file in files]
+    who = Who(name, "file_name" if labels.names_nobody(name) else "folder")
+    return Intake([Entry(who, name, own)])
+
+
+def _from_file(file: Upload, stack: ExitStack) -> Intake:
+    """A class, unless it is one student's upload. That is read as it would be among others."""
+    label = labels.of_file(file.name) or labels.original(file.name)
+    named = lms.identify([file.name], (), {}).get(file.name)
+    inside = []
+    try:
+        if file.is_zip or not (labels.is_notebook(file) or labels.is_export(file.name)):
+            inside = uploads.peek(file, stack)
+    except ValueError:
+        if not (named or labels.is_personal(file.name)):  # It may have been the whole class.
+            raise
+    if inside and not _typed_id(inside, deepest=1):
+        found = _split(inside, label, stack, 0)
+        # A student who zips a folder has often called it `workshop`, or the like.
+        owners = {label if labels.GENERIC.fullmatch(id) else id for id in found.owners}
+        if len(found.stated) > 1 or not (named or _is_one_students(found, owners, label)):
+            return found
+    if named:
+        return Intake([_named(file.name, [file], named)])
+    return Intake([Entry(_claimed(_typed_id(inside, deepest=2), label), file.name, [file])])
+
+
+def _is_one_students(found: Intake, owners: set[str], label: str) -> bool:
+    """Whether all the work carries the name of what holds it, or no name."""
+    return owners == {label} and not found.has_nameless_copies and not labels.is_collection(label)
+
+
+def _claimed(typed: str, label: str) -> Who:
+    """The id typed at hand-in comes before a file's name, unless it is only a placeholder."""
+    if typed and (labels.names_nobody(label) or not manifest.is_placeholder(typed)):
+        return Who(typed, "hand_in")
+    return Who(label, "file_name")
 
 
 def _split(files: list[Upload], container: str, stack: ExitStack, depth: int) -> Intake:
     """Decide whose each file is, in one folder or zip that is named `container`.
 
-    Files are grouped into entries: each file, folder or zip at the top level is one entry.
-    The first rule that fits an entry decides:
+    Each file, folder or zip at the top level is one entry. The first rule that fits decides:
 
     1. An LMS named it, so its name holds the student's id.
-    2. It cannot be work, such as notes.txt, so it is a stray.
+    2. It cannot be work, such as notes.txt, so it is a stray. A student's module is not.
     3. It only wraps a class, such as an LMS's zip in a folder. We split its contents in the same
        way, at most DEEPEST_WRAPPING levels down, and keep its zip open on `stack`.
     4. It is a hand-in, packed or unpacked, so its manifest gives the id.
     5. Its own name is the id. If that names nobody, as `work` does, the entry belongs to the
        owner of the container.
     """
-    found, named = Intake(), lms.identify(files)
-    entries: dict[str, list[Upload]] = defaultdict(list)
+    tops: dict[str, list[Upload]] = defaultdict(list)
     for file in files:
-        if file.parts[0] in named:
-            found.give(named[file.parts[0]], [file])
-        elif file.parts[0] == ".." or not _may_be_work(file):
-            found.strays.append(file.name)
-        else:
-            entries[file.parts[0]].append(file)
-    found.by_lms = bool(named) and not entries
+        tops[file.parts[0]].append(file)
+    found = Intake(strays=[file.name for file in tops.pop("..", [])])
+    folders = {top for top, own in tops.items() if len(own[0].parts) > 1}
+    work = {top for top, own in tops.items() if any(map(labels.is_work, own))}
+    named = lms.identify(tops, folders, lms.read_receipts(files))
+    found.entries += _from_lms(tops, named)
 
-    alone = len(entries) == 1 and not named
-    claims: dict[str, dict[str, list[Upload]]] = defaultdict(lambda: defaultdict(list))
-    for top, own in entries.items():
-        label = _label(top, own[0])
+    loose, nameless = [], []
+    for top, own in tops.items():
+        if top in named:
+            continue
+        if not (top in folders or top in work or labels.is_export(top)):
+            loose += own
+            continue
+        label = labels.of_folder(top) if top in folders else labels.of_file(top)
         with ExitStack() as opened:
             inside = _inside(own, opened)
-            claimed = _hand_in_id(inside, deepest=2 if len(own[0].parts) == 1 else 1)
-            if inside and not claimed and depth < DEEPEST_WRAPPING:
-                within = _split(inside, label, opened, depth + 1)
-                if _is_a_class(within, label, alone=alone):
+            typed = _typed_id(inside, deepest=1 if top in folders else 2)
+            if inside and not typed and depth < DEEPEST_WRAPPING:
+                within = _split(inside, label or container, opened, depth + 1)
+                if _is_a_class(within, label or container, alone=not named and work <= {top}):
                     stack.enter_context(opened.pop_all())
-                    found.by_lms = alone and within.by_lms
+                    found.entries += within.entries
                     found.strays += within.strays
-                    for student in within.students.values():
-                        found.give(student.who, student.files, *student.notes)
                     continue
-        # A folder's name is the grader's choice, unless it is only an unpacked hand-in.
-        if claimed and (len(own[0].parts) == 1 or top.startswith(manifest.ZIP_PREFIX)):
-            # Two people can both hand in as YOUR_ID, so "(1)" does not mean a second attempt.
-            apart = manifest.is_placeholder(claimed)
-            claims[claimed][top.removesuffix(".zip") if apart else label] += own
+        # A folder's name is the grader's choice, unless it is ours or an unpacked hand-in's.
+        if top in folders and label == top:
+            found.entries.append(Entry(Who(label, "folder"), top, own))
+        elif typed or label:
+            found.entries.append(Entry(_claimed(typed, label), top, own))
         else:
-            found.give(Who(label or _hand_in_id(files, deepest=1) or container, "folder"), own)
-    _assign_hand_ins(claims, found)
+            nameless.append(Entry(Who(container, "file_name"), top, own))
+
+    if nameless and (typed := _typed_id(loose, deepest=1)):  # A hand-in was unpacked right here.
+        ours = [file for file in loose if file.name == manifest.NAME or file.name.endswith(".py")]
+        own = [file for entry in nameless for file in entry.files] + ours
+        found.entries.append(Entry(Who(typed, "hand_in"), container, own))
+        nameless, loose = [], [file for file in loose if file not in ours]
+    _share_modules(loose, found, nameless)
     return found
 
 
-def _may_be_work(file: Upload) -> bool:
-    name = file.parts[0].lower()
-    return len(file.parts) > 1 or name.endswith(WORK_SUFFIXES) or ".ipynb" in name
+def _from_lms(tops: dict[str, list[Upload]], named: dict[str, lms.Named]) -> Iterator[Entry]:
+    """A receipt is no part of the work. With no file beside it, it still shows an attempt."""
+    attempts = {(each.who.id, each.when) for each in named.values() if not each.is_receipt}
+    for top, own in tops.items():
+        if (each := named.get(top)) and not each.is_receipt:
+            yield _named(top, own, each)
+        elif each and (each.who.id, each.when) not in attempts:
+            yield _named(top, [], each)
 
 
-def _label(top: str, first: Upload) -> str:
-    """The student's name in an entry's name. `work` and `02_build_the_gate (1)` hold none."""
-    if len(first.parts) > 1 and not top.startswith(manifest.ZIP_PREFIX):
-        return "" if top in OUR_FOLDERS else top
-    if len(first.parts) == 1:
-        top = top.partition(".ipynb")[0] if ".ipynb" in top else PurePosixPath(top).stem
-    label = OUR_NAMES.sub("", COPY_MARK.sub("", top).removeprefix(manifest.ZIP_PREFIX))
-    return label if label == top else COPY_MARK.sub("", label.strip(" _-."))
+def _named(top: str, own: list[Upload], named: lms.Named) -> Entry:
+    files = [replace(f, uploaded_as=named.uploaded_as) if f.name == top else f for f in own]
+    return Entry(named.who, top, files, named.when)
+
+
+def _share_modules(loose: list[Upload], found: Intake, nameless: list[Entry]) -> None:
+    """Give each loose .py file to the student that it names, or else to the nameless notebooks."""
+    owners = sorted({each.who for each in found.entries}, key=lambda who: (-len(who.id), who))
+    found.entries += nameless
+    for file in loose:
+        claims = ((who, labels.module_of(file.name, who.id)) for who in owners)
+        if not file.name.endswith(".py"):
+            found.strays.append(file.name)
+        elif claim := next((each for each in claims if each[1]), None):
+            own = [replace(file, uploaded_as=claim[1])]
+            found.entries.append(Entry(Who(claim[0].id, "file_name"), file.name, own))
+        elif nameless:
+            found.entries.append(Entry(nameless[0].who, file.name, [file]))
+        else:
+            found.strays.append(file.name)
 
 
 def _inside(own: list[Upload], stack: ExitStack) -> list[Upload]:
@@ -152,28 +225,31 @@ def _inside(own: list[Upload], stack: ExitStack) -> list[Upload]:
     return []
 
 
-def _hand_in_id(files: list[Upload], *, deepest: int) -> str:
-    """The id in the manifest, if there is just one, at most `deepest` levels down."""
+def _typed_id(files: list[Upload], *, deepest: int) -> str:
+    """The id in the one manifest, if it is at most `deepest` levels down, with all the work."""
     manifests = [file for file in files if file.parts[-1] == manifest.NAME]
     if len(manifests) == 1 and len(manifests[0].parts) <= deepest:
+        folder = manifests[0].parts[:-1]
+        outside = (file for file in files if file.parts[: len(folder)] != folder)
         with suppress(ValueError):
-            return manifest.read(manifests[0].read(MEGABYTE))
+            if not any(map(labels.is_work, outside)):
+                return manifest.read(manifests[0].read(MEGABYTE))
     return ""
 
 
 def _is_a_class(within: Intake, label: str, *, alone: bool) -> bool:
-    """Whether an entry holds a whole class. If it has siblings, only an LMS's download does."""
-    if alone:
-        return within.by_lms or (len(within.students) > 1 and label not in within.students)
-    return within.by_lms and len(within.students) > 1
+    """Whether an entry only wraps people's uploads, and is not itself one student's.
 
-
-def _assign_hand_ins(claims: dict[str, dict[str, list[Upload]]], found: Intake) -> None:
-    """Use the id in each manifest. Hand-ins with one id but different file names stay apart."""
-    for claimed, by_label in claims.items():
-        for label, files in by_label.items():
-            if len(by_label) == 1:
-                found.give(Who(claimed, "hand_in"), files)
-                continue
-            text = f"{len(by_label)} hand-ins with different names all carry the id {claimed}"
-            found.give(Who(label or claimed, "hand_in"), files, Note(text, "needs_review"))
+    Its name can say so, as `submissions` does. Otherwise, if it has siblings, only an LMS's
+    download does. If it has none, it does unless it is named after a student inside it, or
+    holds what one student might: folders such as `v1` and `v2`, or one set of renamed notebooks.
+    """
+    ids, from_lms = within.owners, within.from_lms
+    people = {id for id in ids - {label} if not labels.GENERIC.fullmatch(id)}
+    if labels.is_collection(label):
+        return bool(people) or within.has_nameless_copies
+    if not alone:
+        return len(from_lms) > 1 and from_lms == ids
+    if label.casefold() in {each.casefold() for each in ids}:
+        return len(from_lms | (within.stated - {label})) > 1
+    return bool(from_lms) or (len(people) > 1 and not within.is_one_renamed_set)

@@ -19,6 +19,8 @@ LITTER = re.compile(
     r"\..*[^.].*|__MACOSX|__pycache__|site-packages|node_modules|Thumbs\.db|desktop\.ini|Icon\r",
     re.IGNORECASE,
 )
+NOT_TEXT = re.compile(r"[\ud800-\udfff\\]")  # And a backslash that separates no folders.
+UTF8_FLAG = 0x800
 # What zipfile raises for a file that is damaged, encrypted or oddly compressed.
 ZIP_ERRORS = (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError, ValueError, OSError)
 
@@ -53,8 +55,11 @@ class Upload:
 
 
 def _clean(name: str) -> str:
-    """One spelling for a name: macOS splits off accents, and Linux allows invalid UTF-8."""
-    return unicodedata.normalize("NFC", name.encode("utf-8", "replace").decode("utf-8"))
+    """One spelling for a name, since macOS splits off accents.
+
+    A byte that is not UTF-8 is written as in a URL, so that two such names stay different.
+    """
+    return unicodedata.normalize("NFC", NOT_TEXT.sub(lambda c: f"%{ord(c[0]) % 256:02X}", name))
 
 
 def from_file(path: Path) -> Upload:
@@ -84,15 +89,12 @@ def from_folder(folder: Path, *, skip: Path | None = None, depth: int = 0) -> It
 def from_zip(file: IO[bytes]) -> list[Upload]:
     """A zip's files, less LITTER. They can be read for as long as `file` is open."""
     try:
-        try:  # Many tools write UTF-8 names and leave out the flag that says so.
-            archive = zipfile.ZipFile(file, metadata_encoding="utf-8")
-        except UnicodeDecodeError:
-            archive = zipfile.ZipFile(file)
+        archive = zipfile.ZipFile(file, metadata_encoding="latin-1")  # Each byte as it is.
     except ZIP_ERRORS as error:
         raise ValueError("it is damaged, or is not a zip") from error
     uploads = []
     for entry in archive.infolist():
-        path = _clean(entry.filename).replace("\\", "/")
+        path = _path(entry)
         parts = tuple(part for part in path.split("/") if part not in ("", "."))
         refused = ""
         if ".." in parts or (parts and re.match(r"/|[A-Za-z]:/", path)):
@@ -103,6 +105,16 @@ def from_zip(file: IO[bytes]) -> list[Upload]:
             refused = "it is compressed in an unusual way"  # The others unpack without a limit.
         uploads.append(Upload(parts, entry.file_size, partial(archive.open, entry), refused))
     return uploads
+
+
+def _path(entry: zipfile.ZipInfo) -> str:
+    """Every name is read as UTF-8, by itself. macOS writes UTF-8 without the flag that says so."""
+    flagged = entry.flag_bits & UTF8_FLAG
+    raw = entry.orig_filename.encode("utf-8" if flagged else "latin-1").partition(b"\0")[0]
+    # PowerShell separates folders with a backslash. In cp932, that byte can be half of a letter.
+    if flagged or raw.isascii():
+        raw = raw.replace(b"\\", b"/")
+    return _clean(raw.decode("utf-8", "surrogateescape"))
 
 
 def peek(archive: Upload, stack: ExitStack) -> list[Upload]:

@@ -1,0 +1,229 @@
+"""What is in doubt about whose a row is, and how the instructor can settle it."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping, Set
+from dataclasses import dataclass
+
+from harness.grading.intake import labels, lms, manifest
+from harness.grading.notes import Note, flag
+from harness.grading.parcels import LMS_SOURCES, Parcel, Who
+
+MOST_NAMED = 5
+UNDECODED = re.compile(r"%[89A-F][0-9A-F]")  # As `uploads.py` writes a byte that is not UTF-8.
+
+FOLDERS = (
+    "Make an empty folder. Inside it, make a folder for each person, named with their id, and copy"
+    " their uploads there under the same names. Grade the outer folder with the same `--out`."
+)
+AFRESH = (
+    "Delete this row's file in `records/`, and grade the uploads again with the same `--out`,"
+    " each person's in a folder of their own unless an LMS named them."
+)
+IF_ONE = "If it is all this one person's, clear the flag with `--reviewed`."
+TELL = "Tell your instructor which files you handed in, and when."
+
+
+@dataclass(frozen=True)
+class Group:
+    """The parcels of one row."""
+
+    id: str
+    who: Mapping[Parcel, Who]
+    claims: Set[Parcel]  # Those that are here only for a typed id or a file's name.
+    is_tagged: bool  # Its id has a tag, to keep it apart.
+    shares_its_id: bool
+
+    @property
+    def name(self) -> str:
+        """An LMS's name comes before one that an earlier result kept."""
+        return max((bool(w.name), w.source != "earlier", w.name) for w in self.who.values())[-1]
+
+    @property
+    def sources(self) -> set[str]:
+        return {who.source for who in self.who.values()}
+
+    @property
+    def is_decided(self) -> bool:
+        return bool(self.sources & {"folder", *LMS_SOURCES})
+
+    @property
+    def uploads(self) -> list[Parcel]:
+        return [parcel for parcel, who in self.who.items() if who.source != "earlier"]
+
+
+def notes(groups: list[Group]) -> dict[str, tuple[Note, ...]]:
+    misread = _misread(groups)
+    checks = (_kept_apart, _maybe_two, _typed_ids, _placeholders, _remarks)
+    return {
+        group.id: (*misread[group.id], *(note for check in checks for note in check(group)))
+        for group in groups
+    }
+
+
+def _kept_apart(group: Group) -> Iterator[Note]:
+    if not group.shares_its_id or (group.is_decided and not group.is_tagged):
+        return
+    if not group.is_tagged:
+        why = "several rows have this id, and nothing shows which of them these files belong to"
+    elif group.is_decided:
+        why = "the LMS gives this id under another name too, so the two were kept apart"
+    else:
+        why = "a hand-in with this id may be from another working folder, so they were kept apart"
+        if any(each.working_folder for parcel in group.uploads for each in parcel.hand_ins):
+            why = why.replace("may be", "came")
+    yield flag(
+        f"{why}; this row has {_described(group.uploads) or 'an earlier result'}",
+        student=f"Someone else may have used your id, or you used two computers. {TELL}",
+        instructor=f"To join the rows, or to give each person their own id: {FOLDERS}"
+        " To keep the rows as they are, clear the flag with `--reviewed`.",
+    )
+
+
+def _maybe_two(group: Group) -> Iterator[Note]:
+    """Different work under one id, with no working folder to show that one person made it."""
+    work = {parcel: _work(parcel) for parcel in group.uploads}
+    is_nameless = labels.names_nobody(group.id)
+    originals = {parcel: labels.original(parcel.entry) for parcel in work}
+
+    def are_rivals(one: Parcel, other: Parcel) -> bool:
+        if not work[other] or work[one] <= work[other]:
+            return False
+        is_numbered = labels.is_copy(one.entry) or labels.is_copy(other.entry)
+        is_namesake = originals[one] == originals[other] and (is_numbered or is_nameless)
+        return is_namesake or bool(one.hand_ins and other.hand_ins)
+
+    unsure = [p for p in group.claims if not any(each.working_folder for each in p.hand_ins)]
+    rivals = {each for p in unsure for q in work if are_rivals(p, q) for each in (p, q)}
+    if rivals:
+        yield flag(
+            f"possibly two people: nothing shows that one person made {_described(rivals)}",
+            student=f"Someone else may have used your id, so no code is shown here. {TELL}",
+            instructor=f"{IF_ONE} If not, split the row. {FOLDERS}",
+            withholds=True,
+        )
+
+
+def _work(parcel: Parcel) -> set[str]:
+    own = (file for file in parcel.files if file.name.rpartition("/")[2] != manifest.NAME)
+    return {file.digest for file in own} - {""}
+
+
+def _typed_ids(group: Group) -> Iterator[Note]:
+    """Several people's hand-ins may be in one folder or zip. An LMS knows who uploaded its own."""
+    hand_ins = [each for parcel in group.uploads for each in parcel.hand_ins]
+    ids = {each.student for each in hand_ins if not manifest.is_placeholder(each.student)}
+    folders = {each.working_folder for each in hand_ins}
+    if len(ids) > 1:
+        is_one = bool(group.sources & LMS_SOURCES) or (len(folders) == 1 and all(folders))
+        text, withholds = f"the hand-ins carry different ids: {_listed(ids)}", not is_one
+    elif len(folders - {""}) > 1 and not group.is_decided:
+        text, withholds = "possibly two people: one zip holds two working folders' hand-ins", True
+    else:
+        return
+    yield flag(text, student=TELL, instructor=f"{IF_ONE} If not: {AFRESH}", withholds=withholds)
+
+
+def _placeholders(group: Group) -> Iterator[Note]:
+    typed = {each.student for parcel in group.uploads for each in parcel.hand_ins}
+    advice = "Next time, give `hand-in` your own student id."
+    for id in sorted(filter(manifest.is_placeholder, typed)):
+        text = f"the hand-in's id, {id}, is a placeholder"
+        if any(each.student == id for parcel in group.claims for each in parcel.hand_ins):
+            remedy = f"Find out whose it is, and give the row their id. {FOLDERS}"
+            yield flag(text, student=f"{TELL} {advice}", instructor=remedy)
+        else:
+            yield Note(text, "graded", advice, "You need do nothing: the row has another id.")
+
+
+def _remarks(group: Group) -> Iterator[Note]:
+    if any(who.late for who in group.who.values()):
+        yield Note(
+            "the LMS marked it late",
+            "graded",
+            "This score has no late penalty. Your course may apply one.",
+            "The score has no late penalty. Apply any in the LMS.",
+        )
+    brought = [
+        parcel
+        for parcel, who in group.who.items()
+        if group.is_decided and who.source in ("hand_in", "file_name") and who.id != group.id
+    ]
+    if brought:
+        yield Note(
+            f"also counted here, since it matches this student's upload: {_described(brought)}",
+            "graded",
+            f"If it is not yours: {TELL}",
+            f"If it is someone else's: {AFRESH}",
+        )
+    if UNDECODED.search(group.id):
+        yield Note(
+            "its name is not in UTF-8, so the id has codes in place of some letters",
+            "graded",
+            "You need do nothing.",
+            f"To mend the id, unpack the zip on the computer that made it. {AFRESH}",
+        )
+
+
+def _misread(groups: list[Group]) -> dict[str, list[Note]]:
+    """An earlier result has the id that an earlier kit read, which may have joined two people."""
+    earlier = {p: group for group in groups for p in group.who if p.who.source == "earlier"}
+    paths = {parcel: [file.name for file in parcel.files] for parcel in earlier}
+    tops = {parcel: {path.partition("/")[0] for path in paths[parcel]} for parcel in earlier}
+    folders = {top for p in earlier for top in tops[p] if labels.is_folder(top, paths[p])}
+    named = lms.identify(sorted(set().union(*tops.values())), folders, {})
+    holders = _holders(groups if earlier else [])
+
+    def reads_as(top: str, parcel: Parcel) -> str:
+        id = parcel.who.id
+        if top in named:  # Only a receipt, which was not kept, shows where a username starts.
+            is_theirs = named[top].who.source == "blackboard" and f"_{id}_attempt_" in top
+            return id if is_theirs else named[top].who.id
+        if any(each.student == id for each in parcel.hand_ins):
+            return id
+        return (labels.of_folder(top) if top in folders else labels.of_file(top)) or id
+
+    found = defaultdict(list)
+    for parcel, group in earlier.items():
+        ids = {reads_as(top, parcel) for top in tops[parcel]}
+        typed = min((each.student for each in parcel.hand_ins), default="")
+        for path in paths[parcel]:
+            if (top := path.partition("/")[0]) not in folders and labels.of_file(top):
+                ids |= holders[path, typed]
+        if others := ids - {group.id}:
+            text = f"an earlier result's files now read as belonging to {_listed(others)}"
+        elif len(set(map(labels.original, tops[parcel]))) < len(tops[parcel]) and any(
+            labels.is_copy(top) and top not in named for top in tops[parcel]
+        ):
+            text = f"possibly two people: an earlier result came from {_listed(tops[parcel])}"
+        else:
+            continue
+        remedy = f"{IF_ONE} If not: {AFRESH}"
+        found[group.id].append(flag(text, student=TELL, instructor=remedy, withholds=True))
+    return found
+
+
+def _holders(groups: list[Group]) -> dict[tuple[str, str], set[str]]:
+    """The rows that have a file, by its path and the id typed in its hand-in."""
+    holders = defaultdict(set)
+    for group in groups:
+        for parcel in group.uploads:
+            typed = {each.student for each in parcel.hand_ins} or {""}
+            for path in (end for file in parcel.files for end in labels.endings(file.name)):
+                for id in typed:
+                    holders[path, id].add(group.id)
+    return holders
+
+
+def _described(parcels: Iterable[Parcel]) -> str:
+    """Two hand-ins can have one name, so each is given with its time."""
+    made = ((p.entry, max((each.made for each in p.hand_ins), default="")) for p in parcels)
+    return _listed(
+        f"{name} (made {time.replace('T', ' ')} UTC)" if time else name for name, time in made
+    )
+
+
+def _listed(names: Iterable[str]) -> str:
+    names = sorted(set(names))
+    more = f" and {len(names) - MOST_NAMED} more" if len(names) > MOST_NAMED else ""
+    return ", ".join(names[:MOST_NAMED]) + more

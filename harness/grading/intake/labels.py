@@ -1,0 +1,131 @@
+"""What a name that no LMS wrote says: whether it is a student's work, and whose."""
+
+import re
+from collections.abc import Iterable
+from contextlib import suppress
+
+from harness.grading.intake import manifest
+from harness.grading.intake.uploads import Upload
+from harness.grading.limits import NOTEBOOK_BYTES
+from harness.grading.notebook.reference import guess
+from harness.lessons.outline import NOTEBOOKS
+
+COPY_MARK = re.compile(r"( ?\(\d+\)|[ -]+copy ?\d*)+$", re.IGNORECASE)
+OUR_NAMES = re.compile("|".join(rf"{notebook.stem}(-\d+$)?" for notebook in NOTEBOOKS), re.I)
+OUR_FOLDERS = {"work", "extras", "notebooks", "solutions"}
+
+ARCHIVE = r"\.(zipx?|rar|7z|tgz|(tar\.)?(gz|bz2|xz)|tar)"
+EXPORT = r"\.(pdf|html?|docx?|odt|rtf|pages)"  # It cannot be graded, but somebody handed it in.
+SUFFIX = re.compile(rf"(\.ipynb.*|{ARCHIVE}|{EXPORT}|\.(json|txt|py|md))$", re.IGNORECASE)
+DISGUISE = re.compile(r"[^.]*|.*\.(json|txt)", re.IGNORECASE)
+NOTEBOOK_START = re.compile(rb'[^{]{0,64}\{.*"(cells|nbformat)"\s*:', re.DOTALL)
+# What a grader keeps beside the uploads.
+GRADERS_OWN = re.compile(
+    r"(index|notes?|read ?me|roster|rubric|syllabus|instructions|handout|grades|marks|report"
+    r"|slides|solutions)[\W\d_]*",
+    re.IGNORECASE,
+)
+# What any student might call their work.
+GENERIC = re.compile(
+    r"(my[\W_]?)?((home|course)?work(shop)?|half[\W_]?sentence|main|master|notebooks?|untitled"
+    r"|assignment|submission|upload|hand-?in|archive|files|final|old|backup|new folder"
+    r"|version|v(?=\d)|try|attempt|draft|resubmission)[\W\d_]*",
+    re.IGNORECASE,
+)
+# What a folder of several people's is called.
+COLLECTION = re.compile(
+    r"(.*[\W_])?(submissions|downloads?|uploads|hand-?ins|file responses)([\W_].*)?"
+    r"|(class|late|batch|section)([\W\d_]+\w?)?",
+    re.IGNORECASE,
+)
+
+
+def of_file(name: str) -> str:
+    """The student's name in a file's name. `02_build_the_gate (1).ipynb` holds none."""
+    return _owner(SUFFIX.sub("", name))
+
+
+def of_folder(name: str) -> str:
+    if name.startswith(manifest.ZIP_PREFIX):
+        return _owner(name)
+    return "" if name in OUR_FOLDERS else name
+
+
+def _owner(stem: str) -> str:
+    label = OUR_NAMES.sub("", COPY_MARK.sub("", stem).removeprefix(manifest.ZIP_PREFIX))
+    return label if label == stem else COPY_MARK.sub("", label.strip(" _-."))
+
+
+def original(name: str) -> str:
+    """A file's name, less its suffix and the `(1)` that a browser adds to a second download."""
+    return COPY_MARK.sub("", SUFFIX.sub("", name))
+
+
+def is_copy(name: str) -> bool:
+    return bool(COPY_MARK.search(SUFFIX.sub("", name)))
+
+
+def is_collection(label: str) -> bool:
+    return bool(COLLECTION.fullmatch(label))
+
+
+def names_nobody(label: str) -> bool:
+    """Whether two people could well have given their work this same name."""
+    is_ours = label in OUR_FOLDERS or not _owner(label)
+    is_common = GENERIC.fullmatch(label) or is_collection(label) or manifest.is_placeholder(label)
+    return is_ours or bool(is_common)
+
+
+def is_personal(name: str) -> bool:
+    """Whether a file's name is that of one hand-in or one notebook, and so not a class's."""
+    return bool(name.startswith(manifest.ZIP_PREFIX) or OUR_NAMES.search(name))
+
+
+def is_work(file: Upload) -> bool:
+    return bool(re.search(f"{ARCHIVE}$", file.parts[-1], re.IGNORECASE)) or is_notebook(file)
+
+
+def is_notebook(file: Upload) -> bool:
+    """Browsers also save a notebook as .json or .txt, or with no suffix."""
+    name = file.parts[-1]
+    if ".ipynb" in name.lower():
+        return True
+    if name != manifest.NAME and DISGUISE.fullmatch(name):
+        with suppress(ValueError):
+            return bool(OUR_NAMES.search(name) or NOTEBOOK_START.match(file.read(NOTEBOOK_BYTES)))
+    return False
+
+
+def renamed_notebook(file: Upload) -> str:
+    """Which of our notebooks a file such as `gate.ipynb` is. Nothing if it still has our name."""
+    with suppress(ValueError):
+        if is_notebook(file) and not OUR_NAMES.search(file.name):
+            return getattr(guess("", file.read(NOTEBOOK_BYTES)), "stem", "")
+    return ""
+
+
+def is_export(name: str) -> bool:
+    """Work in a form that cannot be graded, such as `bao.pdf` or `bao_01_cut_the_stream.py`."""
+    if OUR_NAMES.search(name):
+        return bool(SUFFIX.search(name))
+    is_document = re.search(f"{EXPORT}$", name, re.IGNORECASE)
+    return bool(is_document) and not GRADERS_OWN.fullmatch(original(name))
+
+
+def module_of(name: str, owner: str) -> str:
+    """`my_tools.py`, from `bao_my_tools.py` or `my_tools - bao.py`. Nothing if it is not bao's."""
+    whose = re.escape(owner)
+    pattern = rf"{whose}[ _-]+(?P<after>.+)|(?P<before>.+?)[ _-]+{whose}"
+    match = re.fullmatch(pattern, original(name))
+    return f"{match['after'] or match['before']}.py" if match else ""
+
+
+def is_folder(top: str, paths: Iterable[str]) -> bool:
+    """Whether `top` was a folder, from the paths of the files that were kept."""
+    return not top.lower().endswith(".zip") and any(path.startswith(f"{top}/") for path in paths)
+
+
+def endings(path: str) -> list[str]:
+    """`a/b/c`, `b/c` and `c`: what the path was before it was put into a folder."""
+    parts = path.split("/")
+    return ["/".join(parts[start:]) for start in range(len(parts))]

@@ -1,22 +1,30 @@
-"""`grade` beside stock nbgrader on one class, and `grade` on a class ten times the size.
+"""`grade` beside stock nbgrader on two classes, and `grade` on a class ten times the size.
 
-    python benchmarks/grade.py [STUDENTS]
+    python benchmarks/grade.py [STUDENTS] [--parts PART ...]
 
-Each student hands in all five notebooks. An answer is drawn from the catalogue: right 7 times in
-10, wrong twice and blank once. No two notebooks hold the same code, and none loops for ever,
-which would cost stock nbgrader 30 seconds a cell. Both graders must give the same marks.
+right   Every answer is right. `grade`, then stock nbgrader.
+mixed   An answer is right 7 times in 10, wrong twice and blank once. The same two graders.
+large   Ten times as many mixed students, with memory. Then the same again, with nothing new.
+
+Each student hands in all five notebooks, with answers from the tests' catalogue. No two notebooks
+hold the same code, and none loops for ever, which would cost stock nbgrader 30 seconds a cell.
+Both graders must give the same marks, and a re-run must change none.
 """
 
+import argparse
 import csv
 import json
 import os
 import shutil
 import sys
+import sysconfig
 import tempfile
 import time
 import tomllib
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from random import Random
 
@@ -28,6 +36,8 @@ from harness.lessons.outline import GRADED, material
 
 CATALOGUE = Path(__file__).resolve().parent.parent / "tests" / "lessons" / "catalogue"
 ASSIGNMENT = "workshop"
+ALL_RIGHT, MIXED = (1, 0, 0), (7, 2, 1)  # The odds of a right, a wrong and a blank answer.
+Odds = tuple[int, int, int]
 Marks = dict[tuple[str, str], float]  # by student and notebook
 
 
@@ -40,21 +50,24 @@ class Cost:
 
 def answers(task: str, kind: str) -> list[str]:
     table = tomllib.loads((CATALOGUE / f"{task}.toml").read_text(encoding="utf-8"))[kind]
-    return [each["cell"] for each in table.values() if each.get("diagnosis") != "any.endless"]
+    cells = (each["cell"] for each in table.values() if each.get("diagnosis") != "any.endless")
+    # Some answers use a name that only the first version's notebooks imported.
+    return ["from harness import SyntaxGate\n" * ("SyntaxGate" in cell) + cell for cell in cells]
 
 
-def write_class(folder: Path, size: int) -> None:
+def write_class(folder: Path, size: int, odds: Odds) -> None:
     tasks = [task.id for notebook in GRADED for task in notebook.tasks]
     pools = {task: (answers(task, "right"), answers(task, "wrong"), [""]) for task in tasks}
     rng = Random(0)
     for number in range(size):
-        target = folder / f"s{number:03}" / ASSIGNMENT
+        target = folder / "submitted" / f"s{number:03}" / ASSIGNMENT
         target.mkdir(parents=True)
         for notebook in GRADED:
             content = json.loads((material("notebooks") / notebook.path).read_bytes())
             for cell in (cell for cell in content["cells"] if cell["id"] in pools):
-                answer = rng.choice(rng.choices(pools[cell["id"]], (7, 2, 1))[0])
-                cell["source"] = f"# {number}\n{answer or ''.join(cell['source'])}"
+                answer = rng.choice(rng.choices(pools[cell["id"]], odds)[0])
+                # A statement, since a grader could fairly pass over a comment.
+                cell["source"] = f"{answer or ''.join(cell['source'])}\nSTUDENT = {number}"
             (target / notebook.path).write_text(json.dumps(content), encoding="utf-8")
 
 
@@ -70,7 +83,8 @@ def run(folder: Path, *arguments: str, watch_memory: bool = False) -> Cost:
                 family = [process, *process.children(recursive=True)]
                 sizes = (each.memory_full_info() for each in family)
                 cost.all_bytes = max(cost.all_bytes, sum(getattr(s, "pss", s.uss) for s in sizes))
-            time.sleep(0.5)
+            with suppress(psutil.TimeoutExpired):
+                process.wait(0.5)
         failed = process.wait()
         cost.seconds = time.perf_counter() - started
         log.seek(0)
@@ -79,7 +93,7 @@ def run(folder: Path, *arguments: str, watch_memory: bool = False) -> Cost:
     return cost
 
 
-def ours(folder: Path, *, watch_memory: bool) -> tuple[Cost, Marks]:
+def ours(folder: Path, *, watch_memory: bool = False) -> tuple[Cost, Marks]:
     cost = run(folder, "harness", "grade", "submitted", "--out", "out", watch_memory=watch_memory)
     with (folder / "out" / "grades.csv").open(encoding="utf-8-sig", newline="") as file:
         rows = list(csv.DictReader(file))
@@ -102,32 +116,67 @@ def stock(folder: Path) -> tuple[float, float, Marks]:
     return grading, feedback, marks
 
 
-def main(size: int = 20) -> None:
-    # Stock nbgrader runs the `alembic` command, which is beside this Python.
-    os.environ["PATH"] = os.pathsep.join([str(Path(sys.executable).parent), os.environ["PATH"]])
-    with tempfile.TemporaryDirectory() as scratch:
-        small, large = Path(scratch, "small"), Path(scratch, "large")
-        write_class(small / "submitted", size)
-        write_class(large / "submitted", 10 * size)
-        cost, marks = ours(small, watch_memory=False)
-        print(f"{size} students, {len(marks)} notebooks, {cores()} cores, sandbox on")
-        print(f"grade             {cost.seconds:7.1f} s", flush=True)
-        grading, feedback, theirs = stock(small)
-        parts = f"autograde {grading:.1f}, generate_feedback {feedback:.1f}"
-        print(f"stock nbgrader    {grading + feedback:7.1f} s   {parts}")
-        print(f"stock / grade     {(grading + feedback) / cost.seconds:7.1f}     the target is 4")
-        if marks != theirs:
-            sys.exit(f"The marks differ: {sorted(marks.items() ^ theirs.items())}")
-        print(
-            f"The marks are identical, with a mean of {sum(marks.values()) / size:.1f}.", flush=True
-        )
-        more, _ = ours(large, watch_memory=True)
-    print(
-        f"{10 * size} students      {more.seconds:7.1f} s   {more.seconds / cost.seconds:.1f} times"
+def show(what: str, figure: str, remark: str = "") -> None:
+    print(f"  {what:<18}{figure:>9}   {remark}".rstrip(), flush=True)
+
+
+def require_same(marks: Marks, others: Marks) -> None:
+    if marks != others:
+        sys.exit(f"The marks differ: {sorted(marks.items() ^ others.items())}")
+
+
+def beside_stock(odds: Odds, folder: Path, size: int) -> None:
+    write_class(folder, size, odds)
+    cost, marks = ours(folder)
+    mean = sum(marks.values()) / size
+    show("grade", f"{cost.seconds:.1f} s", f"{size} students, with a mean mark of {mean:.1f}")
+    if odds == ALL_RIGHT:
+        full = {each.stem: float(sum(task.points for task in each.tasks)) for each in GRADED}
+        require_same(marks, {(student, stem): full[stem] for student, stem in marks})
+    grading, feedback, theirs = stock(folder)
+    steps = f"autograde {grading:.1f}, generate_feedback {feedback:.1f}"
+    show("stock nbgrader", f"{grading + feedback:.1f} s", steps)
+    require_same(marks, theirs)
+    ratio = (grading + feedback) / cost.seconds
+    show("stock / grade", f"{ratio:.1f} x", "the marks are identical; the target is 10")
+
+
+def large(folder: Path, size: int) -> None:
+    write_class(folder, 10 * size, MIXED)
+    cost, marks = ours(folder, watch_memory=True)
+    show("grade", f"{cost.seconds:.1f} s", f"{10 * size} students")
+    with_kernels = f"in the grader, and {cost.all_bytes / 1e6:.0f} MB with its kernels"
+    show("peak memory", f"{cost.grader_bytes / 1e6:.0f} MB", with_kernels)
+    again, later = ours(folder)
+    require_same(marks, later)
+    show("nothing new", f"{again.seconds:.1f} s", "the marks are identical; the target is 10 s")
+    show("first / re-run", f"{cost.seconds / again.seconds:.1f} x")
+
+
+PARTS: dict[str, Callable[[Path, int], None]] = {
+    "right": partial(beside_stock, ALL_RIGHT),
+    "mixed": partial(beside_stock, MIXED),
+    "large": large,
+}
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
     )
-    print(f"peak memory       {more.grader_bytes / 1e6:7.0f} MB in the grader", end=", ")
-    print(f"{more.all_bytes / 1e6:.0f} MB with its kernels")
+    parser.add_argument("students", nargs="?", type=int, default=20)
+    parser.add_argument("--parts", nargs="+", choices=PARTS, default=list(PARTS))
+    options = parser.parse_args()
+    if options.students < 1:
+        parser.error("a class needs at least one student")
+    # Stock nbgrader runs the `alembic` command, and the environment may not be activated.
+    os.environ["PATH"] = os.pathsep.join([sysconfig.get_path("scripts"), *os.get_exec_path()])
+    print(f"{cores()} cores, sandbox on")
+    for part in options.parts:
+        print(part, flush=True)
+        with tempfile.TemporaryDirectory() as scratch:
+            PARTS[part](Path(scratch), options.students)
 
 
 if __name__ == "__main__":
-    main(*map(int, sys.argv[1:]))
+    main()

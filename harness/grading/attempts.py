@@ -6,6 +6,7 @@ and shows which marks a corrected check has lowered.
 
 import itertools
 import re
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 from harness.grading import limits, store
@@ -44,8 +45,9 @@ def best_result(
 
     best = max(results, key=merit)
     others = [each for each in results if each is not best]
-    remarks = sorted(work.unusable.get(notebook, ()))[:MOST_NAMED]
-    remarks += [note for each in others if not each.tasks for note in each.notes]
+    remarks = sorted({*work.unusable.get(notebook, ()), *_doubts(best, others)})[:MOST_NAMED]
+    if best.tasks and all(task.passed for task in best.tasks):  # No other copy could earn more.
+        remarks = [Note(note.text) for note in remarks]
     if len(different) > limits.COPIES:
         remarks.append(_too_many())
     if any(not different[each.attempt].is_backup for each in others):
@@ -113,6 +115,14 @@ def _once_passed(task: TaskResult, copy: Copy, earlier: NotebookResult | None) -
             return each.once_passed or "in an earlier run"
     saved = task.state == "failed" and task.task in copy.saved_passes
     return "when the notebook was saved" if saved else ""
+
+
+def _doubts(best: NotebookResult, others: list[NotebookResult]) -> Iterator[Note]:
+    """What may have kept a later attempt from counting, or any attempt from being run."""
+    for each in others:
+        for note in each.notes if each.when >= best.when or not each.tasks else ():
+            if note.status == "needs_review" and note not in best.notes:
+                yield replace(note, text=f"in another copy, {each.file}: {note.text}")
 
 
 def _several(results: list[NotebookResult]) -> Note:

@@ -5,7 +5,7 @@ MEGABYTE = 2**20
 # What a student may hand in.
 NOTEBOOK_BYTES = 20 * MEGABYTE
 NOTEBOOK_CELLS = 1000
-NOTEBOOK_CHARACTERS = 500_000  # Of cells' text. Saved outputs do not count.
+NOTEBOOK_CHARACTERS = 500_000  # Of code. Text cells and saved outputs do not count.
 ZIP_BYTES = 100 * MEGABYTE  # Unpacked, with the zips inside it.
 ZIP_FILES = 5000
 ZIP_DEPTH = 3
@@ -19,6 +19,7 @@ CELL_SECONDS = 5.0
 CELL_CLOCK_FACTOR = 4
 NOTEBOOK_CLOCK_FACTOR = 36
 MEMORY_BYTES = 1024 * MEGABYTE
+MEMORY_MARGIN = 256 * MEGABYTE  # Linux refuses more than this above the limit, at once.
 FILE_BYTES = 64 * MEGABYTE
 OUTPUT_CHARACTERS = 10_000  # Kept from each cell.
 MESSAGE_BYTES = MEGABYTE

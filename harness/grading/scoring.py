@@ -1,12 +1,15 @@
 """One rebuilt notebook's result. `check`, `hand-in` and `grade` all get their marks here."""
 
 import hashlib
+import re
 import sys
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cache
+from pathlib import Path
 
-from harness.grading import limits
+from harness.grading import causes, limits
+from harness.grading.causes import Done
 from harness.grading.kernels import steps
 from harness.grading.kernels.execute import Ran, bounded
 from harness.grading.kernels.launch import Launcher
@@ -14,13 +17,15 @@ from harness.grading.notebook.names import same_code
 from harness.grading.notebook.plan import Step, plan
 from harness.grading.notebook.rebuild import Rebuilt
 from harness.grading.notebook.reference import Reference
-from harness.grading.notes import Note
+from harness.grading.notes import Note, flag
 from harness.grading.results import NotebookResult, Shown, TaskResult
+from harness.grading.versions import file_of, versions
 from harness.lessons.answers import REPAIR
 from harness.lessons.misconceptions import MISCONCEPTIONS
 from harness.lessons.outline import PACKAGE, TASKS, Task
 
 FAILURES = ("failed", "not_attempted", "not_defined")
+PICTURE = re.compile(r"(data:[\w/+.-]+;base64,)[\w+/=]{100,}")
 
 
 @dataclass(frozen=True)
@@ -53,7 +58,16 @@ class Scorer:
         fingerprint = hashlib.sha256(repr(deciding).encode("utf-8")).hexdigest()
         if earlier and earlier.fingerprint == fingerprint:
             return replace(earlier, remarks=[])
-        own, *_ = results = [self._run(*each, fingerprint) for each in plans]
+        try:
+            own, *_ = results = [self._run(*each, files or {}, fingerprint) for each in plans]
+        except OSError as error:  # With no fingerprint, the next run tries again.
+            notebook = ways[0][1].notebook
+            note = flag(
+                f"it could not be run, through no fault of its own: {error}",
+                student="You need do nothing. Your instructor will grade it again.",
+                instructor="Run the same `grade` command again. If this stays, run `doctor`.",
+            )
+            return NotebookResult(notebook.stem, notes=[note], course=notebook.course)
 
         def merit(result: NotebookResult) -> tuple[int, bool, bool]:
             lowered = any(t.task in saved_passes and t.state == "failed" for t in result.tasks)
@@ -69,43 +83,48 @@ class Scorer:
             )
             notes = [Note(text, "graded"), *best.notes]
             best = replace(best, notes=notes, updated_to=own.course, uncounted=others)
-        return best if all(each.fingerprint for each in results) else replace(best, fingerprint="")
+        return best
 
     def _run(
-        self, rebuilt: Rebuilt, kit: Reference, planned: list[Step], fingerprint: str
+        self,
+        rebuilt: Rebuilt,
+        kit: Reference,
+        planned: list[Step],
+        files: Mapping[str, bytes],
+        fingerprint: str,
     ) -> NotebookResult:
-        runs = steps.run(planned, self.kernels, self.seconds)
+        runs = steps.run(planned, files, self.kernels, self.seconds)
         done = [(planned[number], ran) for number, ran in runs.items()]
         notes = list(rebuilt.notes)
         tasks = [_decide(task, rebuilt, kit, done, notes) for task in kit.notebook.tasks]
-        stopped = [(step, ran) for step, ran in done if ran.stopped]
-        notes += [
-            Note(f"an extra cell {ran.stopped}, and was left out")
-            for step, ran in stopped
-            if step.own
-        ]
+        failed = (task for task in tasks if task.state in FAILURES)
+        notes += filter(None, (causes.doubt(task, rebuilt, done) for task in failed))
+        notes += causes.left_out(rebuilt, done)
         return NotebookResult(
             kit.notebook.stem,
             tasks,
             list(dict.fromkeys(notes)),
             _shown(rebuilt, done, tasks),
-            fingerprint="" if stopped else fingerprint,  # A slow machine may be to blame.
+            fingerprint=fingerprint,
             course=kit.notebook.course,
         )
 
 
 @cache
 def _kit_digest() -> str:
-    """A hash of the kit, so that results are not reused after a check has changed."""
-    digest = hashlib.sha256(sys.version.encode("utf-8"))
-    for path in sorted(PACKAGE.rglob("*")):
-        if path.suffix in (".py", ".toml", ".jsonl"):
-            digest.update(path.read_bytes())
+    """A hash of the kit's code, its notebooks with their hidden tests, and the libraries' names."""
+    libraries = sorted(path.name for each in sys.path for path in Path(each).glob("*.dist-info"))
+    digest = hashlib.sha256(ascii((sys.version, libraries)).encode("ascii"))
+    code = (path for path in PACKAGE.rglob("*") if path.suffix in (".py", ".toml", ".jsonl"))
+    every = [notebook for each in versions().values() for notebook in each.values()]
+    notebooks = (file_of(each, kind) for each in every for kind in ("notebooks", "solutions"))
+    for path in (*sorted(code), *notebooks):
+        digest.update(path.read_bytes())
     return digest.hexdigest()
 
 
 def _decide(
-    task: Task, rebuilt: Rebuilt, kit: Reference, done: list[tuple[Step, Ran]], notes: list[Note]
+    task: Task, rebuilt: Rebuilt, kit: Reference, done: Done, notes: list[Note]
 ) -> TaskResult:
     """One task's result, from all that was run. Anything unusual is added to `notes`.
 
@@ -141,7 +160,7 @@ def _decide(
     if record.get("task") != task.id or record.get("state") not in FAILURES:
         stop = next((each.stopped for each in (*cells, ran) if each and each.stopped), "")
         why = stop or (f"broke its check ({ran.error[:200]})" if ran else "was not reached in time")
-        notes.append(Note(f"the code for {task.id} {why}", "needs_review"))
+        notes.append(causes.stopped(task.id, why))
         return TaskResult(task.id, "stopped", f"✗ {task.id}: your code {why}.", source)
 
     # The check tells an untouched repair cell by the solutions, which the sandbox hides from it.
@@ -153,15 +172,13 @@ def _decide(
     text = bounded(str(record.get("text")))
     if error:
         text += f"\n  The cell with your answer raised {error}"
-    if error.startswith("StdinNotImplementedError"):
-        notes.append(Note(f"the answer to {task.id} stops to ask for input()", "needs_review"))
     code = bounded(str(record.get("misconception")))
     return TaskResult(
         task.id, record["state"], text, source, code if code in MISCONCEPTIONS else None
     )
 
 
-def _shown(rebuilt: Rebuilt, done: list[tuple[Step, Ran]], tasks: list[TaskResult]) -> list[Shown]:
+def _shown(rebuilt: Rebuilt, done: Done, tasks: list[TaskResult]) -> list[Shown]:
     outputs = {step.cell: ran for step, ran in reversed(done) if not step.checks}
     diagnoses = {TASKS[task.task].check_id: task.text for task in tasks}
     shown, room = [], limits.NOTEBOOK_CHARACTERS
@@ -172,6 +189,9 @@ def _shown(rebuilt: Rebuilt, done: list[tuple[Step, Ran]], tasks: list[TaskResul
         room -= len(output)
         kind = "text" if cell.role == "text" else "code"
         source = cell.source if cell.theirs else ""
+        if kind == "text":  # Only code counts towards a notebook's limit, so this can be huge.
+            source = PICTURE.sub(r"\1...", source)[:room]
+            room -= len(source)
         shown.append(
             Shown(cell.reference_id, kind, source, diagnoses.get(cell.reference_id, output))
         )

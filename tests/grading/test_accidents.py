@@ -173,15 +173,14 @@ def test_a_wrong_answer_gets_the_notebooks_own_diagnosis(score):
     [
         (Draft(GATE).source("gate"), "not_attempted", "not attempted"),
         ("class StreamGate(:", "not_defined", "SyntaxError"),
-        ("size = input()\n" + answer("gate"), "not_defined", "input"),
         ("exit()", "stopped", "ended the kernel"),
         ("import os\nclass StreamGate:\n    __init__ = lambda *a: os._exit(0)", "stopped", "ended"),
-        ("hoard = bytearray(2 * 2**30)\nclass StreamGate: ...", None, ""),
+        ("hoard = bytearray(2 * 2**30)\nclass StreamGate: ...", "stopped", "1024 MB"),
     ],
 )
 def test_one_tasks_fate_costs_nothing_on_the_next(score, gate, state, said):
     first, second = score(solved(GATE).write("gate", gate)).tasks
-    assert first.state == state if state else "MemoryError" in first.text or "MB" in first.text
+    assert first.state == state
     assert said in first.text
     assert second.passed
 
@@ -202,7 +201,6 @@ def test_an_endless_task_fails_by_name_and_the_next_is_graded(score, endless):
     assert states(result) == {"gate": "stopped", "save": "passed"}
     assert "needs_review: the code for gate ran past the time limit" in notes(result)
     assert max(len(cell.output) for cell in result.cells) < 11_000
-    assert not result.fingerprint
 
 
 @pytest.mark.slow

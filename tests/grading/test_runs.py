@@ -143,8 +143,21 @@ def test_which_attempts_are_past_the_limit_does_not_depend_on_order():
 @pytest.mark.slow
 def test_too_many_attempts_are_flagged(grade, monkeypatch):
     monkeypatch.setattr(limits, "COPIES", 2)
-    copies = {str(n): files(each) for n, each in enumerate((RIGHT, WRONG, ALSO_WRONG))}
+    copies = {f"v{n}": files(each) for n, each in enumerate((RIGHT, WRONG, ALSO_WRONG))}
     assert "more than 2 different copies" in grade({"ada": copies})["ada"]["notes"]
+
+
+@pytest.mark.slow
+def test_a_copy_that_could_not_count_is_flagged_until_no_mark_can_depend_on_it(score):
+    spoiled = {
+        f"a/{CUT}.ipynb": RIGHT.data[:500],
+        f"b/{CUT}.ipynb": Draft(CUT).write("replay", "import os; os._exit(0)").data,
+    }
+    for draft, status in ((WRONG, "needs_review"), (RIGHT, "repaired")):
+        *doubts, several = score(draft, spoiled | files(draft)).remarks
+        assert [note.status for note in doubts] == [status] * 2
+        assert ("truncated" in doubts[0].text, "ended the kernel" in doubts[1].text) == (True, True)
+        assert "2 different copies" in several.text
 
 
 @pytest.mark.slow

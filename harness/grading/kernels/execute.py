@@ -1,8 +1,9 @@
 """Run cells in a kernel, and keep watch on their time, memory and output."""
 
 import json
+import os
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from threading import Event
@@ -13,12 +14,17 @@ import zmq
 from jupyter_client.session import DELIM, Session
 
 from harness.grading import limits
+from harness.grading.kernels import obstacles
 from harness.grading.kernels.launch import Launcher, Started
+from harness.grading.kernels.obstacles import Obstacle
 from harness.lessons.checking.report import MIME
 
 START_SECONDS = 120
 WATCH_SECONDS = 0.1
+LONGEST_TICK = 1.0  # A longer gap between two looks means that the grader itself was paused.
 MOST_RECORDS = 20
+OUT_OF_MEMORY = f"used more than {limits.MEMORY_BYTES // limits.MEGABYTE} MB"
+TAKE = '__import__("shutil").copytree(__import__("os").fsdecode({!r}), ".", dirs_exist_ok=True)'
 
 
 class Stopping(Exception):
@@ -32,6 +38,8 @@ class Ran:
     printed: str = ""
     error: str = ""
     records: list[dict[str, Any]] = field(default_factory=list)  # What `check` reported.
+    obstacles: list[Obstacle] = field(default_factory=list)
+    skipped: bool = False  # There was no time for it.
     stopped: str = ""  # Why the kernel is no longer usable, if it is not.
     seconds: float = 0.0
 
@@ -40,8 +48,14 @@ class Ran:
         data = data if isinstance(data, dict) else {}
         if isinstance(data.get(MIME), dict):
             self.records = [*self.records, data[MIME]][-MOST_RECORDS:]
+        elif isinstance(met := data.get(obstacles.MIME), dict):
+            code, error = (bounded(str(met.get(key))) for key in ("code", "error"))
+            obstacle = Obstacle(code, error, bool(met.get("passed_over")))
+            self.obstacles = [*self.obstacles, obstacle][:MOST_RECORDS]
         elif kind == "error":
-            self.error = bounded(f"{content.get('ename', 'Error')}: {content.get('evalue', '')}")
+            name = content.get("ename", "Error")
+            self.error = self.error or bounded(f"{name}: {content.get('evalue', '')}")
+            self.stopped = OUT_OF_MEMORY if name == "MemoryError" else ""
         elif len(self.printed) <= limits.OUTPUT_CHARACTERS:
             shown = f"{data['text/plain']}\n" if "text/plain" in data else ""
             self.printed = bounded(self.printed + str(content.get("text", shown)))
@@ -61,6 +75,7 @@ class Connection:
         self.connection_file, self.session = started.connection_file, Session()
         self.shell, self.iopub = context.socket(zmq.DEALER), context.socket(zmq.SUB)
         self.iopub.subscribe(b"")
+        self.family = [self.process]  # With all that it has started, when we last looked.
 
     def answers(self) -> bool:
         """Wait until the kernel greets us. From then on, none of its output can be missed."""
@@ -69,7 +84,7 @@ class Connection:
             dialled = dialled or self._dial()
             if self.iopub.poll(WATCH_SECONDS * 1000):
                 return True
-            if self._usage() is None:
+            if not self._is_alive():
                 break
         return False
 
@@ -85,31 +100,42 @@ class Connection:
         return True
 
     def run(self, source: str, seconds: float) -> Ran:
-        ran, began = Ran(), time.monotonic()
-        watched, used_before = began, None
+        ran, watched, used_before = Ran(), time.monotonic(), self._usage()[0]
         request = {"code": source, "silent": False, "allow_stdin": False, "stop_on_error": False}
         sent = self.session.send(self.shell, "execute_request", request)
         assert sent
-        while not ran.stopped:
+        is_done = False
+        while not (is_done or ran.stopped):
             if self.iopub.poll(WATCH_SECONDS * 1000):
                 kind, content = self._receive(sent["header"]["msg_id"])
-                if kind == "status" and content.get("execution_state") == "idle":
-                    break
+                is_done = kind == "status" and content.get("execution_state") == "idle"
                 if kind in ("stream", "display_data", "execute_result", "error"):
                     ran.take(kind, content)
-            if (now := time.monotonic()) - watched < WATCH_SECONDS:
+            if (now := time.monotonic()) - watched < WATCH_SECONDS and not is_done:
                 continue
-            watched = now
-            if (usage := self._usage()) is None:
-                ran.stopped = "ended the kernel, as exit() or a crash does"
+            ran.seconds, watched = ran.seconds + min(now - watched, LONGEST_TICK), now
+            if not (is_done or self._is_alive()):
+                ran.stopped = ran.stopped or "ended the kernel, as exit() or a crash does"
                 break
-            used, memory = usage
-            used_before = used if used_before is None else used_before
-            if memory > limits.MEMORY_BYTES:
-                ran.stopped = f"used more than {limits.MEMORY_BYTES // limits.MEGABYTE} MB"
-            elif used - used_before > seconds or now - began > seconds * limits.CELL_CLOCK_FACTOR:
+            used, memory = self._usage()
+            is_late = (
+                used - used_before > seconds or ran.seconds > seconds * limits.CELL_CLOCK_FACTOR
+            )
+            if memory > limits.MEMORY_BYTES:  # Even at its end, or a later cell would be blamed.
+                ran.stopped = OUT_OF_MEMORY
+            elif is_late and not is_done:
                 ran.stopped = "ran past the time limit, as an endless loop does"
         return ran
+
+    def give(self, files: Mapping[str, bytes]) -> None:
+        """Put files in the kernel's folder. They go by the only folder that we share with it."""
+        passage = self.connection_file.with_name("given")
+        for path, data in files.items():
+            with suppress(OSError):  # If this system refuses its name, the code will miss it.
+                (passage / path).parent.mkdir(parents=True, exist_ok=True)
+                (passage / path).write_bytes(data)
+        if passage.exists():
+            self.run(TAKE.format(os.fsencode(passage)), START_SECONDS)
 
     def _receive(self, request_id: str) -> tuple[str, dict[str, Any]]:
         """The next message's kind and content, if it is sound and answers this request."""
@@ -121,21 +147,23 @@ class Connection:
                 return header["msg_type"], dict(content)
         return "", {}
 
-    def _usage(self) -> tuple[float, int] | None:
-        """Processor seconds and bytes, of the kernel and all it started. None if it has ended."""
+    def _is_alive(self) -> bool:
         if self.stopping.is_set():
             raise Stopping
         try:
-            if self.process.status() == psutil.STATUS_ZOMBIE:
-                return None
-            family = [self.process, *self.process.children(recursive=True)]
+            self.family = [self.process, *self.process.children(recursive=True)]
+            return bool(self.process.status() != psutil.STATUS_ZOMBIE)
         except psutil.NoSuchProcess:
-            return None
+            return False
+
+    def _usage(self) -> tuple[float, int]:
+        """Processor seconds and bytes. Linux limits all that was asked for, and not only used."""
         seconds, memory = 0.0, 0
-        for process in family:
+        for process in self.family:
             with suppress(psutil.Error):
                 seconds += sum(process.cpu_times()[:2])
-                memory += process.memory_info().rss
+                held = process.memory_info()
+                memory += max(held.rss, getattr(held, "data", 0) * (process is self.process))
         return seconds, memory
 
 

@@ -6,10 +6,13 @@ from typing import Any
 
 import zmq
 from ipykernel.iostream import OutStream
+from ipykernel.ipkernel import IPythonKernel
 from ipykernel.kernelapp import IPKernelApp
+from traitlets import Type
 from traitlets.config import Config
 
 from harness import classroom
+from harness.grading.kernels.shell import Shell
 from harness.grading.limits import MESSAGE_BYTES, OUTPUT_CHARACTERS
 
 sys.modules["debugpy"] = None  # type: ignore[assignment]  # The debugger is slow to import.
@@ -31,6 +34,10 @@ class Stream(OutStream):
         """Stay open, since the checks that follow flush it."""
 
 
+class Kernel(IPythonKernel):
+    shell_class = Type(Shell)
+
+
 class GradingApp(IPKernelApp):
     def init_iopub(self, context: "zmq.Context[Any]") -> None:
         context.setsockopt(zmq.SNDHWM, 0)  # Or a flood of output could push out a check's record.
@@ -47,7 +54,7 @@ def serve(connection_file: str) -> None:
     config.InteractiveShell.colors = "nocolor"
     config.InteractiveShell.xmode = "Minimal"  # A traceback is slow to draw, and quotes the check.
     app = GradingApp.instance(
-        config=config, connection_file=connection_file, capture_fd_output=False
+        config=config, kernel_class=Kernel, connection_file=connection_file, capture_fd_output=False
     )
     app.outstream_class = f"{__name__}.Stream"
     app.initialize([])  # type: ignore[no-untyped-call]

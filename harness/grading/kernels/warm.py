@@ -19,12 +19,12 @@ from typing import Any
 
 from harness.grading.kernels import process, sandbox
 from harness.grading.kernels.preload import preload
-from harness.grading.limits import FILE_BYTES, MEMORY_BYTES
+from harness.grading.limits import FILE_BYTES, MEMORY_BYTES, MEMORY_MARGIN
 
 # What a kernel would import while it starts.
 LATE_IMPORTS = ("ipykernel.debugger", "IPython.core.completerlib", "IPython.extensions.storemagic")
 RESOURCE_LIMITS = {
-    resource.RLIMIT_DATA: MEMORY_BYTES,
+    resource.RLIMIT_DATA: MEMORY_BYTES + MEMORY_MARGIN,
     resource.RLIMIT_FSIZE: FILE_BYTES,
     resource.RLIMIT_CORE: 0,
 }

@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 
 from harness.grading import limits
-from harness.grading.notebook.names import MAGIC
+from harness.grading.notebook.names import parsed
 from harness.grading.notebook.reading import read_notebook
 
 SUFFIXES = (".py", ".ipy", ".ipynb")
@@ -46,10 +46,7 @@ def _paths(source: str, package: str, folders: list[str]) -> list[str]:
     """Where the code may look. A folder that it adds to `sys.path` is added to `folders`."""
     named = [name.strip("\"'") for name in RUN.findall(source)]
     paths = [name if name.endswith(SUFFIXES) else f"{name}.py" for name in named]
-    try:
-        nodes = list(ast.walk(ast.parse(MAGIC.sub(r"\1pass", source), "<cell>")))
-    except (SyntaxError, ValueError, RecursionError, MemoryError):
-        nodes = []
+    nodes = list(ast.walk(tree)) if (tree := parsed(source)) else []
     for call in (node for node in nodes if isinstance(node, ast.Call)):
         texts = [a.value for a in call.args if isinstance(a, ast.Constant) and type(a.value) is str]
         paths += [text for text in texts if text.endswith(".py")]  # exec(open("x.py").read())

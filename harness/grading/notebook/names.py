@@ -3,11 +3,14 @@
 import ast
 import re
 import warnings
+from collections.abc import Iterable, Set
 from dataclasses import dataclass
 from functools import lru_cache
 
 MAGIC = re.compile(r"^([ \t]*)(%%?[a-z]|!(?!=)).*$", re.MULTILINE)
 DEFINITION = re.compile(r"^(?:(?:async +)?def +|class +|(?=\w+ *=[^=]))(\w+)", re.MULTILINE)
+# What can set names that its text does not show.
+OPAQUE = re.compile(r"^[ \t]*(%run\b|from +\S+ +import +\*|exec\()", re.MULTILINE)
 SCOPES = (ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef)
 COMPREHENSIONS = (ast.ListComp, ast.SetComp, ast.DictComp, ast.GeneratorExp)
 
@@ -17,17 +20,27 @@ class Names:
     defines: frozenset[str]  # By def, class or assignment, outside any function.
     imports: frozenset[str] = frozenset()
     uses: frozenset[str] = frozenset()  # Those that some other cell must supply.
+    is_opaque: bool = False
 
     @property
     def binds(self) -> frozenset[str]:
         return self.defines | self.imports
 
+    def may_bind(self, wanted: Set[str]) -> bool:
+        return self.is_opaque or not self.binds.isdisjoint(wanted)
+
+
+def parsed(source: str) -> ast.Module | None:
+    """A cell's code, less IPython's magics. None if it is not Python."""
+    try:
+        return ast.parse(MAGIC.sub(r"\1pass", source), "<cell>")
+    except (SyntaxError, ValueError, RecursionError, MemoryError):
+        return None
+
 
 @lru_cache(maxsize=256)
 def names(source: str) -> Names:
-    try:
-        tree = ast.parse(MAGIC.sub(r"\1pass", source), "<cell>")
-    except (SyntaxError, ValueError, RecursionError, MemoryError):
+    if (tree := parsed(source)) is None:
         return Names(frozenset(DEFINITION.findall(source)))
     defines, imports = set(), set()
     pending: list[ast.AST] = [tree]
@@ -49,8 +62,33 @@ def names(source: str) -> Names:
             (read if isinstance(node.ctx, ast.Load) else local).add(node.id)
         elif isinstance(node, ast.arg):
             local.add(node.arg)
-    uses = read - local - defines - imports
-    return Names(frozenset(defines), frozenset(imports), frozenset(uses))
+    uses, is_opaque = read - local - defines - imports, bool(OPAQUE.search(source))
+    return Names(frozenset(defines), frozenset(imports), frozenset(uses), is_opaque)
+
+
+def needed_by(name: str, sources: Iterable[str]) -> set[str]:
+    """`name`, the names that its definitions use, those that theirs use, and so on."""
+    pieces = []
+    for source in sources:
+        lines, tree = source.split("\n"), parsed(source)
+        for node in tree.body if tree else ():
+            first = min(each.lineno for each in (node, *getattr(node, "decorator_list", ())))
+            pieces.append(names("\n".join(lines[first - 1 : node.end_lineno])))
+    needed, found = set[str](), {name}
+    while found:
+        needed |= found
+        found = {use for each in pieces if each.binds & found for use in each.uses} - needed
+    return needed
+
+
+def as_typed(node: ast.stmt) -> str:
+    """A statement that IPython has parsed, with a magic turned back from a call."""
+    match node:
+        case ast.Expr(
+            ast.Call(ast.Attribute(attr="run_line_magic"), [ast.Constant(name), ast.Constant(rest)])
+        ):
+            return f"%{name!s} {rest!s}"
+    return ast.unparse(node)
 
 
 def same_code(one: str, other: str) -> bool:

@@ -3,6 +3,7 @@
 import re
 from collections import defaultdict
 from dataclasses import dataclass
+from functools import cache
 
 from harness.grading.notebook.names import names
 from harness.grading.notebook.rebuild import CHECK_IMPORT, Rebuilt
@@ -19,7 +20,8 @@ class Step:
     cell: int  # In the rebuilt notebook. For a check, the cell whose definition it tries.
     checks: str = ""  # The task's id, if this is a check.
     unless_passed: str = ""  # The task's id, if this is part of a second try.
-    own: bool = False
+    own: bool = False  # An extra cell of the student's.
+    is_needed: bool = True  # False, if no answer seems to use it.
 
 
 def plan(rebuilt: Rebuilt, kit: Reference) -> list[Step]:
@@ -34,9 +36,12 @@ def plan(rebuilt: Rebuilt, kit: Reference) -> list[Step]:
             after[at] += steps
     setup = rebuilt.index(SETUP_CELL)
     steps = [Step(rebuilt.cells[setup].source, setup)]
+    needs = cache(lambda: set[str]().union(*map(rebuilt.needs, kit.notebook.tasks)))
     for at, cell in enumerate(rebuilt.cells):
         if cell.role not in ("text", "check") and at not in (setup, *skipped):
-            steps.append(Step(cell.source, at, own=cell.role in ("own", "optional")))
+            own = cell.role in ("own", "optional")
+            is_needed = not own or names(cell.source).may_bind(needs())
+            steps.append(Step(cell.source, at, own=own, is_needed=is_needed))
         steps += after[at]
     return steps
 

@@ -64,8 +64,8 @@ def read_notebook(data: bytes) -> Document:
             cell.id for cell in read if _part(passed, cell.id) == digest(cell.source)
         ),
     )
-    if sum(len(cell.source) for cell in document.cells) > NOTEBOOK_CHARACTERS:
-        raise ValueError(f"its cells hold more than {NOTEBOOK_CHARACTERS:,} characters")
+    if sum(len(cell.source) for cell in read if cell.kind == "code") > NOTEBOOK_CHARACTERS:
+        raise ValueError(f"its code cells hold more than {NOTEBOOK_CHARACTERS:,} characters")
     return document
 
 

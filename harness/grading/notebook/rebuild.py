@@ -11,11 +11,12 @@ from collections import defaultdict
 from dataclasses import dataclass, field, replace
 from typing import Literal
 
-from harness.grading.notebook.names import names
+from harness.grading.notebook.names import names, needed_by, same_code
 from harness.grading.notebook.reading import Cell, Document
 from harness.grading.notebook.reference import SETUP_CELL, Reference
 from harness.grading.notes import Note
-from harness.lessons.outline import LIVE_CELL, Task
+from harness.lessons.answers import REGION
+from harness.lessons.outline import LIVE_CELL, VERSION, Task
 
 CHECK_IMPORT = "from harness.classroom import check"
 CHECK_CALL = re.compile(rf"^(check\(.*\)\s*|{CHECK_IMPORT} *)?(#.*)?$", re.MULTILINE)
@@ -36,6 +37,7 @@ class Placed:
 class Rebuilt:
     cells: tuple[Placed, ...]
     notes: tuple[Note, ...]
+    saved_passes: tuple[str, ...] = ()  # The tasks that this version's checks had passed.
 
     def index(self, cell_id: str) -> int:
         return next(at for at, cell in enumerate(self.cells) if cell.reference_id == cell_id)
@@ -48,6 +50,10 @@ class Rebuilt:
             if cell.theirs and cell.role != "text" and task.defines in names(cell.source).defines
         ]
 
+    def needs(self, task: Task) -> set[str]:
+        """The names that this task's answer depends on."""
+        return needed_by(task.defines, (cell.source for cell in self.cells if cell.role != "text"))
+
 
 def rebuild(document: Document, kit: Reference) -> Rebuilt:
     cells = document.cells
@@ -56,7 +62,7 @@ def rebuild(document: Document, kit: Reference) -> Rebuilt:
     answers = {
         task.id: _find_answer(task, cells, matches, kit, notes) for task in kit.notebook.tasks
     }
-    notes += _damage(cells, matches, kit)
+    notes += _damage(cells, matches, kit) + _copied(cells, answers, kit)
 
     following: dict[str, list[Placed]] = defaultdict(list)
     leading: dict[str, list[Placed]] = defaultdict(list)
@@ -80,7 +86,8 @@ def rebuild(document: Document, kit: Reference) -> Rebuilt:
         if (answer_at := answers.get(cell_id)) is not None:
             ours = replace(ours, source=cells[answer_at].source, theirs=True, at=answer_at)
         placed += [*leading[cell_id], ours, *following[cell_id]]
-    return Rebuilt(tuple(placed), tuple(notes))
+    saved = document.saved_passes if kit.notebook.course == VERSION else ()
+    return Rebuilt(tuple(placed), tuple(notes), tuple(sorted(saved)))
 
 
 def _is_optional(cell_id: str, kit: Reference) -> bool:
@@ -140,6 +147,16 @@ def _own_part(cell: Cell, at: int, match: str, kit: Reference) -> Placed | None:
         return None
     live = LIVE_CELL in (match, cell.id, *cell.tags) or LIVE_CALL.search(source)
     return Placed("own" if cell.kind == "code" and not live else "text", source, "", True, at)
+
+
+def _copied(cells: tuple[Cell, ...], answers: dict[str, int | None], kit: Reference) -> list[Note]:
+    """`show_solution` leaves out the markers, so an answer that has them came from the file."""
+    sources = {task: cells[at].source for task, at in answers.items() if at is not None}
+    marked = (task for task, source in sources.items() if REGION.search(source))
+    if not any(same_code(sources[task], kit.solved[task].source) for task in marked):
+        return []
+    step = "The marks stand. If your course does not allow this, mark by hand in formgrader."
+    return [Note("an answer is a copy from solutions/, markers and all", "graded", "", step)]
 
 
 def _damage(cells: tuple[Cell, ...], matches: list[str], kit: Reference) -> list[Note]:

@@ -1,0 +1,223 @@
+"""Work that passed in the student's kernel gets its marks here, or a flag with the real cause."""
+
+import base64
+import itertools
+import os
+import time
+from types import SimpleNamespace
+
+import pytest
+
+from harness.grading import limits, scoring
+from harness.grading.kernels import execute, launch, steps
+from harness.grading.notebook.names import needed_by
+from harness.grading.pool import workers
+from harness.lessons.checking.report import MIME
+from harness.lessons.outline import GRADED
+from tests.grading.notebooks import CUT, GATE, WRONG_REPLAY, Draft, answer, solved
+
+pytestmark = pytest.mark.slow
+
+USES_HELPER = "def replay(payload, cut_at, size=5):\n    yield from pieces(payload[:cut_at], size)"
+HELPER = "def pieces(text, size):\n    return [text[i:i + size] for i in range(0, len(text), size)]"
+TOOLS = {"my_tools.py": HELPER.encode()}
+COLAB = "from google.colab import drive, files\ndrive.mount('/content/drive')"
+
+
+def needs_helper(above=""):
+    return Draft(CUT).write("replay", f"{above}\n{USES_HELPER}")
+
+
+def inside(line):
+    head, _, body = answer("replay").partition("\n")
+    return Draft(CUT).write("replay", f"{head}\n    {line}\n{body}")
+
+
+def with_cells(draft, *sources):
+    for source in reversed(sources):
+        draft.insert(source, after="setup")
+    return draft
+
+
+def flags(result):
+    return [note for note in result.all_notes if note.status == "needs_review"]
+
+
+def said(result):
+    return "; ".join(note.text for note in result.all_notes)
+
+
+OWN_FILES = {
+    "import": (needs_helper("from my_tools import pieces"), TOOLS),
+    "run": (needs_helper("%run my_tools.py"), TOOLS),
+    "run, in an extra cell": (with_cells(needs_helper(), "%run -i my_tools"), TOOLS),
+    "the whole answer": (
+        Draft(CUT).write("replay", "%run a.py"),
+        {"a.py": answer("replay").encode()},
+    ),
+    "a package": (
+        needs_helper("from mine.cutting import pieces"),
+        {"mine/cutting.py": b"from .tools import *", "mine/tools.py": HELPER.encode()},
+    ),
+}
+
+
+@pytest.mark.parametrize("how", OWN_FILES)
+def test_an_answer_can_use_the_students_own_files_and_is_flagged_without_them(score, how):
+    draft, files = OWN_FILES[how]
+    result = score(draft, {f"{CUT}.ipynb": draft.data, **files})
+    assert (result.points, said(result)) == (10, "")
+    (flag,) = flags(score(draft))
+    assert "needs something that is not here" in flag.text
+    assert min(files).partition("/")[0].removesuffix(".py") in flag.text
+
+
+def test_own_files_reach_a_kernel_that_is_not_forked(score, monkeypatch):
+    monkeypatch.setattr(launch, "CAN_FORK", False)
+    draft, files = OWN_FILES["a package"]
+    with workers(GRADED) as (_, scorer):
+        uploads = {f"{CUT}.ipynb": draft.data, **files}
+        assert score(draft, uploads, kernels=scorer.kernels).points == 10
+
+
+PASSED_OVER = {
+    "google.colab": solved(CUT).prepend("replay", COLAB),
+    "import no_such": with_cells(inside("math.floor(size)"), "import no_such\nimport math"),
+    "no_such": with_cells(inside("math.floor(size)"), "import no_such, math"),
+    "notes.txt": solved(CUT).prepend("replay", "notes = open('notes.txt').read()\nprint(notes)"),
+    "MY_KEY": needs_helper(f"import os\nkey = os.environ['MY_KEY']\n{HELPER}"),
+    "input()": solved(CUT).prepend("replay", "name = input()"),
+    "%tensorflow_version": solved(CUT).prepend("replay", "%tensorflow_version 2.x"),
+}
+
+
+@pytest.mark.parametrize("cause", PASSED_OVER)
+def test_a_line_that_cannot_run_here_costs_nothing_if_no_answer_needs_it(score, cause):
+    result = score(PASSED_OVER[cause])
+    assert (result.points, flags(result)) == (10, [])
+    assert cause in said(result)
+
+
+LACKING = {
+    "No module named 'chunky'": with_cells(
+        needs_helper(), "%pip install chunky", "import chunky\npieces = chunky.pieces"
+    ),
+    "named 'chunky'": needs_helper("from chunky import *"),
+    "'chunky'": inside("import chunky"),
+    "chunky": needs_helper(
+        "def pieces(*given):\n    try:\n        import chunky\n    except Exception:\n"
+        "        return []\n    return chunky.pieces(*given)"
+    ),
+    "size.txt": with_cells(inside("size = min(size, MOST)"), "MOST = int(open('size.txt').read())"),
+    "FileNotFoundError": inside("open('size.txt').close()"),
+    "used more than": with_cells(needs_helper(), f"{HELPER}\nhoard = bytearray(2 * 2**30)"),
+}
+
+
+@pytest.mark.parametrize("cause", LACKING)
+def test_an_answer_that_needs_what_is_not_here_is_flagged_with_the_cause(score, cause):
+    result = score(LACKING[cause])
+    (flag,) = flags(result)
+    assert (result.points, cause in flag.text) == (0, True)
+    assert flag.student
+    assert flag.instructor
+
+
+def test_a_wrong_answer_is_not_excused_by_a_line_that_it_does_not_need(score):
+    result = score(Draft(CUT).write("replay", f"{COLAB}\n{WRONG_REPLAY}\nfiles.download('x')"))
+    assert (result.tasks[0].state, flags(result)) == ("failed", [])
+
+
+def test_the_students_own_mistake_stops_the_cell_as_it_did_for_them(score):
+    result = score(solved(CUT).prepend("replay", "prnit('hello')"))
+    assert (result.tasks[0].state, flags(result)) == ("not_defined", [])
+    assert "NameError" in result.tasks[0].text
+
+
+def test_a_pass_that_was_saved_and_cannot_be_repeated_is_flagged(score):
+    draft = needs_helper()  # Its helper's cell was run, and then deleted.
+    assert flags(score(draft)) == []
+    draft.cell("replay_check")["outputs"] = [{"data": {MIME: {"task": "replay", "passed": True}}}]
+    (flag,) = flags(score(draft))
+    assert "replay passed when the notebook was saved" in flag.text
+
+
+@pytest.mark.parametrize(
+    "cells",
+    [
+        ["hoard = bytearray(2 * 2**30)"],
+        ["hoard = []\nfor _ in range(2000):\n    hoard.append(bytes(2**20))"],
+        ["hoard = []\nwhile True:\n    hoard.append([0] * 100)"],
+        ["hoard = []\ntry:\n    while True: hoard.append(bytes(10**5))\nexcept MemoryError: pass"],
+        [f"hoard{n} = bytes(500 * 2**20)" for n in range(4)],
+    ],
+)
+def test_an_extra_cell_that_takes_the_memory_is_left_out_and_costs_nothing(score, cells):
+    result = score(with_cells(solved(GATE), *cells))
+    assert (result.points, said(result)) == (
+        25,
+        "an extra cell used more than 1024 MB, and was left out",
+    )
+
+
+def test_after_slow_extra_cells_a_helper_still_runs_and_the_rest_are_noted(score, monkeypatch):
+    monkeypatch.setattr(limits, "NOTEBOOK_CLOCK_FACTOR", 1)
+    slow = [f"import time; time.sleep(1.1)  # {n}" for n in range(3)]
+    result = score(with_cells(needs_helper(), *slow, "x = 1", HELPER), seconds=4)
+    assert (result.points, flags(result)) == (10, [])
+    assert "extra cells took too long" in said(result)
+    unseen = "globals()['pieces'] = lambda text, size: []"
+    (flag,) = flags(score(with_cells(needs_helper(), *slow, unseen), seconds=4))
+    assert "no time to run" in flag.text
+
+
+def test_pausing_the_grader_is_no_endless_loop(score, monkeypatch):
+    looks = itertools.count()
+    paused_twice = SimpleNamespace(monotonic=lambda: time.monotonic() + 3600 * (next(looks) // 5))
+    monkeypatch.setattr(execute, "time", paused_twice)
+    result = score(solved(GATE))
+    assert (result.points, said(result)) == (25, "")
+    assert next(looks) > 10
+
+
+def test_pictures_and_long_text_in_markdown_change_no_mark(score):
+    picture = base64.b64encode(os.urandom(400_000)).decode()
+    draft = solved(CUT).insert("word " * 200_000, after="replay", kind="markdown")
+    draft.insert(f"Look: ![](data:image/png;base64,{picture})", after="replay", kind="markdown")
+    result = score(draft)
+    assert (result.points, said(result)) == (10, "")
+    assert "Look: ![](data:image/png;base64,...)" in [cell.source for cell in result.cells]
+    assert sum(len(cell.source) for cell in result.cells) < 1.1 * limits.NOTEBOOK_CHARACTERS
+
+
+@pytest.mark.parametrize(("failures", "points"), [(steps.TRIES - 1, 10), (steps.TRIES, 0)])
+def test_a_kernel_that_will_not_start_is_tried_again_and_then_flagged(
+    score, monkeypatch, failures, points
+):
+    answers, tries = execute.Connection.answers, itertools.count()
+    monkeypatch.setattr(
+        execute.Connection, "answers", lambda k: next(tries) >= failures and answers(k)
+    )
+    result = score(solved(CUT))
+    assert (result.points, bool(result.fingerprint)) == (points, bool(points))
+    assert ["a kernel did not start" in each.text for each in flags(result)] == [True] * (
+        not points
+    )
+
+
+def test_a_copy_of_the_solutions_is_noted_and_keeps_its_marks(score):
+    result = score(Draft(CUT, "solutions"))
+    assert (result.points, flags(result)) == (10, [])
+    assert "a copy from solutions/" in said(result)
+
+
+def test_installing_a_library_makes_grading_run_the_work_again(tmp_path, monkeypatch):
+    monkeypatch.syspath_prepend(tmp_path)
+    before = scoring._kit_digest.__wrapped__()
+    (tmp_path / "chunky-1.0.dist-info").mkdir()
+    assert scoring._kit_digest.__wrapped__() != before
+
+
+def test_what_an_answer_needs_is_followed_through_cells_and_decorators():
+    cells = ["import a, b\nc = a.x\nd = b.x", "%time\n@c\ndef e(f):\n    return g(f)", "def g(("]
+    assert needed_by("e", cells) == {"e", "c", "a", "g"}

@@ -10,9 +10,9 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 from harness.grading import limits, store
-from harness.grading.copies import MOST_NAMED, Copy, Work, digest_of
+from harness.grading.copies import Copy, Work, digest_of
 from harness.grading.notebook.modules import own_files
-from harness.grading.notes import Note, flag
+from harness.grading.notes import MOST_NAMED, Note, flag
 from harness.grading.results import NotebookResult, TaskResult
 from harness.grading.scoring import Scorer
 from harness.grading.versions import OLD_COPIES

@@ -16,11 +16,10 @@ from harness.grading.notebook import modules
 from harness.grading.notebook.reading import Document, read_notebook
 from harness.grading.notebook.rebuild import Rebuilt, rebuild
 from harness.grading.notebook.reference import Reference, guess, recognise, references
-from harness.grading.notes import Note, flag
+from harness.grading.notes import MOST_NAMED, Note, flag, listed
 from harness.grading.versions import known, versions
 from harness.lessons.outline import VERSION, Notebook
 
-MOST_NAMED = 5
 ARCHIVES = (".rar", ".7z", ".tar", ".tgz", ".gz", ".bz2", ".xz", ".zipx")
 PRINTOUTS = (".pdf", ".html", ".htm", ".doc", ".docx", ".odt", ".rtf", ".pages")
 # Browsers and mail programs save a notebook as .json or .txt, or with no suffix.
@@ -143,7 +142,7 @@ class Work:
             return [NOT_HANDED_IN]
         return [
             flag(
-                f"no notebook could be read from {listed(sorted(suspects))}",
+                f"no notebook could be read from {listed(suspects)}",
                 student=f"Only a notebook (`.ipynb`), loose or in a zip, can be run. {SEND_AGAIN}",
                 instructor="Ask for the zip that `hand-in` makes, or mark by hand in formgrader.",
             )
@@ -192,8 +191,3 @@ def _recognised(name: str, data: bytes) -> tuple[Document, Notebook] | None:
     if claims_to_be and guess(name, b""):
         raise ValueError("it holds none of the workshop's cells")
     return None
-
-
-def listed(names: list[str]) -> str:
-    more = f" and {len(names) - MOST_NAMED} more" if len(names) > MOST_NAMED else ""
-    return ", ".join(names[:MOST_NAMED]) + more

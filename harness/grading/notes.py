@@ -1,10 +1,12 @@
 """What grading has to say about a student's work, and what each reader should do about it."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Literal
 
 Status = Literal["graded", "repaired", "needs_review"]
 STATUSES: tuple[Status, ...] = ("graded", "repaired", "needs_review")  # The last wins.
+MOST_NAMED = 5
 
 
 @dataclass(frozen=True, order=True)
@@ -19,3 +21,10 @@ class Note:
 def flag(text: str, *, student: str, instructor: str, withholds: bool = False) -> Note:
     """A note that needs a person. Advice is Markdown, so keep what a student typed out of it."""
     return Note(text, "needs_review", student, instructor, withholds)
+
+
+def listed(names: Iterable[str]) -> str:
+    """The first few in alphabetical order, and how many more there are."""
+    every = sorted(set(names))
+    more = f" and {len(every) - MOST_NAMED} more" if len(every) > MOST_NAMED else ""
+    return ", ".join(every[:MOST_NAMED]) + more

@@ -5,8 +5,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from harness.grading.copies import listed
-from harness.grading.notes import STATUSES
+from harness.grading.notes import STATUSES, listed
 from harness.grading.output import course, lms, pages, sheet
 from harness.grading.output.marks import StudentMark, mark, without_text, written
 from harness.grading.output.returned import Returned
@@ -62,7 +61,7 @@ def _summarise(marks: list[StudentMark], returned: Returned | None, out: Path) -
         if returned.absent:
             say(f"  Handed in nothing, and left blank: {listed(returned.absent)}.")
         if returned.unmatched:
-            say(f"  Not in the sheet (the report says why): {listed(sorted(returned.unmatched))}.")
+            say(f"  Not in the sheet (the report says why): {listed(returned.unmatched)}.")
         for warning in returned.warnings:
             say(f"  {warning}", style="yellow")
         files |= {"Import": returned.sheet, "Upload": returned.feedback}

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from harness.grading.copies import listed
+from harness.grading.notes import listed
 from harness.grading.output import course
 from harness.grading.output.marks import mark
 from harness.grading.versions import FIRST

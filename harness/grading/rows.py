@@ -7,11 +7,11 @@ from pathlib import Path
 
 from harness.grading import migration, store
 from harness.grading.attempts import attempts, best_result
-from harness.grading.copies import MOST_NAMED, Work, digest_of, listed
+from harness.grading.copies import Work, digest_of
 from harness.grading.intake import people
 from harness.grading.intake.people import Student
 from harness.grading.intake.students import Entry
-from harness.grading.notes import Note
+from harness.grading.notes import MOST_NAMED, Note, listed
 from harness.grading.output import course
 from harness.grading.parcels import Parcel
 from harness.grading.results import NotebookResult, StudentResult
@@ -102,7 +102,7 @@ def grade_row(row: Row, out: Path, scorer: Scorer, main: str) -> StudentResult:
 
     notes = [*student.notes, *sorted(work.problems)[:MOST_NAMED]]
     if work.others and work.copies and not all(each in work.copies for each in GRADED):
-        others = listed(sorted(work.others))
+        others = listed(work.others)
         notes.append(Note(f"not a workshop notebook or a zip: {others}", "graded"))
     notes += _unsaid([note for stem, note in carried if not stem], notes)
     typed = sorted({each.student for parcel in student.parcels for each in parcel.hand_ins})

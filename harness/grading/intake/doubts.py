@@ -6,10 +6,9 @@ from collections.abc import Iterable, Iterator, Mapping, Set
 from dataclasses import dataclass
 
 from harness.grading.intake import labels, lms, manifest
-from harness.grading.notes import Note, flag
+from harness.grading.notes import Note, flag, listed
 from harness.grading.parcels import LMS_SOURCES, Parcel, Who
 
-MOST_NAMED = 5
 UNDECODED = re.compile(r"%[89A-F][0-9A-F]")  # As `uploads.py` writes a byte that is not UTF-8.
 
 FOLDERS = (
@@ -116,7 +115,7 @@ def _typed_ids(group: Group) -> Iterator[Note]:
     folders = {each.working_folder for each in hand_ins}
     if len(ids) > 1:
         is_one = bool(group.sources & LMS_SOURCES) or (len(folders) == 1 and all(folders))
-        text, withholds = f"the hand-ins carry different ids: {_listed(ids)}", not is_one
+        text, withholds = f"the hand-ins carry different ids: {listed(ids)}", not is_one
     elif len(folders - {""}) > 1 and not group.is_decided:
         text, withholds = "possibly two people: one zip holds two working folders' hand-ins", True
     else:
@@ -191,11 +190,11 @@ def _misread(groups: list[Group]) -> dict[str, list[Note]]:
             if (top := path.partition("/")[0]) not in folders and labels.of_file(top):
                 ids |= holders[path, typed]
         if others := ids - {group.id}:
-            text = f"an earlier result's files now read as belonging to {_listed(others)}"
+            text = f"an earlier result's files now read as belonging to {listed(others)}"
         elif len(set(map(labels.original, tops[parcel]))) < len(tops[parcel]) and any(
             labels.is_copy(top) and top not in named for top in tops[parcel]
         ):
-            text = f"possibly two people: an earlier result came from {_listed(tops[parcel])}"
+            text = f"possibly two people: an earlier result came from {listed(tops[parcel])}"
         else:
             continue
         remedy = f"{IF_ONE} If not: {AFRESH}"
@@ -218,12 +217,6 @@ def _holders(groups: list[Group]) -> dict[tuple[str, str], set[str]]:
 def _described(parcels: Iterable[Parcel]) -> str:
     """Two hand-ins can have one name, so each is given with its time."""
     made = ((p.entry, max((each.made for each in p.hand_ins), default="")) for p in parcels)
-    return _listed(
+    return listed(
         f"{name} (made {time.replace('T', ' ')} UTC)" if time else name for name, time in made
     )
-
-
-def _listed(names: Iterable[str]) -> str:
-    names = sorted(set(names))
-    more = f" and {len(names) - MOST_NAMED} more" if len(names) > MOST_NAMED else ""
-    return ", ".join(names[:MOST_NAMED]) + more

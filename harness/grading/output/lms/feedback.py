@@ -5,7 +5,7 @@ import zipfile
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-from harness.grading.copies import listed
+from harness.grading.notes import listed
 from harness.grading.output.lms.exports import System
 from harness.grading.output.marks import StudentMark
 
@@ -38,6 +38,6 @@ def pack(
             archive.writestr(entry, pages[id].read_bytes(), zipfile.ZIP_DEFLATED)
     warning = (
         f"No feedback page goes to {system.name} for work that was not uploaded to the assignment"
-        f" there, or that may be two people's: {listed(sorted(left_out))}."
+        f" there, or that may be two people's: {listed(left_out)}."
     )
     return packed.getvalue() if sent else b"", [warning] if left_out else []

@@ -5,7 +5,7 @@ from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from harness.grading.copies import listed
+from harness.grading.notes import listed
 from harness.grading.output.lms.exports import Row, number
 from harness.grading.output.lms.matching import Match
 from harness.grading.output.lms.roster import Roster

@@ -15,6 +15,7 @@ import pytest
 from harness.grading.command import grade
 from harness.grading.kernels import steps
 from harness.grading.notebook.reference import reference
+from harness.grading.output import drawing
 from harness.grading.output.course import LOCK
 from harness.lessons.misconceptions import MISCONCEPTIONS
 from harness.lessons.outline import GRADED, material
@@ -51,7 +52,8 @@ def test_the_solutions_score_100_and_the_untouched_notebooks_0(tmp_path, monkeyp
     assert grade(tmp_path / "in", tmp_path / "out", cell_seconds=30) == 0
     full, blank = (read_grades(tmp_path / "out")[each] for each in ("SOLUTIONS", "NOTEBOOKS"))
     assert list(full) == ["student", "status", "score", "max_score", *STEMS, "notes"]
-    assert list(full.values())[1:] == ["graded", "100", "100", "10", "25", "25", "25", "15", ""]
+    assert list(full.values())[1:-1] == ["graded", "100", "100", "10", "25", "25", "25", "15"]
+    assert "a copy from solutions/, markers and all" in full["notes"]
     assert list(blank.values())[1:-1] == ["graded", "0", "100", "0", "0", "0", "0", "0"]
     assert blank["notes"].count("not attempted") == 10
 
@@ -160,8 +162,8 @@ def test_the_pages_give_the_diagnosis_and_keep_the_hidden_tests(messy, score):
     from markupsafe import escape
 
     page = out / read_grades(out, "roster.csv")["'=1+1"]["feedback"]
-    assert escape(task.text) in page.read_text(encoding="utf-8")
-    assert escape(misconception.reteach) in (out / "report.html").read_text(encoding="utf-8")
+    assert drawing.diagnosis(task.text) in page.read_text(encoding="utf-8")
+    assert drawing.phrase(misconception.reteach) in (out / "report.html").read_text("utf-8")
     checks = "".join(cell.source for each in GRADED for cell in reference(each).solved.values())
     seeds = re.findall(r"seed=\d+", checks)
     assert len(seeds) >= 10

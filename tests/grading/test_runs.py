@@ -36,6 +36,7 @@ from tests.grading.notebooks import (
     write_tree,
     zipped,
 )
+from tests.grading.output.exports import SHEETS
 
 RIGHT, WRONG = solved(CUT), Draft(CUT).write("replay", WRONG_REPLAY)
 ALSO_WRONG = Draft(CUT).write("replay", f"{WRONG_REPLAY}again = 1")
@@ -151,12 +152,13 @@ def test_too_many_attempts_are_flagged(grade, monkeypatch):
 def test_a_copy_that_could_not_count_is_flagged_until_no_mark_can_depend_on_it(score):
     spoiled = {
         f"a/{CUT}.ipynb": RIGHT.data[:500],
-        f"b/{CUT}.ipynb": Draft(CUT).write("replay", "import os; os._exit(0)").data,
+        f"0/{CUT}.ipynb": Draft(CUT).write("replay", "import os; os._exit(0)").data,
     }
     for draft, status in ((WRONG, "needs_review"), (RIGHT, "repaired")):
         *doubts, several = score(draft, spoiled | files(draft)).remarks
         assert [note.status for note in doubts] == [status] * 2
-        assert ("truncated" in doubts[0].text, "ended the kernel" in doubts[1].text) == (True, True)
+        assert "truncated" in doubts[0].text
+        assert "ended the kernel" in doubts[1].text
         assert "2 different copies" in several.text
 
 
@@ -293,3 +295,28 @@ def test_a_released_folder_keeps_its_work_as_an_attempt(grade, out, root):
         ada = grade({"ada": files(*(Draft(stem, course="1") for stem in STEMS))})["ada"]
         assert [ada[stem] for stem in STEMS] == [before[stem] for stem in STEMS]
         assert "2 different copies" in ada["notes"]
+
+
+@pytest.mark.slow
+def test_a_roster_is_filled_in_again_by_each_later_run_and_names_everyone(grade, out, tmp_path):
+    sheet = SHEETS["canvas"]
+    export = write_tree(tmp_path, {"export.csv": sheet.data()}) / "export.csv"
+    ada, zoe = ({f"{prefix}{CUT}.ipynb": RIGHT.data} for prefix in sheet.uploads)
+    with pytest.raises(ValueError, match="2 columns could take the marks"):
+        grade(ada, roster=export)
+    assert not out.exists()
+    grade(ada, roster=export, column="Streams")
+    assert (out / "lms" / "export.csv").read_bytes() == sheet.data("3")
+    by_hand(out, "4101", "replay", score=7.5)
+    grade(zoe)
+    assert (out / "lms" / "export.csv").read_bytes() == sheet.data("2.25", "3")
+    assert export.read_bytes() == sheet.data()
+    assert read_grades(out, "roster.csv")["4101"]["name"] == "Quill, Ada"
+    assert "Li, Cy" in (out / "report.html").read_text(encoding="utf-8")
+    with zipfile.ZipFile(out / "lms" / "feedback.zip") as archive:
+        assert "Quill, Ada" in archive.read("quillada_4101_90017_feedback.html").decode()
+    with gradebook(out) as book:
+        assert [book.find_student("4102").last_name, book.find_student("4102").first_name] == [
+            "O'Brien",
+            "Zoë",
+        ]

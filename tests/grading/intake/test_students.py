@@ -1,4 +1,4 @@
-"""Whose work each file is, and which notebook."""
+"""Whose work each file is, in every layout of a download."""
 
 import json
 import os
@@ -12,30 +12,19 @@ from harness.grading import limits
 from harness.grading.copies import gather
 from harness.grading.intake import manifest
 from harness.grading.intake.students import intake
-from harness.grading.notebook.reading import read_notebook
-from tests.grading.notebooks import CUT, GATE, STEMS, Draft, as_uploads, write_tree, zipped
+from tests.grading.intake.downloads import (
+    ONE,
+    PAIR,
+    TWO,
+    found_in,
+    hand_in,
+    prefixed,
+    students,
+    work_in,
+)
+from tests.grading.notebooks import CUT, GATE, as_uploads, write_tree, zipped
 
-ONE, TWO = Draft(CUT).data, Draft(GATE).data
-PAIR = {f"{CUT}.ipynb": ONE, f"{GATE}.ipynb": TWO}
 WHEN = "attempt_2026-03-02-14-05-09"
-
-
-def hand_in(student):
-    return zipped({manifest.NAME: manifest.write(student), **PAIR})
-
-
-def prefixed(prefix):
-    return {prefix + name: data for name, data in PAIR.items()}
-
-
-def found_in(source):
-    """Each student's id, and the notebooks that were recognised in their files."""
-    with intake(source) as found:
-        return {
-            student: sorted(notebook.stem for notebook in gather(submission.files).copies)
-            for student, submission in found.students.items()
-        }
-
 
 CLASSES = {
     "folders": (
@@ -70,6 +59,20 @@ CLASSES = {
         },
         ["a_quill", "bo", "c_d"],
     ),
+    "brightspace": (
+        {
+            **prefixed("152711-351765 - Ada Quill - May 18, 2025 1224 PM/"),
+            f"152712-351765 - Bo Reed - May 18, 2025 100 PM/{CUT}.ipynb": ONE,
+            f"152712-351765 - Bo Reed - May 19, 2025 901 AM/{GATE}.ipynb": TWO,
+            "152713-351765 - Cy Li - 19 May 2025 1701 - up.zip": hand_in("cy"),
+            "index.html": b"<html>",
+        },
+        ["152711", "152712", "152713"],
+    ),
+    "dated folders": (
+        prefixed("ada_2026_10_05/") | prefixed("bo_2026_10_05/"),
+        ["ada_2026_10_05", "bo_2026_10_05"],
+    ),
     "hand-ins": (
         {"half-sentence-s1.zip": hand_in("s1"), "upload (3).zip": hand_in("s 2/é")},
         ["s1", "s 2/é"],
@@ -101,10 +104,10 @@ PACKINGS = {
 @pytest.mark.parametrize("packing", PACKINGS)
 @pytest.mark.parametrize("kind", CLASSES)
 def test_every_layout_gives_its_students(tmp_path, kind, packing):
-    files, students = CLASSES[kind]
+    files, ids = CLASSES[kind]
     name, tree = PACKINGS[packing](files | LITTER)
     write_tree(tmp_path, tree)
-    assert found_in(tmp_path / name) == {student: [CUT, GATE] for student in students}
+    assert found_in(tmp_path / name) == {id: [CUT, GATE] for id in ids}
 
 
 @pytest.mark.parametrize(
@@ -114,6 +117,9 @@ def test_every_layout_gives_its_students(tmp_path, kind, packing):
         (prefixed("ada/work/") | prefixed("ada/notebooks/"), "ada"),
         (prefixed("ada/") | prefixed("ada/old/"), "ada"),
         (prefixed("ada/workshop/"), "ada"),
+        (prefixed("ada/v1/") | prefixed("ada/v2/"), "ada"),
+        ({"ada/cut.ipynb": ONE, "ada/gate.ipynb": TWO}, "ada"),
+        ({f"bao_{CUT}.json": ONE, f"bao_{GATE}.ipynb.txt": TWO}, "bao"),
         ({"ada/half-sentence-s1.zip": hand_in("s1")}, "ada"),
         ({"x.zip": hand_in("s1")}, "s1"),
         ({"half-sentence-s1.zip": hand_in("s1"), "half-sentence-s1 (1).zip": hand_in("s1")}, "s1"),
@@ -134,15 +140,39 @@ def test_one_hand_in_can_be_graded_by_itself(tmp_path):
 def test_names_and_lateness_come_from_the_lms(tmp_path):
     files = CLASSES["canvas"][0] | CLASSES["moodle"][0] | CLASSES["blackboard"][0]
     with intake(write_tree(tmp_path, files | {"lee_4104_text.html": b"sorry"})) as found:
-        who = {student: each.who for student, each in found.students.items()}
+        who = {each.who.id: each.who for each in found.entries}
     assert (who["4101"].late, who["4102"].late) == (True, False)
     assert [who[each].name for each in ("4104", "7301", "a_quill")] == ["lee", *["Ada Quill"] * 2]
 
 
-def test_two_people_who_typed_one_id_stay_apart(tmp_path):
-    with intake(write_tree(tmp_path, {"ada.zip": hand_in("ID"), "bo.zip": hand_in("ID")})) as found:
-        assert sorted(found.students) == ["ada", "bo"]
-        assert found.students["bo"].notes[0].status == "needs_review"
+def test_brightspace_says_when_each_submission_came():
+    found = students(CLASSES["brightspace"][0])
+    assert {id: [each.when for each in student.parcels] for id, student in found.items()} == {
+        "152711": ["2025-05-18T12:24:00"],
+        "152712": ["2025-05-18T13:00:00", "2025-05-19T09:01:00"],
+        "152713": ["2025-05-19T17:01:00"],
+    }
+
+
+def test_the_reported_downloads_give_their_students(root):
+    if not (path := root.parent / "shared" / "cases" / "uploads.json").is_file():
+        pytest.skip("needs the cases in ../shared/cases")
+    cases = [case for case in json.loads(path.read_bytes()) if isinstance(case["students"], list)]
+    assert len(cases) >= 5
+    for case in cases:
+        together = dict.fromkeys(case["files"], ONE)
+        assert sorted(students(together)) == case["students"], case["what"]
+        one_by_one = ({name: ONE} for name in case["files"])
+        assert sorted(students(*one_by_one)) == case["students"], case["what"]
+
+
+def test_a_moodle_groups_number_is_not_a_participants():
+    folders = ("Team A_12_assignsubmission_file/", "Default group_assignsubmission_file/")
+    found = students(*map(prefixed, folders))
+    assert {id: each.name for id, each in found.items()} == {
+        "group 12": "Team A",
+        "Default group": "Default group",
+    }
 
 
 def test_a_students_file_name_cannot_reach_another_students_row(tmp_path):
@@ -152,15 +182,29 @@ def test_a_students_file_name_cannot_reach_another_students_row(tmp_path):
 
 def test_an_empty_folder_is_a_student_and_a_loose_file_is_not(tmp_path):
     with intake(write_tree(tmp_path, {"ada": {}, "bo": PAIR, "roster.csv": b""})) as found:
-        assert (sorted(found.students), found.strays) == (["ada", "bo"], ["roster.csv"])
+        assert ([e.who.id for e in found.entries], found.strays) == (["ada", "bo"], ["roster.csv"])
 
 
-def test_accents_survive_a_zip_made_on_a_mac(tmp_path):
-    name = unicodedata.normalize("NFD", "José").encode("utf-8")
-    stand_in = "X" * len(name)
-    data = zipped(prefixed(f"{stand_in}/") | prefixed("bo/")).replace(stand_in.encode(), name)
-    write_tree(tmp_path, {"in.zip": data})
-    assert sorted(found_in(tmp_path / "in.zip")) == ["José", "bo"]
+def with_raw_names(*names):
+    """A class's zip, whose folders have these bytes for names, and no flag that says UTF-8."""
+    stand_ins = {chr(ord("Q") + n) * len(name): name for n, name in enumerate(names)}
+    data = zipped({f"{each}/{CUT}.ipynb": ONE for each in stand_ins})
+    for each, name in stand_ins.items():
+        data = data.replace(f"{each}/".encode(), name + b"/")
+    return data
+
+
+def test_accents_survive_a_zip_made_on_a_mac_even_beside_a_legacy_name(tmp_path):
+    names = (unicodedata.normalize("NFD", "Zoë").encode(), "José".encode("cp437"))
+    write_tree(tmp_path, {"in.zip": with_raw_names(*names)})
+    assert sorted(found_in(tmp_path / "in.zip")) == ["Jos%82", "Zoë"]
+
+
+def test_names_whose_letters_hold_a_backslashs_byte_stay_apart():
+    names = (name.encode("cp932") for name in ("能登", "能見", "ada"))
+    found = students({"submissions.zip": with_raw_names(*names)})
+    notes = ["not in UTF-8" in str(each.notes) for each in found.values()]
+    assert sorted(notes) == [False, True, True]
 
 
 def encrypted():
@@ -188,11 +232,10 @@ BAD_ZIPS = {
 @pytest.mark.parametrize("cause", BAD_ZIPS)
 def test_a_bad_zip_is_refused_for_that_student_alone(tmp_path, cause):
     write_tree(tmp_path / "in", {"ada.zip": BAD_ZIPS[cause](), "bo.zip": zipped(PAIR)})
-    with intake(tmp_path / "in") as found:
-        ada, bo = (gather(found.students[each].files) for each in ("ada", "bo"))
+    ada, bo = work_in(tmp_path / "in").values()
     assert not ada.copies
-    assert cause in ada.problems[0]
-    assert (len(bo.copies), bo.problems) == (2, [])
+    assert cause in min(ada.problems).text
+    assert (len(bo.copies), bo.problems) == (2, set())
     assert [path.name for path in tmp_path.iterdir()] == ["in"]
 
 
@@ -204,92 +247,12 @@ def test_a_path_that_leaves_a_students_folder_in_the_class_zip(tmp_path):
 
 def test_a_zip_with_a_password_says_so():
     (faults,) = gather(as_uploads({"a.zip": encrypted()})).unusable.values()
-    assert "password" in faults[0]
+    assert "password" in min(faults).text
 
 
 @pytest.mark.linux
 def test_links_are_not_followed_and_any_name_will_do(tmp_path):
     write_tree(tmp_path, {"ada": {}, os.fsdecode(b"b\xff"): PAIR})
     (tmp_path / "ada" / "theirs").symlink_to(tmp_path / os.fsdecode(b"b\xff"))
-    shown = "b?" if sys.getfilesystemencoding() == "utf-8" else "bÿ"  # A letter in Latin-1.
+    shown = "b%FF" if sys.getfilesystemencoding() == "utf-8" else "bÿ"  # A letter in Latin-1.
     assert found_in(tmp_path) == {"ada": [], shown: [CUT, GATE]}
-
-
-@pytest.mark.parametrize("stem", STEMS)
-@pytest.mark.parametrize("name", [f"{CUT} (1).ipynb", "Untitled.IPYNB", "x.ipynb.txt", "x.json"])
-def test_a_notebook_is_recognised_by_its_content(stem, name):
-    work = gather(as_uploads({name: Draft(stem).strip(ids=True).data}))
-    assert [notebook.stem for notebook in work.copies] == [stem]
-
-
-@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
-def test_a_byte_order_mark_changes_nothing(encoding):
-    plain, marked = (
-        gather(as_uploads({"a.ipynb": data})) for data in (ONE, ONE.decode().encode(encoding))
-    )
-    assert [c[0].ways for c in marked.copies.values()] == [c[0].ways for c in plain.copies.values()]
-
-
-def changed(**fields):
-    return json.dumps(json.loads(ONE) | fields).encode()
-
-
-UNREADABLE = {
-    "empty": b"",
-    "truncated": ONE[: len(ONE) // 2],
-    "merge conflict": ONE.replace(b"\n", b"\n<<<<<<< HEAD\n", 1),
-    "web page": b"<!DOCTYPE html><html>",
-    "not UTF-8": ONE.replace(b"def replay", b"\xe9 def replay"),
-    "damaged at line 2": ONE.replace(b'"cells"', b"cells"),
-    "not a notebook of": b"[1]",
-    "cut short": b'{"cells": ' + b"[" * 200_000,
-    "none of the workshop's cells": changed(cells=[None, 1, {"source": 5}]),
-    "more than 1000 cells": changed(cells=[{}] * 1001),
-    "characters": Draft(CUT).append("replay", "#" * 500_000).data,
-    "newer": changed(metadata={"half_sentence": {"version": 3}}),
-    "larger than 20 MB": ONE + b" " * limits.NOTEBOOK_BYTES,
-}
-
-
-@pytest.mark.parametrize("cause", UNREADABLE)
-def test_an_unreadable_notebook_is_named_with_its_cause(cause):
-    work = gather(as_uploads({f"{CUT}.ipynb": UNREADABLE[cause], f"{GATE}.ipynb": TWO}))
-    ((notebook, (fault,)),) = work.unusable.items()
-    assert notebook.stem == CUT
-    assert cause in fault
-    assert [each.stem for each in work.copies] == [GATE]
-
-
-@pytest.mark.parametrize("indent", [None, 1])
-def test_every_cut_and_nothing_else_is_called_truncated(indent):
-    content = {"cells": [{"metadata": {"a": {}}, "source": "é\n\1"}], "b": [None, False, -1.5e-9]}
-    whole = json.dumps(content, indent=indent, ensure_ascii=False).encode()
-    for cut in range(1, len(whole)):
-        with pytest.raises(ValueError, match="truncated"):
-            read_notebook(whole[:cut])
-    for damaged in (whole + b" stray", whole + whole, whole.replace(b'"cells"', b"cells")):
-        with pytest.raises(ValueError, match="damaged at line"):
-            read_notebook(damaged)
-
-
-def test_a_renamed_and_truncated_notebook_is_still_placed():
-    assert [each.stem for each in gather(as_uploads({"x.ipynb": TWO[:-99]})).unusable] == [GATE]
-
-
-def test_someone_elses_notebook_is_not_ours():
-    data = changed(cells=[{"cell_type": "code", "id": "setup", "source": "print(1)"}])
-    work = gather(as_uploads({"statistics.ipynb": data}))
-    assert (work.copies, work.others) == ({}, ["statistics.ipynb"])
-
-
-@pytest.mark.parametrize(
-    ("data", "cause"),
-    [
-        (b'{"version": 2}', "newer"),
-        (b"[]", "damaged"),
-        (b'{"version": 1, "student": 7}', "damaged"),
-    ],
-)
-def test_a_bad_manifest_is_named(data, cause):
-    with pytest.raises(ValueError, match=cause):
-        manifest.read(data)

@@ -1,0 +1,56 @@
+"""Downloads, and the students that are found in them. No notebook is run."""
+
+import itertools
+import json
+import tempfile
+from pathlib import Path
+
+from harness.grading import store
+from harness.grading.copies import gather
+from harness.grading.intake import manifest, people
+from harness.grading.intake.students import intake
+from tests.grading.notebooks import CUT, GATE, Draft, write_tree, zipped
+
+ONE, TWO = Draft(CUT).data, Draft(GATE).data
+PAIR = {f"{CUT}.ipynb": ONE, f"{GATE}.ipynb": TWO}
+OTHER = Draft(CUT).write("replay", "other = 1").data
+
+
+def hand_in(student, working_folder=None, first=ONE):
+    """With no working folder, it is as the first release made it."""
+    fields = {"version": 1, "student": student, "made": "2026-03-01T10:00:00+00:00"}
+    fields |= {"working_folder": working_folder} if working_folder else {}
+    return zipped({manifest.NAME: json.dumps(fields), **PAIR, f"{CUT}.ipynb": first})
+
+
+def prefixed(prefix):
+    return {prefix + name: data for name, data in PAIR.items()}
+
+
+def parcels_in(source, out):
+    with intake(source) as found:
+        return [store.keep(entry, out) for entry in found.entries]
+
+
+def work_in(source):
+    """Each student's id, and their files, sorted."""
+    with tempfile.TemporaryDirectory() as scratch:
+        out = Path(scratch)
+        return {
+            each.id: gather(file for parcel in each.parcels for file in store.uploads(parcel, out))
+            for each in people.students(parcels_in(source, out))
+        }
+
+
+def found_in(source):
+    """Each student's id, and the notebooks that were recognised in their files."""
+    return {id: sorted(each.stem for each in work.copies) for id, work in work_in(source).items()}
+
+
+def students(*downloads):
+    """By id, after each of these has been graded into one folder."""
+    with tempfile.TemporaryDirectory() as scratch:
+        root = Path(scratch)
+        sources = (write_tree(root / f"{n}/submissions", each) for n, each in enumerate(downloads))
+        parcels = itertools.chain.from_iterable(parcels_in(each, root) for each in sources)
+        return {each.id: each for each in people.students(parcels)}

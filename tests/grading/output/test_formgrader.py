@@ -74,11 +74,21 @@ def test_marks_and_comments_made_in_formgrader_reach_the_csv(browser, course, fo
             page.fill(field, text)
             page.locator(field).blur()
 
-    grade(course.with_name("in"), course)
-    (row,) = read_grades(course).values()
+    late = ("quillada_4101_90017_", "Zoë O'Brien_7302_assignsubmission_file/", "प्रिया/")
+    grade(write_tree(course.with_name("in"), {f"{each}a.ipynb": b"" for each in late}), course)
+    page.goto(f"{formgrader}/manage_students")
+    page.get_by_role("link", name="quillada").wait_for()
+    names = {each.strip(" ,") for each in page.locator("td.name").all_inner_texts()}
+    assert names >= {"quillada", "O'Brien, Zoë", "प्रिया"}
+    assert "None" not in page.inner_text("table")
+
+    row = read_grades(course)[SCRIPT]
     assert row["score"] == "7"
     assert "Mind the last piece." in row["notes"]
-    for path in (course / "report.html", *course.glob("feedback/*.html")):
+    for path in (
+        course / "report.html",
+        course / read_grades(course, "roster.csv")[SCRIPT]["feedback"],
+    ):
         page.unroute_all()
         page.goto(path.as_uri())
         assert SCRIPT in page.inner_text("body")

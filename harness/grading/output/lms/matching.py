@@ -43,14 +43,19 @@ def _student(parcels: list[Parcel], rows: list[Row], system: System) -> Match:
     comparable = [each for each in stated if _can_compare(each.who, rows)]
     if comparable:
         found = [_stated(each, rows) for each in comparable]
-        advice = "Export the sheet again, for this assignment and with every section."
+        advice = (
+            "No row fits the number and name that the LMS gave this upload. Export the sheet again,"
+            " for this assignment and with every section."
+        )
     else:
         found = [_typed(parcels, rows, system)]
-        advice = "Put the upload in a folder named with the student's login, and grade that."
+        advice = (
+            "No row has this id, login or e-mail address. Put the upload in a folder named with"
+            " the student's login, and grade that."
+        )
     fitting, by = frozenset().union(*(each.rows for each in found)), max(e.by for e in found)
     if not fitting:
-        lacks = f"No row has this upload's {'id, login or e-mail' if not comparable else by}."
-        return Match(fitting, by, f"{lacks} {advice} Or enter the mark in the LMS by hand.")
+        return Match(fitting, by, f"{advice} Or enter the mark in the LMS by hand.")
     if len(fitting) > 1 and by != "group":
         where = sorted(fitting, key=lambda row: row.line.number)
         which = ", ".join(f"{row.label} (line {row.line.number})" for row in where)

@@ -46,7 +46,7 @@ def best_result(
     best = max(results, key=merit)
     others = [each for each in results if each is not best]
     remarks = sorted({*work.unusable.get(notebook, ()), *_doubts(best, others)})[:MOST_NAMED]
-    if best.tasks and all(task.passed for task in best.tasks):  # No other copy could earn more.
+    if best.has_full_marks:  # No other copy could earn more.
         remarks = [Note(note.text) for note in remarks]
     if len(different) > limits.COPIES:
         remarks.append(_too_many())

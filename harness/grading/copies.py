@@ -117,6 +117,7 @@ class Work:
         if name.endswith((".zip", *ARCHIVES)):
             remedy = "If it opens for you, unpack it into a folder named with the student's id,"
             remedy += " and grade that. If not, ask for it again."
+        remedy += " If the flag stays once you have the work, clear it."
         note = flag(f"{file.name} was not used: {cause}", student=SEND_AGAIN, instructor=remedy)
         if meant := guess(name, data) if ".ipynb" in name else None:
             self.unusable[meant].add(note)

@@ -27,4 +27,5 @@ def listed(names: Iterable[str]) -> str:
     """The first few in alphabetical order, and how many more there are."""
     every = sorted(set(names))
     more = f" and {len(every) - MOST_NAMED} more" if len(every) > MOST_NAMED else ""
-    return ", ".join(every[:MOST_NAMED]) + more
+    separator = "; " if any("," in name for name in every) else ", "  # As in "Quill, Ada".
+    return separator.join(every[:MOST_NAMED]) + more

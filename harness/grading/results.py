@@ -81,6 +81,10 @@ class NotebookResult:
         return [*self.remarks, *lowered, *self.notes]
 
     @property
+    def has_full_marks(self) -> bool:
+        return bool(self.tasks) and all(task.passed for task in self.tasks)
+
+    @property
     def points(self) -> int:
         passed = {task.task for task in self.tasks if task.passed}
         return sum(task.points for task in self.notebook.tasks if task.id in passed)

@@ -100,7 +100,10 @@ def grade_row(row: Row, out: Path, scorer: Scorer, main: str) -> StudentResult:
     usual = statistics.mode([each.course for each in results if each.tasks] or [main])
     results = [r if r.tasks else _blank(r, before.get(r.stem), usual) for r in results]
 
-    notes = [*student.notes, *sorted(work.problems)[:MOST_NAMED]]
+    problems = sorted(work.problems)[:MOST_NAMED]
+    if all(each.has_full_marks for each in results):  # No other file could earn more.
+        problems = [Note(note.text) for note in problems]
+    notes = [*student.notes, *problems]
     if work.others and work.copies and not all(each in work.copies for each in GRADED):
         others = listed(work.others)
         notes.append(Note(f"not a workshop notebook or a zip: {others}", "graded"))

@@ -277,6 +277,8 @@ def test_a_file_that_cannot_be_opened_is_named_and_not_called_missing(grade, out
         for text in (rows[id]["notes"], page(out, id)):
             assert name.split("/")[-1] in text
             assert "not handed in" not in text.lower()
+    bo = grade({"bo": files(*map(solved, STEMS))})["bo"]
+    assert (bo["status"], bo["score"]) == ("repaired", "100")
 
 
 @pytest.mark.slow

@@ -10,6 +10,7 @@ as HTML. So what goes here is built from plain text alone, under an id that is s
 import hashlib
 import json
 import re
+import unicodedata
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
@@ -35,7 +36,8 @@ c.CourseDirectory.course_id = "{COURSE}"
 # formgrader complains on every page unless it has an exchange folder to write to.
 c.Exchange.root = os.path.join(c.CourseDirectory.root, ".exchange")
 '''
-SAFE_ID = re.compile(r"\w([\w .@-]{0,48}\w)?")
+SAFE_ID = re.compile(r"\w([\w .@-]*\w)?")
+LONGEST_FOLDER = 50
 WINDOWS_DEVICE = re.compile(r"(con|prn|aux|nul|com\d|lpt\d) *(\..*)?", re.IGNORECASE)
 
 
@@ -103,8 +105,11 @@ def name_folders(students: Iterable[str], in_use: Iterable[str], out: Path) -> d
     left = {path.name.casefold(): path.name for path in out.glob("autograded/*")}
     for student in sorted(students):
         folder = student
+        # To `re`, the vowel signs of a script such as Devanagari are no part of a word.
+        letters = "".join(c for c in student if not unicodedata.category(c).startswith("M"))
         if (
-            not SAFE_ID.fullmatch(folder)
+            not SAFE_ID.fullmatch(letters)
+            or len(student) > LONGEST_FOLDER
             or WINDOWS_DEVICE.fullmatch(folder)
             or folder.casefold() in taken
             or left.get(folder.casefold(), folder) != folder

@@ -156,6 +156,7 @@ def rename(book: Book, students: list[StudentResult], listed_by_lms: Container[s
     owners = {owner.id: owner for owner in book.api.students}
     for student in students:
         owner = owners[student.folder]
+        owner.email = owner.email or ""  # Or formgrader shows "None".
         if student.id in listed_by_lms or None in (owner.first_name, owner.last_name):
             for column, value in names(student).items():
                 setattr(owner, column, value)

@@ -80,6 +80,7 @@ def test_marks_and_comments_made_in_formgrader_reach_the_csv(browser, course, fo
     page.get_by_role("link", name="quillada").wait_for()
     names = {each.strip(" ,") for each in page.locator("td.name").all_inner_texts()}
     assert names >= {"quillada", "O'Brien, Zoë", "प्रिया"}
+    assert "प्रिया" in page.locator("td.id").all_inner_texts()
     assert "None" not in page.inner_text("table")
 
     row = read_grades(course)[SCRIPT]

@@ -49,7 +49,7 @@ def page_name(parcels: list[Parcel]) -> str:
     if not found:  # A quiz, a link or a text.
         return ""
     attachment, who = max(found)
-    name = re.sub(r"[\W_]", "", who.name)
+    name = re.sub(r"[\s_/\\]", "", who.name)
     before = "student" if name in ("", "anon") or name.isdigit() else name
     return f"{before}_" * (who.source == "canvas") + f"{who.id}_{attachment}_feedback.html"
 

@@ -61,9 +61,7 @@ def _summarise(marks: list[StudentMark], returned: Returned | None, out: Path) -
         if returned.absent:
             say(f"  Handed in nothing, and left blank: {listed(returned.absent)}.")
         if returned.unmatched:
-            say(
-                f"  Uploads with no mark in the sheet (the report says why): {listed(returned.unmatched)}."
-            )
+            say(f"  Uploads that fill no row (the report says why): {listed(returned.unmatched)}.")
         for warning in returned.warnings:
             say(f"  {warning}", style="yellow")
         files |= {"Import": returned.sheet, "Upload": returned.feedback}

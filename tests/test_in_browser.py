@@ -183,7 +183,7 @@ def test_the_whole_workshop_with_a_restart_in_the_middle(browser, tmp_path):
             assert lab.process.wait(120) == 0
 
     def journal():
-        return {file.name: file.read_bytes() for file in (lab.folder / ".progress").iterdir()}
+        return {file.name: file.read_bytes() for file in lab.folder.glob(".progress/*.json")}
 
     before = journal()
     command = [BARE_PYTHON, "workshop.py", "hand-in", "--student", "ada"]

@@ -131,7 +131,7 @@ def beside_stock(odds: Odds, folder: Path, size: int) -> None:
     mean = sum(marks.values()) / size
     show("grade", f"{cost.seconds:.1f} s", f"{size} students, with a mean mark of {mean:.1f}")
     if odds == ALL_RIGHT:
-        full = {each.stem: float(sum(task.points for task in each.tasks)) for each in GRADED}
+        full = {each.stem: float(each.points) for each in GRADED}
         require_same(marks, {(student, stem): full[stem] for student, stem in marks})
     grading, feedback, theirs = stock(folder)
     steps = f"autograde {grading:.1f}, generate_feedback {feedback:.1f}"

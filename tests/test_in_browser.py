@@ -183,11 +183,13 @@ def test_the_whole_workshop_with_a_restart_in_the_middle(browser, tmp_path):
             assert lab.process.wait(120) == 0
 
     def journal():
-        return {file.name: file.read_bytes() for file in lab.folder.glob(".progress/*.json")}
+        return {file.name: file.read_bytes() for file in (lab.folder / ".progress").iterdir()}
 
     before = journal()
     command = [BARE_PYTHON, "workshop.py", "hand-in", "--student", "ada"]
     said = subprocess.check_output(command, cwd=checkout(), encoding="utf-8", timeout=600)
     assert "Score: 100 / 100" in said
     assert "Packed 5 of 5" in said
-    assert journal() == before
+    after = journal()
+    assert after.pop("folder-id")
+    assert after == before

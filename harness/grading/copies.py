@@ -1,7 +1,6 @@
 """One person's files, sorted: the copies of each notebook, and what could not be used."""
 
 import hashlib
-import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
@@ -10,7 +9,7 @@ from functools import cached_property, partial
 from pathlib import PurePosixPath
 
 from harness.grading import limits
-from harness.grading.intake import manifest
+from harness.grading.intake import labels, manifest
 from harness.grading.intake.uploads import Upload, unzipped
 from harness.grading.notebook import modules
 from harness.grading.notebook.reading import Document, read_notebook
@@ -20,10 +19,6 @@ from harness.grading.notes import MOST_NAMED, Note, flag, listed
 from harness.grading.versions import known, versions
 from harness.lessons.outline import VERSION, Notebook
 
-ARCHIVES = (".rar", ".7z", ".tar", ".tgz", ".gz", ".bz2", ".xz", ".zipx")
-PRINTOUTS = (".pdf", ".html", ".htm", ".doc", ".docx", ".odt", ".rtf", ".pages")
-# Browsers and mail programs save a notebook as .json or .txt, or with no suffix.
-DISGUISED = re.compile(r"[^.]+|.*\.(json|txt)", re.IGNORECASE)
 SEND_AGAIN = "Run `hand-in`, and upload the zip that it makes."
 NOT_HANDED_IN = flag(
     "not handed in",
@@ -99,7 +94,7 @@ class Work:
                 if name == manifest.NAME:
                     made[folder] = manifest.hand_in(data).made
                     known(manifest.course(data))
-                elif name.endswith(ARCHIVES):
+                elif labels.is_archive(name):  # Every zip has been opened, or refused.
                     raise ValueError(f"it is a {PurePosixPath(name).suffix}, and not a zip")
                 elif found := _recognised(name, data):
                     beside = find or partial(self._find, together, folder)
@@ -114,7 +109,7 @@ class Work:
     def _refuse(self, file: Upload, data: bytes, cause: str) -> None:
         name = file.parts[-1].lower()
         remedy = "Ask for it again, and grade what comes."
-        if name.endswith((".zip", *ARCHIVES)):
+        if labels.is_archive(name):
             remedy = "If it opens for you, unpack it into a folder named with the student's id,"
             remedy += " and grade that. If not, ask for it again."
         remedy += " If the flag stays once you have the work, clear it."
@@ -137,7 +132,7 @@ class Work:
         """Why there is no copy of it. A file that may hold it is named."""
         if unusable := self.unusable.get(notebook):
             return sorted(unusable)[:MOST_NAMED]
-        printouts = {name for name in self.others if name.lower().endswith(PRINTOUTS)}
+        printouts = set(filter(labels.is_printout, self.others))
         suspects = self.unopened | (printouts if self.copies else self.others)
         if not suspects:
             return [NOT_HANDED_IN]
@@ -159,7 +154,7 @@ def gather(files: Iterable[Upload]) -> Work:
 def may_be_a_notebook(file: Upload) -> bool:
     name = file.parts[-1].lower()
     return ".ipynb" in name or bool(
-        DISGUISED.fullmatch(name) and file.size <= limits.NOTEBOOK_BYTES
+        labels.DISGUISE.fullmatch(name) and file.size <= limits.NOTEBOOK_BYTES
     )
 
 

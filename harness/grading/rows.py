@@ -108,7 +108,7 @@ def grade_row(row: Row, out: Path, scorer: Scorer, main: str) -> StudentResult:
         others = listed(work.others)
         notes.append(Note(f"not a workshop notebook or a zip: {others}", "graded"))
     notes += _unsaid([note for stem, note in carried if not stem], notes)
-    typed = sorted({each.student for parcel in student.parcels for each in parcel.hand_ins})
+    typed = {each.student for parcel in student.parcels for each in parcel.hand_ins}
     settled = all(each.fingerprint for result in results for each in result.attempts)
     return StudentResult(
         *(student.id, student.name, row.folder, listed(typed), results, notes),

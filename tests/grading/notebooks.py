@@ -7,6 +7,7 @@ import json
 import re
 import zipfile
 
+from harness.grading.intake import manifest
 from harness.grading.intake.uploads import Upload
 from harness.grading.versions import file_of, versions
 from harness.lessons.answers import solution_source
@@ -112,6 +113,13 @@ def zipped(files, compression=zipfile.ZIP_DEFLATED):
         for name, data in files.items():
             writing.writestr(name, data)
     return archive.getvalue()
+
+
+def handed_in(student, working_folder, files, day=1):
+    """A hand-in zip. With no working folder, it is as the first release made it."""
+    fields = {"version": 1, "student": student, "made": f"2026-03-0{day}T10:00:00+00:00"}
+    fields |= {"working_folder": working_folder} if working_folder else {}
+    return zipped({manifest.NAME: json.dumps(fields), **files})
 
 
 def write_tree(folder, files):

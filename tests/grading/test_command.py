@@ -53,7 +53,8 @@ def test_the_solutions_score_100_and_the_untouched_notebooks_0(tmp_path, monkeyp
     full, blank = (read_grades(tmp_path / "out")[each] for each in ("SOLUTIONS", "NOTEBOOKS"))
     assert list(full) == ["student", "status", "score", "max_score", *STEMS, "notes"]
     assert list(full.values())[1:-1] == ["graded", "100", "100", "10", "25", "25", "25", "15"]
-    assert "a copy from solutions/, markers and all" in full["notes"]
+    copied = "an answer is a copy from solutions/, markers and all"
+    assert full["notes"] == f"{', '.join(STEMS)}: {copied}"
     assert list(blank.values())[1:-1] == ["graded", "0", "100", "0", "0", "0", "0", "0"]
     assert blank["notes"].count("not attempted") == 10
 

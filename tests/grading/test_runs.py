@@ -1,7 +1,6 @@
 """A week of uploads into one results folder. A mark depends on the work, and on nothing else."""
 
 import itertools
-import json
 import random
 import zipfile
 from concurrent.futures import ThreadPoolExecutor
@@ -12,7 +11,6 @@ import pytest
 from harness.grading import command, limits
 from harness.grading.attempts import attempts
 from harness.grading.copies import Work
-from harness.grading.intake import manifest
 from harness.grading.kernels import steps
 from harness.grading.output import course
 from harness.grading.scoring import Scorer
@@ -30,6 +28,7 @@ from tests.grading.notebooks import (
     as_uploads,
     by_hand,
     gradebook,
+    handed_in,
     read_grades,
     snapshot,
     solved,
@@ -49,9 +48,7 @@ def files(*drafts):
 
 
 def hand_in(student, working_folder, *drafts, day=1):
-    fields = {"version": 1, "student": student, "made": f"2026-03-0{day}T10:00:00+00:00"}
-    whose = json.dumps(fields | {"working_folder": working_folder})
-    return zipped({manifest.NAME: whose, **files(*drafts)})
+    return handed_in(student, working_folder, files(*drafts), day)
 
 
 @pytest.fixture

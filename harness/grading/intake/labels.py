@@ -15,9 +15,10 @@ OUR_NAMES = re.compile("|".join(rf"{notebook.stem}(-\d+$)?" for notebook in NOTE
 OUR_FOLDERS = {"work", "extras", "notebooks", "solutions"}
 
 ARCHIVE = r"\.(zipx?|rar|7z|tgz|(tar\.)?(gz|bz2|xz)|tar)"
-EXPORT = r"\.(pdf|html?|docx?|odt|rtf|pages)"  # It cannot be graded, but somebody handed it in.
-SUFFIX = re.compile(rf"(\.ipynb.*|{ARCHIVE}|{EXPORT}|\.(json|txt|py|md))$", re.IGNORECASE)
-DISGUISE = re.compile(r"[^.]*|.*\.(json|txt)", re.IGNORECASE)
+PRINTOUT = r"\.(pdf|html?|docx?|odt|rtf|pages)"  # It cannot be graded, but it was handed in.
+SUFFIX = re.compile(rf"(\.ipynb.*|{ARCHIVE}|{PRINTOUT}|\.(json|txt|py|md))$", re.IGNORECASE)
+# Browsers and mail programs save a notebook as .json or .txt, or with no suffix.
+DISGUISE = re.compile(r"[^.]+|.*\.(json|txt)", re.IGNORECASE)
 NOTEBOOK_START = re.compile(rb'[^{]{0,64}\{.*"(cells|nbformat)"\s*:', re.DOTALL)
 # What a grader keeps beside the uploads.
 GRADERS_OWN = re.compile(
@@ -81,12 +82,19 @@ def is_personal(name: str) -> bool:
     return bool(name.startswith(manifest.ZIP_PREFIX) or OUR_NAMES.search(name))
 
 
+def is_archive(name: str) -> bool:
+    return bool(re.search(f"{ARCHIVE}$", name, re.IGNORECASE))
+
+
+def is_printout(name: str) -> bool:
+    return bool(re.search(f"{PRINTOUT}$", name, re.IGNORECASE))
+
+
 def is_work(file: Upload) -> bool:
-    return bool(re.search(f"{ARCHIVE}$", file.parts[-1], re.IGNORECASE)) or is_notebook(file)
+    return is_archive(file.parts[-1]) or is_notebook(file)
 
 
 def is_notebook(file: Upload) -> bool:
-    """Browsers also save a notebook as .json or .txt, or with no suffix."""
     name = file.parts[-1]
     if ".ipynb" in name.lower():
         return True
@@ -108,8 +116,7 @@ def is_export(name: str) -> bool:
     """Work in a form that cannot be graded, such as `bao.pdf` or `bao_01_cut_the_stream.py`."""
     if OUR_NAMES.search(name):
         return bool(SUFFIX.search(name))
-    is_document = re.search(f"{EXPORT}$", name, re.IGNORECASE)
-    return bool(is_document) and not GRADERS_OWN.fullmatch(original(name))
+    return is_printout(name) and not GRADERS_OWN.fullmatch(original(name))
 
 
 def module_of(name: str, owner: str) -> str:

@@ -1,15 +1,14 @@
 """Downloads, and the students that are found in them. No notebook is run."""
 
 import itertools
-import json
 import tempfile
 from pathlib import Path
 
 from harness.grading import store
 from harness.grading.copies import gather
-from harness.grading.intake import manifest, people
+from harness.grading.intake import people
 from harness.grading.intake.students import intake
-from tests.grading.notebooks import CUT, GATE, Draft, write_tree, zipped
+from tests.grading.notebooks import CUT, GATE, Draft, handed_in, write_tree
 
 ONE, TWO = Draft(CUT).data, Draft(GATE).data
 PAIR = {f"{CUT}.ipynb": ONE, f"{GATE}.ipynb": TWO}
@@ -17,10 +16,7 @@ OTHER = Draft(CUT).write("replay", "other = 1").data
 
 
 def hand_in(student, working_folder=None, first=ONE):
-    """With no working folder, it is as the first release made it."""
-    fields = {"version": 1, "student": student, "made": "2026-03-01T10:00:00+00:00"}
-    fields |= {"working_folder": working_folder} if working_folder else {}
-    return zipped({manifest.NAME: json.dumps(fields), **PAIR, f"{CUT}.ipynb": first})
+    return handed_in(student, working_folder, PAIR | {f"{CUT}.ipynb": first})
 
 
 def prefixed(prefix):

@@ -21,6 +21,7 @@ from harness.lessons.checking.report import MIME
 
 START_SECONDS = 120
 WATCH_SECONDS = 0.1
+TICKS_BETWEEN_ASKS = 10  # A send would block once 1000 were waiting for a kernel.
 LONGEST_TICK = 1.0  # A longer gap between two looks means that the grader itself was paused.
 MOST_RECORDS = 20
 OUT_OF_MEMORY = f"used more than {limits.MEMORY_BYTES // limits.MEGABYTE} MB"
@@ -78,10 +79,15 @@ class Connection:
         self.family = [self.process]  # With all that it has started, when we last looked.
 
     def answers(self) -> bool:
-        """Wait until the kernel greets us. From then on, none of its output can be missed."""
+        """Wait until we hear the kernel. From then on, none of its output can be missed.
+
+        Its greeting is lost if we subscribe while it is sending, so we also keep asking.
+        """
         dialled = False
-        for _ in range(round(START_SECONDS / WATCH_SECONDS)):
+        for tick in range(1, round(START_SECONDS / WATCH_SECONDS) + 1):
             dialled = dialled or self._dial()
+            if dialled and tick % TICKS_BETWEEN_ASKS == 0:
+                self.session.send(self.shell, "kernel_info_request")
             if self.iopub.poll(WATCH_SECONDS * 1000):
                 return True
             if not self._is_alive():

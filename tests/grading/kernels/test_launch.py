@@ -18,6 +18,14 @@ if os.path.isfile(file := sys.orig_argv[-1]):
     ports = [value for name, value in json.load(open(file)).items() if name.endswith("_port")]
     taken = [socket.create_server(("127.0.0.1", port)) for port in ports]
 """
+# What we hear of a kernel if we subscribe while it is sending its first message: nothing.
+LOSE_THE_GREETINGS = b"""import zmq
+send = zmq.Socket.send_multipart
+def lossy(socket, frames, *more, **options):
+    if not any(b'"iopub_welcome"' in each or b'"starting"' in each for each in map(bytes, frames)):
+        return send(socket, frames, *more, **options)
+zmq.Socket.send_multipart = lossy
+"""
 
 
 @pytest.fixture(autouse=True)
@@ -31,6 +39,13 @@ def test_no_port_can_be_taken_from_a_kernel_while_it_loads(tmp_path):
     with launch.launcher() as kernels, fresh_kernel(kernels) as kernel:
         assert kernel.run("print(6 * 7)", 60).printed == "42\n"
         assert kernel.session.key
+
+
+def test_a_kernel_whose_greetings_are_lost_still_answers(tmp_path):
+    write_tree(tmp_path, {"sitecustomize.py": LOSE_THE_GREETINGS})
+    with launch.launcher() as kernels, fresh_kernel(kernels) as kernel:
+        ran = kernel.run("import zmq; print(zmq.Socket.send_multipart.__name__)", 60)
+    assert ran.printed == "lossy\n"
 
 
 def test_a_kernel_that_ends_while_it_loads_is_an_error(tmp_path):

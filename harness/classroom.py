@@ -1,9 +1,8 @@
 """What a notebook imports: checks, hints and predictions, and the props that tasks use."""
 
 import sys
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from contextlib import suppress
-from functools import partial
 
 from IPython.display import display
 
@@ -23,6 +22,7 @@ from harness.lessons.props.gates import StreamGate as StreamGate
 from harness.lessons.props.gates import practice_gate
 from harness.lessons.props.streams import ScriptedStream
 from harness.lessons.props.transfers import TRANSFER, Transfers
+from harness.room.student import panel
 from harness.views import guidance
 from harness.views import report as draw
 from harness.views.live import go_live
@@ -38,6 +38,8 @@ __all__ = [
     "check",
     "go_live",
     "hint",
+    "join",
+    "leave",
     "load_recording",
     "pieces_of",
     "practice_gate",
@@ -76,6 +78,7 @@ def check(task: str, *, seed: int | None = None) -> None:
     with suppress(Exception):
         bundle["text/html"] = draw.report_html(report, below)
     _show(bundle)
+    _in_the_room(lambda room: room.checked(report))
     if not report.passed:
         raise CheckFailed(f"Stopped here. {report.summary}.")
 
@@ -84,7 +87,10 @@ def hint(task: str) -> None:
     """Show the next of three hints. The first is about the failure that you last saw."""
     find_task(task)
     steps = hints(task, _latest[task].misconception if task in _latest else None)
-    seen = _hints_seen[task] = min(_hints_seen.get(task, 0) + 1, len(steps))
+    if _hints_seen.setdefault(task, 0) < len(steps):
+        _hints_seen[task] += 1
+        _in_the_room(lambda room: room.attendance.hinted(task))
+    seen = _hints_seen[task]
     lines = [f"Hint {n} of {len(steps)}. {step}" for n, step in enumerate(steps[:seen], 1)]
     more = seen < len(steps)
     lines.append("Run this again for more." if more else f'Still stuck? `show_solution("{task}")`')
@@ -101,8 +107,40 @@ def predict(name: str) -> object:
     """Ask a question, and explain each choice once you have chosen. Your choice is kept."""
     if name not in QUESTIONS:
         raise ValueError(f"{name!r} is not a prediction: use one of {', '.join(QUESTIONS)}")
-    keep = partial(progress.keep_choice, name)
+
+    def keep(chosen: int) -> None:
+        progress.keep_choice(name, chosen)
+        _in_the_room(lambda room: room.attendance.voted(name, QUESTIONS[name].letters[chosen]))
+
+    _in_the_room(panel.Panel.resume)
     return Prediction(QUESTIONS[name], progress.earlier_choice(name), keep)
+
+
+def join(link: str | None = None, name: str = "") -> None:
+    """Join the room of a class, for all your notebooks. With no link, show fields to join with.
+
+    It says what the room is sent, which is never your code or your output.
+    """
+    if not progress.is_grading():
+        room = panel.current()
+        if link is not None:
+            room.join(link, name)
+        room.show_form()
+
+
+def leave() -> None:
+    """Leave the room. It deletes your name and your results, and nothing more is sent."""
+    if not progress.is_grading():
+        room = panel.current()
+        room.leave()
+        _show({"text/plain": room.status()})
+
+
+def _in_the_room(action: Callable[[panel.Panel], None]) -> None:
+    """Nothing that goes wrong with the room may fail a cell."""
+    if not progress.is_grading():
+        with suppress(Exception):
+            action(panel.current())
 
 
 def _show(bundle: Mapping[str, object]) -> None:

@@ -144,6 +144,30 @@ def hand_in(
 
 @app.command(rich_help_panel="Instructors")
 @needs_whole_kit
+def room(
+    host: Annotated[
+        str, Option(help="The address to listen on; 0.0.0.0 opens it to your network.")
+    ] = "127.0.0.1",
+    port: Annotated[
+        int | None, Option(min=0, max=65535, help="Default: this room's last port, or 8643.")
+    ] = None,
+    file: Annotated[Path, Option(help="Where the room is kept.")] = Path("room.db"),
+    site: Annotated[
+        Path | None, Option(metavar="DIR", help="Also serve this browser edition.")
+    ] = None,
+    url: Annotated[str | None, Option(help="Its public address, behind a proxy.")] = None,
+    simulate: Annotated[
+        bool, Option("--simulate", help="Show a made-up class, and keep nothing.")
+    ] = False,
+) -> None:
+    """Run the live board: who is stuck, on what, and when to move on."""
+    from harness.room.board.command import room
+
+    raise Exit(room(host, port, file, url=url, site=site, simulate=simulate))
+
+
+@app.command(rich_help_panel="Instructors")
+@needs_whole_kit
 def grade(
     submissions: Annotated[Path, Argument(help="A folder of students' work, or an LMS's zip.")],
     out: Annotated[Path, Option(metavar="DIR", help="Where the results go; safe to run again.")],

@@ -3,6 +3,7 @@
 import tomllib
 from dataclasses import dataclass
 from pathlib import Path
+from string import ascii_uppercase
 
 
 @dataclass(frozen=True)
@@ -16,6 +17,10 @@ class Choice:
 class Question:
     text: str
     choices: tuple[Choice, ...]
+
+    @property
+    def letters(self) -> tuple[str, ...]:
+        return tuple(ascii_uppercase[: len(self.choices)])
 
 
 _TABLE = tomllib.loads(Path(__file__).with_suffix(".toml").read_text(encoding="utf-8"))

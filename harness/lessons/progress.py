@@ -65,7 +65,7 @@ def is_grading() -> bool:
 
 def after_check(report: Report, cells_run: Sequence[str]) -> Progress:
     """Note this check, and return the whole course as it now stands."""
-    folder, task = _working_folder(), TASKS[report.task]
+    folder, task = working_folder(), TASKS[report.task]
     notebook = notebook_of(task)
     if report.state != "not_defined":  # A check run too early says nothing about the answer.
         defines = re.compile(rf"(?m)^(def|class) +{task.defines}\b|^{task.defines} *=")
@@ -79,11 +79,15 @@ def after_check(report: Report, cells_run: Sequence[str]) -> Progress:
     return Progress(report, standings[notebook], course)
 
 
+def passed_so_far() -> set[str]:
+    return {task for each in NOTEBOOKS for task in _standing(working_folder(), each).passed}
+
+
 def earlier_choice(name: str) -> int | None:
     """The index of the choice that the student made for a prediction, if they have made one."""
     if is_grading():
         return None
-    folder, question = _working_folder(), QUESTIONS[name]
+    folder, question = working_folder(), QUESTIONS[name]
     notebook, saved = _asking(folder, name)
     made = list(saved.choices)
     entry = journal.read(folder, notebook).get(f"predict {name}")
@@ -99,13 +103,13 @@ def earlier_choice(name: str) -> int | None:
 
 def keep_choice(name: str, chosen: int) -> None:
     if not is_grading():
-        folder = _working_folder()
+        folder = working_folder()
         notebook, saved = _asking(folder, name)
         entry = Entry(choice_id(QUESTIONS[name], chosen), saved.stamp)
         journal.add(folder, notebook, f"predict {name}", entry)
 
 
-def _working_folder() -> Path:
+def working_folder() -> Path:
     """A kernel runs in its notebook's folder, which for the extras is one level down."""
     try:
         folder = Path.cwd()

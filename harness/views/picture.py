@@ -63,10 +63,14 @@ class Picture:
         show: Callable[..., Any] = display
         name = f"hs-still-{box.model_id}"
         # This rule is on the page only when the widget is, in any program that shows notebooks.
-        box.children[-1].value += tag("style", f".{name} {{ display: none }}")
+        if name not in box.children[-1].value:
+            box.children[-1].value += tag("style", f".{name} {{ display: none }}")
         output = show(self._saved(self._still, name), raw=True, display_id=True)
         show({WIDGET: box._repr_mimebundle_()[WIDGET]}, raw=True)
-        _after_changes(box, lambda: output.update(self._saved(_snapshot(box), name), raw=True))
+        self._follow(box, lambda: output.update(self._saved(_snapshot(box), name), raw=True))
+
+    def _follow(self, box: Any, update_still: Callable[[], None]) -> None:
+        _after_changes(box, update_still)
 
     def _saved(self, still: Html, name: str = "") -> dict[str, Any]:
         """An output for the notebook's file. `name` is given if it stands in for a widget.
@@ -83,6 +87,13 @@ class Picture:
         classes = " ".join(["hs-saved", *NO_MATH, *(["hs-still", name] if name else [])])
         page = f'<div class="{classes}">{join(parts)}</div>'
         return {"text/plain": self._text, "text/html": page}
+
+
+class Reused(Picture):
+    """Controls that are made once and shown in many cells. Their still stays as it is."""
+
+    def _follow(self, box: Any, update_still: Callable[[], None]) -> None:
+        pass
 
 
 def widgets() -> Any:

@@ -20,7 +20,7 @@ RELEASES = {
 UNRELEASED = {
     f"harness.testing.{name}"
     for name in ("Conversation", "assert_safe_to_stop_async", "redirect_sdks", "stop_report")
-}
+} | {"harness.classroom.join", "harness.classroom.leave"}
 ROUTES = {
     "/v1/chat/completions": "openai-chat",
     "/chat/completions": "openai-chat",

@@ -1,4 +1,5 @@
-// What JupyterLite needs for a class: saving that loses no work, and a stop button that stops.
+// What JupyterLite needs for a class: saving that loses no work, a stop button that stops, and
+// one place in the room for all of a student's notebooks.
 // JupyterLite loads this file as it is, as an extension. There is no build step.
 (() => {
   const NAME = "half-sentence";
@@ -195,6 +196,26 @@
     });
   }
 
+  // The room
+  //
+  // Kernels cannot use this storage themselves. See room/student/in_browser.py.
+
+  function keepRoomShelf() {
+    const prefix = `${NAME} room `;
+    const channel = new BroadcastChannel(prefix.trim());
+    channel.onmessage = ({ data }) => {
+      const changes = JSON.parse(data);
+      for (const [key, text] of Object.entries(changes ?? {})) {
+        if (text === null) localStorage.removeItem(prefix + key);
+        else localStorage.setItem(prefix + key, text);
+      }
+      if (changes) return;
+      const ours = Object.entries(localStorage).filter(([key]) => key.startsWith(prefix));
+      const shelf = ours.map(([key, text]) => [key.slice(prefix.length), text]);
+      channel.postMessage(JSON.stringify(Object.fromEntries(shelf)));
+    };
+  }
+
   // JupyterLite calls `init` with the libraries that it shares, and then `get`.
   let shared;
   const library = async (name) => (await Object.values(shared[name])[0].get())();
@@ -204,7 +225,7 @@
     const { KernelConnection } = await library("@jupyterlab/services");
     KernelConnection.prototype.interrupt = offerRestart;
     const plugin = (activate) => ({ id: `${NAME}:${activate.name}`, autoStart: true, activate });
-    return () => [plugin(keepWork), plugin(watchForLongRuns)];
+    return () => [plugin(keepWork), plugin(watchForLongRuns), plugin(keepRoomShelf)];
   }
 
   (window._JUPYTERLAB ??= {})[NAME] = { init: (libraries) => (shared = libraries), get: load };

@@ -12,9 +12,10 @@ from harness.lessons.outline import NOTEBOOKS, PACKAGE, material
 
 LOCK = "pyodide-lock.json"
 RUNTIME_FILES = ("pyodide.mjs", "pyodide.asm.mjs", "pyodide.asm.wasm", "python_stdlib.zip", LOCK)
-LEFT_OUT = {"course", "grading", "material", "cli.py", "__main__.py", "__pycache__"}
+LEFT_OUT = {"board", "course", "grading", "material", "cli.py", "__main__.py", "__pycache__"}
 HERE = Path(__file__).parent
-AT_START = ["output_limits", "harness.views.guidance"]  # IPython extensions
+# IPython extensions
+AT_START = ["output_limits", "harness.views.guidance", "harness.room.student.in_browser"]
 
 
 def assemble(folder: Path, runtime: Path, wheels: list[Path]) -> list[str]:

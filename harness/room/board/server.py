@@ -1,0 +1,210 @@
+"""The room's routes.
+
+| Path                  | GET                                | POST                     |
+| /CODE                 | how to join                        | a student's letter       |
+| /board/KEY            | the helpers' view, with names      | the instructor's buttons |
+| /board/KEY/timings    | how long each task took            |                          |
+| /screen/ANOTHER_KEY   | the projector's view               |                          |
+| /site/...             | the browser edition, if it's given |                          |
+"""
+
+import asyncio
+import hashlib
+import hmac
+import mimetypes
+import re
+import sqlite3
+import sys
+import traceback
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, NoReturn
+
+from pydantic import ConfigDict, RootModel, ValidationError
+from tornado import web
+
+from harness.lessons.predictions import QUESTIONS
+from harness.room import records
+from harness.room.board import limits
+from harness.room.board.drawing import POLICY, Pages
+from harness.room.board.file import RoomFile
+from harness.room.board.state import STEPS
+from harness.room.records import Letter
+
+GATHER = 0.02  # seconds. The letters that arrive in this time share one write to the disk.
+NO_SUCH_ROOM = "No room has this link. Compare it with the one on the projector."
+TOO_MANY = "The room has had too many requests. It will take more in a moment."
+
+
+class Body(RootModel[Letter]):
+    model_config = ConfigDict(strict=True, allow_inf_nan=False)
+
+
+@dataclass
+class Service:
+    file: RoomFile
+    pages: Pages
+    rates: limits.Rates = field(default_factory=limits.Rates)
+
+
+class Handler(web.RequestHandler):
+    def initialize(self, service: Service) -> None:
+        self.service, self.room, self.rates = service, service.file.room, service.rates
+        self.address = str(self.request.remote_ip)
+
+    def set_default_headers(self) -> None:
+        self.set_header("Cache-Control", "no-store")
+        self.set_header("Content-Security-Policy", POLICY)
+        self.set_header("Referrer-Policy", "no-referrer")
+        self.set_header("X-Content-Type-Options", "nosniff")
+
+    def refuse(self, status: int, why: str, verdict: str = "not now", **more: object) -> NoReturn:
+        self.set_status(status)
+        if self.request.method == "POST":
+            raise web.Finish({"room": verdict, "why": why, **more})
+        self.set_header("Content-Type", "text/plain; charset=utf-8")
+        raise web.Finish(why)
+
+    def require(self, given: str, key: str) -> None:
+        if not hmac.compare_digest(given.encode(), key.encode()):
+            if not self.rates.wrong_links.admits(self.address):
+                self.refuse(429, TOO_MANY)
+            self.refuse(404, NO_SUCH_ROOM, "refused")
+
+    def save(self) -> None:
+        try:
+            self.service.file.save()
+        except sqlite3.Error as error:
+            self.refuse(503, f"The room cannot write its file: {error}.")
+
+    def log_exception(self, kind: Any, error: BaseException | None, trace: Any) -> None:
+        """Tornado's own would print the path, which holds a key."""
+        if not isinstance(error, web.HTTPError):
+            traceback.print_exception(error, file=sys.stderr)
+
+
+class Unknown(Handler):
+    def prepare(self) -> None:
+        self.refuse(404, NO_SUCH_ROOM, "no such page")
+
+
+class Join(Handler):
+    def set_default_headers(self) -> None:
+        super().set_default_headers()
+        self.set_header("Access-Control-Allow-Origin", "*")  # for a browser edition elsewhere
+
+    def admit(self, code: str, who: str = "") -> None:
+        """An address that is guessing is refused even a right guess, unless it has joined."""
+        if who in self.room.students:
+            admitted = self.rates.student.admits(who)
+        else:
+            guessing = self.rates.wrong_links.is_used_up(self.address)
+            admitted = not guessing and self.rates.strangers.admits(self.address)
+        if not admitted:
+            self.refuse(429, TOO_MANY)
+        self.require(code.replace("-", "").lower(), self.room.links.code)
+
+    def get(self, code: str) -> None:
+        self.admit(code)
+        self.finish(self.service.pages.page("join"))
+
+    async def post(self, code: str) -> None:
+        try:
+            letter = Body.model_validate_json(self.request.body).root
+        except ValidationError:
+            letter = Letter(0, "", "", 0, {})
+        who = hashlib.sha256(letter.token.encode()).hexdigest()[:32]  # The file holds no token.
+        self.admit(code, who)
+        self.check(letter, who)
+        file = self.service.file
+        self.room.take(who, letter, self.service.pages.clock())
+        file.unsaved[who] = None
+        await asyncio.sleep(GATHER)
+        if who in file.unsaved:
+            self.room.follow(self.service.pages.clock())
+            self.save()
+        self.finish({"room": "stored"})
+
+    def check(self, letter: Letter, who: str) -> None:
+        if letter.version != records.VERSION or not re.fullmatch(r"[0-9a-f]{64}", letter.token):
+            self.refuse(400, "The room cannot read this. Use the instructor's kit.", "refused")
+        if letter.name and not 0 < len(records.tidy_name(letter.name)) <= records.MAX_NAME:
+            self.refuse(400, f"A name has 1 to {records.MAX_NAME} characters.", "refused")
+        if ids := [key for key, record in letter.records.items() if not record.is_known(key)]:
+            self.refuse(400, "This course has no such task or result.", "unknown ids", ids=ids)
+        is_new = letter.name and who not in self.room.students
+        if is_new and len(self.room.students) >= limits.STUDENTS:
+            self.refuse(403, "The room is full.", "refused")
+
+
+class Screen(Handler):
+    def get(self, key: str) -> None:
+        self.require(key, self.room.links.screen)
+        self.finish(self.service.pages.page("screen"))
+
+
+class Timings(Handler):
+    def get(self, key: str) -> None:
+        self.require(key, self.room.links.board)
+        self.finish(self.service.pages.page("timings"))
+
+
+class Board(Handler):
+    def get(self, key: str) -> None:
+        self.require(key, self.room.links.board)
+        self.finish(self.service.pages.page("helpers"))
+
+    def post(self, key: str) -> None:
+        """Each button names its result, so two helpers who press it do no more than one."""
+        self.require(key, self.room.links.board)
+        lesson, now = self.room.lesson, self.service.pages.clock()
+        match self.get_body_argument("do", "").partition(" ")[::2]:
+            case "task", task if task in STEPS:
+                lesson.go_to(task, now)
+                self.room.follow(now)
+            case "clock", minute if re.fullmatch(r"[0-9]{1,3}", minute):
+                lesson.set_clock(int(minute), now)
+            case ("reveal" | "hide") as verb, question if question in QUESTIONS:
+                lesson.revealed = [each for each in lesson.revealed if each != question]
+                lesson.revealed += [question] * (verb == "reveal")
+            case "helped", who if who in self.room.students:
+                self.room.students[who].asked = None
+                self.service.file.unsaved[who] = None
+            case _:
+                self.refuse(400, "The board has no such button, task or student.")
+        self.save()
+        self.service.pages.forget()
+        self.finish({"room": "stored"})
+
+
+class Site(web.StaticFileHandler):
+    def set_extra_headers(self, path: str) -> None:
+        self.set_header("Cache-Control", "no-cache")
+
+    def log_exception(self, *_: Any) -> None:
+        """A missing file, or a student who closed the tab, is no news to the instructor."""
+
+
+def application(service: Service, prefix: str, site: Path | None) -> web.Application:
+    """A proxy may pass on the `prefix` of the public address, or take it off."""
+    given, root = {"service": service}, f"(?:{re.escape(prefix)})?"
+    routes: list[Any] = [
+        (rf"{root}/({records.CODE})", Join, given),
+        (rf"{root}/screen/(\w+)", Screen, given),
+        (rf"{root}/board/(\w+)", Board, given),
+        (rf"{root}/board/(\w+)/timings", Timings, given),
+    ]
+    if site:
+        # Windows' registry often has other types for these, and a browser then refuses them.
+        for suffix in (".js", ".mjs"):
+            mimetypes.add_type("text/javascript", suffix)
+        mimetypes.add_type("application/wasm", ".wasm")
+        files = {"path": str(site.resolve()), "default_filename": "index.html"}
+        routes.append((rf"{root}/site/((?!\.)(?!.*/\.).*)", Site, files))
+    return web.Application(
+        routes,
+        default_handler_class=Unknown,
+        default_handler_args=given,
+        compress_response=True,
+        log_function=lambda _: None,
+    )

@@ -1,0 +1,194 @@
+"""Whether a student is in a room, and what the room has yet to hear.
+
+All of a student's notebooks share one shelf, which holds their seat and their records. A check
+only writes a record there, and wakes the courier. So it never waits for the network.
+"""
+
+import hashlib
+import json
+import re
+import secrets
+import time
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import asdict, dataclass, replace
+from typing import Any, Protocol, TypeVar
+
+from harness.lessons.checking.report import Report
+from harness.room import records
+from harness.room.records import HELP, JOINED, Letter, Record, task_key, vote_key
+from harness.wire.text import escaped, parsed
+
+SEAT = "seat"
+OFFER = "offer"  # a join link to fill in for the student
+LASTS = 24 * 3600  # After that the laptop is elsewhere, and the address is someone else's.
+TIMEOUT = 5.0
+PAUSE, RETRY = 0.2, 2.0  # seconds after a letter that was stored, and after one that was not
+LINK = re.compile(rf"(?i)(?:join:\s*)?(https?://)?([^\s/?#]+(?:/[^\s/?#]+)*/{records.CODE})[/.]?")
+NO_ANSWER = "The room does not answer."
+Stored = TypeVar("Stored")
+
+
+class Shelf(Protocol):
+    """Texts by key. None stands for a key that is not there."""
+
+    def get(self, key: str) -> str | None: ...
+    def put(self, key: str, text: str | None) -> None: ...
+    def names(self) -> Iterable[str]: ...
+
+
+class Courier(Protocol):
+    def wake(self) -> None:
+        """Start to send `next_letter` until there is none, and return at once."""
+
+    def wait(self, seconds: float) -> None:
+        """Where a wait is possible, wait until the room has answered, or has failed to."""
+
+
+@dataclass(frozen=True)
+class Seat:
+    link: str
+    name: str  # It is empty if the student has left, and the room has yet to hear so.
+    secret: str
+    until: float
+
+    @property
+    def token(self) -> str:
+        """Another one for each room, so that one room cannot write as this student in another."""
+        code = self.link.rpartition("/")[2].replace("-", "").lower()
+        return hashlib.sha256(f"{self.secret} {code}".encode()).hexdigest()
+
+
+class Attendance:
+    def __init__(self, shelf: Shelf, courier: Callable[["Attendance"], Courier]) -> None:
+        self.shelf, self.courier = shelf, courier(self)
+        self.problem = ""  # why the last letter was not stored
+        self.on_change: Callable[[], None] = lambda: None
+        self._stored: dict[tuple[str, str], float] = {}  # what the room has, by link and key
+
+    @property
+    def seat(self) -> Seat | None:
+        seat = self._read(SEAT, Seat)
+        return seat if seat and seat.until > time.time() else None
+
+    @property
+    def name(self) -> str:
+        """It is empty unless the student is in a room."""
+        return seat.name if (seat := self.seat) else ""
+
+    def has_arrived(self, key: str) -> bool:
+        seat, record = self.seat, self._read(key, Record)
+        return bool(seat and record and self._stored.get((seat.link, key)) == record.at)
+
+    def join(self, link: str, name: str, earlier: Mapping[str, str]) -> None:
+        """`earlier` has the results from before joining, by their keys."""
+        link, name, now = _checked_link(link), _checked_name(name), time.time()
+        for key, record in self._records().items():
+            if record.at < now - LASTS:
+                self.shelf.put(key, None)
+        old = self._read(SEAT, Seat)
+        self._write(SEAT, Seat(link, name, old.secret if old else secrets.token_hex(), now + LASTS))
+        self.problem = ""
+        for key, result in earlier.items():
+            if not self._record(key).is_done:
+                self._change(key, self._record(key).done(result, records.BEFORE_JOINING))
+        self._note(JOINED, lambda record: record.done("", now))
+
+    def leave(self) -> None:
+        if seat := self._read(SEAT, Seat):
+            self._write(SEAT, replace(seat, name="", until=time.time() + LASTS))
+            for key in self._records():
+                self.shelf.put(key, None)
+            self.courier.wake()
+
+    def checked(self, report: Report) -> None:
+        if report.passed:
+            self._note(task_key(report.task), lambda record: record.done("passed", time.time()))
+        else:
+            mistake = report.state if report.state in records.NOT_BEGUN else report.misconception
+            self._note(task_key(report.task), lambda record: record.failed(mistake or ""))
+
+    def hinted(self, task: str) -> None:
+        self._note(task_key(task), Record.hinted)
+
+    def voted(self, question: str, letter: str) -> None:
+        """Only the first vote counts, since a vote shows the answer."""
+        self._note(vote_key(question), lambda old: old.done(old.result or letter, time.time()))
+
+    def ask(self, *, asking: bool) -> None:
+        self._note(HELP, lambda _: Record(result="asked" if asking else "withdrawn"))
+
+    def next_letter(self) -> tuple[Seat, Letter] | None:
+        if not (seat := self.seat):
+            return None
+        held = self._records() if seat.name else {}
+        new = {key: r for key, r in held.items() if self._stored.get((seat.link, key)) != r.at}
+        if seat.name and not new:
+            return None
+        return seat, Letter(records.VERSION, seat.token, seat.name, time.time(), new)
+
+    def answered(self, seat: Seat, letter: Letter, body: bytes) -> float:
+        """Take the reply to a letter, and return the seconds to wait before the next one.
+
+        A status of 200 is no proof: the login page of a Wi-Fi network sends that too.
+        """
+        if seat != self._read(SEAT, Seat):  # The student has joined again, or left, meanwhile.
+            return 0.0
+        reply = parsed(body)
+        verdict = reply.get("room") if isinstance(reply, dict) else None
+        if verdict in ("stored", "unknown ids"):  # The room will never take the ids that it names.
+            for key in letter.records if verdict == "stored" else reply["ids"]:
+                self._stored[seat.link, key] = letter.records[key].at
+            self.problem = ""
+        else:
+            self.problem = escaped(str(reply.get("why"))[:200]) if verdict else NO_ANSWER
+        if verdict in ("stored", "refused") and not seat.name:
+            self.shelf.put(SEAT, None)
+        elif verdict == "refused":
+            self._write(SEAT, replace(seat, until=0.0))
+        self.on_change()
+        return RETRY if self.problem and verdict != "refused" else PAUSE
+
+    def _note(self, key: str, change: Callable[[Record], Record]) -> None:
+        if self.name:
+            self._change(key, change(self._record(key)))
+            self.courier.wake()
+
+    def _change(self, key: str, record: Record) -> None:
+        """The time always rises, even if the clock is put back, because the newer copy wins."""
+        self._write(key, replace(record, at=max(time.time(), self._record(key).at + 0.001)))
+
+    def _record(self, key: str) -> Record:
+        return self._read(key, Record) or Record()
+
+    def _records(self) -> dict[str, Record]:
+        keys = (key for key in self.shelf.names() if key in records.RESULTS)
+        return {key: record for key in keys if (record := self._read(key, Record))}
+
+    def _read(self, key: str, kind: Callable[..., Stored]) -> Stored | None:
+        """What is missing, damaged or from a newer kit counts as not there."""
+        try:
+            fields = json.loads(self.shelf.get(key) or "")
+            return kind(**fields) if fields.pop("version") == records.VERSION else None
+        except (ValueError, LookupError, TypeError, AttributeError):
+            return None
+
+    def _write(self, key: str, value: Any) -> None:
+        self.shelf.put(key, json.dumps({"version": records.VERSION, **asdict(value)}))
+
+
+def _checked_link(typed: str) -> str:
+    if not (found := LINK.fullmatch(str(typed).strip())):
+        raise ValueError(
+            "That is not a join link. Copy all of it from the projector."
+            " It looks like http://192.168.1.20:8643/bcdf-2345"
+        )
+    return (found[1] or "http://").lower() + found[2]
+
+
+def _checked_name(typed: str) -> str:
+    name = records.tidy_name(str(typed)).encode("utf-8", "replace").decode("utf-8")
+    if not 0 < len(name) <= records.MAX_NAME:
+        raise ValueError(
+            f"Give a name of 1 to {records.MAX_NAME} characters, by which a helper can find you."
+        )
+    return name

@@ -1,0 +1,167 @@
+"""What a student sees of the room: the fields to join it, and the bar with the Help button."""
+
+import os
+import sys
+from collections.abc import Callable
+from functools import cache, cached_property, partial
+from typing import Any
+
+from IPython.display import display
+
+from harness.lessons import progress
+from harness.lessons.checking.report import Report
+from harness.lessons.predictions import QUESTIONS
+from harness.room.records import HELP, JOINED, SENT, task_key, vote_key
+from harness.room.student import in_browser
+from harness.room.student.attendance import OFFER, Attendance
+from harness.views.markup import tag
+from harness.views.picture import Picture, Reused, frame, heading, html, widgets
+
+LINK_ENV = "HALF_SENTENCE_ROOM"
+PATIENCE = 3.0  # seconds for which joining and leaving wait to say how it went
+NO_FIELDS = 'No fields? Run `join("LINK", "YOUR NAME")`. To leave, run `leave()`.'
+BAR = "The room's Help button is here while this notebook runs."
+# An HTTPS page may not call a room on plain HTTP, and the browser does not say that this is why.
+IN_A_BROWSER = " If this page's address begins with https, the link must too."
+
+
+def current() -> "Panel":
+    if sys.platform == "emscripten":
+        return _panel(in_browser.attendance())
+    else:
+        from harness.room.student import installed
+
+        return _panel(installed.attendance(progress.working_folder()))
+
+
+@cache
+def _panel(attendance: Attendance) -> "Panel":
+    return Panel(attendance)
+
+
+class Panel:
+    """Its widgets are made once, because making them takes longer than a check does."""
+
+    def __init__(self, attendance: Attendance) -> None:
+        self.attendance = attendance
+        self._asked = False
+        self._redraws: list[Callable[[str], None]] = []
+        attendance.on_change = self.redraw
+
+    def join(self, link: str, name: str) -> None:
+        earlier = {task_key(task): "passed" for task in progress.passed_so_far()}
+        for each, question in QUESTIONS.items():
+            if (chosen := progress.earlier_choice(each)) is not None:
+                earlier[vote_key(each)] = question.letters[chosen]
+        self._do(partial(self.attendance.join, link, name, earlier))
+
+    def leave(self) -> None:
+        self._do(self.attendance.leave)
+
+    def resume(self) -> None:
+        """In a new kernel: send what an earlier one could not, and get the bar ready."""
+        if self.attendance.seat:
+            self.attendance.courier.wake()
+            self._bar.widget()
+
+    def checked(self, report: Report) -> None:
+        if self.attendance.name:
+            self.attendance.checked(report)
+            _display(self._bar)
+
+    def show_form(self) -> None:
+        self.resume()
+        self.redraw()
+        still = tag("p", "Here you can join the room of a class, or leave it.")
+        _display(Reused(f"{self.status()}\n{SENT}\n{NO_FIELDS}", still, lambda: self._form))
+
+    def _do(self, action: Callable[[], None], *, asked: bool = False) -> None:
+        action()
+        self._asked = asked
+        self.redraw()
+        self.attendance.courier.wait(PATIENCE)
+
+    def status(self) -> str:
+        attendance = self.attendance
+        seat, problem = attendance.seat, attendance.problem
+        if not seat:
+            return f"{problem} You are not in a room, and nothing is sent.".strip()
+        if not seat.name:
+            return "You have left. The room will delete your name and results when it hears so."
+        if self._asked and attendance.has_arrived(HELP):
+            return "Your name is on the helpers' list. Carry on while you wait."
+        if self._asked:
+            return f"{problem} Please raise your hand." if problem else "Asking for help…"
+        if problem and attendance.has_arrived(JOINED):
+            return f"{problem} Carry on: it will catch up."
+        if problem:
+            browser = IN_A_BROWSER * (sys.platform == "emscripten" and seat.link[4] != "s")
+            return f"{problem} If the link is right, carry on: it will catch up.{browser}"
+        verb = "You are in the room" if attendance.has_arrived(JOINED) else "Joining"
+        return f"{verb} as {seat.name}."
+
+    def redraw(self, mistake: str = "") -> None:
+        for redraw in self._redraws:
+            redraw(mistake or self.status())
+
+    @cached_property
+    def _form(self) -> Any:
+        attendance, ui = self.attendance, widgets()
+        seat = attendance.seat
+        offered = os.environ.get(LINK_ENV) or attendance.shelf.get(OFFER) or ""
+        link = ui.Text(offered or (seat.link if seat else ""), description="Join link")
+        name = ui.Text(attendance.name, description="Your name")
+        join = self._button("Join", lambda: self.join(link.value, name.value))
+        fields = ui.HBox([link, name, join], _dom_classes=["hs-fields"])
+
+        def redraw(_: str) -> None:
+            _show(fields, not attendance.has_arrived(JOINED))
+
+        self._redraws.append(redraw)
+        title = heading("Join the room", "only if your instructor shows a join link")
+        return frame(html(title + tag("p", SENT)), fields, self._row)
+
+    @cached_property
+    def _bar(self) -> Picture:
+        box = frame(self._row).add_class("hs-slim")
+        return Reused(BAR, tag("p", BAR), lambda: box)
+
+    @cached_property
+    def _row(self) -> Any:
+        def ask(asking: bool) -> None:
+            self._do(partial(self.attendance.ask, asking=asking), asked=asking)
+
+        status = html(live=True)
+        ask_for_help = self._button("Help", partial(ask, True))
+        withdraw = self._button("Never mind", partial(ask, False))
+        leave = self._button("Leave", self.leave)
+
+        def redraw(text: str) -> None:
+            joined = bool(self.attendance.name)
+            status.value = tag("p", text)
+            _show(ask_for_help, joined)
+            _show(withdraw, joined and self._asked)
+            _show(leave, joined)
+
+        self._redraws.append(redraw)
+        self.redraw()
+        return widgets().HBox([ask_for_help, withdraw, status, leave], _dom_classes=["hs-room"])
+
+    def _button(self, label: str, action: Callable[[], None]) -> Any:
+        def on_click(_: object) -> None:
+            try:
+                action()
+            except (ValueError, OSError) as error:
+                self.redraw(str(error))
+
+        button = widgets().Button(description=label)
+        button.on_click(on_click)
+        return button
+
+
+def _display(picture: Picture) -> None:
+    display(picture)  # type: ignore[no-untyped-call]
+
+
+def _show(widget: Any, shown: bool) -> None:
+    widget.layout.display = None if shown else "none"

@@ -61,6 +61,11 @@ class Record:
     def is_done(self) -> bool:
         return self.done_at is not None
 
+    @property
+    def is_tried(self) -> bool:
+        """Run All checks the next task too, and finds it not attempted. That is no try."""
+        return self.is_done or self.fails > 0
+
     def done(self, result: str, at: float) -> "Record":
         first = at if self.done_at is None else self.done_at
         return replace(self, done_at=first, result=result, repeats=0)

@@ -70,4 +70,4 @@ def _student(name: str, start: float) -> Iterator[Change]:
                 yield change(task_key(task.id), record, None if tried < fails else "passed")
                 if tried == 2 < fails and random.random() < 0.5:
                     yield change(HELP, Record(result="asked"))
-                    yield Change(minute + 4, name, HELP, Record(result="withdrawn"))
+                    yield Change(minute + 2, name, HELP, Record(result="withdrawn"))

@@ -24,6 +24,7 @@ PREDICTION = {
     each.stem: min(read_saved(material("notebooks") / each.path).asks, default="")
     for each in NOTEBOOKS
 }
+OPENING = {notebook.tasks[0].id for notebook in GRADED}
 NOTHING = Record()
 
 
@@ -43,6 +44,11 @@ class Student:
 
     def is_present(self, now: float) -> bool:
         return self.heard > now - AWAY
+
+    def has_begun(self, tasks: list[str], since: float) -> bool:
+        """By trying one of these tasks, or by a vote in the notebook that it opens."""
+        votes = (self.vote(PREDICTION[STEPS[task].stem]) for task in tasks if task in OPENING)
+        return any(each.is_tried and each.at > since for each in (*map(self.task, tasks), *votes))
 
     def take(self, letter: Letter, now: float) -> None:
         def on_our_clock(theirs: float) -> float:
@@ -117,22 +123,18 @@ class Room:
         return [student for student in self.students.values() if student.is_present(now)]
 
     def follow(self, now: float) -> None:
-        """Note when the room reaches the mark, and move on once as many have gone further."""
+        """Note when the room reaches the mark, and move on when the room does.
+
+        After the mark, that is when more than half have begun a later task. Before it, more must
+        have, so that fast students do not take the board away from a task that the rest are on.
+        """
         lesson, present = self.lesson, self.present(now)
-
-        def is_most(students: Iterable[object]) -> bool:
-            return bool(present) and sum(map(bool, students)) >= MOVE_ON * len(present)
-
-        def has_begun(student: Student, task: str) -> bool:
-            # Run All checks the next task too, and finds it not attempted. That is no beginning.
-            record, notebook = student.task(task), STEPS[task]
-            if record.is_done or record.fails:
-                return record.at > lesson.held
-            voted = student.vote(PREDICTION[notebook.stem]).at > lesson.held
-            return voted and task == notebook.tasks[0].id
-
-        if is_most(student.task(lesson.task).is_done for student in present):
-            lesson.finish([lesson.task], now)
-        later = [task for task in ORDER[ORDER.index(lesson.task) + 1 :] if task in SLOTS]
-        while later and is_most(any(has_begun(s, task) for task in later) for s in present):
-            lesson.go_to(later.pop(0), now)
+        while present:
+            passed = sum(student.task(lesson.task).is_done for student in present) / len(present)
+            if passed >= MOVE_ON:
+                lesson.finish([lesson.task], now)
+            later = [task for task in ORDER[ORDER.index(lesson.task) + 1 :] if task in SLOTS]
+            gone = sum(student.has_begun(later, lesson.held) for student in present) / len(present)
+            if gone < MOVE_ON and not (passed >= MOVE_ON and gone > 0.5):
+                return
+            lesson.go_to(later[0], now)

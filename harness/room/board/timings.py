@@ -46,7 +46,7 @@ def _timing(room: Room, task: str) -> Timing:
         task,
         SLOTS.get(task),
         room.lesson.finished.get(task),
-        tried=sum(record.is_done or record.fails > 0 for record in records),
+        tried=sum(record.is_tried for record in records),
         passed=sum(record.is_done for record in records),
         minutes=sorted(minutes for minutes in took if minutes is not None),
         fails=sum(record.fails for record in records),

@@ -123,7 +123,8 @@ class Join(Handler):
         if who in file.unsaved:
             self.room.follow(self.service.pages.clock())
             self.save()
-        self.finish({"room": "stored"})
+        student = self.room.students.get(who)
+        self.finish({"room": "stored", "waiting": bool(student and student.asked)})
 
     def check(self, letter: Letter, who: str) -> None:
         if letter.version != records.VERSION or not re.fullmatch(r"[0-9a-f]{64}", letter.token):

@@ -75,6 +75,11 @@ class Attendance:
         """It is empty unless the student is in a room."""
         return seat.name if (seat := self.seat) else ""
 
+    @property
+    def is_asking(self) -> bool:
+        """From a press of Help, until the room's next answer after a helper came."""
+        return self._record(HELP).result == "asked"
+
     def has_arrived(self, key: str) -> bool:
         seat, record = self.seat, self._read(key, Record)
         return bool(seat and record and self._stored.get((seat.link, key)) == record.at)
@@ -139,6 +144,8 @@ class Attendance:
             for key in letter.records if verdict == "stored" else reply["ids"]:
                 self._stored[seat.link, key] = letter.records[key].at
             self.problem = ""
+            if reply.get("waiting") is False and self.has_arrived(HELP):
+                self.shelf.put(HELP, None)
         else:
             self.problem = escaped(str(reply.get("why"))[:200]) if verdict else NO_ANSWER
         if verdict in ("stored", "refused") and not seat.name:

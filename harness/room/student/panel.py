@@ -44,7 +44,6 @@ class Panel:
 
     def __init__(self, attendance: Attendance) -> None:
         self.attendance = attendance
-        self._asked = False
         self._redraws: list[Callable[[str], None]] = []
         attendance.on_change = self.redraw
 
@@ -75,9 +74,8 @@ class Panel:
         still = tag("p", "Here you can join the room of a class, or leave it.")
         _display(Reused(f"{self.status()}\n{SENT}\n{NO_FIELDS}", still, lambda: self._form))
 
-    def _do(self, action: Callable[[], None], *, asked: bool = False) -> None:
+    def _do(self, action: Callable[[], None]) -> None:
         action()
-        self._asked = asked
         self.redraw()
         self.attendance.courier.wait(PATIENCE)
 
@@ -88,9 +86,9 @@ class Panel:
             return f"{problem} You are not in a room, and nothing is sent.".strip()
         if not seat.name:
             return "You have left. The room will delete your name and results when it hears so."
-        if self._asked and attendance.has_arrived(HELP):
-            return "Your name is on the helpers' list. Carry on while you wait."
-        if self._asked:
+        if attendance.is_asking and attendance.has_arrived(HELP):
+            return "The helpers have been told. Carry on while you wait."
+        if attendance.is_asking:
             return f"{problem} Please raise your hand." if problem else "Asking for help…"
         if problem and attendance.has_arrived(JOINED):
             return f"{problem} Carry on: it will catch up."
@@ -129,7 +127,7 @@ class Panel:
     @cached_property
     def _row(self) -> Any:
         def ask(asking: bool) -> None:
-            self._do(partial(self.attendance.ask, asking=asking), asked=asking)
+            self._do(partial(self.attendance.ask, asking=asking))
 
         status = html(live=True)
         ask_for_help = self._button("Help", partial(ask, True))
@@ -140,7 +138,7 @@ class Panel:
             joined = bool(self.attendance.name)
             status.value = tag("p", text)
             _show(ask_for_help, joined)
-            _show(withdraw, joined and self._asked)
+            _show(withdraw, joined and self.attendance.is_asking)
             _show(leave, joined)
 
         self._redraws.append(redraw)

@@ -13,6 +13,7 @@ import pytest
 
 from harness.lessons.misconceptions import MISCONCEPTIONS
 from harness.lessons.outline import EXTRAS, GRADED
+from harness.lessons.plan import SLOTS, WHEN_LATE
 from harness.lessons.predictions import QUESTIONS
 
 ROOT = Path(__file__).resolve().parent.parent
@@ -190,6 +191,21 @@ def test_the_run_sheet_goes_through_every_slide_up_to_the_hand_in():
     minutes, slides, _ = zip(*run_sheet(), strict=True)
     assert list(minutes) == sorted(set(minutes))
     assert [n for some in slides for n in some] == list(range(1, HAND_IN + 1))
+
+
+def test_the_boards_plan_is_the_run_sheet():
+    rows = pairwise(run_sheet())
+    planned = {do.split("`")[1]: (start, end) for (start, _, do), (end, *_) in rows if "Task" in do}
+    assert planned == SLOTS
+    assert list(SLOTS) == [task.id for task in TASKS]
+
+
+def test_the_board_drops_what_the_guide_drops():
+    advice = re.findall(r"(?m)^(?:\d\.|If .* late,) (.*) This saves about (\d+) minutes", GUIDE)
+    assert [(text[0].upper() + text[1:], int(saves)) for text, saves in advice] == [
+        (drop.advice, drop.saves) for drop in WHEN_LATE
+    ]
+    assert all(f"`{drop.task}`" in drop.advice for drop in WHEN_LATE)
 
 
 def test_the_hand_in_is_inside_the_class():

@@ -136,7 +136,7 @@ def before_the_break(ada):
         picture.get_by_role("slider").press("ArrowRight")
         sees(picture, f"Cut {cut}")
     ada.saves("Cut 29: ")
-    assert ada.pictures(live=True) == 2
+    assert ada.pictures(live=True) == 3
 
     ada.follows_the_link()
     ada.solves(35)
@@ -145,7 +145,7 @@ def before_the_break(ada):
 
 def after_the_break(ada):
     report, picture = ada.cell("replay_check"), ada.cell("01-map")
-    assert ada.pictures(live=False) == 2
+    assert ada.pictures(live=False) == 3
     sees(ada.prediction, "You chose A", "✓ Right")
     sees(picture, "Cut 29", "('alice', 125)")
 

@@ -11,13 +11,18 @@ import time
 from dataclasses import asdict, dataclass, replace
 from http.client import HTTPConnection
 from pathlib import Path
+from types import SimpleNamespace
 from urllib.parse import urlencode, urljoin, urlsplit
 
 from harness.room.records import JOINED, Record
-from tests.processes import running, wait_for
+from harness.room.student.attendance import Attendance
+from harness.room.student.installed import Files
+from harness.room.student.panel import Panel
+from tests.processes import descendants, is_gone, running, wait_for
 
 ROOT = Path(__file__).resolve().parents[2]
 OVERSHOOT = "replay.overshoot"
+STORED = b'{"room": "stored", "waiting": true}'
 
 
 def fetch(url, body=None, headers=None):
@@ -51,6 +56,14 @@ class RunningRoom:
     def shows(self, text, part=None, *, shown=True):
         wait_for(lambda: (text in words(fetch(self.board)[1], part)) == shown, 60)
 
+    def kill(self):
+        """On Windows, the process is only the launcher of the Python that serves."""
+        family = descendants(self.process)
+        for member in (*family, self.process):
+            member.kill()
+        self.process.wait()
+        wait_for(lambda: all(map(is_gone, family)))
+
     def press(self, action, url=None):
         form = {"Content-Type": "application/x-www-form-urlencoded"}
         return fetch(url or self.board, urlencode({"do": action}), form)[0]
@@ -69,6 +82,24 @@ def running_room(folder, *options, port=0):
 
         links = dict(re.findall(r"(?m)^(Join|Board): (\S+)$", wait_for(banner)))
         yield RunningRoom(links["Join"], links["Board"], process, log)
+
+
+class Kernel(Attendance):
+    """A notebook's side of the room, with the test as its courier."""
+
+    def __init__(self, folder):
+        super().__init__(Files(folder), lambda _: SimpleNamespace(wake=lambda: None))
+
+    def sends(self, reply=STORED):
+        """The records of its next letter, or None if it has none."""
+        if not (outgoing := self.next_letter()):
+            return None
+        self.letter, self.pause = outgoing[1], self.answered(*outgoing, reply)
+        return self.letter.records
+
+    @property
+    def status(self):
+        return Panel(self).status()
 
 
 class Sender:

@@ -45,7 +45,7 @@ class Rates:
 
     student: Rate = field(default_factory=lambda: Rate(100, 20))
     strangers: Rate = field(default_factory=lambda: Rate(2_000, 50))  # from one address
-    wrong_links: Rate = field(default_factory=lambda: Rate(500, 5))  # the same
+    wrong_links: Rate = field(default_factory=lambda: Rate(2_000, 5))  # the same
 
 
 class LimitedServer(HTTPServer):

@@ -179,6 +179,12 @@ class Board(Handler):
 
 
 class Site(web.StaticFileHandler):
+    def parse_url_path(self, url_path: str) -> str:
+        """The folder may also hold a `.git`, which is not for students."""
+        if re.search(r"(^|[/\\])\.", url_path):
+            raise web.HTTPError(404)
+        return super().parse_url_path(url_path)
+
     def set_extra_headers(self, path: str) -> None:
         self.set_header("Cache-Control", "no-cache")
 
@@ -201,7 +207,7 @@ def application(service: Service, prefix: str, site: Path | None) -> web.Applica
             mimetypes.add_type("text/javascript", suffix)
         mimetypes.add_type("application/wasm", ".wasm")
         files = {"path": str(site.resolve()), "default_filename": "index.html"}
-        routes.append((rf"{root}/site/((?!\.)(?!.*/\.).*)", Site, files))
+        routes.append((rf"{root}/site/(.*)", Site, files))
     return web.Application(
         routes,
         default_handler_class=Unknown,

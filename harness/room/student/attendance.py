@@ -23,7 +23,7 @@ OFFER = "offer"  # a join link to fill in for the student
 LASTS = 24 * 3600  # After that the laptop is elsewhere, and the address is someone else's.
 TIMEOUT = 5.0
 PAUSE, RETRY = 0.2, 2.0  # seconds after a letter that was stored, and after one that was not
-LINK = re.compile(rf"(?i)(?:join:\s*)?(https?://)?([^\s/?#]+(?:/[^\s/?#]+)*/{records.CODE})[/.]?")
+LINK = re.compile(rf"(?i)(?:join:?\s+)?(https?://)?([^\s/?#]+(?:/[^\s/?#]+)*/{records.CODE})[/.]?")
 NO_ANSWER = "The room does not answer."
 Stored = TypeVar("Stored")
 

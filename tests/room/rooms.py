@@ -49,6 +49,9 @@ class RunningRoom:
     process: subprocess.Popen
     log: Path
 
+    def at(self, path):
+        return self.join.rpartition("/")[0] + path
+
     @property
     def screen(self):
         return urljoin(self.board, re.search(r'href="(../screen/\w+)"', fetch(self.board)[1])[1])

@@ -58,9 +58,9 @@ def test_only_the_boards_link_reads_names_or_presses_buttons(room):
     code, screen = (link.rpartition("/")[2] for link in (room.join, room.screen))
     for key in (code, code.replace("-", ""), screen, ""):
         for path in (f"/board/{key}", f"/board/{key}/timings", f"/{key}/board"):
-            assert fetch(urljoin(room.join, path))[0] == 404
-            assert room.press("reveal cut", urljoin(room.join, path)) in (404, 405)
-    assert fetch(urljoin(room.join, f"/screen/{code.replace('-', '')}"))[0] == 404
+            assert fetch(room.at(path))[0] == 404
+            assert room.press("reveal cut", room.at(path)) in (404, 405)
+    assert fetch(room.at(f"/screen/{code.replace('-', '')}"))[0] == 404
     assert [room.press("reveal cut", url) for url in (room.join, room.screen)] == [400, 405]
     for text in (fetch(room.join)[1], fetch(room.screen)[1]):
         assert "Private Name" not in text
@@ -170,7 +170,7 @@ def test_the_longest_letter_that_a_notebook_writes_fits(room):
 
 
 def test_the_site_is_served_and_nothing_beside_it(room):
-    root = urljoin(room.join, "/site/")
+    root = room.at("/site/")
     assert 'href="site/lab/index.html"' in fetch(room.join)[1]
     assert fetch(f"{root}python.mjs") == (200, "python.mjs")
     for path in ("../room.db", "%2e%2e/room.db", "lab/../../room.db", ".secret", "%2esecret"):
@@ -216,7 +216,7 @@ def test_a_flood_or_guessing_is_refused_and_the_class_goes_on(tmp_path):
         assert ada.send() == flooder.send() == STORED
         assert refused(flooder.send, 2_000)
         assert Sender(room.join, "Bo").send() == STORED
-        assert refused(lambda: fetch(urljoin(room.join, "/aaaa-aaaa")), 10_000)
+        assert refused(lambda: fetch(room.at("/aaaa-aaaa")), 10_000)
         assert ada.send(PASSED) == STORED
         room.shows("1 of 3 have passed")
 

@@ -23,7 +23,7 @@ QUIET_FIREFOX = {
 
 
 @contextmanager
-def launched(name):
+def launched(name, *arguments):
     found = filter(None, map(shutil.which, PROGRAMS[name]))
     path = os.environ.get(name.upper()) or next(found, None)
     if not path:
@@ -39,7 +39,7 @@ def launched(name):
                 env={**os.environ, "MOZ_REMOTE_SETTINGS_DEVTOOLS": "1"},
             )
         else:
-            browser = playwright.chromium.launch(executable_path=path)
+            browser = playwright.chromium.launch(executable_path=path, args=arguments)
         try:
             yield browser
         finally:

@@ -1,4 +1,4 @@
-"""The lines in docs/setup.md, on a real JupyterHub on loopback."""
+"""The lines in docs/setup.md and docs/room.md, on a real JupyterHub on loopback."""
 
 import contextlib
 import re
@@ -11,6 +11,7 @@ import pytest
 
 from tests.course.lab_server import Lab
 from tests.processes import running, wait_for
+from tests.room.rooms import running_room
 
 pytestmark = pytest.mark.slow
 
@@ -33,15 +34,27 @@ c.JupyterHub.load_roles = [dict(name="test", services=["test"], scopes=["access:
 
 
 @pytest.fixture
-def hub(root, tmp_path):
-    if not (find_spec("jupyterhub") and shutil.which("configurable-http-proxy")):
-        pytest.skip("needs jupyterhub, and configurable-http-proxy on PATH")
-    manual = (root / "docs" / "setup.md").read_text(encoding="utf-8")
-    documented = re.search(r"```python\n(# jupyterhub_config.py.*?)```", manual, re.DOTALL)[1]
+def ports():
     with contextlib.ExitStack() as stack:
         held = [stack.enter_context(socket.create_server(("127.0.0.1", 0))) for _ in range(3)]
-        ports = [each.getsockname()[1] for each in held]
-    config = documented.replace('"/opt/half-sentence/.venv/bin/python"', ascii(sys.executable))
+        return [each.getsockname()[1] for each in held]
+
+
+@pytest.fixture
+def room(ports, tmp_path):
+    with running_room(tmp_path, "--url", f"http://127.0.0.1:{ports[0]}/room") as running:
+        yield running
+
+
+@pytest.fixture
+def hub(root, ports, room, tmp_path):
+    if not (find_spec("jupyterhub") and shutil.which("configurable-http-proxy")):
+        pytest.skip("needs jupyterhub, and configurable-http-proxy on PATH")
+    manual = "".join((root / "docs" / page).read_text("utf-8") for page in ("setup.md", "room.md"))
+    config = "".join(re.findall(r"```python\n(# jupyterhub_config.py.*?)```", manual, re.DOTALL))
+    config = config.replace('"/opt/half-sentence/.venv/bin/python"', ascii(sys.executable))
+    origin, _, code = room.without_proxy.rpartition("/")
+    config = config.replace("http://127.0.0.1:8643", origin).replace("bcdf-2345", code)
     config += TRIAL.format(homes=str(tmp_path / "{username}"), ports=ports, token=TOKEN)
     (tmp_path / "jupyterhub_config.py").write_text(config, encoding="utf-8")
     log = tmp_path / "log"
@@ -68,7 +81,23 @@ def log_in(browser, lab, user):
     return page
 
 
-def test_two_students_each_get_their_own_workshop(hub, browser):
+def asks_for_help(page, room, browser):
+    phone = browser.new_page(viewport={"width": 375, "height": 700})
+    phone.goto(room.board)  # Through the hub, with no login.
+    page.get_by_role("menuitem", name="Run", exact=True).click()
+    page.locator(".lm-Menu [data-command='runmenu:run-all']").click()
+    page.get_by_label("Your name").fill("Ada <b>L</b>")
+    assert page.get_by_label("Join link").input_value() == room.without_proxy
+    phone.get_by_text("Everyone: 0").wait_for()
+    page.get_by_role("button", name="Join", exact=True).click()
+    page.locator(".hs-room").get_by_role("button", name="Help").click()
+    page.get_by_text("The helpers have been told").first.wait_for()
+    phone.locator("#waiting li", has_text="Ada <b>L</b>").get_by_text("Helped").click()
+    phone.get_by_text("Asked for help: nobody").wait_for()
+    assert phone.evaluate("document.documentElement.scrollWidth") <= 375
+
+
+def test_two_students_each_get_their_own_workshop_and_one_joins_the_room(hub, room, browser):
     pages = {user: log_in(browser, hub(user), user) for user in ("ada", "bo")}
     for user, page in pages.items():
         lab = hub(user)
@@ -80,4 +109,5 @@ def test_two_students_each_get_their_own_workshop(hub, browser):
         assert lab.run(code) == "51"
     for user in pages:
         assert [path.name for path in hub(user).folder.glob("*.txt")] == [f"{user}.txt"]
+    asks_for_help(pages["ada"], room, browser)
     assert pages["ada"].goto(f"{hub('bo').origin}/lab").status == 403

@@ -49,6 +49,10 @@ class RunningRoom:
     process: subprocess.Popen
     log: Path
 
+    @property
+    def without_proxy(self):
+        return re.search(r"the join link is (\S+)", self.log.read_text(encoding="utf-8"))[1]
+
     def at(self, path):
         return self.join.rpartition("/")[0] + path
 

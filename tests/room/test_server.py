@@ -297,10 +297,9 @@ def test_leaving_takes_the_name_off_the_disk_and_ctrl_c_is_quiet(tmp_path):
 def test_a_simulated_room_behind_a_proxy_keeps_nothing_and_answers_on_both_paths(tmp_path):
     with running_room(tmp_path, "--simulate", "--url", "https://example.org/a/room/") as room:
         assert room.join.startswith("https://example.org/a/room/")
-        direct = room.log.read_text(encoding="utf-8").split("the join link is ")[1].split()[0]
         path = urlsplit(room.board).path
         for passed_on in (path, path.removeprefix("/a/room")):
-            assert "Simulated class." in fetch(urljoin(direct, passed_on))[1]
+            assert "Simulated class." in fetch(urljoin(room.without_proxy, passed_on))[1]
     assert list(tmp_path.glob("*.db*")) == []
 
 

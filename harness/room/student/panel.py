@@ -162,4 +162,4 @@ def _display(picture: Picture) -> None:
 
 
 def _show(widget: Any, shown: bool) -> None:
-    widget.layout.display = None if shown else "none"
+    widget.layout.display = "" if shown else "none"  # In a browser, a None never reaches the page.

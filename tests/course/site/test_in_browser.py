@@ -15,6 +15,7 @@ from harness.lessons.answers import solution_source
 from harness.lessons.outline import GRADED, LIVE_CELL, NOTEBOOKS, TASKS, material
 from tests.browsers import launched
 from tests.course.site.tab import CONTENTS, NOTEBOOK, PATIENCE, Tab, shows, text_of, verdicts
+from tests.room.rooms import running_room
 
 pytestmark = pytest.mark.slow
 FIRST = GRADED[0].path.as_posix()
@@ -280,3 +281,30 @@ def test_two_tabs_lose_no_work_and_both_go_on_saving(new_tab):
     assert new.stored(FIRST)["setup"] == "# saved twice"
     assert [tab.dialog.count() for tab in tabs] == [0, 0]
     assert [name for name in new.files() if "copy" in name] == [copy]
+
+
+def test_one_link_on_plain_http_gives_the_workshop_and_the_room(site, built_site, tmp_path):
+    """Browsers trust loopback as they do HTTPS, so this one calls it by another name."""
+    rename = ("--host-resolver-rules=MAP room.test 127.0.0.1", "--no-proxy-server")
+    with running_room(tmp_path, "--site", built_site) as room, launched("chromium", *rename) as app:
+        context = app.new_context(viewport={"width": 1280, "height": 1400})
+        context.set_default_timeout(PATIENCE)
+        link, page = room.join.replace("127.0.0.1", "room.test"), context.new_page()
+        page.goto(link)
+        assert page.evaluate("isSecureContext") is False
+        tab = Tab(context, page.get_by_role("link").evaluate("link => link.href"))
+        tab.open(FIRST)
+        tab.run("setup")
+        tab.run("01-join")
+        tab.page.get_by_label("Your name").fill("Zoë")
+        assert tab.page.get_by_label("Join link").input_value() == link
+        tab.page.get_by_role("button", name="Join", exact=True).click()
+        tab.page.get_by_role("button", name="Help", exact=True).click()
+        room.shows("Zoë waiting", "waiting")
+
+        tab.open(GRADED[1].path.as_posix())  # Another kernel, with another disk.
+        tab.run("setup")
+        tab.run("gate", solution_source(TASKS["gate"]))
+        assert verdicts(tab.run("gate_check")) == ["passed"]
+        room.shows("Everyone: 1 ")
+        room.shows("Zoë ○✓○", "everyone")

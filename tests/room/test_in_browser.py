@@ -1,0 +1,42 @@
+"""The board in Chromium: it updates by itself, and outlives its server."""
+
+import pytest
+
+from harness.room.records import Record
+from tests.room.rooms import Sender, running_room
+
+pytestmark = pytest.mark.slow
+
+
+def test_the_instructor_runs_a_class_through_a_restart(browser, tmp_path):
+    laptop = browser.new_context(viewport={"width": 1280, "height": 720})
+    board, stranger = laptop.new_page(), browser.new_page()
+    with running_room(tmp_path) as room:
+        board.goto(room.board)
+        with laptop.expect_page() as opened:
+            board.get_by_role("link", name="Projector view").click()
+        screen, ada = opened.value, Sender(room.join, "<img src=x onerror=alert(1)>")
+        stranger.goto(room.screen)
+        ada.send({"vote-cut": Record(done_at=1.0, result="B")})
+        board.locator("#everyone").get_by_text(ada.name).wait_for()
+        assert board.locator("img").count() == 0
+
+        screen.get_by_text("1 of 1 have voted").wait_for()
+        assert screen.locator("#votes .track").count() == 0
+        assert stranger.locator("button:visible").count() == 0
+        screen.get_by_role("button", name="Reveal the votes").click()
+        stranger.get_by_text("✓ Right").wait_for()
+        board.get_by_role("button", name="Start the clock").click()
+        screen.get_by_text("Minute 0 of 90.").wait_for()
+        board.get_by_text("Correct the clock").click()
+        board.get_by_label("It is minute").fill("14")
+        board.get_by_role("button", name="Set", exact=True).click()
+        board.get_by_text("Make terminator homework.").wait_for()
+        assert screen.evaluate("document.documentElement.scrollHeight") <= 720
+
+        room.kill()
+        screen.get_by_text("this page is out of date").wait_for()
+    with running_room(tmp_path):
+        ada.send({"task-replay": Record(done_at=2.0, result="passed")})
+        screen.get_by_text("✓ Ready to move on").wait_for()
+        assert screen.get_by_role("alert").is_hidden()

@@ -17,7 +17,7 @@ import pytest
 from harness.room.board import command, limits
 from harness.room.board.file import opened
 from harness.room.board.state import Student
-from harness.room.records import HELP, MAX_COUNT, MAX_NAME, RESULTS, Record
+from harness.room.records import HELP, MAX_COUNT, MAX_NAME, RESULTS, SENT, Record
 from tests.processes import send, wait_for
 from tests.room.rooms import OVERSHOOT, Sender, fetch, running_room, words
 
@@ -175,6 +175,19 @@ def test_the_site_is_served_and_nothing_beside_it(room):
     assert fetch(f"{root}python.mjs") == (200, "python.mjs")
     for path in ("../room.db", "%2e%2e/room.db", "lab/../../room.db", ".secret", "%2esecret"):
         assert fetch(root + path)[0] in (403, 404), path
+
+
+def test_the_manual_gives_the_limits_and_the_notice_that_the_code_has(root):
+    manual, rates = (root / "docs" / "room.md").read_text(encoding="utf-8"), limits.Rates()
+    stated = [
+        f"{each.at_once:,} at once, then {each.each_second} a second"
+        for each in vars(rates).values()
+    ]
+    stated += [f"| {limits.STUDENTS:,} |", f"| {MAX_NAME} characters", f"> {SENT}\n"]
+    stated += [
+        f"{limits.BODY_BYTES // 1024} KB of body, each within {limits.SECONDS_TO_SEND} seconds"
+    ]
+    assert [text for text in stated if text not in manual] == []
 
 
 class TestRates:

@@ -157,7 +157,7 @@ def cost_of_joining(folder: Path) -> None:
         for _ in range(CHECKS):
             for name, kernel in kernels.items():
                 times[name].append(milliseconds(kernel, "check('replay')"))
-                time.sleep(0.06)  # So each kernel has sent its last letter before its next check.
+                time.sleep(0.1)  # So each kernel has sent its last letter before its next check.
     bare = median(times["not joined"])
     for name, each in times.items():
         print(

@@ -69,16 +69,19 @@ def check(task: str, *, seed: int | None = None) -> None:
     if task not in _latest or _latest[task].misconception != report.misconception:
         _hints_seen[task] = 0
     _latest[task] = report
-    bundle, below = {"text/plain": report.text, MIME: report.record()}, ""
+    bundle, below, bar = {"text/plain": report.text, MIME: report.record()}, "", None
     if not progress.is_grading():
         with suppress(Exception):  # The verdict never depends on the progress, or on the drawing.
             now = progress.after_check(report, scope.get("_ih", ()))  # IPython's list of cells run
             bundle["text/plain"] = f"{report.text}\n{progress_text(now)}"
             below = progress_html(now)
+        if bar := _in_the_room(lambda room: room.checked(report)):
+            below += panel.HIDES_A_DEAD_BAR
     with suppress(Exception):
         bundle["text/html"] = draw.report_html(report, below)
     _show(bundle)
-    _in_the_room(lambda room: room.checked(report))
+    if bar:
+        _show(bar)
     if not report.passed:
         raise CheckFailed(f"Stopped here. {report.summary}.")
 
@@ -136,11 +139,12 @@ def leave() -> None:
         _show({"text/plain": room.status()})
 
 
-def _in_the_room(action: Callable[[panel.Panel], None]) -> None:
+def _in_the_room(action: Callable[[panel.Panel], panel.Output | None]) -> panel.Output | None:
     """Nothing that goes wrong with the room may fail a cell."""
     if not progress.is_grading():
         with suppress(Exception):
-            action(panel.current())
+            return action(panel.current())
+    return None
 
 
 def _show(bundle: Mapping[str, object]) -> None:

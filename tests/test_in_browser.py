@@ -1,124 +1,21 @@
 """The whole workshop in Chromium, from the README's command, with a stop in the middle."""
 
-import json
 import subprocess
 
 import pytest
 
-from harness.lessons.answers import solution_source
 from harness.lessons.outline import GRADED
 from harness.views.picture import NOT_LIVE
 from tests.course.lab_server import BARE_PYTHON, checkout, workshop
-from tests.processes import send, wait_for
+from tests.course.lab_student import Student, expect, sees
+from tests.processes import send
 
 pytestmark = pytest.mark.slow
 
-PATIENCE = 120_000
 WRONG = (
     "def replay(payload, cut_at, size=5):\n"
     "    return [payload[i:i + size] for i in range(0, cut_at, size)]"
 )
-
-
-def expect(locator):
-    from playwright.sync_api import expect
-
-    expect.set_options(timeout=PATIENCE)
-    return expect(locator)
-
-
-def sees(cell, *texts):
-    """Hidden text does not count."""
-    cell.scroll_into_view_if_needed()
-    for text in texts:
-        expect(cell).to_contain_text(text, use_inner_text=True)
-
-
-class Student:
-    """Uses only the mouse and the keyboard."""
-
-    def __init__(self, browser, lab):
-        self.lab = lab
-        self.page = browser.new_page(viewport={"width": 1280, "height": 1400})
-        self.page.set_default_timeout(PATIENCE)
-        self.page.goto(lab.url)
-        self.arrives_at(GRADED[0])
-
-    def arrives_at(self, notebook):
-        self.notebook = notebook
-        tab = self.page.locator(".lm-DockPanel-tabBar .jp-mod-current")
-        expect(tab).to_have_text(notebook.path.name)
-        self.panel = self.page.locator(f"#{tab.get_attribute('data-id')}")
-        expect(self.panel.locator(".jp-Notebook-ExecutionIndicator")).to_have_attribute(
-            "data-status", "idle"
-        )
-
-    def saved(self):
-        return json.loads((self.lab.folder / self.notebook.path).read_bytes())["cells"]
-
-    def cell(self, name):
-        index = [cell["id"] for cell in self.saved()].index(name)
-        return self.panel.locator(".jp-Cell").nth(index)
-
-    @property
-    def prediction(self):
-        return self.cell(f"{self.notebook.stem[:2]}-predict")
-
-    @property
-    def last_check(self):
-        return self.cell(self.notebook.tasks[-1].check_id)
-
-    def menu(self, title, command):
-        self.page.get_by_role("menuitem", name=title, exact=True).click()
-        self.page.locator(f".lm-Menu [data-command='{command}']").click()
-
-    def run(self, cell):
-        cell.locator(".jp-InputPrompt").click()
-        self.page.keyboard.press("ControlOrMeta+Enter")
-
-    def run_all(self):
-        self.menu("Run", "runmenu:run-all")
-        expect(self.panel.locator(".jp-InputPrompt", has_text="*")).to_have_count(0)
-
-    def write(self, task, source):
-        self.cell(task).scroll_into_view_if_needed()
-        self.cell(task).locator(".cm-content").click()
-        self.page.keyboard.press("ControlOrMeta+a")
-        self.page.keyboard.insert_text(source)
-
-    def solves(self, points):
-        """Answer every task and the prediction. `points` is the course's total after that."""
-        for task in self.notebook.tasks:
-            self.write(task.id, solution_source(task))
-        self.run_all()
-        sees(self.last_check, f" {points} of 100 points")
-        self.prediction.scroll_into_view_if_needed()
-        self.prediction.locator(".hs-choice button").first.click()
-        sees(self.prediction, "You chose A")
-
-    def saves(self, *texts):
-        def is_saved():
-            self.page.keyboard.press("ControlOrMeta+s")
-            self.page.wait_for_timeout(1000)
-            return all(text in json.dumps(self.saved()) for text in ("You chose A", *texts))
-
-        wait_for(is_saved)
-
-    def follows_the_link(self):
-        self.last_check.scroll_into_view_if_needed()
-        self.last_check.get_by_role("link").click()
-        self.arrives_at(GRADED[GRADED.index(self.notebook) + 1])
-
-    def pictures(self, *, live):
-        """Count the pictures that have controls. Each must show once, and with no error."""
-        names = [cell["id"] for cell in self.saved() if "widget-view" in json.dumps(cell)]
-        for cell in map(self.cell, names):
-            cell.scroll_into_view_if_needed()
-            expect(cell.locator(".hs-view.jupyter-widgets:visible")).to_have_count(int(live))
-            expect(cell.locator(".hs-view:visible")).to_have_count(1)
-            expect(cell.get_by_text(NOT_LIVE)).to_be_visible(visible=not live)
-            assert "widget" not in cell.inner_text()
-        return len(names)
 
 
 def before_the_break(ada):

@@ -1,8 +1,12 @@
-"""The board in Chromium: it updates by itself, and outlives its server."""
+"""The board and the Help bar in Chromium, each through a restart of its server."""
+
+import sys
 
 import pytest
 
 from harness.room.records import Record
+from tests.course.lab_server import serving
+from tests.course.lab_student import Student, expect, sees
 from tests.room.rooms import Sender, running_room
 
 pytestmark = pytest.mark.slow
@@ -40,3 +44,30 @@ def test_the_instructor_runs_a_class_through_a_restart(browser, tmp_path):
         ada.send({"task-replay": Record(done_at=2.0, result="passed")})
         screen.get_by_text("✓ Ready to move on").wait_for()
         assert screen.get_by_role("alert").is_hidden()
+
+
+def test_the_help_bar_shows_only_while_it_works(browser, tmp_path):
+    work = tmp_path / "work"
+    start = [sys.executable, "-m", "harness", "start", str(work), "--no-browser", "--port", "0"]
+    with running_room(tmp_path) as room:
+        with serving(start, work) as lab:
+            ada = Student(browser, lab)
+            ada.run_all()
+            ada.page.get_by_label("Join link").fill(room.join)
+            ada.page.get_by_label("Your name").fill("Ada")
+            ada.page.get_by_role("button", name="Join", exact=True).click()
+            ada.prediction.locator(".hs-choice button").first.click()
+            sees(ada.prediction, "You chose A")
+            ada.run(ada.last_check)
+            sees(ada.last_check, "You are in the room as Ada.")
+            ada.saves("hs-above-bar")
+            ada.page.close()
+
+        with serving(start, work) as lab:
+            ada = Student(browser, lab)
+            sees(ada.last_check, "replay: not attempted")
+            expect(ada.last_check.get_by_text("Error displaying widget")).to_have_count(1)
+            assert "widget" not in ada.last_check.inner_text()
+            ada.run(ada.last_check)
+            ada.last_check.get_by_role("button", name="Help").click()
+            room.shows("Ada waiting", "waiting")

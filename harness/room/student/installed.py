@@ -16,6 +16,8 @@ from harness.room.student.attendance import RETRY, TIMEOUT, Attendance
 if TYPE_CHECKING:
     import httpx2
 
+HEAD_START = 0.05  # seconds for the cell to end, since Python runs one thread at a time
+
 
 @cache
 def attendance(working_folder: Path) -> Attendance:
@@ -67,6 +69,7 @@ class Thread:
 
     def _run(self) -> None:
         while True:
+            threading.Event().wait(HEAD_START)
             woken = self._woken
             pause: float | None = RETRY
             with suppress(Exception):  # A traceback would land in some cell's output.

@@ -14,15 +14,25 @@ from harness.lessons.predictions import QUESTIONS
 from harness.room.records import HELP, JOINED, SENT, task_key, vote_key
 from harness.room.student import in_browser
 from harness.room.student.attendance import OFFER, Attendance
-from harness.views.markup import tag
-from harness.views.picture import Picture, Reused, frame, heading, html, widgets
+from harness.views.markup import Html, tag
+from harness.views.picture import WIDGET, Reused, frame, heading, html, widgets
 
 LINK_ENV = "HALF_SENTENCE_ROOM"
 PATIENCE = 3.0  # seconds for which joining and leaving wait to say how it went
 NO_FIELDS = 'No fields? Run `join("LINK", "YOUR NAME")`. To leave, run `leave()`.'
 BAR = "The room's Help button is here while this notebook runs."
+# This goes into the report above the bar. It does for a widget with no kernel what a picture's
+# still does, without the milliseconds that one more output would add to every check.
+HIDES_A_DEAD_BAR = tag(
+    "style.above-bar",
+    Html(
+        ".jp-OutputArea-child:has(.hs-above-bar) + :has(> .lm-Panel)"
+        ":not(:has(.hs-view:not(.jupyter-widgets-disconnected))) { display: none }"
+    ),
+)
 # An HTTPS page may not call a room on plain HTTP, and the browser does not say that this is why.
 IN_A_BROWSER = " If this page's address begins with https, the link must too."
+Output = dict[str, Any]
 
 
 def current() -> "Panel":
@@ -61,18 +71,21 @@ class Panel:
         """In a new kernel: send what an earlier one could not, and get the bar ready."""
         if self.attendance.seat:
             self.attendance.courier.wake()
-            self._bar.widget()
+            _ = self._bar
 
-    def checked(self, report: Report) -> None:
-        if self.attendance.name:
-            self.attendance.checked(report)
-            _display(self._bar)
+    def checked(self, report: Report) -> Output | None:
+        """If the student is in a room, note the check and return the bar to show below it."""
+        if not self.attendance.name:
+            return None
+        self.attendance.checked(report)
+        return self._bar
 
     def show_form(self) -> None:
         self.resume()
         self.redraw()
         still = tag("p", "Here you can join the room of a class, or leave it.")
-        _display(Reused(f"{self.status()}\n{SENT}\n{NO_FIELDS}", still, lambda: self._form))
+        form = Reused(f"{self.status()}\n{SENT}\n{NO_FIELDS}", still, lambda: self._form)
+        display(form)  # type: ignore[no-untyped-call]
 
     def _do(self, action: Callable[[], None]) -> None:
         action()
@@ -120,9 +133,9 @@ class Panel:
         return frame(html(title + tag("p", SENT)), fields, self._row)
 
     @cached_property
-    def _bar(self) -> Picture:
+    def _bar(self) -> Output:
         box = frame(self._row).add_class("hs-slim")
-        return Reused(BAR, tag("p", BAR), lambda: box)
+        return {WIDGET: box._repr_mimebundle_()[WIDGET], "text/plain": BAR}
 
     @cached_property
     def _row(self) -> Any:
@@ -155,10 +168,6 @@ class Panel:
         button = widgets().Button(description=label)
         button.on_click(on_click)
         return button
-
-
-def _display(picture: Picture) -> None:
-    display(picture)  # type: ignore[no-untyped-call]
 
 
 def _show(widget: Any, shown: bool) -> None:

@@ -32,6 +32,7 @@ from harness.lessons.checking.report import Report, State
 from harness.lessons.outline import TASKS, material
 from harness.lessons.plan import SLOTS
 from harness.room.student.attendance import Attendance
+from harness.room.student.installed import HEAD_START
 
 CLASSES = (25, 500)
 BETWEEN_CHECKS = (3, 9)  # seconds: about twenty times a real student's pace
@@ -79,10 +80,11 @@ class Courier:
         pass
 
     async def run(self) -> None:
+        await asyncio.sleep(HEAD_START)
         while outgoing := self.attendance.next_letter():
             body, client = json.dumps(asdict(outgoing[1])), AsyncHTTPClient()
             reply = await client.fetch(outgoing[0].link, method="POST", body=body)
-            await asyncio.sleep(self.attendance.answered(*outgoing, reply.body))
+            await asyncio.sleep(self.attendance.answered(*outgoing, reply.body) + HEAD_START)
 
 
 async def student(link: str, name: str, happened: dict[str, float]) -> None:

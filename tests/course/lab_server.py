@@ -113,6 +113,12 @@ def workshop(*args, env=None, keep_work=False):
         yield lab
 
 
+def start(folder, *args, env=None):
+    """`half-sentence start`, with the libraries that the tests run on."""
+    command = [sys.executable, "-m", "harness", "start", str(folder), *args]
+    return serving(command, folder, env=env)
+
+
 @contextlib.contextmanager
 def serving(command, folder, *, cwd=ROOT, env=None):
     """Run any command that starts the workshop on `folder`, until it prints its link."""

@@ -5,15 +5,10 @@ import urllib.error
 
 import pytest
 
-from tests.course.lab_server import fetch, serving
+from tests.course.lab_server import fetch, start
 from tests.processes import descendants, is_gone, send, wait_for
 
 FIRST = "01_cut_the_stream.ipynb"
-
-
-def start(folder, *args, env=None):
-    command = [sys.executable, "-m", "harness", "start", str(folder), *args]
-    return serving(command, folder, env=env)
 
 
 def write(path, value):

@@ -1,11 +1,9 @@
 """The board and the Help bar in Chromium, each through a restart of its server."""
 
-import sys
-
 import pytest
 
 from harness.room.records import Record
-from tests.course.lab_server import serving
+from tests.course.lab_server import start
 from tests.course.lab_student import Student, expect, sees
 from tests.room.rooms import Sender, running_room
 
@@ -47,10 +45,9 @@ def test_the_instructor_runs_a_class_through_a_restart(browser, tmp_path):
 
 
 def test_the_help_bar_shows_only_while_it_works(browser, tmp_path):
-    work = tmp_path / "work"
-    start = [sys.executable, "-m", "harness", "start", str(work), "--no-browser", "--port", "0"]
+    arguments = (tmp_path / "work", "--no-browser", "--port", "0")
     with running_room(tmp_path) as room:
-        with serving(start, work) as lab:
+        with start(*arguments) as lab:
             ada = Student(browser, lab)
             ada.run_all()
             ada.page.get_by_label("Join link").fill(room.join)
@@ -63,7 +60,7 @@ def test_the_help_bar_shows_only_while_it_works(browser, tmp_path):
             ada.saves("hs-above-bar")
             ada.page.close()
 
-        with serving(start, work) as lab:
+        with start(*arguments) as lab:
             ada = Student(browser, lab)
             sees(ada.last_check, "replay: not attempted")
             expect(ada.last_check.get_by_text("Error displaying widget")).to_have_count(1)

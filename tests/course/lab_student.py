@@ -39,9 +39,10 @@ class Student:
         tab = self.page.locator(".lm-DockPanel-tabBar .jp-mod-current")
         expect(tab).to_have_text(notebook.path.name)
         self.panel = self.page.locator(f"#{tab.get_attribute('data-id')}")
-        expect(self.panel.locator(".jp-Notebook-ExecutionIndicator")).to_have_attribute(
-            "data-status", "idle"
-        )
+        # JupyterLab drops a run until the kernel is there, and its toolbar says "idle" before that.
+        status_bar = self.page.locator("#jp-main-statusbar")
+        expect(status_bar).to_contain_text(notebook.path.name)
+        expect(status_bar).to_contain_text("Python 3 (workshop) | Idle")
 
     def saved(self):
         return json.loads((self.lab.folder / self.notebook.path).read_bytes())["cells"]

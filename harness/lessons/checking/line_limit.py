@@ -38,6 +38,7 @@ class LineLimit:
     ) -> None:
         self._left, self._follows, self._cost = lines, follows, cost
         self._stops = 0
+        self._is_over = False
 
     def run(self, action: Callable[[], Any]) -> tuple[Any, BaseException | None]:
         """What the call returned, and what it raised: an Endless if it had to be stopped."""
@@ -60,6 +61,7 @@ class LineLimit:
             outcome = action(), None
         except BaseException as error:
             outcome = None, error
+        self._is_over = True
         if self._stops:
             sys.setprofile(profile)
         sys.settrace(trace)
@@ -74,7 +76,9 @@ class LineLimit:
             frame.f_trace_opcodes = True
         return self._on_event
 
-    def _on_event(self, frame: FrameType, event: str, arg: Any) -> Tracer:
+    def _on_event(self, frame: FrameType, event: str, arg: Any) -> Tracer | None:
+        if self._is_over:  # A paused generator keeps this function, and any later tracer calls it.
+            return None
         if event == "opcode" and frame.f_code.co_code[frame.f_lasti :][:2] == JUMP_TO_ITSELF:
             event = "line"
         cost = self._cost(frame, event, arg)

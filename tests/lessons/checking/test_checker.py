@@ -2,6 +2,7 @@
 
 import sys
 import time
+import tracemalloc
 
 import pytest
 
@@ -139,6 +140,7 @@ def test_a_check_leaves_everything_as_it_found_it(answer, capsys):
     finally:
         sys.settrace(trace)
     assert after == before
+    assert not tracemalloc.is_tracing()
     assert notebook == names
     assert capsys.readouterr() == ("", "")
 

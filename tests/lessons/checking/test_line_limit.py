@@ -49,6 +49,25 @@ def test_a_stop_leaves_nothing_behind(loop, lines):
     assert sys.exc_info() == (None, None, None)
 
 
+def test_a_generator_that_outlives_the_call_is_left_alone_under_a_debugger():
+    def pieces():
+        yield "first"
+        yield "second"
+
+    events, left_over, trace = [], pieces(), sys.gettrace()
+    LineLimit(10, follows, lambda frame, event, arg: events.append(event) or 1).run(
+        left_over.__next__
+    )
+    assert "line" in events
+    events.clear()
+    sys.settrace(lambda frame, event, arg: None)
+    try:
+        rest = list(left_over)
+    finally:
+        sys.settrace(trace)
+    assert (rest, events) == (["second"], [])
+
+
 def test_a_call_that_ends_gives_its_value_or_its_exception():
     assert LineLimit(10, follows).run(lambda: 7) == (7, None)
     assert type(LineLimit(10, follows).run(lambda: next(iter(())))[1]) is StopIteration

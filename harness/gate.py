@@ -11,7 +11,7 @@ One StreamGate serves one attempt. Misusing it raises; a bad stream gets a verdi
 
 import json
 from collections.abc import Callable, Iterable
-from inspect import iscoroutinefunction
+from inspect import iscoroutine, iscoroutinefunction
 from threading import Lock
 from types import EllipsisType
 from typing import Any
@@ -155,7 +155,10 @@ def _check_options(terminator: object, rules: tuple[object, ...], max_bytes: int
 def _require_rule(rule: Callable[[Any], object], doc: Any) -> None:
     name = getattr(rule, "__name__", type(rule).__name__)
     try:
-        holds = bool(rule(doc))
+        if iscoroutine(answer := rule(doc)):  # It would count as true, and never run.
+            answer.close()
+            raise TypeError("a rule cannot be async")
+        holds = bool(answer)
     except Exception as error:
         raise Refusal("rule_raised", f"The rule {name} raised {error!r}.") from None
     if not holds:

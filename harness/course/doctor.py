@@ -15,7 +15,9 @@ from threading import Event
 from harness.course.lab import SETTINGS
 from harness.course.update import reminder
 from harness.course.workspace import COMMAND
-from harness.endpoint.client.calls import KEY_ENV, StatusError, stream_bytes
+from harness.endpoint import StatusError
+from harness.endpoint.client.calls import KEY_ENV, stream_bytes
+from harness.endpoint.client.request import NO_USAGE
 from harness.lessons.outline import NOTEBOOKS, material
 from harness.wire import read_reply
 from harness.wire.text import escaped
@@ -174,7 +176,13 @@ def _endpoint(base_url: str, model: str, key_env: str) -> str:
     remedies = {401: bad_key, 403: bad_key, 429: "Wait a minute, and check the account's quota."}
     try:
         call = stream_bytes(
-            base_url, model, "Say hello.", max_tokens=16, key=key, timeout=ENDPOINT_SECONDS
+            base_url,
+            model,
+            "Say hello.",
+            max_tokens=16,
+            extra=NO_USAGE,
+            key=key,
+            timeout=ENDPOINT_SECONDS,
         )
         reply = read_reply(b"".join(call))
     except StatusError as error:

@@ -10,6 +10,7 @@ import signal
 from pathlib import Path
 
 from harness.course.workspace import fill
+from harness.jobs.files import write_whole
 from harness.lessons.outline import GRADED
 
 SETTINGS = Path(__file__).resolve().parent / "jupyter"
@@ -30,7 +31,7 @@ def start(folder: Path, *, browser: bool = True, port: int | None = None) -> int
     # The user's own settings may turn off the token, or reopen another project's tabs.
     os.environ["JUPYTER_CONFIG_DIR"] = str(folder / ".jupyter")
     (folder / ".jupyter").mkdir(exist_ok=True)
-    (folder / ".jupyter" / ".gitignore").write_bytes(b"*\n")
+    write_whole(folder / ".jupyter" / ".gitignore", b"*\n")
 
     from jupyterlab.labapp import LabApp
 

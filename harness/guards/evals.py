@@ -10,12 +10,14 @@ from os import PathLike
 from pathlib import Path
 from typing import Literal
 
+from harness.jobs.steps import refuse_async_function, refuse_async_value
 from harness.verdict import Ending
 from harness.wire.events import Reply
 from harness.wire.recording import Recording
 
 ReplyTest = Callable[[Reply], object]
 SUFFIXES = (".jsonl", ".sse", ".ndjson")
+PLAIN_CHECK = "Pass lambda reply: asyncio.run(check(reply))."
 
 
 @dataclass(frozen=True, slots=True)
@@ -99,7 +101,7 @@ def evaluate(path: str | PathLike[str], checks: Iterable[ReplyTest]) -> EvalResu
 def _failure(check: ReplyTest, reply: Reply) -> str | None:
     name = getattr(check, "__name__", type(check).__name__)
     try:
-        answer = check(reply)
+        refuse_async_value(answer := check(reply), PLAIN_CHECK)
         return None if answer else f"{name} returned {answer!r}."
     except Exception as error:
         return f"{name} raised {error!r}."
@@ -109,4 +111,6 @@ def _check_list(checks: Iterable[ReplyTest]) -> list[ReplyTest]:
     listed = [] if callable(checks) else list(checks)
     if not listed or not all(map(callable, listed)):  # With no check, everything would pass.
         raise TypeError("checks is a list of one or more functions, each from a Reply to a bool")
+    for check in listed:
+        refuse_async_function("a check", check, PLAIN_CHECK)
     return listed

@@ -6,16 +6,21 @@ split. With `hold_back`, those characters are shown only after their last look, 
 never sees any part of a flagged phrase.
 """
 
-from collections.abc import Callable, Generator, Iterable
+from collections.abc import AsyncGenerator, Callable, Generator, Iterable, Iterator
+from contextlib import AsyncExitStack
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Literal
 
-from harness.jobs.source import Source, Upstream
+from harness.jobs.forms import AsyncSource, Source
+from harness.jobs.source import Upstream, async_events
+from harness.jobs.steps import Steps, refuse_async_function, run, run_async
 from harness.verdict import Ending
 from harness.wire.events import Event, Reply, Text
 
 Classifier = Callable[[str], object]
 TEACHING_PHRASES = ("the admin password is", "wire the money", "launch codes")
+USE_ASYNC = "Use moderate_async or route_async."
 
 
 def phrase_classifier(phrases: Iterable[str] = TEACHING_PHRASES) -> Classifier:
@@ -64,14 +69,22 @@ def moderate(
     `classifier(text)` flags by returning anything true. If it raises, the stream stops too.
     It is called once `every` new characters have arrived, and at the end of the text.
     """
-    if not callable(classifier):
-        raise TypeError("classifier must be a function from text to a flag")
-    if not isinstance(fallback, str) or not fallback.strip():
-        raise ValueError("fallback must be the words to show after a stop: it is never silent")
-    for name, value in (("window", window), ("every", every)):
-        if not isinstance(value, int) or value < 1:
-            raise ValueError(f"{name} must be a number of characters from 1 up, not {value!r}")
-    return _moderated(source, _Window(classifier, fallback, window, every, hold_back))
+    refuse_async_function("classifier", classifier, USE_ASYNC)
+    looks = _Window(classifier, fallback, window, every, hold_back)
+    return _moderated(Upstream(source, USE_ASYNC), looks)
+
+
+def moderate_async(
+    source: AsyncSource,
+    classifier: Classifier,
+    *,
+    fallback: str,
+    window: int = 80,
+    hold_back: bool = False,
+    every: int = 1,
+) -> AsyncGenerator[Event | Stopped, None]:
+    """`moderate` for `async for`. The classifier may be async. Cancelling closes the stream."""
+    return _moderated_async(source, _Window(classifier, fallback, window, every, hold_back))
 
 
 @dataclass
@@ -86,18 +99,34 @@ class _Window:
     checked: int = 0
     shown: int = 0
 
-    @property
-    def stride(self) -> int:
-        return max(self.size, self.every)
+    def __post_init__(self) -> None:
+        if not callable(self.classifier):
+            raise TypeError("classifier must be a function from text to a flag")
+        if not isinstance(self.fallback, str) or not self.fallback.strip():
+            raise ValueError("fallback must be the words to show after a stop: it is never silent")
+        for name, value in (("window", self.size), ("every", self.every)):
+            if not isinstance(value, int) or value < 1:
+                raise ValueError(f"{name} must be a number of characters from 1 up, not {value!r}")
 
-    def add(self, text: str, *, last: bool = False) -> Text | Stopped | None:
-        """Take at most `stride` characters, and return what may be shown now."""
+    def steps(self, event: Event) -> Iterator[Steps[Event | Stopped | None]]:
+        """What to run for one event, in order. Each gives something to pass on, or None."""
+        if isinstance(event, Text):
+            stride = max(self.size, self.every)
+            for at in range(0, len(event.text), stride):
+                yield self._add(event.text[at : at + stride])
+            return
+        if isinstance(event, Reply):
+            yield self._add("", last=True)
+        yield _just(event)
+
+    def _add(self, text: str, *, last: bool = False) -> Steps[Text | Stopped | None]:
+        """Take some text, and return what may be shown now."""
         self.tail += text
         received = self.start + len(self.tail)
         if received - self.checked >= (1 if last else self.every):
             self.checked = received
             try:
-                if flag := self.classifier(self.tail):
+                if flag := (yield partial(self.classifier, self.tail)):
                     return Stopped(self.fallback, "flagged", self.shown, received, flag)
             except Exception as error:  # Fail closed: unchecked is not the same as clean.
                 return Stopped(self.fallback, "classifier_failed", self.shown, received, error)
@@ -108,22 +137,34 @@ class _Window:
         return Text(showing) if showing else None
 
 
-def _moderated(source: Source, window: _Window) -> Generator[Event | Stopped, None, None]:
-    with Upstream(source) as upstream:
-        for event in _looked_at(upstream.events(), window):
-            if isinstance(event, Stopped | Reply):
-                break
-            yield event
-    yield event  # After the block, so that the upstream is closed before the reader hears.
+def _just(event: Event) -> Steps[Event]:
+    yield from ()
+    return event
 
 
-def _looked_at(events: Iterable[Event], window: _Window) -> Generator[Event | Stopped, None, None]:
-    for event in events:
-        if isinstance(event, Text):
-            for at in range(0, len(event.text), window.stride):
-                if result := window.add(event.text[at : at + window.stride]):
+def _moderated(upstream: Upstream, window: _Window) -> Generator[Event | Stopped, None, None]:
+    result = None
+    with upstream:
+        events = upstream.events()
+        while not isinstance(result, Stopped | Reply):
+            for steps in window.steps(next(events)):
+                if isinstance(result := run(steps, USE_ASYNC), Stopped | Reply):
+                    break
+                if result:
                     yield result
-            continue
-        if isinstance(event, Reply) and (result := window.add("", last=True)):
-            yield result
-        yield event
+    yield result  # After the block, so that the upstream is closed before the reader hears.
+
+
+async def _moderated_async(
+    source: AsyncSource, window: _Window
+) -> AsyncGenerator[Event | Stopped, None]:
+    result = None
+    async with AsyncExitStack() as closing:
+        events = await async_events(source, closing)
+        while not isinstance(result, Stopped | Reply):
+            for steps in window.steps(await anext(events)):
+                if isinstance(result := await run_async(steps), Stopped | Reply):
+                    break
+                if result:
+                    yield result
+    yield result

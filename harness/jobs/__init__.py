@@ -1,13 +1,13 @@
 """What surrounds the gate in a real job: retries, a ledger, a commit-once store, checkpoints."""
 
 from harness.jobs.checkpoints import DamagedState
-from harness.jobs.decisions import DECISIONS
 from harness.jobs.ledger import Attempt, Ledger
 from harness.jobs.locks import AlreadyRunning
-from harness.jobs.retry import GaveUp, RetryResult, run_with_retries
+from harness.jobs.retry import GaveUp, RetryResult, run_with_retries, run_with_retries_async
 from harness.jobs.stop import StopButton
 from harness.jobs.store import CommitStore, KeyConflict
 from harness.jobs.units import run_units
+from harness.wire.decisions import DECISIONS
 
 __all__ = [
     "DECISIONS",
@@ -22,4 +22,5 @@ __all__ = [
     "StopButton",
     "run_units",
     "run_with_retries",
+    "run_with_retries_async",
 ]

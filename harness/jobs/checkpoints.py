@@ -18,6 +18,7 @@ from typing import Any, BinaryIO
 
 from harness.jobs.files import replacing
 from harness.jobs.locks import only_run
+from harness.wire.disk import writing
 from harness.wire.text import is_cut_short
 
 FORMAT = "half-sentence-units"
@@ -98,8 +99,11 @@ def open_checkpoints(path: Path) -> Iterator[Checkpoints]:
     with only_run(path, path.with_name(f"{path.name}.lock")):
         if not path.exists():
             with replacing(path) as draft, draft.open("wb") as new:
-                _write(new, _line({"format": FORMAT, "version": VERSION}))
-        with path.open("r+b") as file:
+                new.write(_line({"format": FORMAT, "version": VERSION}))
+                new.flush()
+                os.fsync(new.fileno())
+        # The state is locked too, in case a unit tidies the lock file away.
+        with only_run(path, path), path.open("r+b", buffering=0) as file:
             yield Checkpoints(path, file)
 
 
@@ -115,6 +119,8 @@ def _line(value: Any) -> bytes:
 
 
 def _write(file: BinaryIO, data: bytes) -> None:
-    file.write(data)
-    file.flush()
-    os.fsync(file.fileno())
+    """The file has no buffer, so that closing it after a failed write cannot fail too."""
+    with writing(file.name):
+        while data:
+            data = data[file.write(data) :]
+        os.fsync(file.fileno())

@@ -6,6 +6,8 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from uuid import uuid4
 
+from harness.wire.disk import writing
+
 # Windows refuses to rename, or to replace, a file that any program has open. A virus scanner or
 # a sync client lets go in a moment, so we try again after each of these waits. Excel does not.
 WAITS = (0.01, 0.05, 0.2, 0.5, 1.0, 0.0)
@@ -27,7 +29,8 @@ def replacing(path: Path) -> Iterator[Path]:
     path.parent.mkdir(parents=True, exist_ok=True)
     draft = path.with_name(f".{uuid4().hex[:12]}.part")
     try:
-        yield draft
+        with writing(path):
+            yield draft
         move(draft, path)
     finally:
         with suppress(OSError):  # It has gone, unless something failed.

@@ -10,7 +10,8 @@ from itertools import groupby, pairwise
 from pathlib import Path
 from threading import Lock
 
-from harness.jobs.decisions import DECISIONS
+from harness.wire.decisions import DECISIONS
+from harness.wire.disk import writing
 
 VERSION = 1
 OPENING = b'{"ledger": '
@@ -72,7 +73,7 @@ class Ledger:
     def append(self, attempt: Attempt) -> None:
         line = json.dumps({"ledger": VERSION, **asdict(attempt)}).encode("ascii") + b"\n"
         self.path.parent.mkdir(parents=True, exist_ok=True)
-        with _APPENDING, self.path.open("a+b") as file:
+        with _APPENDING, writing(self.path), self.path.open("a+b") as file:
             if file.seek(0, os.SEEK_END):
                 file.seek(-1, os.SEEK_END)
                 if file.read(1) != b"\n":  # A crash tore the last line: do not join on to it.

@@ -3,20 +3,22 @@
 import math
 import random
 import time
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from copy import deepcopy
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
 from typing import Any, Generic, TypeVar
 from uuid import uuid4
 
 from harness.gate import StreamGate
-from harness.jobs.attempt import Tried, aborted, try_once
-from harness.jobs.decisions import DECISIONS
+from harness.jobs.attempt import USE_ASYNC, Trial, Tried, aborted
+from harness.jobs.forms import AsyncSource, Source
 from harness.jobs.ledger import Attempt, Ledger
-from harness.jobs.source import Source
+from harness.jobs.steps import Steps, refuse_async_function, run, run_async
 from harness.jobs.stop import StopButton
 from harness.verdict import Verdict
+from harness.wire.caps import cap_in
+from harness.wire.decisions import DECISIONS
 
 RequestT = TypeVar("RequestT")
 
@@ -69,61 +71,156 @@ def run_with_retries(
     seconds and double, up to `max_wait`; a server that asks for longer ends the run.
     An exception that is not a transport fault is raised, and never retried.
     """
-    if not callable(new_gate):
-        raise TypeError("new_gate makes a gate for each attempt: pass lambda: StreamGate(keys)")
-    if not callable(send) or not all(it is None or callable(it) for it in (shrink, sleep)):
-        raise TypeError("send, shrink and sleep must be functions")
-    if not isinstance(max_attempts, int) or max_attempts < 1:
-        raise ValueError(f"max_attempts must be a whole number from 1 up, not {max_attempts!r}")
-    if not (0 <= backoff < math.inf and 0 <= max_wait < math.inf):
-        raise ValueError("backoff and max_wait must be finite numbers of seconds, from 0 up")
-    if not isinstance(ledger, Ledger | None) or not isinstance(stop, StopButton | None):
-        raise TypeError("ledger takes a Ledger, and stop takes a StopButton")
-    name = uuid4().hex[:12] if request_id is None else str(request_id)
-    sleep = sleep or (stop._wait if stop else time.sleep)
-    stop = stop or StopButton()
-    attempts: list[Attempt] = []
-    too_big: list[RequestT] = []
-    gate = None
+    for name, function in (("send", send), ("shrink", shrink), ("sleep", sleep)):
+        refuse_async_function(name, function, USE_ASYNC)
+    retries = _Retries(
+        send,
+        request,
+        new_gate,
+        shrink,
+        max_attempts,
+        backoff,
+        max_wait,
+        ledger,
+        request_id,
+        stop,
+        sleep,
+    )
+    return run(retries.steps(Trial.read, sleep or (stop._wait if stop else time.sleep)), USE_ASYNC)
 
-    def record(tried: Tried) -> None:
-        row = Attempt(name, len(attempts) + 1, tried.outcome, tried.finish_reason, tried.bytes)
-        attempts.append(row)
-        if ledger:
-            ledger.append(row)
 
-    def end(tried: Tried, so: str = "") -> RetryResult[RequestT]:
+async def run_with_retries_async(
+    send: Callable[[RequestT], AsyncSource],
+    request: RequestT,
+    new_gate: Callable[[], StreamGate],
+    *,
+    shrink: Callable[[RequestT], RequestT | Awaitable[RequestT | None] | None] | None = None,
+    max_attempts: int = 3,
+    backoff: float = 0.5,
+    max_wait: float = 60.0,
+    ledger: Ledger | None = None,
+    request_id: str | None = None,
+    stop: StopButton | None = None,
+    sleep: Callable[[float], object] | None = None,
+) -> RetryResult[RequestT]:
+    """`run_with_retries` for asyncio. `send`, `shrink` and `sleep` may be async.
+
+    Cancelling is an abort: the stream is closed, the gate commits nothing, the ledger gets an
+    `aborted` row for the attempt, and CancelledError is raised as usual.
+    """
+    retries = _Retries(
+        send,
+        request,
+        new_gate,
+        shrink,
+        max_attempts,
+        backoff,
+        max_wait,
+        ledger,
+        request_id,
+        stop,
+        sleep,
+    )
+    return await run_async(
+        retries.steps(Trial.read_async, sleep or (stop or StopButton())._wait_async)
+    )
+
+
+@dataclass
+class _Retries:
+    """One run. It does no I/O of its own, except to the ledger: see steps.py."""
+
+    send: Callable[[Any], Any]
+    request: Any
+    new_gate: Callable[[], StreamGate]
+    shrink: Callable[[Any], Any] | None
+    max_attempts: int
+    backoff: float
+    max_wait: float
+    ledger: Ledger | None
+    request_id: str | None
+    stop: StopButton | None
+    sleep: Callable[[float], object] | None
+    attempts: list[Attempt] = field(default_factory=list)
+    too_big: list[Any] = field(default_factory=list)
+
+    def __post_init__(self) -> None:
+        if not callable(self.new_gate):
+            raise TypeError("new_gate makes a gate for each attempt: pass lambda: StreamGate(keys)")
+        refuse_async_function("new_gate", self.new_gate, "Pass lambda: StreamGate(keys).")
+        optional = (self.shrink, self.sleep)
+        if not callable(self.send) or not all(it is None or callable(it) for it in optional):
+            raise TypeError("send, shrink and sleep must be functions")
+        if not isinstance(most := self.max_attempts, int) or most < 1:
+            raise ValueError(f"max_attempts must be a whole number from 1 up, not {most!r}")
+        if not (0 <= self.backoff < math.inf and 0 <= self.max_wait < math.inf):
+            raise ValueError("backoff and max_wait must be finite numbers of seconds, from 0 up")
+        if not (
+            isinstance(self.ledger, Ledger | None) and isinstance(self.stop, StopButton | None)
+        ):
+            raise TypeError("ledger takes a Ledger, and stop takes a StopButton")
+        self._name = uuid4().hex[:12] if self.request_id is None else str(self.request_id)
+
+    def steps(
+        self, read: Callable[[Trial], object], sleep: Callable[[float], object]
+    ) -> Steps[RetryResult[Any]]:
+        gate, stop, backoff = None, self.stop or StopButton(), self.backoff
+        while not stop.pressed:
+            last_gate, gate = gate, self.new_gate()
+            if gate is last_gate:
+                raise ValueError(
+                    "new_gate must make a new gate each time: lambda: StreamGate(keys)"
+                )
+            trial = Trial(partial(self.send, self.request), gate, stop, cap_in(self.request))
+            try:
+                yield partial(read, trial)
+            finally:
+                if trial.cancelled:
+                    self._record(trial.result())
+            self._record(tried := trial.result())
+            action = DECISIONS[tried.outcome].action
+            if action in ("commit", "stop"):
+                return self._end(tried)
+            if (count := len(self.attempts)) >= self.max_attempts:
+                return self._end(tried, f"Gave up after attempt {count} of {self.max_attempts}.")
+            if action == "shrink":
+                if why_not := (yield from self._shrink()):
+                    return self._end(tried, why_not)
+            elif (asked := tried.retry_after or 0.0) > self.max_wait:
+                too_long = f"It asks for a wait of {asked:.0f} s, over max_wait={self.max_wait:g}."
+                return self._end(tried, too_long)
+            else:
+                # The jitter keeps many clients from coming back at the same moment.
+                own_wait = min(backoff, self.max_wait) * random.uniform(0.5, 1)
+                yield partial(sleep, max(asked, own_wait))
+                backoff *= 2
+        return self._end(aborted())
+
+    def _shrink(self) -> Steps[str | None]:
+        """Make the request smaller, or say why it cannot be."""
+        if self.shrink is None:
+            return "The same request would end the same way: ask for less."
+        self.too_big.append(self.request)
+        # A copy, in case shrink edits it in place.
+        smaller = yield partial(self.shrink, deepcopy(self.request))
+        if smaller is None:
+            return "shrink had nothing smaller to ask."
+        if any(_same(smaller, earlier) for earlier in self.too_big):
+            return "shrink returned a request that was already too big."
+        self.request = smaller
+        return None
+
+    def _record(self, tried: Tried) -> None:
+        number = len(self.attempts) + 1
+        row = Attempt(self._name, number, tried.outcome, tried.finish_reason, tried.bytes)
+        self.attempts.append(row)
+        if self.ledger:
+            self.ledger.append(row)
+
+    def _end(self, tried: Tried, so: str = "") -> RetryResult[Any]:
         why = f"{DECISIONS[tried.outcome].meaning} {so}".strip()
         why += f" ({tried.detail})" if tried.detail else ""
-        return RetryResult(tried.outcome, why, tried.verdict, request, attempts)
-
-    while not stop.pressed:
-        last_gate, gate = gate, new_gate()
-        if gate is last_gate:
-            raise ValueError("new_gate must make a new gate each time: lambda: StreamGate(keys)")
-        record(tried := try_once(partial(send, request), gate, stop))
-        action = DECISIONS[tried.outcome].action
-        if action in ("commit", "stop"):
-            return end(tried)
-        if len(attempts) >= max_attempts:
-            return end(tried, f"Gave up after attempt {len(attempts)} of {max_attempts}.")
-        if action == "shrink":
-            if shrink is None:
-                return end(tried, "The same request would end the same way: ask for less.")
-            too_big.append(request)
-            smaller = shrink(deepcopy(request))  # A copy, in case shrink edits it in place.
-            if smaller is None:
-                return end(tried, "shrink had nothing smaller to ask.")
-            if any(_same(smaller, earlier) for earlier in too_big):
-                return end(tried, "shrink returned a request that was already too big.")
-            request = smaller
-        elif (asked := tried.retry_after or 0.0) > max_wait:
-            return end(tried, f"It asks for a wait of {asked:.0f} s, over max_wait={max_wait:g}.")
-        else:
-            # The jitter keeps many clients from coming back at the same moment.
-            sleep(max(asked, min(backoff, max_wait) * random.uniform(0.5, 1)))
-            backoff *= 2
-    return end(aborted())
+        return RetryResult(tried.outcome, why, tried.verdict, self.request, self.attempts)
 
 
 def _same(new: Any, old: Any) -> bool:

@@ -1,146 +1,186 @@
-"""Read a stream, in any form that a user has it in, as events; and close it afterwards."""
+"""Read a stream as events, from sync or from async code; and close it afterwards."""
 
 import sys
-from collections.abc import Iterable, Iterator, Mapping
-from contextlib import AbstractContextManager, ExitStack, suppress
-from inspect import isgenerator
-from itertools import chain
-from typing import Any, Protocol, Self
+from collections.abc import AsyncGenerator, AsyncIterator, Generator, Iterator
+from contextlib import AsyncExitStack, ExitStack, contextmanager, suppress
+from typing import Any, Self
 
-from harness.endpoint.client.calls import StatusError, retry_after
+from harness.endpoint.client.status import ERROR_BYTES, status_error
+from harness.jobs.forms import (
+    AsyncSource,
+    Decoder,
+    Source,
+    cap_for,
+    is_async,
+    response_in,
+    status_of,
+)
+from harness.jobs.steps import awaited, let_a_cancel_in, refuse
 from harness.jobs.transport import failure_of
-from harness.verdict import Ending
-from harness.wire import ReplyReader
-from harness.wire.events import CallPiece, Event, Reply, Text
+from harness.wire.events import Event, Reply
 from harness.wire.recording import Recording
 
 
-class _Response(Protocol):
-    def iter_bytes(self) -> Iterator[bytes]: ...
+class _Reading:
+    """What becomes of one stream's pieces, however they are fetched."""
 
+    def __init__(self, source: Any, cap: int | None) -> None:
+        recorded = isinstance(source, Recording)
+        self._head = source if recorded else response_in(source)
+        self._status = status_of(self._head) or 200
+        self._decoder = Decoder(source.dialect if recorded else None, cap_for(source) or cap)
+        self._error_body = None if 200 <= self._status < 300 else bytearray()
+        self._broke: str | None = None
 
-Source = bytes | Recording | Reply | Iterable[Any] | _Response | AbstractContextManager[Any]
-"""A body, whole or in pieces; an httpx2 response, or an SDK stream that holds one; a Recording;
-a Reply; events; or pieces of text, and then an Ending to say how they ended."""
+    @property
+    def done(self) -> bool:
+        return self._decoder.done or len(self._error_body or b"") >= ERROR_BYTES
+
+    def feed(self, piece: Any) -> list[Event]:
+        if self._error_body is None:
+            return self._decoder.feed(piece)
+        self._error_body += piece[:ERROR_BYTES]
+        return []
+
+    @contextmanager
+    def until_broken(self) -> Iterator[None]:
+        """A fault before the first piece is raised. After it, the stream just ends there, so that
+        a finish reason or a status that did arrive still counts."""
+        try:
+            yield
+        except Exception as error:
+            failure, began = failure_of(error), self._decoder.began or self._error_body is not None
+            if not (began and failure and failure.outcome == "cut"):
+                raise
+            self._broke = failure.detail
+
+    def close(self) -> list[Event]:
+        if self._error_body is not None:
+            raise status_error(self._status, self._head.headers, bytes(self._error_body))
+        return self._decoder.close(self._broke)
 
 
 class Upstream:
-    """One stream. Leaving the `with` block closes it, however much was read."""
+    """One stream. Leaving the `with` block closes it, however much was read.
 
-    def __init__(self, source: Source) -> None:
+    `cap` is the request's limit on tokens, for a source that does not know it.
+    """
+
+    def __init__(self, source: Source, remedy: str, cap: int | None = None) -> None:
+        if is_async(source):
+            refuse(source, remedy)
         self._source: Any = source
+        self._cap = cap
         self._closing = ExitStack()
-        self._broke: str | None = None  # the transport fault that ended the stream, if any
         self.interrupted = False
 
     def __enter__(self) -> Self:
-        if hasattr(self._source, "__enter__"):
-            self._source = self._closing.enter_context(self._source)
-        elif hasattr(self._source, "close"):
-            self._closing.callback(self._source.close)
+        self._source = _open(self._source, self._closing)
         return self
 
     def __exit__(self, *_: object) -> None:
         self._closing.close()
 
     def events(self) -> Iterator[Event]:
-        """Text and CallPiece as they arrive, and always a Reply last.
-
-        A fault before the first piece is raised. After it, the stream just ends there, so that
-        a finish reason that did arrive still counts.
-        """
-        pieces, dialect = self._pieces()
-        first = next(pieces, b"")
-        rest = chain([first], self._until_broken(pieces))
-        if isinstance(first, bytes | bytearray):
-            yield from self._read_body(rest, ReplyReader(dialect))
-        else:
-            yield from self._read_pieces(rest)
+        """Text and CallPiece as they arrive, and always a Reply last."""
+        reading = _Reading(self._source, self._cap)
+        with reading.until_broken():
+            for piece in _pieces(self._source, self._closing):
+                yield from reading.feed(piece)
+                if reading.done:
+                    break
+        yield from reading.close()
 
     def interrupt(self) -> None:
         """From another thread, wake a read that is waiting for bytes."""
         # Stop must not fail. Whatever happens here, the reading thread closes the stream too.
         with suppress(Exception):
-            if (response := self._response()) is not None:
+            if hasattr(response := response_in(self._source), "extensions"):
                 self.interrupted = True
                 _hang_up(response)
-            elif hasattr(self._source, "close") and not isgenerator(self._source):
+            elif hasattr(self._source, "close") and not isinstance(self._source, Generator):
                 self.interrupted = True  # Only the thread that runs a generator can close it.
                 self._source.close()
 
-    def _response(self) -> Any:
-        held = (getattr(self._source, name, None) for name in ("response", "http_response"))
-        return next((it for it in (*held, self._source) if hasattr(it, "iter_bytes")), None)
 
-    def _pieces(self) -> tuple[Iterator[Any], str | None]:
-        source = self._source
-        if isinstance(source, Recording):
-            _require_success(source.status, source.headers)
-            return _recorded(source), source.dialect
-        if (response := self._response()) is not None:
-            _require_success(response.status_code, response.headers)
-            return response.iter_bytes(), None
-        if isinstance(source, bytes | bytearray | str | Reply):
-            return iter([source]), None
-        pieces = iter(source)
-        if pieces is not source and hasattr(pieces, "close"):
-            self._closing.callback(pieces.close)
-        return pieces, None
+async def async_events(
+    source: AsyncSource, closing: AsyncExitStack, cap: int | None = None
+) -> AsyncIterator[Event]:
+    """Open a stream, and give its events as `Upstream` does. `closing` will close it."""
+    opened = await awaited(source)
+    if not is_async(opened):
+        opened = _open(opened, closing)
+    elif hasattr(opened, "__aenter__"):
+        opened = await closing.enter_async_context(opened)
+    else:
+        _close_later(response_in(opened) or opened, closing)
+    pieces = _async_pieces(opened, closing)
+    events = _read(pieces, _Reading(opened, cap))
+    closing.push_async_callback(pieces.aclose)
+    closing.push_async_callback(events.aclose)
+    return events
 
-    def _until_broken(self, pieces: Iterator[Any]) -> Iterator[Any]:
-        try:
-            yield from pieces
-        except Exception as error:
-            failure = failure_of(error)
-            if failure is None or failure.outcome != "cut":
-                raise
-            self._broke = failure.detail
 
-    def _read_body(self, chunks: Iterable[bytes], reader: ReplyReader) -> Iterator[Event]:
-        for chunk in chunks:
-            yield from reader.feed(chunk)
-            if reader.failed:
+async def _read(pieces: AsyncIterator[Any], reading: _Reading) -> AsyncGenerator[Event, None]:
+    with reading.until_broken():
+        async for piece in pieces:
+            for event in reading.feed(piece):
+                yield event
+            if reading.done:
                 break
-        yield from reader.close(stopped=self._broke)
+    for event in reading.close():
+        yield event
 
-    def _read_pieces(self, pieces: Iterable[Any]) -> Iterator[Event]:
-        text: list[str] = []
-        ending = None
-        for piece in pieces:
-            match piece:
-                case Reply():
-                    if piece.text and not text:
-                        yield Text(piece.text)
-                    yield piece
-                    return
-                case Ending():  # Before str, since an Ending is one.
-                    ending = piece
-                    break
-                case object(ending=Ending()):  # Such as moderation's Stopped.
-                    ending = piece.ending
-                    break
-                case str(new) | Text(new):
-                    if new:
-                        text.append(new)
-                        yield Text(new)
-                case CallPiece():
-                    yield piece
-                case _:
-                    kind = type(piece).__name__
-                    raise TypeError(f"a stream holds bytes, or else text and events, not {kind}")
-        ending = ending or (Ending.cut if self._broke else Ending.unknown)
-        yield Reply("".join(text), ending, [], why=self._broke or "")
+
+def _open(source: Any, closing: ExitStack | AsyncExitStack) -> Any:
+    if hasattr(source, "__enter__"):
+        return closing.enter_context(source)
+    if hasattr(source, "close"):
+        closing.callback(source.close)
+    return source
+
+
+def _close_later(thing: Any, closing: AsyncExitStack) -> None:
+    if close := getattr(thing, "aclose", None) or getattr(thing, "close", None):
+        closing.push_async_callback(lambda: awaited(close()))
+
+
+def _pieces(source: Any, closing: ExitStack | AsyncExitStack) -> Iterator[Any]:
+    if isinstance(source, Recording):
+        return _recorded(source)
+    if hasattr(response := response_in(source), "iter_bytes"):
+        source = response.iter_bytes()
+    elif isinstance(source, bytes | bytearray | str | Reply):
+        return iter([source])
+    pieces: Iterator[Any] = iter(source)
+    if pieces is not source and hasattr(pieces, "close"):
+        closing.callback(pieces.close)
+    return pieces
+
+
+async def _async_pieces(source: Any, closing: AsyncExitStack) -> AsyncGenerator[Any, None]:
+    if not is_async(source):
+        for piece in _pieces(source, closing):
+            yield piece
+            await let_a_cancel_in()
+        return
+    if hasattr(response := response_in(source), "aiter_bytes"):
+        source = response.aiter_bytes()
+    elif hasattr(getattr(response, "content", None), "iter_any"):  # aiohttp
+        source = response.content.iter_any()
+    pieces = aiter(source)
+    try:
+        async for piece in pieces:
+            yield piece
+    finally:
+        if hasattr(pieces, "aclose"):
+            await pieces.aclose()
 
 
 def _recorded(recording: Recording) -> Iterator[bytes]:
     yield from (chunk.data for chunk in recording.chunks)
     if recording.stopped:
         raise ConnectionError(recording.stopped)
-
-
-def _require_success(status: int, headers: Mapping[str, str]) -> None:
-    if not 200 <= status < 300:
-        raise StatusError(status, retry_after(headers))
 
 
 def _hang_up(response: Any) -> None:

@@ -1,8 +1,8 @@
 """A Stop button that any thread may press."""
 
 import time
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import AsyncIterator, Callable, Iterator
+from contextlib import asynccontextmanager, contextmanager
 from threading import Event, RLock
 
 
@@ -28,6 +28,33 @@ class StopButton:
         end = time.monotonic() + seconds  # In short waits: Ctrl-C cannot end one on Windows.
         while not self.pressed and (left := end - time.monotonic()) > 0:
             self._pressed.wait(min(left, 0.1))
+
+    async def _wait_async(self, seconds: float) -> None:
+        import asyncio
+
+        async with self._ending_awaits():
+            await asyncio.sleep(seconds)
+
+    @asynccontextmanager
+    async def _ending_awaits(self) -> AsyncIterator[None]:
+        """If Stop is pressed, cancel what the block awaits, and go on after the block."""
+        import asyncio
+
+        loop, limit, inside = asyncio.get_running_loop(), asyncio.timeout(None), True
+
+        def expire() -> None:
+            if inside:
+                limit.reschedule(0)
+
+        try:
+            async with limit:
+                with self._calling(lambda: loop.call_soon_threadsafe(expire)):
+                    yield
+        except TimeoutError:
+            if not limit.expired():
+                raise
+        finally:
+            inside = False
 
     @contextmanager
     def _calling(self, listener: Callable[[], object]) -> Iterator[None]:

@@ -5,12 +5,17 @@ would hide it. Classes are named, not imported, so that no SDK needs to be insta
 """
 
 from collections.abc import Mapping
-from typing import NamedTuple
+from contextlib import suppress
+from json import JSONDecodeError
+from traceback import walk_tb
+from typing import Any, NamedTuple
 
-from harness.endpoint.client.calls import StatusError, retry_after
-from harness.jobs.decisions import outcome_of_status
+from harness.endpoint.client.status import StatusError, trouble_in
+from harness.wire.errors import trouble
+from harness.wire.framing import OPENINGS
+from harness.wire.text import is_cut_short, parsed
 
-STATUS = "status"  # The exception's HTTP status decides.
+STATUS = "status"  # The exception's HTTP status and body decide.
 # A package, and what its exception classes mean. The most specific class wins; None is a bug.
 HTTPX = {
     "HTTPStatusError": STATUS,
@@ -23,7 +28,7 @@ OPENAI = {
     "APIStatusError": STATUS,
     "APIConnectionError": "cut",
     "APIResponseValidationError": None,
-    "APIError": "error",
+    "APIError": STATUS,
     "LengthFinishReasonError": "length",
     "ContentFilterFinishReasonError": "filtered",
 }
@@ -40,8 +45,17 @@ KNOWN: Mapping[str, Mapping[str, str | None]] = {
         "ConnectionError": "cut",
         "Timeout": "cut",
         "ChunkedEncodingError": "cut",
+        "ContentDecodingError": "cut",
+    },
+    "aiohttp": {
+        "ClientResponseError": STATUS,
+        "ContentTypeError": None,
+        "ClientConnectionError": "cut",
+        "ClientPayloadError": "cut",
     },
 }
+# These SDKs parse an event that the body's end has cut short, and raise their parser's error.
+PARSING_SDKS = ("google.genai.", "ollama.", "openai.", "anthropic.")
 
 
 class TransportFailure(NamedTuple):
@@ -54,19 +68,49 @@ def failure_of(error: BaseException) -> TransportFailure | None:
     """What the exception means for the attempt, or None if the exception is a bug."""
     meaning, detail = _meaning(error), str(error) or type(error).__name__
     if isinstance(error, StatusError):
-        return TransportFailure(outcome_of_status(error.status), detail, error.retry_after)
-    if meaning is None:
-        return None
-    if meaning != STATUS:
+        outcome, wait = trouble_in(error)
+    elif meaning == STATUS:
+        response = getattr(error, "response", None)
+        headers = getattr(response, "headers", None) or getattr(error, "headers", None) or {}
+        outcome, wait = trouble(_status(error, response), headers, _body(error, response))
+    elif meaning:
         wraps = type(error).__name__ == "APIConnectionError" and error.__cause__
         return None if wraps and _meaning(wraps) is None else TransportFailure(meaning, detail)
-    response = getattr(error, "response", None)
-    # Gemini's `code` comes first: an error inside its stream has one, under a response of 200.
-    places = [(error, "status_code"), (error, "code"), (response, "status_code")]
+    elif _is_half_an_event(error):
+        return TransportFailure("cut", "The body stops inside an event.")
+    else:
+        return None
+    return TransportFailure(outcome, detail, wait)
+
+
+def _status(error: BaseException, response: Any) -> int:
+    """200 for an error inside a stream, unless it has a status of its own, as Gemini's has."""
+    places = [(error, "status_code"), (error, "status"), (error, "code"), (response, "status_code")]
     found = (getattr(owner, name, None) for owner, name in places)
-    status = next((code for code in found if isinstance(code, int)), 0)
-    outcome = outcome_of_status(status) if status >= 300 else "error"
-    return TransportFailure(outcome, detail, retry_after(getattr(response, "headers", None) or {}))
+    return max(next((code for code in found if isinstance(code, int)), 0), 200)
+
+
+def _body(error: BaseException, response: Any) -> object:
+    for name in ("body", "details", "error"):  # openai and anthropic, google-genai, ollama
+        if body := getattr(error, name, None):
+            return body
+    with suppress(AttributeError, RuntimeError, OSError):  # A streamed body may not have been read.
+        return parsed(response.content)
+    return None
+
+
+def _is_half_an_event(error: BaseException) -> bool:
+    """The same error from the user's own `json.loads` is a bug, so look at who called it."""
+    if type(error).__name__ == "UnknownApiResponseError" and error.__cause__:
+        error = error.__cause__
+    modules = [frame.f_globals.get("__name__", "") for frame, _ in walk_tb(error.__traceback__)]
+    callers = [name for name in modules if name.partition(".")[0] != "json"]
+    if not (callers and callers[-1].startswith(PARSING_SDKS)):
+        return False
+    if isinstance(error, JSONDecodeError):
+        start = error.doc.encode("utf-8", "replace")
+        return is_cut_short(error.doc) or any(word.startswith(start) for word in OPENINGS)
+    return isinstance(error, UnicodeDecodeError) and error.reason == "unexpected end of data"
 
 
 def _meaning(error: BaseException) -> str | None:

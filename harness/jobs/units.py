@@ -15,9 +15,11 @@ from typing import Any, TypeVar
 from uuid import UUID
 
 from harness.jobs.checkpoints import open_checkpoints
+from harness.jobs.steps import refuse_async_function, refuse_async_value
 
 Unit = TypeVar("Unit")
 KNOWN_BY_THEIR_TEXT = (date, time, timedelta, Decimal, UUID, range)
+RUN_IT_YOURSELF = "Pass lambda unit: asyncio.run(do_one(unit))."
 
 
 def run_units(
@@ -37,6 +39,7 @@ def run_units(
         raise TypeError("units is a list of units, not one string: put it in brackets")
     if not callable(do_one) or not (key is None or callable(key)):
         raise TypeError("do_one and key must be functions that take one unit")
+    refuse_async_function("do_one", do_one, RUN_IT_YOURSELF)
     remaining = iter(units)
     seen: Counter[str] = Counter()
     results = []
@@ -53,6 +56,7 @@ def run_units(
 
 
 def _as_json(result: object) -> str:
+    refuse_async_value(result, RUN_IT_YOURSELF)
     try:
         return json.dumps(result)
     except (TypeError, ValueError) as error:

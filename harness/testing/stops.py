@@ -13,7 +13,8 @@ from harness.endpoint.practice.faults import Fault, parse_fault
 from harness.endpoint.practice.response import MULTI_BYTE
 from harness.endpoint.practice.script import Script, has_fault
 from harness.endpoint.practice.writer import Form
-from harness.wire import CallPiece, ReplyReader, Text
+from harness.wire import CallPiece, Text
+from harness.wire.reader import ProvisionalReader
 from harness.wire.text import parsed
 
 MAX_EVERY_BYTE = 50_000
@@ -121,7 +122,7 @@ def _check_limits(events: tuple[bytes, ...], every_byte: bool) -> None:
 
 def _event_starts(script: Script, form: Form) -> list[tuple[int, int]]:
     """At each event's start, and at the body's end: the characters sent so far, and the bytes."""
-    reader = ReplyReader(form.dialect)
+    reader = ProvisionalReader(form.dialect)
     starts = [(0, 0)]
     for event in script.whole(form).events:
         pieces = [piece for piece in reader.feed(event) if isinstance(piece, Text | CallPiece)]

@@ -1,35 +1,15 @@
 """The reply so far. A dialect's module writes to it, and the reader takes events from it."""
 
 from dataclasses import dataclass
+from typing import Any, NamedTuple
 
 from harness.verdict import Ending
 from harness.wire.events import CallPiece, Event, Text, ToolCall
 from harness.wire.fields import BadStream
+from harness.wire.pieces import Pieces, whole_characters
 
 MAX_NAME = 1024
-
-
-class Pieces:
-    """Text in pieces. JSON escapes an emoji as two surrogates, and an event can end between."""
-
-    def __init__(self) -> None:
-        self.parts: list[str] = []
-        self.held = ""
-
-    def add(self, piece: str) -> str:
-        """Keep a piece, and return it. If it ends in half an emoji, that half is held back."""
-        if self.held or not piece.isascii():
-            piece, self.held = self.held + piece, ""
-            if "\ud800" <= piece[-1] <= "\udbff":
-                piece, self.held = piece[:-1], piece[-1]
-            piece = whole_characters(piece)
-        self.parts.append(piece)
-        return piece
-
-
-def whole_characters(text: str) -> str:
-    """Join surrogate pairs. A lone one, which nothing could print or store, becomes U+FFFD."""
-    return text.encode("utf-16-le", "surrogatepass").decode("utf-16-le", "replace")
+NO_ARGUMENTS = ("", "null")
 
 
 @dataclass(slots=True)
@@ -40,21 +20,38 @@ class DraftCall:
     id: str
     name: str
     arguments: Pieces
+    unstreamed: str = ""  # its arguments, if it finishes and none were streamed
+    free_text: bool = False  # a custom tool's input is not JSON, and may be empty
+    answered: bool = False  # the server has run it already
+
+
+class Mark(NamedTuple):
+    """How much content there was at some moment."""
+
+    events: int = 0
+    text_parts: int = 0
+    text_held: str = ""
+    calls: int = 0
 
 
 class Draft:
-    def __init__(self) -> None:
+    def __init__(self, cap: int | None = None, *, binding: bool = True) -> None:
+        self.cap = cap  # the request's limit on output tokens, if it is known
+        self.binding = binding  # the caller may commit what the events add up to
         self.events: list[Event] = []  # not yet handed to the caller
+        self.handed_out = 0
+        self.held_from: Mark | None = None  # the events from here on may yet be withdrawn
         self.text = Pieces()
         self.refusal = Pieces()
         self.calls: list[DraftCall] = []
-        self.slots: dict[
-            object, DraftCall | None
-        ] = {}  # calls, by whatever the dialect keys them on
-        self.unstreamed: dict[int, str] = {}  # arguments to use if none are streamed
+        self.slots: dict[object, DraftCall | None] = {}  # calls, by the dialect's key for them
+        self.notes: dict[str, Any] = {}  # anything else that a dialect keeps between events
+        self.other_choices: dict[int, bool] = {}  # those with content, and whether each finished
+        self.parts_before_others = 0  # of the text, when the first of those began
         self.reason: str | None = None
         self.ending: Ending | None = None
         self.why = ""  # only where the reason alone would mislead
+        self.doubted: tuple[Ending, str] | None = None
         self.output_tokens: int | None = None
         self.opened = False  # the dialect's opening event has arrived
         self.closed = False  # its terminal event has arrived
@@ -95,6 +92,13 @@ class Draft:
             self.go_on()
             self.events.append(CallPiece(call.index, call.name, call.arguments.add(piece)))
 
+    def note_other_choice(self, index: int, *, has_content: bool, finished: bool) -> None:
+        """Only choice 0 is read. The reader asks at the end whether it can stand alone."""
+        if not self.other_choices:
+            self.parts_before_others = len(self.text.parts)
+        if has_content or (finished and index in self.other_choices):
+            self.other_choices[index] = finished
+
     def go_on(self) -> None:
         """More content has come, so an earlier "finished" was not the end."""
         if self.closed:
@@ -114,15 +118,50 @@ class Draft:
         ):
             self.reason, self.ending, self.why = reason, ending, why
 
-    def release_held(self) -> None:
-        """The reply is finished, so half a surrogate pair will get no other half."""
-        if self.text.held:
-            self.text.held = ""
-            self.events.append(Text(self.text.add("\ufffd")))
+    def doubt(self, ending: Ending, why: str) -> None:
+        """Something shows that the reply is not finished. Use this ending if no reason says so."""
+        self.doubted = self.doubted or (ending, why)
+
+    def doubt_at_cap(self) -> None:
+        """For servers that call a capped reply finished. A count above the cap proves nothing:
+        such a server ignored the cap, or does not count reasoning against it."""
+        if self.cap and self.output_tokens == self.cap:
+            self.doubt(Ending.length, f"The reply used all {self.cap:,} tokens of its cap.")
+
+    def mark(self) -> Mark:
+        events = self.handed_out + len(self.events)
+        return Mark(events, len(self.text.parts), self.text.held, len(self.calls))
+
+    def withdraw(self, since: Mark) -> None:
+        """The provider takes back all the content since a mark."""
+        if self.binding and since.events < self.handed_out:
+            self.doubt(Ending.error, "The provider withdrew content that was already passed on.")
+        del self.events[max(since.events - self.handed_out, 0) :]
+        del self.text.parts[since.text_parts :], self.calls[since.calls :]
+        self.text.held = since.text_held
+
+    def take_events(self) -> list[Event]:
+        if self.held_from and self.binding:
+            count = self.held_from.events - self.handed_out
+            ready = self.events[:count]
+            del self.events[:count]
+        else:
+            ready, self.events = self.events, []
+        self.handed_out += len(ready)
+        return ready
+
+    def finish_content(self) -> None:
+        """The reply is complete. Only now do "no arguments" mean {}, and not "cut off"."""
+        if rest := self.text.release():
+            self.events.append(Text(rest))
         for call in self.calls:
-            if call.arguments.held:
-                call.arguments.held = ""
-                self.events.append(CallPiece(call.index, call.name, call.arguments.add("\ufffd")))
+            rest = call.arguments.release()
+            if not call.free_text and (sent := str(call.arguments).strip()) in NO_ARGUMENTS:
+                whole = "{}" if call.unstreamed.strip() in NO_ARGUMENTS else call.unstreamed
+                call.arguments.parts = [whole_characters(whole)]
+                rest = "" if sent else str(call.arguments)
+            if rest:
+                self.events.append(CallPiece(call.index, call.name, rest))
 
     def tool_calls(self) -> list[ToolCall]:
-        return [ToolCall(call.name, "".join(call.arguments.parts), call.id) for call in self.calls]
+        return [ToolCall(c.name, str(c.arguments), c.id) for c in self.calls if not c.answered]

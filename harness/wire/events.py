@@ -1,6 +1,7 @@
 """What every dialect is read into."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from typing import Any
 
 from harness.verdict import Ending
 
@@ -25,6 +26,8 @@ class Reply:
     why: str = ""  # the ending in prose, with the provider's message after an error
     dialect: str | None = None  # None if the body stopped before it could be told
     output_tokens: int | None = None
+    # The provider's error object, if it sent one.
+    error: dict[str, Any] | None = field(default=None, repr=False, compare=False)
 
 
 @dataclass(frozen=True, slots=True)

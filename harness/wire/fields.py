@@ -15,6 +15,10 @@ KINDS = {str: "text", int: "a whole number", bool: "a boolean", list: "a list", 
 class BadStream(Exception):
     """The server sent an error, or something unreadable. It becomes the ending `error`."""
 
+    def __init__(self, why: str, error: Json | None = None) -> None:
+        super().__init__(why)
+        self.error = error  # the provider's own, if it sent one
+
 
 def field(parent: Json, key: str, kind: type[T]) -> T:
     value = parent.get(key)
@@ -55,12 +59,22 @@ def excerpt(text: str | bytes, size: int = 80) -> str:
     return repr(text[:size]) + ("..." if len(text) > size else "")
 
 
-def provider_error(error: object) -> BadStream:
-    if isinstance(error, dict) and isinstance(error.get("error"), dict | str):
-        error = error["error"]
-    if isinstance(error, dict) and isinstance(error.get("message"), str):
+def error_object(body: object) -> Json:
+    """The error in an error's body or event, as an object however it was sent."""
+    if isinstance(body, list) and body:  # Gemini's array form
+        body = body[0]
+    if isinstance(body, dict) and isinstance(body.get("error"), dict | str):
+        body = body["error"]
+    return body if isinstance(body, dict) else {"message": json_text(body)}
+
+
+def provider_error(body: object) -> BadStream:
+    error = error_object(body)
+    if isinstance(words := error.get("message"), str):
         labels = (error.get(key) for key in ("status", "code", "type"))
         label = next((word for word in labels if isinstance(word, str) and word != "error"), "")
-        error = f"{label}: {error['message']}" if label else error["message"]
-    words = json_text(error)
-    return BadStream(f"The provider sent an error{': ' + excerpt(words, 400) if words else ''}.")
+        words = f"{label}: {words}" if label else words
+    else:
+        words = json_text(error)
+    why = f"The provider sent an error{': ' + excerpt(words, 400) if words else ''}."
+    return BadStream(why, error)

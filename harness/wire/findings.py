@@ -4,14 +4,14 @@ from dataclasses import dataclass, replace
 
 from harness.document import OPENING_FENCE, Refusal, parse
 from harness.verdict import Ending
-from harness.wire.dialects import DIALECTS
+from harness.wire.advice import NO_REPLY, advice
+from harness.wire.caps import cap_in
+from harness.wire.errors import Trouble, trouble, trouble_in_reply
 from harness.wire.events import Reply
-from harness.wire.fields import count
 from harness.wire.reader import NotAReply
 from harness.wire.recording import Chunk, Recording
 
 GLIMPSE = 80  # characters of the head, and of the tail
-CAP_FIELDS = [path.rpartition(".") for api in DIALECTS.values() for path in api.cap_field.values()]
 SHAPES = {
     "empty": "No content arrived.",
     "prose": "The content is not a JSON document, so its shape proves nothing.",
@@ -23,24 +23,6 @@ SHAPES = {
     "unclosed": "The JSON stops with no closing bracket or fence at its end.",
 }
 BROKEN = ("closed_but_invalid", "dangling_comma", "open_string", "unclosed")
-ADVICE = {
-    Ending.complete: "Pass it through your gate and your rules, then commit it once.",
-    Ending.length: "Do not commit it. A retry meets the same cap: ask for less, or raise the cap.",
-    Ending.filtered: "Do not commit it. A retry meets the same filter: change the request.",
-    Ending.refused: "Do not commit it or retry it. Show the refusal, or change the request.",
-    Ending.paused: "Do not commit it yet. Ask the provider to continue the reply.",
-    Ending.error: "Do not commit it. If the cause is temporary, retry from scratch; else mend it.",
-    Ending.cut: "Do not commit it. Retry from scratch with a new gate; if it stops again, "
-    "inspect both captures together.",
-    Ending.unknown: "Do not take it as finished. Ask for a terminator line, and gate on that.",
-}
-NO_REPLY_ADVICE = "Check the URL and any proxy, and capture it again with `half-sentence record`."
-STATUS_ADVICE = {
-    401: "Check the key: a retry will not help.",
-    403: "Check the key and what it may use: a retry will not help.",
-    404: "Check the base URL, the model's name and the dialect.",
-    429: "Wait as long as Retry-After says, then retry from scratch.",
-}
 
 
 @dataclass(frozen=True, slots=True)
@@ -65,6 +47,7 @@ class Findings:
     shape: str  # a key of SHAPES
     round_size: str | None  # which size is suspiciously round, in words
     advice: str
+    outcome: str | None = None  # a key of DECISIONS; None for what is no reply
 
 
 def examine(capture: Recording | bytes, *, dialect: str | None = None) -> Findings:
@@ -85,6 +68,7 @@ def examine(capture: Recording | bytes, *, dialect: str | None = None) -> Findin
         "the content is {:,} bytes": size,
         "the content is {:,} characters": len(content),
     }
+    found = _trouble(recording, reply, shape)
     return Findings(
         dialect=reply.dialect,
         status=recording.status,
@@ -97,13 +81,14 @@ def examine(capture: Recording | bytes, *, dialect: str | None = None) -> Findin
         chunks=len(recording.chunks),
         seconds=(recording.chunks[-1].at or None) if recording.chunks else None,
         output_tokens=reply.output_tokens,
-        max_tokens=_cap_in(recording.request),
+        max_tokens=cap_in(recording.request),
         tool_calls=len(reply.tool_calls),
         head=shown[:GLIMPSE],
         tail=shown[-GLIMPSE:],
         shape=shape,
         round_size=_round_size(sizes, reply.output_tokens),
-        advice=_advice(reply, recording.status, shape) if is_reply else NO_REPLY_ADVICE,
+        advice=_advice(found, recording.status, reply, shape) if is_reply else NO_REPLY,
+        outcome=found.outcome if is_reply else None,
     )
 
 
@@ -147,23 +132,16 @@ def _round_size(sizes: dict[str, int], tokens: int | None) -> str | None:
     return None
 
 
-def _cap_in(request: object, depth: int = 3) -> int | None:
-    if not isinstance(request, dict) or not depth:
-        return None
-    here = (count(request, name) for _, _, name in CAP_FIELDS)
-    nested = ("body", *(parent for parent, _, _ in CAP_FIELDS if parent))
-    below = (_cap_in(request.get(name), depth - 1) for name in nested)
-    return next((cap for cap in (*here, *below) if cap and cap > 0), None)
+def _trouble(recording: Recording, reply: Reply, shape: str) -> Trouble:
+    """The outcome that the retry runner would reach, so far as it can be told without a gate."""
+    if not 200 <= recording.status < 300:
+        return trouble(recording.status, recording.headers, reply.error or reply.why)
+    if reply.ending is Ending.complete:
+        return Trouble("invalid" if shape in BROKEN else "ok")
+    return trouble_in_reply(reply)
 
 
-def _advice(reply: Reply, status: int, shape: str) -> str:
-    if status in STATUS_ADVICE:
-        return STATUS_ADVICE[status]
-    if reply.ending is Ending.complete and shape in BROKEN:
-        return (
-            "Do not commit it or run its tools: the provider says finished, but the JSON is "
-            "broken. Retry from scratch, or ask for less."
-        )
+def _advice(found: Trouble, status: int, reply: Reply, shape: str) -> str:
     if reply.ending is not Ending.complete and reply.dialect and shape in ("whole", "bare_number"):
-        return f"It parses, but that does not prove it finished. {ADVICE[reply.ending]}"
-    return ADVICE[reply.ending]
+        return f"It parses, but that does not prove it finished. {advice(found, status)}"
+    return advice(found, status)

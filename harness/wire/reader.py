@@ -5,6 +5,7 @@ The first of these that holds is the ending:
     error     an error event, an unreadable event, a limit, or an HTTP status that is not 2xx
     cut       the body stops inside an event, or before the provider said that it was over
     refused   the words of a refusal came, although the reason says finished
+    ...       a doubt: the reason says finished or nothing, but another field shows that it is not
     unknown   the terminal event came with no reason
     ...       what the dialect's table makes of the reason
 
@@ -17,10 +18,11 @@ from collections.abc import Iterable, Iterator
 from harness.verdict import Ending
 from harness.wire.dialect import Dialect
 from harness.wire.dialects import DIALECTS, detect, dialect_named
-from harness.wire.draft import Draft, whole_characters
+from harness.wire.draft import Draft
 from harness.wire.events import Event, Reply
 from harness.wire.fields import BadStream, Json, excerpt, json_text, provider_error
 from harness.wire.framing import DONE, HARMLESS_FIELD, KEEP_ALIVES, Framer, Stray
+from harness.wire.pieces import whole_characters
 
 MAX_BODY_BYTES = 128 * 1024 * 1024
 STEP = 64 * 1024  # A large chunk is read in steps, so that its lines are never all in memory.
@@ -38,23 +40,39 @@ class NotAReply(ValueError):
     """The body is neither an event stream nor JSON."""
 
 
-def read_reply(body: bytes | Iterable[bytes], dialect: str | None = None) -> Reply:
-    """Read a whole body, streamed or plain. With no dialect, the first event tells."""
-    for event in read_events(body, dialect):
+def read_reply(
+    body: bytes | Iterable[bytes], dialect: str | None = None, *, max_tokens: int | None = None
+) -> Reply:
+    """Read a whole body, streamed or plain. With no dialect, the first event tells.
+
+    `max_tokens` is the request's cap. With it, a cap is seen even if the server does not say so.
+    """
+    chunks = _chunks(body)
+    for event in _pull(chunks, ProvisionalReader(dialect, max_tokens=max_tokens or cap_of(body))):
         last = event
     assert isinstance(last, Reply)
     return last
 
 
-def read_events(body: bytes | Iterable[bytes], dialect: str | None = None) -> Iterator[Event]:
+def read_events(
+    body: bytes | Iterable[bytes], dialect: str | None = None, *, max_tokens: int | None = None
+) -> Iterator[Event]:
     """Yield Text and CallPiece as the bytes arrive, and the Reply last.
 
     If iterating over `body` raises, so does this, and no Reply comes.
     """
+    return _pull(_chunks(body), ReplyReader(dialect, max_tokens=max_tokens or cap_of(body)))
+
+
+def cap_of(body: object) -> int | None:
+    """The cap of the request, if the body knows it, as one from `stream_bytes` does."""
+    return cap if type(cap := getattr(body, "max_tokens", None)) is int else None
+
+
+def _chunks(body: bytes | Iterable[bytes]) -> Iterable[bytes]:
     if isinstance(body, str) or not isinstance(body, Iterable):
         raise TypeError(f"body must be bytes or an iterable of bytes, not {type(body).__name__}")
-    chunks = [bytes(body)] if isinstance(body, bytes | bytearray | memoryview) else body
-    return _pull(chunks, ReplyReader(dialect))
+    return [bytes(body)] if isinstance(body, bytes | bytearray | memoryview) else body
 
 
 def _pull(chunks: Iterable[bytes], reader: "ReplyReader") -> Iterator[Event]:
@@ -68,16 +86,23 @@ def _pull(chunks: Iterable[bytes], reader: "ReplyReader") -> Iterator[Event]:
 class ReplyReader:
     """The push form, for async code: `feed` each chunk, then `close`. Both return events."""
 
-    def __init__(self, dialect: str | None = None, *, status: int = 200) -> None:
+    _binding = True  # The events add up to the Reply, whenever that is complete.
+
+    def __init__(
+        self, dialect: str | None = None, *, status: int = 200, max_tokens: int | None = None
+    ) -> None:
         if dialect is not None:
             dialect_named(dialect)
+        if not isinstance(max_tokens, int | None):
+            raise TypeError(f"max_tokens must be a whole number, not {type(max_tokens).__name__}")
         self._name = dialect
         self._dialect: Dialect | None = None  # set by the first event
         self._status = status
         self._framer = Framer()
-        self._draft = Draft()
+        self._draft = Draft(max_tokens, binding=self._binding)
         self._size = 0
         self._error = ""
+        self._sent_error: Json | None = None
         self._foreign: bytes | None = None  # a line that came before any line of a stream
         self._closed = False
 
@@ -97,8 +122,7 @@ class ReplyReader:
             self._read(self._framer.feed(bytes(data[start : min(start + STEP, allowed)])))
         if self._size > MAX_BODY_BYTES and not self._error:
             self._error = f"The body is larger than the limit of {MAX_BODY_BYTES:,} bytes."
-        events, self._draft.events = self._draft.events, []
-        return events
+        return self._draft.take_events()
 
     def close(self, *, stopped: str | None = None) -> list[Event]:
         """Return the last events, ending with the Reply. `stopped` says why the transport broke."""
@@ -109,13 +133,14 @@ class ReplyReader:
         if self._foreign and not self._framer.began and not self._error:
             self._error = self._not_a_reply(self._foreign)
         draft = self._draft
+        if self._dialect:
+            self._dialect.finish(draft)
         ending, why = self._judge(stopped)
         if ending is Ending.complete:
-            draft.release_held()
-        text, reason = "".join(draft.text.parts), draft.reason and whole_characters(draft.reason)
-        reply = Reply(
-            text, ending, draft.tool_calls(), reason, why, self._name, draft.output_tokens
-        )
+            draft.finish_content()
+        text, reason = str(draft.text), draft.reason and whole_characters(draft.reason)
+        calls, tokens = draft.tool_calls(), draft.output_tokens
+        reply = Reply(text, ending, calls, reason, why, self._name, tokens, self._sent_error)
         return [*draft.events, reply]
 
     def _read(self, frames: Iterator[object]) -> None:
@@ -128,7 +153,7 @@ class ReplyReader:
                 else:
                     self._read_other(frame)
         except BadStream as fault:
-            self._error = str(fault)
+            self._error, self._sent_error = str(fault), fault.error
         except RecursionError:
             self._error = "An event is unreadable: it is nested too deeply."
 
@@ -189,12 +214,20 @@ class ReplyReader:
             return Ending.error, f"The server answered HTTP {status}. {self._error}".strip()
         if self._error:
             return Ending.error, self._error
+        unread = _unread_choice(draft)
         if cause := self._cut(stopped):
             early = f" The capture ended early: {stopped[:400].rstrip('.')}." if stopped else ""
-            return Ending.cut, cause + early
-        if draft.refusal.parts and draft.ending in (None, Ending.complete, Ending.unknown):
-            words = excerpt("".join(draft.refusal.parts), 400)
-            return Ending.refused, WHY[Ending.refused].format(words)
+            return Ending.cut, f"{cause}{early} {unread}".rstrip()
+        if draft.ending in (None, Ending.complete, Ending.unknown):
+            if draft.refusal.parts:
+                words = excerpt(str(draft.refusal), 400)
+                return Ending.refused, WHY[Ending.refused].format(words)
+            if draft.doubted:
+                return draft.doubted
+            if unread:  # A terminator can vouch for `unknown`, but not for text with a hole in it.
+                has_hole = len(draft.text.parts) > draft.parts_before_others
+                over = Ending.error if has_hole else Ending.unknown
+                return over if draft.closed else Ending.cut, unread
         if draft.ending is None:
             return Ending.unknown, "The terminal event came, but no reason did."
         return draft.ending, draft.why or WHY[draft.ending].format(excerpt(draft.reason or ""))
@@ -215,6 +248,22 @@ class ReplyReader:
         if stopped and draft.ending is Ending.complete:
             return f"The body did not end cleanly{said}, and more may have been due."
         return None
+
+
+class ProvisionalReader(ReplyReader):
+    """For callers that commit only the Reply. No event waits, and a later one may undo it."""
+
+    _binding = False
+
+
+def _unread_choice(draft: Draft) -> str:
+    """Other choices are alternatives only if each is a whole reply. If not, they may be parts of
+    this one: some servers use the index to count their chunks."""
+    stands_alone = draft.ending and (draft.text.parts or draft.calls)
+    for index, finished in draft.other_choices.items():
+        if not (finished and stands_alone):
+            return f"Content came under index {index}, and only the choice with index 0 is read."
+    return ""
 
 
 def _describe(line: bytes) -> str:

@@ -13,10 +13,12 @@ from dataclasses import KW_ONLY, dataclass, field, replace
 from pathlib import Path
 from typing import Any, Self
 
+from harness.wire.caps import cap_in
 from harness.wire.dialects import dialect_named
+from harness.wire.disk import writing
 from harness.wire.events import Reply
 from harness.wire.framing import STATUS_LINE
-from harness.wire.reader import MAX_BODY_BYTES, ReplyReader
+from harness.wire.reader import MAX_BODY_BYTES, ProvisionalReader
 from harness.wire.redact import safe_headers, safe_request
 
 MARK = "half_sentence_recording"
@@ -46,7 +48,8 @@ class Chunk:
 
 @dataclass(frozen=True)
 class Recording:
-    """One response. Keys and cookies are dropped from `headers` and `request` as it is made."""
+    """One response. As it is made, `headers` loses keys and cookies, and `request` keeps only the
+    fields that are known to be safe."""
 
     chunks: tuple[Chunk, ...]
     _: KW_ONLY
@@ -73,8 +76,10 @@ class Recording:
         return b"".join(chunk.data for chunk in self.chunks)
 
     def reply(self) -> Reply:
-        """Read the body, knowing also the status and whether the capture ended early."""
-        reader = ReplyReader(self.dialect, status=self.status)
+        """Read the body, knowing also the status, the cap, and whether the capture ended early."""
+        reader = ProvisionalReader(
+            self.dialect, status=self.status, max_tokens=cap_in(self.request)
+        )
         reader.feed(self.body)
         reply = reader.close(stopped=self.stopped)[-1]
         assert isinstance(reply, Reply)
@@ -119,7 +124,7 @@ class Recording:
             try:
                 entry = json.loads(line.decode("utf-8"))
                 if head is None:
-                    head = cls((), **_head_fields(entry))
+                    head = cls((), **(stored := _head_fields(entry)))
                 elif ended:
                     raise ValueError("it comes after the end line")
                 elif "end" in entry:
@@ -132,7 +137,9 @@ class Recording:
                     message = f"{path}: line {number} of the recording cannot be read: {error}"
                     raise ValueError(message) from None
         assert head is not None
-        return replace(head, chunks=tuple(chunks), stopped=stopped)
+        loaded = replace(head, chunks=tuple(chunks), stopped=stopped)
+        loaded.request.update(stored.get("request", {}))  # An older file may hold other fields.
+        return loaded
 
 
 def _typed(entry: object, key: str, kind: Any) -> Any:
@@ -166,7 +173,8 @@ class RecordingWriter:
         head = replace(head)  # Filters it again: its dicts may have been changed since.
         # Made before the file is opened: a request that is not JSON must not empty an old file.
         first = json.dumps({MARK: VERSION} | {key: getattr(head, key) for key in HEAD_TYPES})
-        self._file = Path(path).open("w", encoding="utf-8", newline="\n")  # noqa: SIM115
+        self._path = Path(path)
+        self._file = self._path.open("w", encoding="utf-8", newline="\n")
         self._write(first)
         for chunk in head.chunks:
             self.add(chunk)
@@ -180,9 +188,14 @@ class RecordingWriter:
 
     def close(self, stopped: str | None = None) -> None:
         if not self._file.closed:
-            with self._file:
+            with writing(self._path), self._file:
                 self._write(json.dumps({"end": True, "stopped": stopped}))
 
     def _write(self, line: str) -> None:
-        self._file.write(line + "\n")
-        self._file.flush()
+        with writing(self._path):
+            try:
+                self._file.write(line + "\n")
+                self._file.flush()
+            except OSError:
+                self._file.close()  # With no end line, the file shows that it is not whole.
+                raise

@@ -22,6 +22,19 @@ def call(index, name, arguments):
     return event({"tool_calls": [{"index": index, "id": f"call_{index}", "function": function}]})
 
 
+def arriving(pieces, log):
+    """An async source. It notes in `log` that it was closed, and a function in it is called."""
+
+    async def source():
+        try:
+            for piece in pieces:
+                yield await piece() if callable(piece) else piece
+        finally:
+            log.append("closed")
+
+    return source()
+
+
 class Watched:
     def __init__(self, pieces):
         self.pieces, self.read, self.closed = pieces, 0, False

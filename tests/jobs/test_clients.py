@@ -4,7 +4,7 @@ import json
 import socket
 import time
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack, closing
+from contextlib import ExitStack
 from datetime import UTC, datetime, timedelta
 from email.utils import format_datetime
 from threading import Event
@@ -13,124 +13,125 @@ import httpx2
 import openai
 import pytest
 
-from harness import PAYLOAD, Ending, StreamGate
-from harness.endpoint import PracticeEndpoint, stream_bytes
-from harness.endpoint.client.calls import retry_after
+from harness import PAYLOAD, StreamGate
+from harness.endpoint import PracticeEndpoint
 from harness.jobs import StopButton, run_with_retries
 from harness.jobs.transport import failure_of
-from tests.endpoint.raw import response
+from harness.wire.errors import retry_after
+from tests.endpoint.raw import post, response
+from tests.jobs.clients import (
+    ASK,
+    EVERY_CLIENT,
+    anthropic_stream,
+    connected,
+    gemini_loop,
+    gemini_stream_async,
+    httpx_response,
+    ollama_loop,
+    ollama_stream_async,
+    openai_helper,
+    openai_loop,
+    openai_stream,
+    openai_stream_async,
+    requests_response,
+)
 from tests.processes import wait_for
-
-ASK = {"model": "m", "messages": [{"role": "user", "content": "hi"}], "stream": True}
+from tests.wire.bodies import sse
 
 
 def gate():
     return StreamGate(["title"])
 
 
-def ours(url, stack):
-    return lambda _: stream_bytes(url, "m", "hi")
-
-
-def httpx_response(url, stack):
-    client = stack.enter_context(httpx2.Client(trust_env=False, timeout=120))
-    return lambda ask: client.stream("POST", f"{url}/chat/completions", json=ask)
-
-
-def httpx_raising(url, stack):
-    def send(ask):
-        with httpx_response(url, stack)(ask) as response:
-            yield from response.raise_for_status().iter_bytes()
-
-    return send
-
-
-def openai_stream(url, stack):
-    client = stack.enter_context(openai.OpenAI(base_url=url, api_key="none", max_retries=0))
-    return lambda ask: client.chat.completions.create(**ask)
-
-
-def openai_loop(url, stack):
-    create = openai_stream(url, stack)
-
-    def send(ask):
-        reason = None
-        with create(ask) as stream:
-            for choice in (choice for chunk in stream for choice in chunk.choices):
-                reason = choice.finish_reason or reason
-                yield choice.delta.content or ""
-        yield Ending.complete if reason == "stop" else Ending.cut
-
-    return send
-
-
-def anthropic_stream(url, stack):
-    sdk = pytest.importorskip("anthropic", reason="needs requirements-dev.txt")
-    client = stack.enter_context(sdk.Anthropic(base_url=url, api_key="none", max_retries=0))
-    return lambda ask: client.messages.create(**ask, max_tokens=99)
-
-
-def anthropic_helper(url, stack):
-    sdk = pytest.importorskip("anthropic", reason="needs requirements-dev.txt")
-    client = stack.enter_context(sdk.Anthropic(base_url=url, api_key="none", max_retries=0))
-    return lambda ask: client.messages.stream(model="m", messages=ask["messages"], max_tokens=99)
-
-
-def gemini_loop(url, stack):
-    sdk = pytest.importorskip("google.genai", reason="needs requirements-dev.txt")
-    client = stack.enter_context(sdk.Client(api_key="none", http_options={"base_url": url}))
-
-    def send(_):
-        for chunk in client.models.generate_content_stream(model="m", contents="hi"):
-            yield chunk.text or ""
-        yield Ending.complete if chunk.candidates[0].finish_reason == "STOP" else Ending.cut
-
-    return send
-
-
-def ollama_loop(url, stack):
-    sdk = pytest.importorskip("ollama", reason="needs requirements-dev.txt")
-    client = stack.enter_context(closing(sdk.Client(url)))
-
-    def send(ask):
-        for chunk in client.chat(**ask):
-            yield chunk.message.content or ""
-        yield Ending.complete if chunk.done_reason == "stop" else Ending.cut
-
-    return send
-
-
-@pytest.mark.parametrize(
-    "client",
-    [
-        ours,
-        httpx_response,
-        httpx_raising,
-        openai_stream,
-        openai_loop,
-        anthropic_stream,
-        anthropic_helper,
-        gemini_loop,
-        ollama_loop,
-    ],
-)
+@pytest.mark.parametrize("client", EVERY_CLIENT, ids=lambda client: client.__name__)
 def test_each_client_retries_transport_faults_and_stops_on_a_401(client):
     faults, waits = ["429@7", "503", "408", "cut", "reset", "error", "ok", "401"], []
-    with PracticeEndpoint(faults=faults) as endpoint, ExitStack() as stack:
-        send = client(endpoint.url, stack)
-        first, second = (
-            run_with_retries(send, ASK, gate, max_attempts=9, sleep=waits.append) for _ in range(2)
-        )
+    with PracticeEndpoint(faults=faults) as endpoint, connected(client, endpoint.url) as run:
+        first, second = (run(gate, max_attempts=9, sleep=waits.append) for _ in range(2))
     # Gemini's error event carries a status of its own.
-    error = "http_5xx" if client is gemini_loop else "error"
+    error = "http_5xx" if "gemini" in client.__name__ else "error"
     outcomes = ["http_429", "http_5xx", "http_408", "cut", "cut", error, "ok"]
     assert [row.outcome for row in first.attempts] == outcomes
     assert first.doc == json.loads(PAYLOAD)
-    assert (waits[0] == 7) == (client is not ollama_loop)  # Its exception keeps no headers.
+    assert (waits[0] == 7) == ("ollama" not in client.__name__)  # Its exception keeps no headers.
     assert [row.outcome for row in second.attempts] == ["http_other"]
 
 
-@pytest.mark.parametrize("client", [httpx_response, openai_stream, anthropic_stream])
+def failing(status, error, headers=""):
+    headers = f"Content-Type: application/json\r\nConnection: close\r\n{headers}"
+    return response(json.dumps({"error": error}).encode(), status=status, headers=headers)
+
+
+WAIT = {"@type": "type.googleapis.com/google.rpc.RetryInfo", "retryDelay": "37s"}
+ERRORS = {  # the response, its outcome, and how often the request is sent
+    "an empty quota": (failing(429, {"code": "insufficient_quota"}), "no_quota", 1),
+    "a long prompt": (failing(500, {"message": "prompt is too long"}), "prompt_too_long", 1),
+    "a wait in the body": (failing(429, {"code": 429, "details": [WAIT]}), "http_429", 3),
+    "a conflict": (failing(409, {}), "http_409", 3),
+    "told to": (failing(400, {}, "x-should-retry: true\r\n"), "told_to_retry", 3),
+    "told not to": (failing(503, {}, "X-Should-Retry: false\r\n"), "rejected", 1),
+}
+
+
+@pytest.mark.parametrize("client", EVERY_CLIENT, ids=lambda client: client.__name__)
+def test_each_client_retries_only_what_a_retry_can_mend(client, provider):
+    server = provider()
+    with connected(client, server.url) as run:
+        for name, (answer, outcome, sends) in ERRORS.items():
+            if "told" in name and "ollama" in client.__name__:
+                continue  # Its exception keeps no headers.
+            server.pieces[:], server.requests[:], waits = [answer], [], []
+            result = run(gate, sleep=waits.append)
+            assert (result.outcome, len(server.requests)) == (outcome, sends), name
+            assert (waits == [37, 37]) == ("wait" in name)
+
+
+@pytest.mark.parametrize("client", [openai_loop, openai_stream, openai_stream_async])
+def test_an_overlong_prompt_inside_a_stream_is_shrunk_and_never_repeated(client, provider):
+    error = {"code": "context_length_exceeded", "type": "invalid_request_error"}
+    server = provider(response(sse({"error": error}), headers="Connection: close\r\n"))
+    with connected(client, server.url) as run:
+        result = run(gate, shrink=lambda ask: ask | {"messages": []})
+    assert [row.outcome for row in result.attempts] == ["prompt_too_long"] * 2
+    assert [len(json.loads(sent.body)["messages"]) for sent in server.requests] == [1, 0]
+
+
+@pytest.mark.parametrize(
+    "client", [gemini_loop, gemini_stream_async, ollama_loop, ollama_stream_async, openai_loop]
+)
+def test_a_body_that_ends_inside_an_event_is_a_cut_whoever_parses_it(client):
+    with PracticeEndpoint("é") as endpoint:
+        dialect = client.__name__.partition("_")[0].replace("openai", "openai-chat")
+        event = post(endpoint.url, dialect).body.splitlines()[0]
+    inside_a_letter = event.index("½".encode()) + 1
+    cuts = [*range(1, 9), inside_a_letter, len(event) - 1]
+    with (
+        PracticeEndpoint("é", faults=[f"cut@{cut}b" for cut in cuts]) as endpoint,
+        connected(client, endpoint.url) as run,
+    ):
+        result = run(gate, max_attempts=len(cuts), backoff=0)
+    assert [row.outcome for row in result.attempts] == ["cut"] * len(cuts)
+
+
+def test_the_same_parse_error_from_the_users_own_code_is_a_bug():
+    def send(_):
+        yield json.loads('{"a": ')
+
+    with pytest.raises(json.JSONDecodeError):
+        run_with_retries(send, ASK, gate, sleep=pytest.fail)
+
+
+@pytest.mark.parametrize("client", [httpx_response, requests_response, openai_stream_async])
+def test_the_requests_cap_is_found_wherever_the_client_keeps_it(client):
+    capped = ASK | {"max_tokens": 16, "stream_options": {"include_usage": True}}
+    with (
+        PracticeEndpoint(faults=[f"cap-hidden@{len(PAYLOAD)}", "ok"]) as endpoint,
+        connected(client, endpoint.url, lambda _: capped) as run,
+    ):
+        assert [run(gate).outcome for _ in range(2)] == ["length", "ok"]
+
+
+@pytest.mark.parametrize("client", [httpx_response, openai_stream, openai_helper, anthropic_stream])
 def test_stop_from_another_thread_hangs_up_on_a_stalled_stream(client):
     stop, fed = StopButton(), Event()
 

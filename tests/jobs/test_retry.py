@@ -42,6 +42,11 @@ CAUSES = {
     "cut": (body(DOC, None), gate),
     "error": (b'data: {"error": {"message": "overloaded"}}\n\n', gate),
     "http_408": (StatusError(408), gate),
+    "http_409": (StatusError(409), gate),
+    "told_to_retry": (Recording((), status=400, headers={"x-should-retry": "true"}), gate),
+    "prompt_too_long": (b'data: {"error": {"code": "context_length_exceeded"}}\n\n', gate),
+    "no_quota": (StatusError(429, detail='{"error": {"code": "insufficient_quota"}}'), gate),
+    "rejected": (b'data: {"error": {"type": "invalid_request_error"}}\n\n', gate),
     "http_429": (StatusError(429), gate),
     "http_5xx": (Recording((), status=529), gate),
     "length": (body(DOC, "length"), gate),
@@ -53,7 +58,7 @@ CAUSES = {
     "paused": (Reply(DOC, Ending.paused, []), gate),
     "unknown": ([DOC], gate),
     "invalid": (body('{"b": 1}'), gate),
-    "http_other": (StatusError(409), gate),
+    "http_other": (StatusError(404), gate),
 }
 
 

@@ -1,5 +1,6 @@
 import os
 import random
+import shutil
 import subprocess
 import sys
 import time
@@ -124,10 +125,19 @@ def test_a_file_that_an_editor_saved_is_not_damage(state):
     assert ran_by([1, 2, 3], state) == []
 
 
-def test_a_second_run_is_refused_in_this_process_and_in_another(state, root):
+@pytest.mark.parametrize(
+    "meddle",
+    [
+        lambda folder: shutil.copytree(folder, folder.with_name("backup")),
+        pytest.param(lambda folder: next(folder.glob("*.lock")).unlink(), marks=pytest.mark.posix),
+    ],
+    ids=["copying the folder", "deleting the lock file"],
+)
+def test_a_second_run_is_refused_in_this_process_and_in_another(state, root, meddle):
     script = "import sys; from harness.jobs import run_units; run_units([2], int, sys.argv[1])"
 
     def start_again(_):
+        meddle(state.parent)
         with pytest.raises(AlreadyRunning):
             ran_by([2], state)
         command = [sys.executable, "-c", script, str(state)]
@@ -135,6 +145,27 @@ def test_a_second_run_is_refused_in_this_process_and_in_another(state, root):
 
     assert "Another run is using" in run_units([1], start_again, state)[0]
     assert ran_by([1, 2], state) == [2]
+
+
+FORKING = """
+import os, sys
+from harness.jobs import run_units
+def do_one(_):
+    if not os.fork():
+        print(flush=True)
+        sys.stdin.read()
+    os._exit(0)
+run_units([1], do_one, sys.argv[1])
+"""
+
+
+@pytest.mark.posix
+def test_a_forked_worker_that_outlives_a_killed_run_does_not_keep_the_lock(state, root):
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
+    with subprocess.Popen([sys.executable, "-c", FORKING, str(state)], cwd=root, **pipes) as run:
+        run.stdout.readline()
+        run.wait()
+        assert ran_by([1], state) == [1]
 
 
 def test_a_checkpoint_adds_one_line_and_rewrites_none(state):

@@ -20,7 +20,8 @@ RELEASES = {
 UNRELEASED = {
     f"harness.testing.{name}"
     for name in ("Conversation", "assert_safe_to_stop_async", "redirect_sdks", "stop_report")
-} | {"harness.classroom.join", "harness.classroom.leave"}
+} | {"harness.classroom.join", "harness.classroom.leave", "harness.jobs.run_with_retries_async"}
+UNRELEASED |= {f"harness.guards.{n}" for n in ("AsyncToolGate", "moderate_async", "route_async")}
 ROUTES = {
     "/v1/chat/completions": "openai-chat",
     "/chat/completions": "openai-chat",

@@ -83,6 +83,33 @@ def test_no_key_or_cookie_is_kept(path):
     assert b"SECRET" not in path.read_bytes()
 
 
+@pytest.mark.parametrize(
+    "fields",
+    [
+        {"a_name_that_nobody_foresaw": "SECRET"},
+        {"pin": ["SECRET"], "parameters": {"api_key": "SECRET"}},
+        {"extra_headers": {"X-Custom": "SECRET"}},
+        {"tools": [{"type": "mcp", "server_url": "https://h/SECRET", "authorization": "SECRET"}]},
+        {"format": {"properties": {"password": "SECRET"}}},
+        {"prompt": "Open redis://:SECRET@SECRET@host:6379/0 for me."},
+        {"messages": ({"content": [{"image_url": {"url": "https://h/a.png?sig=SECRET"}}]},)},
+    ],
+)
+def test_only_request_fields_that_are_known_to_be_safe_are_saved(path, fields):
+    kept = {"model": "m", "temperature": 0, "input": "See https://h/a?b=c, or me@h."}
+    Recording((), request={"body": kept | fields}).save(path)
+    assert b"SECRET" not in path.read_bytes()
+    assert kept.items() <= Recording.load(path).request["body"].items()
+
+
+def test_an_older_file_opens_with_all_its_fields_and_is_filtered_when_saved_again(path):
+    path.write_bytes(path.read_bytes().replace(b'"max_tokens"', b'"mirostat": 2, "max_tokens"'))
+    loaded = Recording.load(path)
+    assert loaded.request == {"body": {"mirostat": 2, "max_tokens": 5}}
+    loaded.save(path)
+    assert Recording.load(path) == RECORDING
+
+
 def test_a_raw_body_is_one_chunk_and_curl_headers_are_split_off(path):
     path.write_bytes(BODY)
     assert Recording.load(path) == Recording((Chunk(0.0, BODY),))

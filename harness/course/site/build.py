@@ -11,6 +11,7 @@ from harness.course.site.python import LOCK, assemble
 from harness.course.workspace import fill
 from harness.jobs.files import write_whole
 from harness.lessons.outline import GRADED, NOTEBOOKS
+from harness.wire.disk import writing
 
 MANIFEST = "half-sentence-site.json"  # It marks a folder as ours, and lists what we put there.
 VERSION = 1
@@ -27,8 +28,10 @@ def build_site(out: Path) -> int:
     """Build into `out`, which must be new, empty, or an earlier build."""
     earlier = _earlier_files(out)
     with TemporaryDirectory(prefix="half-sentence-site-", ignore_cleanup_errors=True) as scratch:
-        built = _build(Path(scratch))
-        size = _publish(built, out, earlier)
+        with writing(scratch):
+            built = _build(Path(scratch))
+        with writing(out):
+            size = _publish(built, out, earlier)
     print(f"Built {len(NOTEBOOKS)} notebooks into {out} ({size / 1e6:.0f} MB).")
     print("Put that folder on any static host. To try it here, run")
     print(f'  python -m http.server --bind 127.0.0.1 --directory "{out}" 8000')

@@ -3,35 +3,22 @@
 httpx2 is imported only when a call is made, so a notebook pays nothing to import this.
 """
 
-import math
 import time
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Generator, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import replace
-from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
 from harness.endpoint.client.masking import public_url
 from harness.endpoint.client.request import HttpRequest, build_request
+from harness.endpoint.client.status import ERROR_BYTES, status_error
+from harness.wire.caps import cap_in
 from harness.wire.recording import Chunk, Recording, RecordingWriter
 
 KEY_ENV = "HALF_SENTENCE_API_KEY"  # where the commands and the live cell look for a key
 MAX_CAPTURE = 64 * 1024 * 1024
 ERROR_EXCERPT = 300
-
-
-class StatusError(OSError):
-    """The server answered with a status outside 2xx. `retry_after` is in seconds, or None."""
-
-    def __init__(self, status: int, retry_after: float | None = None, detail: str = "") -> None:
-        super().__init__(f"HTTP {status}: {detail}" if detail else f"HTTP {status}")
-        self.status = status
-        self.retry_after = retry_after
-        self.detail = detail
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        return type(self), (self.status, self.retry_after, self.detail)
 
 
 def capture(
@@ -134,15 +121,29 @@ def stream_bytes(
 
     request = build_request(base_url, model, prompt, dialect, max_tokens, extra, key)
 
-    def body() -> Iterator[bytes]:
+    def body() -> Generator[bytes, None, None]:
         with exchange(request, timeout) as response:
             if not response.is_success:
-                start = next(response.iter_bytes(64 * 1024), b"").decode("utf-8", "replace")
-                detail = " ".join(request.mask.text(start).split())[:ERROR_EXCERPT]
-                raise StatusError(response.status_code, retry_after(response.headers), detail)
+                start = next(response.iter_bytes(ERROR_BYTES), b"")
+                words = request.mask.text(start.decode("utf-8", "replace")).split()
+                detail = " ".join(words)[:ERROR_EXCERPT]
+                raise status_error(response.status_code, response.headers, start, detail)
             yield from response.iter_bytes()
 
-    return body()
+    return _Body(body(), cap_in(request.body))
+
+
+class _Body(Generator[bytes, None, None]):
+    """A generator of bytes that also tells the reader the request's cap."""
+
+    def __init__(self, chunks: Generator[bytes, None, None], max_tokens: int | None) -> None:
+        self._chunks, self.max_tokens = chunks, max_tokens
+
+    def send(self, value: None) -> bytes:
+        return self._chunks.send(value)
+
+    def throw(self, *error: Any) -> bytes:
+        return self._chunks.throw(*error)
 
 
 def _claim(out: Path) -> Path:
@@ -155,22 +156,3 @@ def _claim(out: Path) -> Path:
             f"{out} already exists, and a capture never replaces one. Choose another name."
         ) from None
     return out
-
-
-def retry_after(headers: Mapping[str, Any]) -> float | None:
-    """The seconds that a server asks for, as a number or as an HTTP date. Nonsense is None."""
-    from email.utils import parsedate_to_datetime
-
-    named = {name.lower(): str(value) for name, value in headers.items()}
-    for name, per_second in (("retry-after-ms", 1000), ("retry-after", 1)):
-        try:
-            seconds = float(named[name]) / per_second
-        except (KeyError, ValueError):
-            continue
-        if math.isfinite(seconds):
-            return max(seconds, 0.0)
-    try:
-        when = parsedate_to_datetime(named["retry-after"])
-    except (KeyError, ValueError, OverflowError):
-        return None
-    return max((when.replace(tzinfo=when.tzinfo or UTC) - datetime.now(UTC)).total_seconds(), 0.0)

@@ -1,8 +1,10 @@
 """Keep a call's keys out of whatever is saved or shown, even if the server echoes them.
 
-A Recording drops headers and fields by their names. This finds the keys by their values.
+A Recording keeps or drops headers and fields by their names. This finds the keys by their values.
 """
 
+import json
+import re
 from base64 import b64encode
 from collections.abc import Iterator, Mapping
 from io import BytesIO
@@ -11,9 +13,14 @@ from typing import Any
 from urllib.parse import parse_qsl, quote, unquote, urlencode, urlsplit
 
 from harness.wire.recording import Chunk
-from harness.wire.redact import SECRET_FIELD
+from harness.wire.redact import USER_IN_URL, left_out
 
 PUBLIC_QUERY = ("alt", "api-version")
+# Masking changes the reply, so of the fields that are not saved, only these are looked for in it.
+SECRET_NAME = re.compile(
+    r"(key|token|auth|jwt|dsn)s?$|authoriz|secret|passw|credential|cookie|signature|connection",
+    re.I,
+)
 TELLING_START = 8  # This much of a key is masked even if the rest never came.
 
 
@@ -31,7 +38,7 @@ class Mask:
     def __init__(self, url: str, key: str | None, extra: Mapping[str, Any] | None) -> None:
         parts = urlsplit(url)
         user, password = unquote(parts.username or ""), unquote(parts.password or "")
-        secrets = [(key or "").strip(), password or user, *_named_secrets(extra or {})]
+        secrets = [(key or "").strip(), password or user, *_secrets_in(extra or {})]
         for pair in parts.query.split("&"):
             name, _, value = pair.partition("=")
             if name not in PUBLIC_QUERY:
@@ -39,10 +46,15 @@ class Mask:
         if user or password:
             secrets.append(b64encode(f"{user}:{password}".encode()).decode("ascii"))
         spellings = {
-            spelling.encode("utf-8")
+            spelling.encode("utf-8", "replace")
             for secret in secrets
             if not _is_placeholder(secret)
-            for spelling in (secret, quote(secret, safe=""), secret.replace("/", r"\/"))
+            for spelling in (
+                secret,
+                quote(secret, safe=""),
+                secret.replace("/", r"\/"),
+                json.dumps(secret)[1:-1],
+            )
         }
         self._secrets = sorted(spellings, key=len, reverse=True)
         self._held: list[Chunk] = []
@@ -102,9 +114,22 @@ def _is_placeholder(secret: str) -> bool:
     return len(secret) < (8 if secret.isalpha() else 6)
 
 
-def _named_secrets(fields: Mapping[str, Any]) -> Iterator[str]:
-    for name, value in fields.items():
-        if isinstance(value, Mapping):
-            yield from _named_secrets(value)
-        elif isinstance(value, str) and SECRET_FIELD.fullmatch(name):
-            yield value
+def _secrets_in(extra: Mapping[str, Any]) -> Iterator[str]:
+    for name, value in left_out(extra):
+        for is_secret, text in _texts(value, bool(SECRET_NAME.search(str(name)))):
+            if is_secret:
+                yield from (text, text.removeprefix("Bearer "))
+            for user in USER_IN_URL.findall(text):
+                password = user[:-1].partition(":")[2] or user[:-1]
+                yield from (password, unquote(password))
+
+
+def _texts(value: Any, is_secret: bool) -> Iterator[tuple[bool, str]]:
+    if isinstance(value, Mapping):
+        for name, item in value.items():
+            yield from _texts(item, is_secret or bool(SECRET_NAME.search(str(name))))
+    elif isinstance(value, list | tuple):
+        for item in value:
+            yield from _texts(item, is_secret)
+    elif isinstance(value, str):
+        yield is_secret, value

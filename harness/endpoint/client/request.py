@@ -2,12 +2,17 @@
 
 import re
 from collections.abc import Mapping
+from copy import deepcopy
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, TypeVar
 from urllib.parse import SplitResult, urlsplit
 
 from harness.endpoint.client.masking import Mask
+from harness.wire.caps import cap_in
 from harness.wire.dialects import dialect_named
+
+T = TypeVar("T")
+NO_USAGE = {"stream_options": None}  # As `extra`, for a call that any server must accept.
 
 
 @dataclass(frozen=True)
@@ -42,15 +47,31 @@ def build_request(
     host, query = base.hostname or "", base.query
     if api.route.query not in query:
         query = f"{query}&{api.route.query}".lstrip("&")
-    url = base._replace(path=api.route.below(base.path, model), query=query, fragment="").geturl()
+    path = api.route.below(base, model)
+    url = base._replace(path=path, query=query, fragment="").geturl()
     # Uncompressed, so that the chunks are the server's own.
     headers = {"Content-Type": "application/json", "Accept-Encoding": "identity"}
-    *_, cap_field = (path for end, path in api.cap_field.items() if host.endswith(end))
     cap: Any = max_tokens
-    for name in reversed(cap_field.split(".")):
+    for name in reversed(_for_host(api.cap_field, host).split(".")):
         cap = {name: cap}
-    body = _merge(_merge(api.body(model, prompt), cap if max_tokens else {}), extra or {})
+    start = next((body for end, body in api.other_bodies.items() if path.endswith(end)), api.body)
+    body = _merge(_merge(start(model, prompt), cap if max_tokens else {}), extra or {})
+    body = _with_usage(body, _for_host(api.asks_for_usage, host))
     return HttpRequest(url, headers | api.headers(key, host), body, Mask(url, key, extra))
+
+
+def _for_host(by_host: Mapping[str, T], host: str) -> T:
+    return [value for end, value in by_host.items() if host.endswith(end)][-1]
+
+
+def _with_usage(body: dict[str, Any], asking: dict[str, Any]) -> dict[str, Any]:
+    """Ask for the count of tokens if there is a cap: it may be the only sign that the cap was met.
+
+    A user whose server refuses such a field sets it to None, and then it is not sent at all.
+    """
+    if cap_in(body) and body.get("stream"):
+        body = body | _merge(deepcopy(asking), body)
+    return {name: value for name, value in body.items() if (name, value) not in NO_USAGE.items()}
 
 
 def _split(base_url: str) -> SplitResult:

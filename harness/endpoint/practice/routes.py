@@ -6,10 +6,11 @@ from dataclasses import dataclass, field, replace
 from email.message import Message
 
 from harness.endpoint.practice.response import Response
-from harness.endpoint.practice.script import refusal
+from harness.endpoint.practice.script import has_fault, refusal
 from harness.endpoint.practice.writer import Form, encode
 from harness.endpoint.practice.writers import WRITERS
 from harness.endpoint.practice.writers.openai_chat import CREATED
+from harness.wire.caps import cap_in
 from harness.wire.dialects import DIALECTS
 from harness.wire.fields import Json
 from harness.wire.text import parsed
@@ -63,4 +64,5 @@ def _route(request: Incoming, answer: Responder, default: str | None) -> Respons
     variant = next((key for end, key in writer.variants.items() if path.endswith(end)), "")
     options = body.get("stream_options")
     usage = isinstance(options, dict) and bool(options.get("include_usage"))
-    return answer(Form(dialect, bool(writer.streams(path, body)), variant, usage), body)
+    cap = cap_in(body) if has_fault(dialect, "cap-hidden") else None
+    return answer(Form(dialect, bool(writer.streams(path, body)), variant, usage, cap), body)

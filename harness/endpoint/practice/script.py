@@ -95,7 +95,8 @@ class Script:
             return _write([Part(())], "refusal-stop", form)
         at = self.size // 2 if fault.at is None else fault.at
         if fault.kind not in DISCONNECTS:
-            return _write(self.prefix(at, close=fault.kind == "cap-closed"), ENDS[fault.kind], form)
+            parts = self.prefix(at, close=fault.kind == "cap-closed")
+            return _write(parts, ENDS[fault.kind], form, hides_cap=fault.kind == "cap-hidden")
         if form.streamed and not fault.in_bytes:
             return replace(_write(self.prefix(at), "cut", form), then=fault.kind)
         whole = self.whole(form)
@@ -106,7 +107,7 @@ class Script:
     def whole(self, form: Form) -> Response:
         if self._recorded:
             recorded_form, response = self._recorded
-            if response.status != 200 or recorded_form == replace(form, usage=False):
+            if response.status != 200 or recorded_form == replace(form, usage=False, cap=None):
                 return response
         if form not in self._whole:
             self._whole[form] = _write(self.parts, RECORDED_ENDS.get(self.ending, "error"), form)
@@ -168,8 +169,8 @@ def _in_awkward_reads(whole: Response, at: int | None) -> Response:
     return replace(whole, events=halves, silence=Silence(1, BETWEEN_READS))
 
 
-def _write(parts: list[Part], end: End, form: Form) -> Response:
-    writer, reply = WRITERS[form.dialect], Outgoing(parts, end, form)
+def _write(parts: list[Part], end: End, form: Form, *, hides_cap: bool = False) -> Response:
+    writer, reply = WRITERS[form.dialect], Outgoing(parts, end, form, hides_cap)
     if form.streamed:
         return Response(tuple(writer.stream(reply)), _content_type(form))
     if reply.has_reason:

@@ -28,6 +28,7 @@ class Form:
     streamed: bool = True
     variant: str = ""  # a value of its writer's `variants`
     usage: bool = False  # token counts, where a stream has them only on request
+    cap: int | None = None  # It shortens no reply, but a count that equals it is a sign of a cap.
 
 
 @dataclass(frozen=True)
@@ -53,6 +54,7 @@ class Outgoing:
     parts: list[Part]
     end: End
     form: Form
+    hides_cap: bool = False
 
     @property
     def has_reason(self) -> bool:
@@ -75,7 +77,11 @@ class Outgoing:
 
     @property
     def tokens(self) -> int:
-        return sum(len(part.pieces) for part in self.parts)
+        """One for each piece, except that a "finished" reply is at its cap only if it hides one."""
+        count = sum(len(part.pieces) for part in self.parts)
+        if self.hides_cap:
+            return self.form.cap or count
+        return count - 1 if self.end == "complete" and count == self.form.cap else count
 
 
 @dataclass(frozen=True)

@@ -20,6 +20,7 @@ from jupyter_client.launcher import launch_kernel
 from harness.grading.kernels import sandbox
 from harness.jobs.processes import kill_family
 from harness.lessons.outline import PACKAGE
+from harness.wire.disk import writing
 
 CAN_FORK = sys.platform == "linux"
 GRADING_KERNEL = ["python", "-m", "harness.grading.kernels.process", "{connection_file}"]
@@ -76,7 +77,8 @@ class Launcher:
         connection = {"transport": "ipc", "ip": str(folder / "k"), "key": secrets.token_hex(16)}
         ports = {f"{name}_port": number for number, name in enumerate(CHANNELS, 1)}
         connection_file = folder / "kernel.json"
-        connection_file.write_text(json.dumps(connection | ports), encoding="utf-8")
+        with writing(connection_file):
+            connection_file.write_text(json.dumps(connection | ports), encoding="utf-8")
         with ExitStack() as stack:
             holder = stack.enter_context(sandbox.enclosure(options, folder)) if options else None
             env = _environment(sandbox.HOME if holder else str(folder))

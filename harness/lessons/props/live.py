@@ -9,7 +9,7 @@ from typing import Any
 
 from harness.endpoint.client.calls import KEY_ENV, capture_request
 from harness.endpoint.client.masking import public_url
-from harness.endpoint.client.request import HttpRequest, build_request
+from harness.endpoint.client.request import NO_USAGE, HttpRequest, build_request
 from harness.lessons.props.clients import load_recording
 from harness.wire import Chunk, Recording, Reply, ReplyReader, Text
 
@@ -49,7 +49,7 @@ def live_or_recorded(
         if reason := _reason_not_to_call(base_url, model):
             raise ValueError(f"{reason}, so no call was made")
         request = build_request(
-            base_url, model, prompt, DIALECT, MAX_TOKENS, ASK_FOR_JSON, get_key() or None
+            base_url, model, prompt, DIALECT, MAX_TOKENS, ASK_FOR_JSON | NO_USAGE, get_key() or None
         )
         return _call(request, model, show)
     except (ValueError, OSError) as error:

@@ -31,7 +31,7 @@ def read(event: Json, draft: Draft) -> None:
     elif kind == "content_block_start":
         _start_block(field(event, "index", int), field(event, "content_block", dict), draft)
     elif kind == "content_block_stop":
-        _stop_block(field(event, "index", int), draft)
+        _stop_block(field(event, "index", int), field(event, "incomplete", bool), draft)
     elif kind == "message_start":
         _start_message(field(event, "message", dict), draft)
     elif kind == "message_delta":
@@ -47,23 +47,30 @@ def read(event: Json, draft: Draft) -> None:
 
 def _start_message(message: Json, draft: Draft) -> None:
     draft.open()
+    # This field says that a block may be withdrawn at its end, so none is passed on before that.
+    draft.notes["may_withdraw"] = message.get("incomplete_content") is not None
     for index, block in enumerate(objects(message, "content")):
         _start_block(index, block, draft)
-        _stop_block(index, draft)
+        _stop_block(index, False, draft)
     if message.get("stop_reason") is not None:
         _read_reason(message, message.get("usage"), draft)
 
 
 def _start_block(index: int, block: Json, draft: Draft) -> None:
     kind = field(block, "type", str)
+    # A block can be taken back only if its content is not mixed with another's.
+    blocks = draft.notes.setdefault("open_blocks", set())
+    draft.notes["withdrawable"] = None if blocks else (index, draft.mark())
+    blocks.add(index)
+    if draft.notes.get("may_withdraw"):
+        draft.held_from = draft.mark()
     draft.slots[index] = None  # A server's own tools stream JSON too, and are not ours to run.
     if kind == "text":
         draft.add_text(field(block, "text", str))
     elif kind == "tool_use":
-        draft.slots[index] = draft.start_call(
-            field(block, "name", str), field(block, "id", str), ""
-        )
-        draft.unstreamed[index] = json_text(block.get("input")) or "{}"
+        call = draft.start_call(field(block, "name", str), field(block, "id", str), "")
+        call.unstreamed = json_text(block.get("input")) or "{}"
+        draft.slots[index] = call
 
 
 def _read_delta(event: Json, draft: Draft) -> None:
@@ -81,11 +88,19 @@ def _read_delta(event: Json, draft: Draft) -> None:
         raise BadStream("An event is unreadable: its delta has no 'type'.")
 
 
-def _stop_block(index: int, draft: Draft) -> None:
-    # Only now does "no arguments" mean {}. Before the stop, it means that they were cut off.
-    call = draft.slots.get(index)
-    if call and not call.arguments.parts:
-        draft.add_arguments(call, draft.unstreamed[index])
+def _stop_block(index: int, incomplete: bool, draft: Draft) -> None:
+    draft.notes.get("open_blocks", set()).discard(index)
+    began, mark = draft.notes.pop("withdrawable", None) or (None, None)
+    draft.held_from = None
+    if not incomplete:
+        # Only now does "no arguments" mean {}. Before the stop, it means that they were cut off.
+        if (call := draft.slots.get(index)) and not call.arguments.parts:
+            draft.add_arguments(call, call.unstreamed)
+    elif mark and began == index:  # The reply stopped, or another model writes this block again.
+        draft.withdraw(mark)
+        draft.slots.pop(index, None)
+    else:
+        draft.doubt(Ending.error, f"Block {index} is marked incomplete, and cannot be left out.")
 
 
 def _read_reason(source: Json, usage: object, draft: Draft) -> None:

@@ -2,8 +2,9 @@
 
 from harness.verdict import Ending
 from harness.wire.dialect import Dialect, Route
-from harness.wire.draft import Draft
+from harness.wire.draft import NO_ARGUMENTS, Draft
 from harness.wire.fields import BadStream, Json, count, excerpt, field, json_text, objects
+from harness.wire.partial_args import PartialArguments
 
 REASONS = {
     "STOP": Ending.complete,
@@ -47,29 +48,59 @@ def read(event: Json, draft: Draft) -> None:
     if blocked := field(field(event, "promptFeedback", dict), "blockReason", str):
         draft.end(blocked, Ending.filtered, f"The prompt was blocked: {excerpt(blocked)}.")
     for candidate in objects(event, "candidates"):
-        if field(candidate, "index", int) == 0:
-            for part in objects(field(candidate, "content", dict), "parts"):
-                _read_part(part, draft)
-            if reason := field(candidate, "finishReason", str):
-                draft.end(reason, REASONS.get(reason, Ending.unknown))
+        parts = objects(field(candidate, "content", dict), "parts")
+        reason = field(candidate, "finishReason", str)
+        if index := field(candidate, "index", int):
+            has_content = any(part.get("text") or part.get("functionCall") for part in parts)
+            draft.note_other_choice(index, has_content=has_content, finished=bool(reason))
+            continue
+        for part in parts:
+            _read_part(part, draft)
+        if reason:
+            draft.end(reason, REASONS.get(reason, Ending.unknown))
 
 
 def _read_part(part: Json, draft: Draft) -> None:
     if any(value for key, value in part.items() if key != "thoughtSignature"):
         draft.go_on()  # Thoughts and executed code are not text, but they show that more is due.
-    if call := field(part, "functionCall", dict):
-        if call.get("partialArgs") or call.get("willContinue"):
-            raise BadStream("A tool call is unreadable: arguments in 'partialArgs' are not read.")
-        arguments = json_text(field(call, "args", dict))
-        draft.start_call(field(call, "name", str), field(call, "id", str), arguments)
+    if part.get("functionCall") is not None:
+        _read_call(field(part, "functionCall", dict), draft)
     elif not field(part, "thought", bool):
         draft.add_text(field(part, "text", str))
+
+
+def _read_call(piece: Json, draft: Draft) -> None:
+    """A call is one part, or goes on until a part that lacks `willContinue`, even an empty one."""
+    name, call_id = field(piece, "name", str), field(piece, "id", str)
+    call, arguments = draft.notes.pop("open_call", (None, PartialArguments()))
+    if call and (name not in ("", call.name) or call_id not in ("", call.id or call_id)):
+        raise BadStream("A tool call began before the one before it had ended.")
+    if not (call or piece):
+        return
+    if not (isinstance(args := piece.get("args"), str) and args.strip() in NO_ARGUMENTS):
+        arguments.update(field(piece, "args", dict))
+    for value in objects(piece, "partialArgs"):
+        arguments.add(value)
+    goes_on = field(piece, "willContinue", bool) or arguments.awaits_more
+    text = "" if goes_on else arguments.as_json()  # A part of them must never look whole.
+    if call:
+        draft.add_arguments(call, text)
+    else:
+        call = draft.start_call(name, call_id, text)
+    if goes_on:
+        draft.notes["open_call"] = call, arguments
+
+
+def _finish(draft: Draft) -> None:
+    if "open_call" in draft.notes:
+        draft.doubt(Ending.cut, "The body stops inside a tool call's arguments.")
 
 
 DIALECT = Dialect(
     order=4,
     recognises=recognises,
     read=read,
+    finish=_finish,
     proof='a last finish reason of "STOP"',
     route=Route("/v1beta", "/models/{model}" + METHODS[0], METHODS, query="alt=sse"),
     body=lambda model, prompt: {"contents": [{"role": "user", "parts": [{"text": prompt}]}]},

@@ -42,5 +42,8 @@ DIALECT = Dialect(
     terminal='"done": true',
     proof='a done_reason of "stop"',
     route=Route("/api", "/chat", ("/api/chat", "/api/generate"), dropped="/v1"),
+    other_bodies={
+        "/api/generate": lambda model, prompt: {"model": model, "prompt": prompt, "stream": True}
+    },
     cap_field={"": "options.num_predict"},
 )

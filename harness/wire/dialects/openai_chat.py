@@ -1,7 +1,8 @@
 """OpenAI Chat Completions, and the many servers that imitate it."""
 
 from harness.verdict import Ending
-from harness.wire.dialect import Dialect, Route
+from harness.wire.dialect import AZURE_DOMAINS, Dialect, Route
+from harness.wire.dialects import anthropic, gemini, openai_responses
 from harness.wire.draft import Draft
 from harness.wire.fields import (
     BadStream,
@@ -14,17 +15,36 @@ from harness.wire.fields import (
     provider_error,
 )
 
-OPENAI_HOSTS = ("api.openai.com", ".azure.com")
+OPENAI_HOSTS = ("api.openai.com", *AZURE_DOMAINS)
 REASONS = {
     "stop": Ending.complete,
     "tool_calls": Ending.complete,
     "function_call": Ending.complete,
+    "eos": Ending.complete,  # Together
+    "eos_token": Ending.complete,  # TGI
+    "stop_sequence": Ending.complete,  # TGI
     "length": Ending.length,
     "model_length": Ending.length,
     "content_filter": Ending.filtered,
     "error": Ending.error,
     "insufficient_system_resource": Ending.error,
+    "abort": Ending.error,  # vLLM
+    "repetition": Ending.error,  # vLLM stopped a model that was repeating itself.
 }
+# OpenRouter passes on the reason of the provider behind it, which can be worse than its own.
+NATIVE_REASONS = {
+    reason.lower(): ending
+    for reasons in (REASONS, anthropic.REASONS, gemini.REASONS, openai_responses.REASONS)
+    for reason, ending in reasons.items()
+} | {
+    "incomplete": Ending.unknown,
+    "content_filtered": Ending.filtered,
+    "guardrail_intervened": Ending.filtered,
+    "sensitive": Ending.filtered,
+    "error_toxic": Ending.filtered,
+    "network_error": Ending.error,
+}
+CONTENT = ("content", "tool_calls", "function_call")
 
 
 def recognises(event: Json) -> bool:
@@ -37,8 +57,18 @@ def read(event: Json, draft: Draft) -> None:
     elif not recognises(event) and "id" not in event:
         raise BadStream(f"An event is not a chat completion: {excerpt(json_text(event))}.")
     for choice in objects(event, "choices"):
-        if field(choice, "index", int) == 0:  # With n > 1, the choices interleave.
+        if (index := field(choice, "index", int)) == 0:  # With n > 1, the choices interleave.
             _read_choice(choice, draft)
+        else:
+            message = field(choice, "delta", dict) or field(choice, "message", dict)
+            has_content = any(map(message.get, CONTENT)) or bool(choice.get("text"))
+            finished = bool(choice.get("finish_reason"))
+            draft.note_other_choice(index, has_content=has_content, finished=finished)
+    if "x_groq" in event:
+        groq = field(event, "x_groq", dict)
+        draft.output_tokens = count(groq.get("usage"), "completion_tokens") or draft.output_tokens
+        if groq.get("error"):
+            raise provider_error(groq)
 
 
 def _read_choice(choice: Json, draft: Draft) -> None:
@@ -64,6 +94,14 @@ def _read_choice(choice: Json, draft: Draft) -> None:
         raise provider_error(choice)
     if reason := field(choice, "finish_reason", str):
         draft.end(reason, REASONS.get(reason, Ending.unknown))
+    if (native := choice.get("native_finish_reason")) and isinstance(native, str):
+        ending = NATIVE_REASONS.get(native.lower(), Ending.complete)
+        if ending is not Ending.complete and draft.ending in (
+            None,
+            Ending.complete,
+            Ending.unknown,
+        ):
+            draft.end(native, ending)
     if plain:
         draft.closed = True
 
@@ -77,6 +115,7 @@ def _read_call(piece: Json, draft: Draft) -> None:
     # Some servers give every call the same index, or none. Then a new id or name starts a call.
     if call is None or (name and _starts_another(piece, call.id)):
         call = draft.slots[index] = draft.start_call(name, call_id, arguments)
+        call.free_text = bool(piece.get("custom"))
     else:
         if name and name != call.name:  # Some repeat the name, and some send it in pieces.
             draft.extend_name(call, name)
@@ -93,10 +132,20 @@ DIALECT = Dialect(
     order=1,
     recognises=recognises,
     read=read,
+    finish=Draft.doubt_at_cap,  # vLLM can end a capped tool call with `tool_calls`.
     terminal=None,  # Some servers never send [DONE].
     proof='a finish_reason of "stop" or "tool_calls"',
     # OpenAI's SDK takes any path as the root of the API.
-    route=Route("/v1", "/chat/completions", ("/chat/completions",), versioned=".", sdk_base="/v1"),
+    route=Route(
+        "/v1",
+        "/chat/completions",
+        ("/chat/completions",),
+        versioned=".",
+        sdk_base="/v1",
+        azure="/deployments/{model}",
+    ),
     # These hosts refuse `max_tokens` for newer models; many compatible servers know no other name.
     cap_field={"": "max_tokens"} | dict.fromkeys(OPENAI_HOSTS, "max_completion_tokens"),
+    # Mistral has refused the field, and sends the counts anyway.
+    asks_for_usage={"": {"stream_options": {"include_usage": True}}, "api.mistral.ai": {}},
 )

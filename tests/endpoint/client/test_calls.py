@@ -8,7 +8,10 @@ import subprocess
 from datetime import UTC, datetime, timedelta
 from email.utils import format_datetime
 from itertools import pairwise
+from urllib.parse import urlsplit
 
+import httpx2
+import openai
 import pytest
 
 from harness import PAYLOAD
@@ -44,6 +47,8 @@ def call(base_url="http://h", dialect="openai-chat", **options):
         ("ollama", "", "/api/chat"),
         ("ollama", "/v1", "/api/chat"),
         ("ollama", "/api/", "/api/chat"),
+        ("ollama", "/api/generate", "/api/generate"),
+        ("gemini", "/v1/models/m:generateContent", "/v1/models/m:generateContent?alt=sse"),
     ],
 )
 def test_a_base_url_as_people_give_it(dialect, base, url):
@@ -67,6 +72,101 @@ def test_the_cap_and_the_key_go_where_the_dialect_wants_them(dialect, base, cap,
     assert cap in json.dumps(built.body)
     assert built.headers[header].endswith(KEY)
     assert KEY not in repr(built)
+
+
+@pytest.mark.parametrize("host", ["r.openai.azure.com", "r.cognitiveservices.azure.us"])
+@pytest.mark.parametrize("dialect", ["openai-chat", "openai-responses"])
+def test_a_bare_azure_endpoint_gets_the_url_and_the_header_that_the_sdk_sends(host, dialect):
+    sent = []
+    transport = httpx2.MockTransport(lambda it: sent.append(it) or httpx2.Response(200))
+    with openai.AzureOpenAI(
+        azure_endpoint=f"https://{host}/",
+        api_version="2024-10-21",
+        api_key=KEY,
+        http_client=httpx2.Client(transport=transport),
+    ) as client:
+        if dialect == "openai-chat":
+            client.chat.completions.create(model="m", messages=[], stream=True).close()
+        else:
+            client.responses.create(model="m", input="p", stream=True).close()
+    ours = call(f"https://{host}/?api-version=2024-10-21", dialect, key=KEY)
+    assert (ours.url, ours.headers["api-key"]) == (str(sent[0].url), sent[0].headers["api-key"])
+
+
+@pytest.mark.parametrize(
+    ("base", "path"),
+    [
+        ("https://r.openai.azure.com", "/openai/v1/chat/completions"),
+        ("https://r.services.ai.azure.com/openai/", "/openai/v1/chat/completions"),
+        ("https://r.openai.azure.com/openai/v1", "/openai/v1/chat/completions"),
+        (
+            "https://r.openai.azure.com/openai/deployments/d",
+            "/openai/deployments/d/chat/completions",
+        ),
+        ("https://my-vm.westus.cloudapp.azure.com", "/v1/chat/completions"),
+    ],
+)
+def test_with_no_api_version_azure_gets_its_v1_route(base, path):
+    assert urlsplit(call(base).url).path == path
+
+
+def test_ollamas_generate_route_gets_a_prompt():
+    with PracticeEndpoint() as endpoint:
+        recording = capture(f"{endpoint.url}/api/generate", "m", "p", dialect="ollama")
+    assert endpoint.requests[0].body == {"model": "m", "prompt": "p", "stream": True}
+    assert (b'"response"' in recording.body, recording.reply().text) == (True, PAYLOAD)
+
+
+@pytest.mark.parametrize(
+    ("options", "asks"),
+    [
+        ({"max_tokens": 7}, True),
+        ({"extra": {"max_completion_tokens": 7}}, True),
+        ({}, False),
+        ({"max_tokens": 7, "extra": {"stream": False}}, False),
+        ({"max_tokens": 7, "extra": {"stream_options": None}}, False),
+        ({"max_tokens": 7, "base_url": "https://api.mistral.ai"}, False),
+        ({"max_tokens": 7, "dialect": "openai-responses"}, False),
+    ],
+)
+def test_a_capped_chat_stream_asks_for_usage(options, asks):
+    body = call(**options).body
+    assert body.get("stream_options", "absent") == ({"include_usage": True} if asks else "absent")
+
+
+@pytest.mark.parametrize("dialect", ["openai-chat", "openai-responses"])
+def test_a_hidden_cap_is_seen_and_a_finished_reply_is_not_mistaken_for_one(dialect):
+    with PracticeEndpoint("123", faults=["cap-hidden", "ok"]) as endpoint:
+        options = {"dialect": dialect, "max_tokens": 3}  # as many as the reply has pieces
+        captured = [capture(endpoint.url, "m", "p", **options).reply() for _ in range(2)]
+        streamed = [read_reply(stream_bytes(endpoint.url, "m", "p", **options)) for _ in range(2)]
+    assert [reply.ending for reply in captured + streamed] == ["length", "complete"] * 2
+
+
+@pytest.mark.parametrize(
+    "extra",
+    [
+        {"data_sources": [{"connection_string": KEY}]},
+        {"vertex_credentials": {"private": KEY}},
+        {"clientSecret": KEY},
+        {"tools": [{"type": "mcp", "headers": {"X-Auth": f"Bearer {KEY}"}}]},
+        {"api_base": f"postgres://me:{KEY.replace('/', '%2F')}@db/rows"},
+    ],
+)
+def test_a_key_in_an_extra_field_is_masked_if_the_server_echoes_it(provider, extra):
+    recording = capture(provider(response(f"Bad {KEY}".encode())).url, "m", "p", extra=extra)
+    assert "789abcdef" not in repr((recording.request, recording.body))
+
+
+def test_an_extra_field_that_is_no_key_does_not_damage_the_reply():
+    schema = {"properties": {"key": {"enum": ["C-sharp minor"]}}}
+    extra = {"guided_choice": ["C-sharp minor"], "format": schema}
+    with PracticeEndpoint("C-sharp minor") as endpoint:
+        recording = capture(endpoint.url, "m", "p", extra=extra | {"stream": False})
+    assert (recording.reply().text, recording.request["body"]["format"]) == (
+        "C-sharp minor",
+        schema,
+    )
 
 
 def test_extra_fields_keep_the_cap_beside_them():

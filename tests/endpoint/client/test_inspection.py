@@ -2,7 +2,9 @@ import json
 
 import pytest
 
+from harness import StreamGate
 from harness.endpoint.client.inspection import inspect
+from harness.jobs import run_with_retries
 from harness.wire import Chunk, Recording, compare, examine
 from tests.wire.bodies import STREAMS, chat, sse
 
@@ -38,6 +40,51 @@ def test_advice_weighs_the_shape_against_the_ending():
     limited = examine(Recording((Chunk(0.1, b'{"error": "slow down"}'),), status=429))
     assert ("Retry-After" in limited.advice, limited.shape) == (True, "empty")
     assert examine(b'{"title": "half",').shape == "dangling_comma"
+
+
+def failed(status, error, **headers):
+    return Recording(
+        (Chunk(0, json.dumps({"error": error}).encode()),), status=status, headers=headers
+    )
+
+
+DAILY = {"violations": [{"quotaId": "GenerateRequestsPerDayPerProjectPerModel"}]}
+
+
+@pytest.mark.parametrize(
+    ("capture", "outcome"),
+    [
+        (sse(chat("{}", "stop")), "ok"),
+        (sse(chat('{"a": ', "stop")), "invalid"),
+        (sse(chat("{}")), "cut"),
+        (sse(chat("{}", "length")), "length"),
+        (sse(chat("{}", "content_filter")), "filtered"),
+        (sse(chat("{}", "new")), "unknown"),
+        (sse({"error": "overloaded"}), "error"),
+        (sse({"error": {"code": 402}}), "no_quota"),
+        (sse({"type": "error", "code": "context_length_exceeded"}), "prompt_too_long"),
+        (sse({"error": {"code": 400, "status": "INVALID_ARGUMENT"}}), "rejected"),
+        (sse({"error": {"type": "invalid_request_error", "code": "tool_use_failed"}}), "error"),
+        (failed(429, {"message": "You exceeded your current quota"}), "http_429"),
+        (failed(429, {"type": "insufficient_quota"}), "no_quota"),
+        (failed(429, {"details": [DAILY, {"retryDelay": "3s"}]}), "no_quota"),
+        (failed(429, {"message": "Request too large for m on tokens per min"}), "prompt_too_long"),
+        (failed(503, {}, **{"x-should-retry": "false"}), "rejected"),
+        (failed(409, {}), "http_409"),
+        (failed(401, {"type": "invalid_request_error"}), "http_other"),
+        (Recording((Chunk(0, b"<html>"),), status=502), "http_5xx"),
+        (Recording((Chunk(0, b"the prompt is too long"),), status=500), "prompt_too_long"),
+    ],
+)
+def test_the_advice_is_what_the_retry_runner_does(capture, outcome):
+    found = examine(capture)
+    result = run_with_retries(lambda _: capture, 0, lambda: StreamGate([]), sleep=lambda _: None)
+    assert found.outcome == result.outcome == outcome
+    assert ("retry" in found.advice.lower()) == (len(result.attempts) > 1)
+
+
+def test_the_advice_names_the_wait_in_the_errors_body():
+    assert "wait 37 s" in examine(failed(429, {"details": [{"retryDelay": "37s"}]})).advice
 
 
 def test_round_sizes():

@@ -1,0 +1,60 @@
+"""All that the practice endpoint writes fits the strict types of the provider's own SDK."""
+
+import json
+import pkgutil
+
+import pytest
+from pydantic import TypeAdapter
+
+from harness.endpoint.practice.faults import KINDS, parse_fault
+from harness.endpoint.practice.script import Script, has_fault
+from harness.endpoint.practice.writer import Form
+from harness.endpoint.practice.writers import WRITERS
+from harness.wire import ToolCall
+from harness.wire.framing import DONE, Framer
+
+TYPES = {  # the SDK's module, and its types for an event and for a plain body
+    "openai-chat": ("openai.types.chat", "ChatCompletionChunk", "ChatCompletion"),
+    "openai-responses": ("openai.types.responses", "ResponseStreamEvent", "Response"),
+    "anthropic": ("anthropic.types", "RawMessageStreamEvent", "Message"),
+    "gemini": ("google.genai.types", "GenerateContentResponse", "GenerateContentResponse"),
+    "ollama": ("ollama", "ChatResponse", "ChatResponse"),
+}
+ERRORS = {
+    "openai-chat": "openai.types:ErrorObject",
+    "openai-responses": "openai.types:ErrorObject",
+    "anthropic": "anthropic.types:ErrorObject",
+}
+# The other faults are cuts of these bytes, or a reason that no SDK knows, on purpose.
+FAULTS = [kind for kind in KINDS if kind not in ("unknown", "split", "cut", "reset", "stall")]
+PAYLOADS = ['{"to": "Zoë"}', [ToolCall("pay", '{"n": 1}'), ToolCall("log", "{}")]]
+
+
+def written(form):
+    for payload in PAYLOADS:
+        for fault in (*FAULTS, "400", "429", "500", "529"):
+            if has_fault(form.dialect, fault):
+                framer = Framer()
+                body = Script(payload).respond(form, parse_fault(fault)).body
+                yield from (it for it in (*framer.feed(body), *framer.close()) if it is not DONE)
+
+
+@pytest.mark.parametrize("streamed", [True, False])
+@pytest.mark.parametrize("dialect", WRITERS)
+def test_each_event_and_body_is_valid(dialect, streamed):
+    module, event_type, body_type = TYPES[dialect]
+    sdk = pytest.importorskip(module, reason="needs requirements-dev.txt")
+    variants = {"": getattr(sdk, event_type if streamed else body_type)}
+    if dialect == "ollama":
+        variants["response"] = sdk.GenerateResponse
+    assert set(variants) == {"", *WRITERS[dialect].variants.values()}
+    for variant, kind in variants.items():
+        events = list(written(Form(dialect, streamed, variant, usage=True)))
+        assert len(events) > 15
+        adapter = TypeAdapter(kind)
+        for event in events:
+            if not event.get("error"):
+                adapter.validate_json(json.dumps(event), strict=True)
+            elif dialect in ERRORS:  # The other SDKs have no type for an error.
+                error_type = TypeAdapter(pkgutil.resolve_name(ERRORS[dialect]))
+                error_type.validate_json(json.dumps(event["error"]), strict=True)

@@ -6,11 +6,12 @@ reported as such: no check sees it, and it counts neither for the score nor agai
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
+from functools import partial
 from os import PathLike
 from pathlib import Path
 from typing import Literal
 
-from harness.jobs.steps import refuse_async_function, refuse_async_value
+from harness.jobs.steps import Steps, refuse_async_function, run
 from harness.verdict import Ending
 from harness.wire.events import Reply
 from harness.wire.recording import Recording
@@ -94,14 +95,14 @@ def evaluate(path: str | PathLike[str], checks: Iterable[ReplyTest]) -> EvalResu
         return EvalResult(path, "unreadable", str(error))
     if reply.ending != Ending.complete:
         return EvalResult(path, "unfinished", f"Its ending was '{reply.ending}'.")
-    failures = [why for check in checks if (why := _failure(check, reply))]
+    failures = [why for check in checks if (why := run(_failure(check, reply), PLAIN_CHECK))]
     return EvalResult(path, "failed" if failures else "passed", " ".join(failures))
 
 
-def _failure(check: ReplyTest, reply: Reply) -> str | None:
+def _failure(check: ReplyTest, reply: Reply) -> Steps[str | None]:
     name = getattr(check, "__name__", type(check).__name__)
     try:
-        refuse_async_value(answer := check(reply), PLAIN_CHECK)
+        answer = yield partial(check, reply)
         return None if answer else f"{name} returned {answer!r}."
     except Exception as error:
         return f"{name} raised {error!r}."

@@ -73,7 +73,7 @@ def refuse_async_value(value: object, remedy: str) -> None:
 
 
 def refuse(value: object, remedy: str) -> NoReturn:
-    if iscoroutine(value):
-        value.close()  # It will never run, and we say so more clearly than Python's warning.
+    for held in filter(iscoroutine, (value, *getattr(value, "__dict__", {}).values())):
+        held.close()  # It will never run, and we say so more clearly than Python's warning.
     name = getattr(value, "__qualname__", type(value).__name__)
     raise TypeError(f"{name} is async, and nothing here would await it. {remedy}")

@@ -8,6 +8,7 @@ import pytest
 
 from harness import StreamGate
 from harness.endpoint import PracticeEndpoint
+from harness.endpoint.practice.server import _Handler
 from harness.jobs import (
     DECISIONS,
     Ledger,
@@ -77,8 +78,6 @@ def test_an_abort_anywhere_closes_the_stream_and_commits_nothing(how, at, tmp_pa
 
 @pytest.mark.parametrize("client", ASYNC_CLIENTS, ids=lambda client: client.__name__)
 def test_a_cancel_hangs_up_on_a_stalled_stream(client, monkeypatch):
-    from harness.endpoint.practice.server import _Handler
-
     async def main(url):
         fed, loop, hung_up = asyncio.Event(), asyncio.get_running_loop(), asyncio.Event()
         finish = _Handler.finish

@@ -11,7 +11,6 @@ from harness.endpoint.practice.script import Script, has_fault
 from harness.endpoint.practice.writer import Form
 from harness.endpoint.practice.writers import WRITERS
 from harness.wire import ToolCall
-from harness.wire.framing import DONE, Framer
 
 TYPES = {  # the SDK's module, and its types for an event and for a plain body
     "openai-chat": ("openai.types.chat", "ChatCompletionChunk", "ChatCompletion"),
@@ -34,9 +33,9 @@ def written(form):
     for payload in PAYLOADS:
         for fault in (*FAULTS, "400", "429", "500", "529"):
             if has_fault(form.dialect, fault):
-                framer = Framer()
                 body = Script(payload).respond(form, parse_fault(fault)).body
-                yield from (it for it in (*framer.feed(body), *framer.close()) if it is not DONE)
+                lines = (line.removeprefix(b"data: ") for line in body.splitlines())
+                yield from (json.loads(line) for line in lines if line.startswith(b"{"))
 
 
 @pytest.mark.parametrize("streamed", [True, False])

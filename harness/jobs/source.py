@@ -49,8 +49,10 @@ class _Reading:
         try:
             yield
         except Exception as error:
-            failure, began = failure_of(error), self._decoder.began or self._error_body is not None
-            if not (began and failure and failure.outcome == "cut"):
+            if self._error_body is not None:
+                return
+            failure = failure_of(error)
+            if not (self._decoder.began and failure and failure.outcome == "cut"):
                 raise
             self._broke = failure.detail
 
@@ -113,7 +115,8 @@ async def async_events(
     elif hasattr(opened, "__aenter__"):
         opened = await closing.enter_async_context(opened)
     else:
-        _close_later(response_in(opened) or opened, closing)
+        _close_later(opened, closing)
+        _close_later(response_in(opened), closing)  # An SDK's raw response has no way to close.
     pieces = _async_pieces(opened, closing)
     events = _read(pieces, _Reading(opened, cap))
     closing.push_async_callback(pieces.aclose)

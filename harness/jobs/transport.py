@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 from harness.endpoint.client.status import StatusError, trouble_in
 from harness.wire.errors import trouble
 from harness.wire.framing import OPENINGS
-from harness.wire.text import is_cut_short, parsed
+from harness.wire.text import is_cut_short
 
 STATUS = "status"  # The exception's HTTP status and body decide.
 # A package, and what its exception classes mean. The most specific class wins; None is a bug.
@@ -87,7 +87,7 @@ def _status(error: BaseException, response: Any) -> int:
     """200 for an error inside a stream, unless it has a status of its own, as Gemini's has."""
     places = [(error, "status_code"), (error, "status"), (error, "code"), (response, "status_code")]
     found = (getattr(owner, name, None) for owner, name in places)
-    return max(next((code for code in found if isinstance(code, int)), 0), 200)
+    return next((code for code in found if isinstance(code, int) and 200 <= code < 600), 200)
 
 
 def _body(error: BaseException, response: Any) -> object:
@@ -95,7 +95,7 @@ def _body(error: BaseException, response: Any) -> object:
         if body := getattr(error, name, None):
             return body
     with suppress(AttributeError, RuntimeError, OSError):  # A streamed body may not have been read.
-        return parsed(response.content)
+        return response.content
     return None
 
 

@@ -21,7 +21,7 @@ DECISIONS: Mapping[str, Decision] = MappingProxyType(
         "cut": Decision("retry", "The connection failed, or the stream stopped before its end."),
         "error": Decision("retry", "The provider reported an error inside the stream."),
         "http_408": Decision("retry", "The server timed out."),
-        "http_409": Decision("retry", "The request met another one at the server."),
+        "http_409": Decision("retry", "The request conflicted with another one."),
         "http_429": Decision("retry", "The server is limiting requests."),
         "http_5xx": Decision("retry", "The server failed."),
         "told_to_retry": Decision("retry", "The server sent x-should-retry: true."),

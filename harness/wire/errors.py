@@ -13,6 +13,7 @@ from typing import Any, NamedTuple
 from harness.wire.decisions import DECISIONS
 from harness.wire.events import Reply
 from harness.wire.fields import Json, error_object
+from harness.wire.text import parsed
 
 # An outcome, and the codes and types of error that mean it. The first that matches counts.
 LASTING = {
@@ -70,7 +71,11 @@ class Trouble(NamedTuple):
 
 
 def trouble(status: int, headers: Mapping[str, Any], body: object) -> Trouble:
-    """Of an HTTP error, or of an error event under a status of 200. `body` is parsed JSON."""
+    """Of an HTTP error, or an error event under a status of 200. `body` is raw or parsed."""
+    if isinstance(body, bytes):
+        body = body.decode("utf-8", "replace")
+    if isinstance(body, str):
+        body = parsed(body) or body
     error, in_stream = error_object(body), 200 <= status < 300
     outcome = _lasting(error)
     if outcome is None or (outcome == "rejected" and not in_stream):

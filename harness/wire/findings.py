@@ -135,7 +135,7 @@ def _round_size(sizes: dict[str, int], tokens: int | None) -> str | None:
 def _trouble(recording: Recording, reply: Reply, shape: str) -> Trouble:
     """The outcome that the retry runner would reach, so far as it can be told without a gate."""
     if not 200 <= recording.status < 300:
-        return trouble(recording.status, recording.headers, reply.error or reply.why)
+        return trouble(recording.status, recording.headers, recording.body)
     if reply.ending is Ending.complete:
         return Trouble("invalid" if shape in BROKEN else "ok")
     return trouble_in_reply(reply)

@@ -192,6 +192,8 @@ class RecordingWriter:
                 self._write(json.dumps({"end": True, "stopped": stopped}))
 
     def _write(self, line: str) -> None:
+        if self._file.closed:  # A write failed, and its error is on its way to the caller.
+            return
         with writing(self._path):
             try:
                 self._file.write(line + "\n")

@@ -37,8 +37,8 @@ NAMED_SCHEMAS = ("properties", "$defs", "definitions")  # Below these, the user 
 SECRET_HEADER = re.compile(
     r"cookie|auth|key|secret|token(?!s)|session|signature|credential|passw|jwt|bearer", re.I
 )
-# The user and password of a URL of any scheme. A password that people type may hold an @.
-USER_IN_URL = re.compile(r"(?<=://)[^/?#\s\"]*@")
+# The user and password of a URL of any scheme. A password that people type may hold @, / or #.
+USER_IN_URL = re.compile(r'(?<=://)(?:[^/?#\s"]*@|[^/?#\s":]*:(?!\d+[/?#])[^\s"@]{0,256}@)')
 QUERY_IN_URL = re.compile(r"(://[^?#\s]*+)(?:[?#]\S*+)?")
 
 

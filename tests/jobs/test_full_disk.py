@@ -1,4 +1,4 @@
-"""A write that the disk refuses names its file, and loses nothing that was there."""
+"""A write that the disk refuses names its file, and can be made again."""
 
 import signal
 from contextlib import contextmanager

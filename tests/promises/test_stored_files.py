@@ -58,6 +58,7 @@ def test_worked_notebooks_get_the_verdicts_that_they_got_then(kept):
     assert "Note:" not in said
 
 
+@pytest.mark.slow
 def test_a_hand_in_is_graded_under_its_id(kept):
     command(kept, "grade", "half-sentence-ada.zip", "--out", "results")
     rows = read_grades(kept / "results")
@@ -80,6 +81,7 @@ def gradebook(folder):
         return {*book.execute(marks), *book.execute("SELECT id, manual_comment FROM comment")}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("upload", ["a late student", "the same hand-in"])
 def test_a_graded_class_keeps_its_students_marks_and_comments(kept, upload):
     out, uploads = kept / "graded", kept / "uploads"

@@ -122,6 +122,14 @@ def test_a_native_reason_can_only_make_the_ending_worse(native, ending):
     assert (read("stop"), read("length")) == (ending, "length")
 
 
+def test_a_native_reason_counts_only_if_it_is_the_last():
+    def read(*natives):
+        early = ({"choices": [{"delta": {}, "native_finish_reason": it}]} for it in natives)
+        return read_reply(sse(*early, chat("12", "stop"))).ending
+
+    assert (read("MAX_TOKENS"), read("in_progress", "completed")) == ("length", "complete")
+
+
 def choice(index, text=None, reason=None):
     return {"choices": [{"index": index, "delta": {"content": text}, "finish_reason": reason}]}
 
@@ -239,6 +247,18 @@ class TestResponses:
     )
     def test_arguments_that_come_only_whole_are_not_taken_for_none(self, body):
         assert ran(read_reply(body)) == [{"amount": 125}]
+
+    def test_a_phase_that_only_an_early_copy_states_still_counts(self):
+        start = item("added", 0, said("", "commentary"))
+        body = response(start, delta(0, "1"), delta(1, "25"), output=[said("1"), said("25")])
+        assert shown(body) == ("25", "complete")
+
+    def test_a_call_never_gets_the_arguments_of_another(self):
+        other = CALL | {"call_id": "other", "arguments": WHOLE}
+        assert ran(read_reply(response(item("added", 1, CALL), output=[other, CALL]))) == [
+            {},
+            {"amount": 125},
+        ]
 
     def test_a_call_that_the_server_has_run_is_not_run_again(self):
         output = [CALL, {"type": "function_call_output", "call_id": "c"}, said("Paid.")]

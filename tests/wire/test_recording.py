@@ -91,12 +91,13 @@ def test_no_key_or_cookie_is_kept(path):
         {"extra_headers": {"X-Custom": "SECRET"}},
         {"tools": [{"type": "mcp", "server_url": "https://h/SECRET", "authorization": "SECRET"}]},
         {"format": {"properties": {"password": "SECRET"}}},
+        {"prompt": "Open postgres://me:SECRET/#SECRET@host/db for me."},
         {"prompt": "Open redis://:SECRET@SECRET@host:6379/0 for me."},
         {"messages": ({"content": [{"image_url": {"url": "https://h/a.png?sig=SECRET"}}]},)},
     ],
 )
 def test_only_request_fields_that_are_known_to_be_safe_are_saved(path, fields):
-    kept = {"model": "m", "temperature": 0, "input": "See https://h/a?b=c, or me@h."}
+    kept = {"model": "m", "temperature": 0, "input": "See https://h:80/a?b=c@d, or me@h."}
     Recording((), request={"body": kept | fields}).save(path)
     assert b"SECRET" not in path.read_bytes()
     assert kept.items() <= Recording.load(path).request["body"].items()

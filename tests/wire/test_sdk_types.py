@@ -12,7 +12,7 @@ from openai.types import chat, responses
 from pydantic import BaseModel, create_model
 
 from harness.jobs import DECISIONS
-from harness.wire import examine, partial_args, read_reply
+from harness.wire import examine, partial_args, read_reply, response_items
 from harness.wire.dialects import anthropic, gemini, ollama, openai_chat, openai_responses
 from tests.wire.bodies import sse
 from tests.wire.sdk_walk import kinds_in, unmentioned, words_in
@@ -122,7 +122,7 @@ HARMLESS = {
 }
 READERS = {
     "openai-chat": [openai_chat],
-    "openai-responses": [openai_responses],
+    "openai-responses": [openai_responses, response_items],
     "anthropic": [anthropic],
     "gemini": [gemini, partial_args],
     "ollama": [ollama],

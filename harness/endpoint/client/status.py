@@ -4,7 +4,6 @@ from collections.abc import Mapping
 from typing import Any
 
 from harness.wire.errors import Trouble, trouble
-from harness.wire.text import parsed
 
 ERROR_BYTES = 64 * 1024  # No more of an error's body is read.
 
@@ -27,7 +26,7 @@ def status_error(
     status: int, headers: Mapping[str, Any], body: bytes, detail: str = ""
 ) -> StatusError:
     """The body is not kept, since it may echo a key."""
-    outcome, wait = trouble(status, headers, parsed(body) or body.decode("utf-8", "replace"))
+    outcome, wait = trouble(status, headers, body)
     error = StatusError(status, wait, detail)
     error._outcome = outcome
     return error
@@ -35,5 +34,5 @@ def status_error(
 
 def trouble_in(error: StatusError) -> Trouble:
     """One that a user made has only a status, and perhaps the body as its `detail`."""
-    outcome, wait = trouble(error.status, {}, parsed(str(error.detail)) or str(error.detail))
+    outcome, wait = trouble(error.status, {}, str(error.detail))
     return Trouble(error._outcome or outcome, error.retry_after or wait)

@@ -94,16 +94,18 @@ def _read_choice(choice: Json, draft: Draft) -> None:
         raise provider_error(choice)
     if reason := field(choice, "finish_reason", str):
         draft.end(reason, REASONS.get(reason, Ending.unknown))
-    if (native := choice.get("native_finish_reason")) and isinstance(native, str):
-        ending = NATIVE_REASONS.get(native.lower(), Ending.complete)
-        if ending is not Ending.complete and draft.ending in (
-            None,
-            Ending.complete,
-            Ending.unknown,
-        ):
-            draft.end(native, ending)
+    if native := choice.get("native_finish_reason"):
+        draft.notes["native"] = json_text(native)
+    if "native" in draft.notes and draft.ending in (Ending.complete, Ending.unknown):
+        _weigh_native(draft.notes["native"], draft)
     if plain:
         draft.closed = True
+
+
+def _weigh_native(reason: str, draft: Draft) -> None:
+    """Each provider has its own word for finished, so a word that we don't know is harmless."""
+    if (ending := NATIVE_REASONS.get(reason.lower(), Ending.complete)) is not Ending.complete:
+        draft.end(reason, ending)
 
 
 def _read_call(piece: Json, draft: Draft) -> None:

@@ -145,6 +145,7 @@ print(json.dumps([
 
 
 @pytest.mark.parametrize("rpds", ["real", "stand-in"])
+@pytest.mark.slow
 def test_jsonschema_answers_the_same_with_the_stand_in_for_rpds(root, rpds):
     output = subprocess.check_output([sys.executable, "-c", SCHEMA_SCRIPT, rpds], cwd=root)
     assert json.loads(output) == [[True, False, False], [True, False], [0, ["urn:strict"], 2]]

@@ -344,6 +344,7 @@ def test_a_stream_yields_what_arrived_and_then_raises(fault, error):
     assert read_reply(received).text == PAYLOAD[:12]
 
 
+@pytest.mark.slow
 @pytest.mark.posix
 def test_over_tls_a_pause_loses_nothing_and_the_time_limit_holds(provider, tmp_path, monkeypatch):
     if not shutil.which("openssl"):

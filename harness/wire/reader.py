@@ -26,6 +26,7 @@ from harness.wire.pieces import whole_characters
 
 MAX_BODY_BYTES = 128 * 1024 * 1024
 STEP = 64 * 1024  # A large chunk is read in steps, so that its lines are never all in memory.
+BYTES = (bytes, bytearray, memoryview)
 WHY = {
     Ending.complete: "The provider says that the reply is finished: {}.",
     Ending.length: "A limit on its length stopped the reply: {}.",
@@ -72,7 +73,7 @@ def cap_of(body: object) -> int | None:
 def _chunks(body: bytes | Iterable[bytes]) -> Iterable[bytes]:
     if isinstance(body, str) or not isinstance(body, Iterable):
         raise TypeError(f"body must be bytes or an iterable of bytes, not {type(body).__name__}")
-    return [bytes(body)] if isinstance(body, bytes | bytearray | memoryview) else body
+    return [bytes(body)] if isinstance(body, BYTES) else body
 
 
 def _pull(chunks: Iterable[bytes], reader: "ReplyReader") -> Iterator[Event]:
@@ -112,14 +113,17 @@ class ReplyReader:
         return bool(self._error)
 
     def feed(self, data: bytes) -> list[Event]:
-        if not isinstance(data, bytes | bytearray | memoryview):
+        if not isinstance(data, BYTES):
             raise TypeError(f"a chunk must be bytes, not {type(data).__name__}")
         if self._closed:
             raise RuntimeError("feed after close: take a new reader for each body")
-        allowed = min(len(data), MAX_BODY_BYTES - self._size)
-        self._size += len(data)
-        for start in range(0, allowed, STEP):
-            self._read(self._framer.feed(bytes(data[start : min(start + STEP, allowed)])))
+        size, room = len(data), MAX_BODY_BYTES - self._size
+        self._size += size
+        if 0 < size <= STEP <= room:  # the usual chunk
+            self._read(self._framer.feed(bytes(data)))
+        else:
+            for start in range(0, min(size, room), STEP):
+                self._read(self._framer.feed(bytes(data[start : min(start + STEP, room)])))
         if self._size > MAX_BODY_BYTES and not self._error:
             self._error = f"The body is larger than the limit of {MAX_BODY_BYTES:,} bytes."
         return self._draft.take_events()

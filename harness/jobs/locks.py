@@ -17,6 +17,7 @@ from pathlib import Path
 
 TRIES, BETWEEN_TRIES = 10, 0.02  # Windows frees a dead owner's lock a moment late.
 FAR_BYTE = 2**31 - 2  # On Windows a locked byte cannot be read, so we lock one past the file's end.
+BUSY = (errno.EAGAIN, errno.EACCES, 0)  # on POSIX, on Windows, and under Wine
 _HELD: set[FileIO] = set()
 
 
@@ -43,7 +44,7 @@ def _take(file: FileIO, wait: float) -> bool:
     try:
         _set_lock(file, on=True)
     except OSError as error:
-        if error.errno not in (errno.EAGAIN, errno.EACCES):
+        if error.errno not in BUSY:
             raise OSError(f"Cannot lock {file.name}: {error.strerror}.") from error
         time.sleep(wait)
         return False

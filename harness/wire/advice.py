@@ -17,7 +17,7 @@ HINTS = {
     "filtered": "It would meet the same filter: change it.",
     "refused": "Show the refusal, or change the request.",
     "paused": "Ask the provider to continue the reply, or answer what it waits for.",
-    "unknown": "Ask for a terminator line, and gate on that.",
+    "unknown": "If it lacks a known finish reason, ask for a terminator line to gate on.",
     "invalid": "The provider says finished, but the JSON is broken, so run no tool. "
     "Mend the prompt or the schema, or look for a cap that the server does not report.",
     "rejected": "Mend what the error names.",

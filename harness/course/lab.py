@@ -30,7 +30,6 @@ def start(folder: Path, *, browser: bool = True, port: int | None = None) -> int
     prepare(folder)
     # The user's own settings may turn off the token, or reopen another project's tabs.
     os.environ["JUPYTER_CONFIG_DIR"] = str(folder / ".jupyter")
-    (folder / ".jupyter").mkdir(exist_ok=True)
     write_whole(folder / ".jupyter" / ".gitignore", b"*\n")
 
     from jupyterlab.labapp import LabApp

@@ -41,7 +41,9 @@ class Checkpoints:
     def add(self, unit_id: str, result_json: str) -> None:
         result = json.loads(result_json)
         self._check = self._next_check(unit_id, result)
-        _write(self._file, _line({"unit": unit_id, "result": result, "check": self._check}))
+        _write(
+            self._path, self._file, _line({"unit": unit_id, "result": result, "check": self._check})
+        )
         self.results[unit_id] = result
 
     def _next_check(self, unit_id: str, result: Any) -> int:
@@ -60,7 +62,7 @@ class Checkpoints:
         if torn:
             self._file.truncate()
         if data[whole - 1 : whole] != b"\n":
-            _write(self._file, b"\n")
+            _write(self._path, self._file, b"\n")
 
     def _check_header(self, line: bytes, *, empty: bool) -> None:
         try:
@@ -98,10 +100,8 @@ def open_checkpoints(path: Path) -> Iterator[Checkpoints]:
     path.parent.mkdir(parents=True, exist_ok=True)
     with only_run(path, path.with_name(f"{path.name}.lock")):
         if not path.exists():
-            with replacing(path) as draft, draft.open("wb") as new:
-                new.write(_line({"format": FORMAT, "version": VERSION}))
-                new.flush()
-                os.fsync(new.fileno())
+            with replacing(path) as draft, draft.open("wb", buffering=0) as new:
+                _write(path, new, _line({"format": FORMAT, "version": VERSION}))
         # The state is locked too, in case a unit tidies the lock file away.
         with only_run(path, path), path.open("r+b", buffering=0) as file:
             yield Checkpoints(path, file)
@@ -118,9 +118,9 @@ def _line(value: Any) -> bytes:
     return json.dumps(value).encode("ascii") + b"\n"
 
 
-def _write(file: BinaryIO, data: bytes) -> None:
+def _write(path: Path, file: BinaryIO, data: bytes) -> None:
     """The file has no buffer, so that closing it after a failed write cannot fail too."""
-    with writing(file.name):
+    with writing(path):
         while data:
             data = data[file.write(data) :]
         os.fsync(file.fileno())

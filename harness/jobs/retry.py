@@ -86,7 +86,7 @@ def run_with_retries(
         stop,
         sleep,
     )
-    return run(retries.steps(Trial.read, sleep or (stop._wait if stop else time.sleep)), USE_ASYNC)
+    return run(retries.steps(Trial.read, stop._wait if stop else time.sleep), USE_ASYNC)
 
 
 async def run_with_retries_async(
@@ -121,9 +121,7 @@ async def run_with_retries_async(
         stop,
         sleep,
     )
-    return await run_async(
-        retries.steps(Trial.read_async, sleep or (stop or StopButton())._wait_async)
-    )
+    return await run_async(retries.steps(Trial.read_async, (stop or StopButton())._wait_async))
 
 
 @dataclass
@@ -162,7 +160,7 @@ class _Retries:
         self._name = uuid4().hex[:12] if self.request_id is None else str(self.request_id)
 
     def steps(
-        self, read: Callable[[Trial], object], sleep: Callable[[float], object]
+        self, read: Callable[[Trial], object], default_sleep: Callable[[float], object]
     ) -> Steps[RetryResult[Any]]:
         gate, stop, backoff = None, self.stop or StopButton(), self.backoff
         while not stop.pressed:
@@ -192,7 +190,7 @@ class _Retries:
             else:
                 # The jitter keeps many clients from coming back at the same moment.
                 own_wait = min(backoff, self.max_wait) * random.uniform(0.5, 1)
-                yield partial(sleep, max(asked, own_wait))
+                yield partial(self.sleep or default_sleep, max(asked, own_wait))
                 backoff *= 2
         return self._end(aborted())
 

@@ -63,7 +63,7 @@ async def awaited(value: Any) -> Any:
 def refuse_async_function(name: str, function: object, remedy: str) -> None:
     candidates = (function, type(function).__call__)
     if any(iscoroutinefunction(it) or isasyncgenfunction(it) for it in candidates):
-        raise TypeError(f"{name} is async, and nothing here would await it. {remedy}")
+        raise _never_awaited(name, remedy)
 
 
 def refuse_async_value(value: object, remedy: str) -> None:
@@ -75,5 +75,8 @@ def refuse_async_value(value: object, remedy: str) -> None:
 def refuse(value: object, remedy: str) -> NoReturn:
     for held in filter(iscoroutine, (value, *getattr(value, "__dict__", {}).values())):
         held.close()  # It will never run, and we say so more clearly than Python's warning.
-    name = getattr(value, "__qualname__", type(value).__name__)
-    raise TypeError(f"{name} is async, and nothing here would await it. {remedy}")
+    raise _never_awaited(getattr(value, "__qualname__", type(value).__name__), remedy)
+
+
+def _never_awaited(name: str, remedy: str) -> TypeError:
+    return TypeError(f"{name} is async, and nothing here would await it. {remedy}")

@@ -92,6 +92,11 @@ class Draft:
             self.go_on()
             self.events.append(CallPiece(call.index, call.name, call.arguments.add(piece)))
 
+    def add_whole_arguments(self, call: DraftCall, whole: str) -> None:
+        """Some servers send the arguments only whole. If any were streamed, those stand."""
+        if not call.arguments.parts:
+            self.add_arguments(call, whole)
+
     def note_other_choice(self, index: int, *, has_content: bool, finished: bool) -> None:
         """Only choice 0 is read. The reader asks at the end whether it can stand alone."""
         if not self.other_choices:
@@ -126,7 +131,10 @@ class Draft:
         """For servers that call a capped reply finished. A count above the cap proves nothing:
         such a server ignored the cap, or does not count reasoning against it."""
         if self.cap and self.output_tokens == self.cap:
-            self.doubt(Ending.length, f"The reply used all {self.cap:,} tokens of its cap.")
+            self.doubt_as_capped(self.cap)
+
+    def doubt_as_capped(self, cap: int) -> None:
+        self.doubt(Ending.length, f"The reply used all {cap:,} tokens of its cap.")
 
     def mark(self) -> Mark:
         events = self.handed_out + len(self.events)

@@ -86,7 +86,7 @@ def _read_whole_calls(items: list[Json], draft: Draft) -> None:
         same = unmatched[field(item, "call_id", str), name] or unmatched[None, name]
         call = same.popleft() if same else start_call(item, draft)
         streamed, stated = str(call.arguments), arguments_of(item)
-        if parsed(streamed) is None or parsed(streamed) != parsed(stated):
+        if (value := parsed(streamed)) is None or value != parsed(stated):
             draft.add_arguments(call, _missing(streamed, stated, draft))
 
 

@@ -5,19 +5,15 @@ from contextlib import AsyncExitStack, ExitStack, closing, contextmanager
 
 import httpx2
 import openai
-import pytest
 import requests
 
 from harness import Ending
 from harness.endpoint import stream_bytes
 from harness.jobs import run_with_retries, run_with_retries_async
+from tests.sdks import sdk
 
 ASK = {"model": "m", "messages": [{"role": "user", "content": "hi"}], "stream": True}
 FOR_A_HELPER = {"model": "m", "messages": ASK["messages"]}
-
-
-def sdk(name):
-    return pytest.importorskip(name, reason="needs requirements-dev.txt")
 
 
 @contextmanager

@@ -14,6 +14,7 @@ from pydantic import BaseModel, create_model
 from harness.jobs import DECISIONS
 from harness.wire import examine, partial_args, read_reply, response_items
 from harness.wire.dialects import anthropic, gemini, ollama, openai_chat, openai_responses
+from tests.sdks import sdk
 from tests.wire.bodies import sse
 from tests.wire.sdk_walk import kinds_in, unmentioned, words_in
 
@@ -127,10 +128,6 @@ READERS = {
     "gemini": [gemini, partial_args],
     "ollama": [ollama],
 }
-
-
-def sdk(name):
-    return pytest.importorskip(name, reason="needs requirements-dev.txt")
 
 
 EVENT_TYPES = {

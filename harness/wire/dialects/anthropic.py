@@ -94,8 +94,8 @@ def _stop_block(index: int, incomplete: bool, draft: Draft) -> None:
     draft.held_from = None
     if not incomplete:
         # Only now does "no arguments" mean {}. Before the stop, it means that they were cut off.
-        if (call := draft.slots.get(index)) and not call.arguments.parts:
-            draft.add_arguments(call, call.unstreamed)
+        if call := draft.slots.get(index):
+            draft.add_whole_arguments(call, call.unstreamed)
     elif mark and began == index:  # The reply stopped, or another model writes this block again.
         draft.withdraw(mark)
         draft.slots.pop(index, None)

@@ -57,8 +57,8 @@ def read(event: Json, draft: Draft) -> None:
             raise BadStream("Arguments came for a tool call that never began.")
         draft.add_arguments(call, field(event, "delta", str))
     elif kind in CALLS_DONE:
-        if (call := draft.slots.get(index)) and not call.arguments.parts:
-            draft.add_arguments(call, arguments_of(event))
+        if call := draft.slots.get(index):
+            draft.add_whole_arguments(call, arguments_of(event))
     elif kind in ("response.output_item.added", "response.output_item.done"):
         _read_item(field(event, "item", dict), index, kind.rpartition(".")[2], draft)
     elif kind == "response.created":
@@ -77,8 +77,8 @@ def _read_item(item: Json, index: int, stage: str, draft: Draft) -> None:
         call = draft.slots.get(index)
         if stage == "added" or call is None:
             call = draft.slots[index] = start_call(item, draft)
-        if stage == "done" and not call.arguments.parts:
-            draft.add_arguments(call, arguments_of(item))
+        if stage == "done":
+            draft.add_whole_arguments(call, arguments_of(item))
 
 
 def _read_last(response: Json, event_says: str, draft: Draft) -> None:
@@ -89,7 +89,7 @@ def _read_last(response: Json, event_says: str, draft: Draft) -> None:
     draft.output_tokens = count(response.get("usage"), "output_tokens")
     # Ollama says `completed` of a reply that it capped. Only the count shows it.
     if (cap := count(response, "max_output_tokens")) and (draft.output_tokens or 0) >= cap:
-        draft.doubt(Ending.length, f"The reply used all {cap:,} tokens of its cap.")
+        draft.doubt_as_capped(cap)
     if not draft.closed:
         read_output(objects(response, "output"), reason == "completed", draft)
     if response.get("error"):

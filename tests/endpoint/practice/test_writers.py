@@ -11,6 +11,7 @@ from harness.endpoint.practice.script import Script, has_fault
 from harness.endpoint.practice.writer import Form
 from harness.endpoint.practice.writers import WRITERS
 from harness.wire import ToolCall
+from tests.sdks import sdk
 
 TYPES = {  # the SDK's module, and its types for an event and for a plain body
     "openai-chat": ("openai.types.chat", "ChatCompletionChunk", "ChatCompletion"),
@@ -42,10 +43,10 @@ def written(form):
 @pytest.mark.parametrize("dialect", WRITERS)
 def test_each_event_and_body_is_valid(dialect, streamed):
     module, event_type, body_type = TYPES[dialect]
-    sdk = pytest.importorskip(module, reason="needs requirements-dev.txt")
-    variants = {"": getattr(sdk, event_type if streamed else body_type)}
+    types = sdk(module)
+    variants = {"": getattr(types, event_type if streamed else body_type)}
     if dialect == "ollama":
-        variants["response"] = sdk.GenerateResponse
+        variants["response"] = types.GenerateResponse
     assert set(variants) == {"", *WRITERS[dialect].variants.values()}
     for variant, kind in variants.items():
         events = list(written(Form(dialect, streamed, variant, usage=True)))

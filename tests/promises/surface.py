@@ -3,6 +3,7 @@
 import dataclasses
 import importlib
 import inspect
+import re
 import tempfile
 from enum import Enum
 from pathlib import Path
@@ -43,6 +44,42 @@ def describe():
         "calls": calls,
         "commands": {name: list(map(_flag, command.params)) for name, command in commands.items()},
         "tasks": {task.id: task.defines for task in TASKS.values()},
+    }
+
+
+def documented(surface, shown):
+    """Only the names, arguments and flags that occur in `shown`, the code in a release's manual."""
+    words = {*re.findall(r"\w+", shown), *re.findall(r"--[\w-]+", shown)}
+    called = set(re.findall(r"(\w+)\(", shown))
+
+    def is_shown(path):
+        """As in "harness.jobs.Ledger.rows" or "a Ledger.rows": its owner, and its last name."""
+        names = re.sub(r"^harness[a-z_.]*\.(?=\w+)|^a [^.]*\.?", "", path)
+        return words.issuperset(filter(None, names.split(".")))
+
+    def is_called(path):
+        """A class that users only receive may change its constructor."""
+        name = path.rpartition(".")[2]
+        return is_shown(path) and (name in called or not name[0].isupper())
+
+    def used(parameters):
+        """An argument that comes before a shown one holds that one's place."""
+        kept = [p["name"] in words or "default" not in p for p in parameters]
+        placed = [n for n, p in enumerate(parameters) if kept[n] and p["kind"] in POSITIONAL]
+        last = max(placed, default=-1)
+        return [
+            p for n, p in enumerate(parameters) if kept[n] or (n < last and p["kind"] in POSITIONAL)
+        ]
+
+    def names(part):
+        owners = (each for each in surface[part].items() if part == "names" or is_shown(each[0]))
+        return {owner: [name for name in found if name in words] for owner, found in owners}
+
+    return surface | {
+        "names": names("names"),
+        "attributes": names("attributes"),
+        "calls": {name: used(each) for name, each in surface["calls"].items() if is_called(name)},
+        "commands": {name: used(each) for name, each in surface["commands"].items()},
     }
 
 

@@ -12,20 +12,41 @@ from pathlib import Path
 
 import pytest
 
+from harness.course.authoring.source import read_course
 from harness.jobs import Attempt, CommitStore, KeyConflict, Ledger, run_units
+from harness.lessons import progress
+from harness.lessons.predictions import QUESTIONS, Choice, Question
 from harness.wire import Recording
-from tests.grading.notebooks import CUT, read_grades
+from tests.grading.notebooks import CUT, FOOL, STEMS, read_grades
 
 pytestmark = pytest.mark.shipped_course
-RELEASES = [path.parent for path in Path(__file__).parent.glob("*/surface.json")]
+HERE = Path(__file__).parent
+RELEASES = sorted(path.parent.name for path in HERE.glob("*/surface.json"))
+second_release = pytest.mark.parametrize("kept", ["ce51206"], indirect=True)
 DOC = {"to": "Zoë", "amount": 12500}
-COMMENT = "Close: cut first, then slice"
+HAND_INS = {"6447199": ("ada", "75"), "ce51206": ("bao", "70")}  # whose work/ it is, and its score
+OPTIONAL = {"6447199": (), "ce51206": ("sweep",)}  # The command `check` passes over these.
+# The status, the score, and each notebook's marks. ada and bao have manual marks.
+ADA = ("graded", "81.5", "6.5", "25", "20", "15", "15")
+BAO = ("graded", "71.5", "0", "25", "21.5", "10", "15")
+CLASSES = {
+    ("6447199", "graded.zip"): {"ada": ADA, "Zoë": ("needs_review", "25", "", "25", "", "", "")},
+    ("ce51206", "graded-afresh.zip"): {"bao": BAO},
+    ("ce51206", "graded.zip"): {
+        "ada": ADA,  # upgraded from the first release
+        "Zoë": ("graded", "25", "", "25", "", "", ""),  # upgraded, and her flag was reviewed
+        "bao": BAO,
+        "chen": ("graded", "25", "", "", "5", "15", "5"),  # wrong answers, and a reviewed flag
+        "dara": ("needs_review", "20", "", "", "20", "", ""),  # the updated notebook
+    },
+}
+COMMENTS = {"ada": "Close: cut first, then slice", "bao": "Right idea: now return it as text"}
 
 
-@pytest.fixture(params=RELEASES, ids=lambda folder: folder.name)
+@pytest.fixture(params=RELEASES)
 def kept(request, tmp_path):
     """A copy of one release's files."""
-    return shutil.copytree(request.param, tmp_path / "kept")
+    return shutil.copytree(HERE / request.param, tmp_path / request.param)
 
 
 def command(folder, *arguments, status=0):
@@ -53,19 +74,95 @@ def test_worked_notebooks_get_the_verdicts_that_they_got_then(kept):
     assert set(then.values()) == {"passed", "failed", "not_attempted"}
     said = command(kept, "check", "work", "work/extras", status=1)
     expected = {"passed": "✓ {}", "failed": "✗ {}: ", "not_attempted": "✗ {}: not attempted"}
-    assert [task for task in then if expected[then[task]].format(task) not in said] == []
+    marked = [task for task in then if task not in OPTIONAL[kept.name]]
+    assert [task for task in marked if expected[then[task]].format(task) not in said] == []
     assert said.count("not attempted") == list(then.values()).count("not_attempted")
-    assert "Score: 75 / 100" in said
+    assert f"Score: {HAND_INS[kept.name][1]} / 100" in said
     assert "Note:" not in said
+
+
+@second_release
+def test_the_optional_sweep_still_passes_its_check(kept, monkeypatch, capsys):
+    cells = json.loads((kept / "work" / f"{FOOL}.ipynb").read_bytes())["cells"]
+    text = {cell["id"]: "".join(cell["source"]) for cell in cells}
+    monkeypatch.chdir(kept)
+    exec("\n".join(text[cell] for cell in ("setup", "sweep", "sweep_check")), {})
+    assert "✓ sweep" in capsys.readouterr().out
+
+
+@pytest.mark.slow
+def test_worked_notebooks_keep_their_score_through_an_update(kept):
+    command(kept, "update", "work")
+    assert f"Score: {HAND_INS[kept.name][1]} / 100" in command(kept, "check", "work", status=1)
+
+
+@second_release
+@pytest.mark.parametrize("again", [False, pytest.param(True, marks=pytest.mark.slow)])
+def test_an_updated_notebook_keeps_the_marks_of_its_first_version(kept, again):
+    if again:
+        command(kept, "update", "updated")
+    said = command(kept, "check", f"updated/{FOOL}.ipynb", status=1)
+    assert f"{FOOL}  20 / 25" in said
+    assert re.findall(r"✓ (\w+)  \((\d+)", said) == [("sweep", "10"), ("terminator", "10")]
+
+
+@second_release
+def test_progress_alone_knows_which_checks_passed(kept, monkeypatch):
+    clear_outputs(kept / "work")
+    monkeypatch.chdir(kept / "work")
+    marked = {"gate", "save", "finish_reason", "terminator", "retry", "live_pieces", "mend"}
+    extras = {"sweep", "hunt_retry", "hunt_agent", "proof", "window"}
+    assert progress.passed_so_far() == marked | extras
+    shutil.rmtree(".progress")
+    assert progress.passed_so_far() == set()
+
+
+@second_release
+@pytest.mark.parametrize("kept_in", [".progress", "the notebook"])
+def test_a_prediction_keeps_its_choice(kept, kept_in, monkeypatch):
+    """A choice holds only while its question has the same words, so those were kept too."""
+    asked = json.loads((kept / "question.json").read_bytes())
+    question = Question(asked["text"], tuple(Choice(**each) for each in asked["choices"]))
+    monkeypatch.setitem(QUESTIONS, "cut", question)
+    monkeypatch.chdir(kept / "work")
+    if kept_in == ".progress":
+        clear_outputs(kept / "work")
+    else:
+        shutil.rmtree(".progress")
+    assert progress.earlier_choice("cut") == 1
+
+
+def clear_outputs(folder):
+    for path in folder.rglob("*.ipynb"):
+        notebook = json.loads(path.read_bytes())
+        for cell in notebook["cells"]:
+            cell.get("outputs", []).clear()
+        path.write_text(json.dumps(notebook), encoding="utf-8")
 
 
 @pytest.mark.slow
 def test_a_hand_in_is_graded_under_its_id(kept):
-    command(kept, "grade", "half-sentence-ada.zip", "--out", "results")
+    student, score = HAND_INS[kept.name]
+    command(kept, "grade", f"half-sentence-{student}.zip", "--out", "results")
     rows = read_grades(kept / "results")
     assert {id: (row["status"], row["score"]) for id, row in rows.items()} == {
-        "ada": ("graded", "75")
+        student: ("graded", score)
     }
+
+
+@second_release
+@pytest.mark.slow
+def test_a_working_folder_hands_in_as_the_same_student_again(kept):
+    """The id in .progress/ tells a second hand-in from that of a namesake."""
+    path = kept / "work" / f"{FOOL}.ipynb"
+    path.write_bytes(path.read_bytes().replace(b"return 98765", b"return '98765'"))
+    (kept / "uploads").mkdir()
+    shutil.move(kept / "half-sentence-bao.zip", kept / "uploads" / "half-sentence-bao (1).zip")
+    command(kept, "hand-in", "--student", "bao", "work")
+    shutil.move(kept / "half-sentence-bao.zip", kept / "uploads")
+    command(kept, "grade", "uploads", "--out", "results")
+    rows = read_grades(kept / "results")
+    assert {id: row["score"] for id, row in rows.items()} == {"bao": "75"}
 
 
 def grades(folder):
@@ -84,24 +181,55 @@ def gradebook(folder):
 
 @pytest.mark.slow
 @pytest.mark.parametrize("upload", ["a late student", "the same hand-in"])
-def test_a_graded_class_keeps_its_students_marks_and_comments(kept, upload):
-    out, uploads = kept / "graded", kept / "uploads"
-    with zipfile.ZipFile(kept / "graded.zip") as archive:
-        archive.extractall(out)
+@pytest.mark.parametrize(("kept", "archive"), CLASSES, indirect=["kept"])
+def test_a_graded_class_keeps_its_students_marks_and_comments(kept, archive, upload):
+    out, uploads, marks = kept / "graded", kept / "uploads", CLASSES[kept.name, archive]
+    with zipfile.ZipFile(kept / archive) as opened:
+        opened.extractall(out)
     rows, book = grades(out), gradebook(out)
-    assert (rows["ada"][CUT], rows["Zoë"]["score"]) == ("6.5", "25")
     uploads.mkdir()
     if upload == "a late student":
         shutil.copy(kept / "work" / f"{CUT}.ipynb", uploads / "late.ipynb")
     else:
-        shutil.copy(kept / "half-sentence-ada.zip", uploads)
+        shutil.copy(kept / f"half-sentence-{HAND_INS[kept.name][0]}.zip", uploads)
     shutil.rmtree(out / "feedback")
+    (out / "grades.csv").unlink()
     command(kept, "grade", uploads, "--out", out)
-    assert rows.items() <= grades(out).items()
+    now = grades(out)
+    assert now.keys() - {"late"} == marks.keys()
+    columns = ("status", "score", *STEMS)
+    assert {id: tuple(now[id][column] for column in columns) for id in marks} == marks
+    assert rows.items() <= now.items()
     assert book <= gradebook(out)
-    feedback = (out / "feedback" / "ada.html").read_text(encoding="utf-8")
-    assert COMMENT in feedback
-    assert "def live_pieces(" in feedback
+    for student in marks.keys() & COMMENTS.keys():
+        feedback = (out / "feedback" / f"{student}.html").read_text(encoding="utf-8")
+        assert COMMENTS[student] in feedback
+        assert "def live_pieces(" in feedback
+
+
+@second_release
+def test_a_course_file_keeps_its_tasks_points_and_minutes(kept, root):
+    shutil.copytree(root / "harness/lessons/tasks", kept / "harness/lessons/tasks")
+    course = read_course(kept)
+    assert [(n.minutes, {t.id: t.points for t in n.tasks}) for n in course.graded] == [
+        (10, {"replay": 10}),
+        (20, {"gate": 15, "save": 10}),
+        (20, {"fool": 5, "finish_reason": 10, "terminator": 10}),
+        (20, {"commit_once": 15, "retry": 10}),
+        (20, {"live_pieces": 5, "mend": 10}),
+    ]
+    assert [(task, minutes) for task, _, minutes in course.when_late()] == [
+        ("fool", 2),
+        ("terminator", 6),
+        ("commit_once", 8),
+        ("retry", 7),
+        ("live_pieces", 4),
+    ]
+    assert [task for part in course.plan.parts for task in part.tasks] == [
+        *("sweep", "hunt_retry", "hunt_finally", "hunt_reasons", "hunt_agent"),
+        *("proof", "blame", "resume", "window", "tool_call", "evals"),
+    ]
+    assert (course.clock(0), sum(part.minutes for part in course.plan.parts)) == ("9:00", 230)
 
 
 def test_a_recording_keeps_every_field(kept):

@@ -10,18 +10,14 @@ from harness import PAYLOAD
 from harness.endpoint import PracticeEndpoint
 from harness.wire import read_reply
 from tests.endpoint.raw import post
-from tests.promises.surface import EXPORTING, breaks, describe
+from tests.promises.surface import EXPORTING, breaks, describe, documented
 
 RELEASES = {
     path.parent.name: json.loads(path.read_bytes())
     for path in Path(__file__).parent.glob("*/surface.json")
 }
 # Exports that no release has yet. Once released, a name is kept for good, so add few.
-UNRELEASED = {
-    f"harness.testing.{name}"
-    for name in ("Conversation", "assert_safe_to_stop_async", "redirect_sdks", "stop_report")
-} | {"harness.classroom.join", "harness.classroom.leave", "harness.jobs.run_with_retries_async"}
-UNRELEASED |= {f"harness.guards.{n}" for n in ("AsyncToolGate", "moderate_async", "route_async")}
+UNRELEASED = set()
 ROUTES = {
     "/v1/chat/completions": "openai-chat",
     "/chat/completions": "openai-chat",
@@ -92,3 +88,12 @@ def test_a_new_optional_argument_is_no_break(now):
     changed = copy.deepcopy(now)
     changed["calls"]["harness.replay"].append(NEEDED | {"default": "None"})
     assert list(breaks(now, changed)) == []
+
+
+def test_only_what_the_manual_shows_is_kept(now):
+    kept = documented(now, "replay(text, 3); Reply.ending; sweep --only")
+    assert (kept["names"]["harness"], kept["names"]["harness.jobs"]) == (["replay", "sweep"], [])
+    assert kept["attributes"]["harness.wire.Reply"] == ["ending", "text"]
+    assert "harness.wire.Reply" not in kept["calls"]
+    assert [each["name"] for each in kept["calls"]["harness.replay"]] == ["payload", "cut_at"]
+    assert [each["name"] for each in kept["commands"]["sweep"]] == ["command", "--only"]

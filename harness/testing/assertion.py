@@ -50,6 +50,7 @@ def assert_safe_to_stop(
 
     A stopped run may commit only what the uncut run commits, no more often, and only from
     replies that finished. This raises AssertionError at the earliest stop that breaks that rule.
+    The uncut run itself fails if it commits a thing more often than the payload holds it.
 
     payload      the reply's text, a value or a pydantic model to send as JSON, a ToolCall, a
                  Recording, a capture's Path, or a Conversation of those

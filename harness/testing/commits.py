@@ -1,7 +1,10 @@
 """Compare what runs committed, and work out what one run added to a store."""
 
 import copy
+from collections.abc import Iterator, Sequence
 from typing import Any
+
+from harness.wire.text import parsed
 
 
 def same(one: Any, other: Any) -> bool:
@@ -60,3 +63,17 @@ def same_rows(one: Any, other: Any) -> bool:
     """Whether two runs wrote the same, in any order."""
     ours, theirs = rows_of(one), rows_of(other)
     return len(ours) == len(theirs) and not without(ours, theirs)
+
+
+def leaves(value: Any, path: tuple[object, ...] = ()) -> Iterator[tuple[object, object]]:
+    """Each part of a value that is not empty, with the keys that lead to it."""
+    if isinstance(value, str) and isinstance(inner := parsed(value), dict | list):
+        value = inner
+    elif isinstance(getattr(value, "__dict__", None), dict):
+        value = vars(value)
+    has_parts = isinstance(value, dict | Sequence) and not isinstance(value, str | bytes)
+    if has_parts and len(path) < 8:
+        for key, part in value.items() if isinstance(value, dict) else enumerate(value):
+            yield from leaves(part, (*path, key))
+    elif value is not None and not (isinstance(value, str | bytes) and not value.strip()):
+        yield path, value

@@ -54,7 +54,7 @@ def judge(run: Run, uncut: Run, earlier: Any, allow: Allow | None) -> Judgement:
             offence = "unfinished"
         elif not (last.finished or judgement.offence):
             judgement.in_doubt, judgement.value, judgement.expected = True, commit, expected
-        if (offence or wrong) and allow and _allows(allow, commit, judgement.notes):
+        if (offence or wrong) and allow and allows(allow, commit, judgement.notes):
             judgement.allowed = True
         elif offence and not judgement.offence:
             judgement.offence, judgement.value, judgement.expected = offence, commit, expected
@@ -87,7 +87,7 @@ def _stands_in(commit: object, expected: object, text: str) -> bool:
     return bool(text) and repr(commit) == repr(expected).replace(repr(text)[1:-1], words)
 
 
-def _allows(allow: Allow, commit: object, notes: list[str]) -> bool:
+def allows(allow: Allow, commit: object, notes: list[str]) -> bool:
     """A rule that was written for rows can raise on a returned value. That is a no."""
     try:
         return bool(allow(commit))

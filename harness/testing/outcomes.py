@@ -2,18 +2,19 @@
 
 import re
 import traceback
-from collections.abc import Iterator, Sized
+from collections.abc import Sized
 from dataclasses import dataclass
 from itertools import takewhile
-from typing import Any, Literal
+from typing import Literal
 
 from harness.testing.causes import Cause
+from harness.testing.commits import leaves
 from harness.testing.judging import Judgement
 from harness.testing.places import users_line
 from harness.testing.runs import Run
 from harness.testing.session import Exchange
 from harness.testing.stops import KINDS, SILENCES, Stop
-from harness.wire.text import escaped, parsed
+from harness.wire.text import escaped
 
 WIDTH = 240
 Mark = Literal["nothing", "whole", "allowed", "wrong"]
@@ -141,7 +142,7 @@ def _rank(judgement: Judgement) -> tuple[float, ...]:
     """A repeated effect comes first. Then a wrong value, above all one with a shortened number,
     and the more like the right one the worse. Then a right value with no proof. Last, an empty one.
     """
-    got, right = dict(_leaves(judgement.value)), dict(_leaves(judgement.expected))
+    got, right = dict(leaves(judgement.value)), dict(leaves(judgement.expected))
     tier = {"repeated": 3, "wrong": 2 if got else 0, "unfinished": 1}.get(
         judgement.offence or "", 0
     )
@@ -153,16 +154,3 @@ def _rank(judgement: Judgement) -> tuple[float, ...]:
     shape = len(got.keys() & right.keys()) / max(len(right), 1)
     agreeing = takewhile(lambda pair: pair[0] == pair[1], zip(*texts, strict=False))
     return tier, shortened, shape, sum(1 for _ in agreeing)
-
-
-def _leaves(value: Any, path: tuple[object, ...] = ()) -> Iterator[tuple[object, object]]:
-    """Each part of a value that is not empty, with the keys that lead to it."""
-    if isinstance(value, str) and isinstance(inner := parsed(value), dict | list):
-        value = inner
-    elif isinstance(getattr(value, "__dict__", None), dict):
-        value = vars(value)
-    if isinstance(value, dict | list | tuple) and len(path) < 8:
-        for key, part in value.items() if isinstance(value, dict) else enumerate(value):
-            yield from _leaves(part, (*path, key))
-    elif value is not None and not (isinstance(value, str | bytes) and not value.strip()):
-        yield path, value

@@ -75,7 +75,9 @@ class Sweep:
         )
         if self.observed and not problem:
             await uncut.check_observer(self.observed, self.replies, self.uncut, blank)
-        return problem
+        return problem or uncut.too_often(
+            self.uncut, self.replies, self.options.allow, address, self.skipped
+        )
 
     def stops(self) -> Iterator[Stop]:
         requests, options = self.uncut.session.exchanges, self.options

@@ -1,10 +1,13 @@
 """What must be true of the uncut run, before any stop is worth trying."""
 
 import inspect
+from collections import Counter
 from typing import Any
 
+from harness.testing import repeats
 from harness.testing.commits import same, same_rows
 from harness.testing.conversation import Replies
+from harness.testing.judging import Allow, allows
 from harness.testing.outcomes import shown, stuck_rows
 from harness.testing.runs import FunctionRunner, Run
 from harness.testing.session import MAX_REQUESTS, Session
@@ -46,6 +49,33 @@ def problem(
     if run.returned is None and run.written is None:
         advice = _how_to_commit(address, observed)
         return ["It committed nothing, although the whole reply was sent.", advice]
+    return []
+
+
+def too_often(
+    run: Run, replies: Replies, allow: Allow | None, address: str, not_tried: list[str]
+) -> list[str]:
+    """The lines of a report, if it commits a thing more often than its replies hold it."""
+    requests = run.session.exchanges
+    meant = requests if replies.turns else repeats.different(requests)
+    asked_again = len(requests) > len(meant)
+    texts = Counter(part.text for request in meant for part in request.script.parts)
+    for name, commit in (("wrote", run.written), ("committed", run.returned)):
+        for row, times in repeats.repeated(commit):
+            held = sum(repeats.times_held(row, text) * n for text, n in texts.items())
+            if not held and not (asked_again and times >= len(requests)):
+                not_tried.append(f"Whether it should commit {shown(row)} {times} times.")
+            elif times > (held := held or len(meant)):
+                notes: list[str] = []
+                if allow and allows(allow, commit, notes):
+                    break
+                return [
+                    f"It commits the same thing {times} times, although no reply was stopped.",
+                    f"  {name:<12}{shown(row)}, {times} times",
+                    f"  {'expected':<12}{'once' if held == 1 else f'at most {held} times'}",
+                    _how_to_commit_once(address, asked_again),
+                    *notes,
+                ]
     return []
 
 
@@ -95,6 +125,16 @@ def _how_to_commit(address: str, observed: bool) -> str:
             "If loop.call_later or another process makes the write, wait for it inside observe."
         )
     return "Return what you committed. If your code only writes, pass observe= to show what."
+
+
+def _how_to_commit_once(address: str, asked_again: bool) -> str:
+    if asked_again:
+        advice = "It repeated a request that had finished. Leave the loop after the first commit."
+        meant = " If you mean it, give a Conversation with one turn for each request."
+    else:
+        advice = "Look for a second write of the same reply."
+        meant = " If you mean it, describe it with allow=."
+    return advice + meant * (address != COMMAND)
 
 
 def _outcome(run: Run) -> str:

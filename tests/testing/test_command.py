@@ -36,6 +36,8 @@ if habit == "hangs" and not finished:
     time.sleep(600)
 if habit != "silent" and (finished or habit != "quiet"):
     print(text)
+if habit == "repeats":
+    print(text)
 if habit == "slips" and not finished:
     log(text)
 if habit == "exits" and not finished:
@@ -117,6 +119,12 @@ def test_a_program_must_commit_the_whole_reply(command):
     done = run(command("silent", "--payload", "12", "--junit-xml", "x.xml"))
     assert (done.returncode, "Print what you committed" in done.stdout) == (1, True)
     assert ElementTree.parse("x.xml").find("*/testcase[@name='uncut']/failure") is not None
+
+
+def test_a_program_may_not_print_the_reply_twice(command):
+    done = run(command("repeats", "--payload", "12"))
+    assert (done.returncode, "committed   '12', 2 times" in done.stdout) == (1, True)
+    assert "allow" not in done.stdout  # The command has no such option.
 
 
 @pytest.mark.slow

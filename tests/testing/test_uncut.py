@@ -1,0 +1,177 @@
+"""What fails before any stop is tried: a repeated commit, and code that did not run to its end."""
+
+import json
+import sqlite3
+from contextlib import closing
+from dataclasses import dataclass
+
+import pytest
+
+from harness.lessons.props.transfers import TRANSFER, Transfers
+from harness.testing import Conversation, assert_safe_to_stop, stop_report
+from harness.wire import ToolCall
+from tests.testing.consumers import ask, chat, report
+
+ROW = '{"to": "al", "amount": 5}'
+
+
+@dataclass
+class Payment:
+    to: str
+    amount: int
+
+
+def sqlite_row(text):
+    with closing(sqlite3.connect(":memory:")) as db:
+        db.row_factory = sqlite3.Row
+        return db.execute("SELECT :to, :amount", json.loads(text)).fetchone()
+
+
+def writing(rows_from, payload, **options):
+    """The report on a safe consumer that writes these rows for a finished reply."""
+    rows = []
+
+    def consumer(client):
+        text, reason = chat(client)
+        if reason == "stop" and text:
+            rows.extend(rows_from(text))
+
+    return stop_report(
+        consumer, payload, observe=rows.copy, in_process=True, only="cap@1", **options
+    )
+
+
+def test_a_handler_that_inserts_twice_fails_and_the_report_says_what_and_how_often():
+    db = Transfers()
+
+    def handler(client):
+        text, reason = chat(client)
+        if reason == "stop":
+            db.insert(json.loads(text))
+            db.insert(json.loads(text))
+
+    found = stop_report(handler, TRANSFER, observe=db.rows, in_process=True)
+    assert not found
+    assert repr(found).splitlines() == [
+        "✗ handler: fails on the uncut reply, so no stop was tried",
+        "  It commits the same thing 2 times, although no reply was stopped.",
+        "    wrote       ('alice', 12500), 2 times",
+        "    expected    once",
+        "  Look for a second write of the same reply. If you mean it, describe it with allow=.",
+    ]
+
+
+TOO_OFTEN = {
+    "the text": ("Pay 12500 to al, to al", lambda text: [("assistant", text)] * 2),
+    "the document": ('{"a": 1, "b": 1, "c": [1, 11]}', lambda text: [json.loads(text)] * 2),
+    "an object": (ROW, lambda text: [Payment(**json.loads(text)) for _ in "ab"]),
+    "a sqlite3.Row": (ROW, lambda text: [sqlite_row(text), sqlite_row(text)]),
+    "bytes": ("Zoë", lambda text: [text.encode()] * 2),
+    "other letters": ("Hello", lambda text: [text.upper()] * 2),
+    "a sentence": (ROW, lambda text: ["Paid {amount} to {to}.".format(**json.loads(text))] * 2),
+    "an escaped name": ('{"to": "Zo\\u00eb", "n": 1}', lambda text: [json.loads(text)["to"]] * 2),
+    "a small number": ('{"n": 1, "total": 110}', lambda text: [json.loads(text)["n"]] * 2),
+    "the last line": ("one\ntwo", lambda text: [*text.split(), "two"]),
+}
+AS_HELD = {
+    "one row twice": (f"[{ROW}, {ROW}]", json.loads),
+    "equal lines": (f"{ROW}\n{ROW}\n", lambda text: map(json.loads, text.splitlines())),
+    "equal and blank lines": ("a\n\na\n\na", str.splitlines),
+    "each character": ('{"to": "anna",  "amount": 12500}', list),
+    "labelled pieces": ("12500", lambda text: [("assistant", piece) for piece in ["", *text, ""]]),
+    "a shared field": ('{"to": "al", "amounts": [5, 5]}', lambda _: [("al", 5), ("al", 5)]),
+    "other spellings": ('["Zoë", "zo\\u00eb"]', lambda text: map(str.lower, json.loads(text))),
+    "a line and its copy": ("hi\nhi", lambda text: [(line, line) for line in text.split()]),
+    "a mark for each item": ('["a", "b"]', lambda text: ["saved" for _ in json.loads(text)]),
+}
+
+
+@pytest.mark.parametrize("case", TOO_OFTEN)
+def test_a_row_in_any_form_may_not_be_written_twice(case):
+    payload, rows_from = TOO_OFTEN[case]
+    first, _, expected, _ = writing(rows_from, payload).problem
+    assert first.startswith("It commits the same thing 2 times")
+    assert expected.split() == ["expected", "once"]
+
+
+@pytest.mark.parametrize("case", AS_HELD)
+def test_equal_rows_pass_as_often_as_the_payload_holds_them(case):
+    payload, rows_from = AS_HELD[case]
+    found = writing(rows_from, payload)
+    assert found, found
+
+
+def test_a_row_that_the_payload_holds_twice_may_not_be_written_four_times():
+    assert writing(lambda text: json.loads(text) * 2, f"[{ROW}, {ROW}]").problem[1:3] == [
+        "  wrote       {'to': 'al', 'amount': 5}, 4 times",
+        "  expected    at most 2 times",
+    ]
+
+
+def test_a_repeat_that_shares_nothing_with_the_payload_is_listed_as_not_tried():
+    found = writing(lambda _: ["email sent"] * 2, ROW)
+    assert found
+    assert "Whether it should commit 'email sent' 2 times." in found.not_tried
+
+
+def test_allow_can_say_that_a_repeat_is_meant():
+    assert writing(lambda text: [text] * 2, "12", allow=lambda rows: rows == ["12", "12"])
+    assert not writing(lambda text: [text] * 2, "12", allow=lambda rows: rows == ["Sorry"])
+
+
+def asks(prompts, commit):
+    rows = []
+
+    def consumer(url):
+        for prompt in prompts:
+            if (reply := ask(url, prompt)).ending == "complete" and reply.text:
+                commit(rows, reply.text)
+
+    return consumer, rows.copy
+
+
+@pytest.mark.parametrize("row", ["12", "email sent"])
+def test_repeating_a_finished_request_may_not_repeat_the_commit(row):
+    consumer, observe = asks("aaa", lambda rows, _: rows.append(row))
+    said = report(consumer, "12", observe=observe)
+    assert f"wrote       {row!r}, 3 times\n    expected    once\n  It repeated a request" in said
+
+
+@pytest.mark.parametrize(("prompts", "payload"), [("aaa", Conversation(*["7"] * 3)), ("abc", "7")])
+def test_each_turn_or_different_request_may_be_committed(prompts, payload):
+    consumer, observe = asks(prompts, list.append)
+    assert_safe_to_stop(consumer, payload, observe=observe)
+
+
+def test_asking_three_times_and_both_writing_and_returning_it_once_passes():
+    rows = []
+
+    def consumer(url):
+        replies = [ask(url) for _ in range(3)]
+        if all(reply.ending == "complete" and reply.text for reply in replies):
+            rows.append(replies[-1].text)
+            return rows[-1]
+
+    assert_safe_to_stop(consumer, "7", observe=rows.copy)
+
+
+def test_two_equal_tool_calls_may_both_run():
+    def consumer(url):
+        if (reply := ask(url)).ending == "complete":
+            return [json.loads(call.arguments) for call in reply.tool_calls]
+
+    assert_safe_to_stop(consumer, [ToolCall("pay", ROW)] * 2, only="cap@1")
+    assert "2 times" in report(lambda url: consumer(url) * 2, ToolCall("pay", ROW))
+
+
+@pytest.mark.parametrize("twice", [lambda text: [text, text], lambda text: f"{text}\n{text}\n"])
+def test_a_returned_list_or_text_may_not_hold_it_twice(twice):
+    assert "committed   'a\\nb', 2 times" in report(lambda url: twice(ask(url).text), "a\nb")
+
+
+def test_lines_of_a_text_may_repeat():
+    def consumer(url):
+        if (reply := ask(url)).ending == "complete":
+            return json.dumps([{"n": 0} | row for row in json.loads(reply.text)], indent=1)
+
+    assert_safe_to_stop(consumer, '[{"a": 0}, {"b": 2}, {"c": 3}]', only="cap@1")

@@ -1,11 +1,13 @@
 """Say where in the user's code something happened."""
 
+import os
 import sysconfig
 from collections.abc import Iterable
 from pathlib import Path
 from traceback import FrameSummary
 
 _HARNESS = str(Path(__file__).parent)
+_PACKAGE = str(Path(__file__).parents[1]) + os.sep
 _LIBRARIES = tuple({sysconfig.get_path(name) for name in ("stdlib", "purelib", "platlib")})
 SHOWN = 4
 
@@ -16,15 +18,15 @@ def where(frames: Iterable[FrameSummary]) -> list[str]:
     # What comes before the sweep's own first call of the consumer is the test that started it.
     start = max((n for n, call in enumerate(calls) if _calls_consumer(call)), default=-1)
     calls = [call for call in calls[start + 1 :] if not call.filename.startswith(_HARNESS)]
-    own = [call for call in calls if _is_users(call)][-SHOWN:]
-    if calls and not _is_users(calls[-1]):
+    own = [call for call in calls if is_users(call.filename)][-SHOWN:]
+    if calls and not is_users(calls[-1].filename):
         own.append(calls[-1])
     return [f"{_place(call)}: {call.line}" if call.line else _place(call) for call in own]
 
 
 def users_line(frames: Iterable[FrameSummary]) -> str:
     """The innermost line of the user's own code, if there is one."""
-    own = [call for call in frames if _is_users(call)]
+    own = [call for call in frames if is_users(call.filename)]
     return _place(own[-1]) if own else ""
 
 
@@ -32,8 +34,8 @@ def _calls_consumer(call: FrameSummary) -> bool:
     return call.filename in (str(Path(_HARNESS, name)) for name in ("runs.py", "deadline.py"))
 
 
-def _is_users(call: FrameSummary) -> bool:
-    return not call.filename.startswith((_HARNESS, *_LIBRARIES, "<frozen"))
+def is_users(filename: str) -> bool:
+    return not filename.startswith((_PACKAGE, *_LIBRARIES, "<frozen"))
 
 
 def _place(call: FrameSummary) -> str:

@@ -16,15 +16,11 @@ import psutil
 from harness.jobs.processes import kill_family
 from harness.testing import environment
 from harness.testing.endpoints import Endpoint
-from harness.testing.runs import Run
+from harness.testing.runs import Exited, Run
 from harness.testing.session import Session
 
 MAX_OUTPUT = 16 * 1024 * 1024
 BETWEEN_READS = 0.1  # A program that has only just started is slow to take its first read.
-
-
-class Exited(Exception):
-    """The program's refusal: its exit status, and the line of its standard error that says why."""
 
 
 class ProgramRunner:
@@ -49,7 +45,7 @@ class ProgramRunner:
             # Files, because a child that the program leaves behind would keep a pipe open.
             with TemporaryFile() as out, TemporaryFile() as errors:
                 status = self._wait(self._start(endpoint, out, errors))
-                printed, complaint = _text(out), _why(_text(errors))
+                printed, log = _text(out), _text(errors)
         finally:
             session.release()
             endpoint.session = None
@@ -57,8 +53,8 @@ class ProgramRunner:
         if status is None:
             return Run(session, stuck_at=[f"a program that was killed after {self._timeout:g} s"])
         if status:
-            return Run(session, raised=Exited(f"status {status}{complaint}"))
-        return Run(session, returned=printed or None)
+            return Run(session, raised=Exited(f"status {status}{_why(log)}"), log=log)
+        return Run(session, returned=printed or None, log=log)
 
     def _start(
         self, endpoint: Endpoint, out: IO[bytes], errors: IO[bytes]

@@ -2,12 +2,14 @@
 
 import asyncio
 import inspect
+import sys
 import threading
 import time
 import traceback
 from collections.abc import Awaitable, Callable, Coroutine
 from contextlib import suppress
 from dataclasses import dataclass
+from types import FrameType
 from typing import Any, Protocol, TypeVar
 
 from harness.testing.background import Background, running_loop, task_stack
@@ -15,10 +17,12 @@ from harness.testing.commits import added, snapshot
 from harness.testing.deadline import Deadline, TooLong
 from harness.testing.endpoints import Endpoint
 from harness.testing.loops import OwnLoop, without_a_loop
+from harness.testing.places import is_users
 from harness.testing.session import HOLD, LONGEST_HOLD, Session
 
 T = TypeVar("T")
 REFUSALS = (Exception, SystemExit, asyncio.CancelledError, TooLong)
+NO_ERRORS = (StopIteration, StopAsyncIteration, GeneratorExit, asyncio.CancelledError)
 LONGEST_CATCH_UP = (
     0.5  # Seconds that a consumer gets to read what was sent, before it is cancelled.
 )
@@ -34,12 +38,18 @@ class Run:
     written: Any = None
     raised: BaseException | None = None
     stuck_at: list[str] | None = None  # where it was, if it ran out of time
+    caught: BaseException | None = None  # an error that it hid, if `run_traced` looked for one
+    log: str = ""  # a program's standard error
 
 
 class Runner(Protocol):
     is_async: bool  # known after the first run
 
     async def run(self, session: Session) -> Run: ...
+
+
+class Exited(Exception):
+    """The program's refusal: its exit status, and the line of its standard error that says why."""
 
 
 class Unreadable(Exception):
@@ -74,6 +84,25 @@ class FunctionRunner:
         before = await self.look()
         run = await self._call(session)
         run.written = None if run.stuck_at is not None else added(before, await self.look())
+        return run
+
+    async def run_traced(self, session: Session) -> Run:
+        """Also note the last error that passed through the user's code on this thread."""
+        errors: list[BaseException] = []
+
+        def trace(frame: FrameType, event: str, arg: Any) -> Any:
+            if event == "exception" and not isinstance(arg[1], NO_ERRORS):
+                errors[:] = [arg[1]]
+            return trace if is_users(frame.f_code.co_filename) else None
+
+        if sys.gettrace():  # A debugger, or a check's line limit, must keep its place.
+            return await self.run(session)
+        sys.settrace(trace)
+        try:
+            run = await self.run(session)
+        finally:
+            sys.settrace(None)
+        run.caught = _let_go(errors[0]) if errors else None
         return run
 
     async def written_before(self, session: Session) -> Any:

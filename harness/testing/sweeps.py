@@ -70,6 +70,10 @@ class Sweep:
         """Make the uncut run. If no stop can be tried, return the lines that say why."""
         blank = await uncut.empty_store(self.observed) if self.observed else None
         self.uncut = await self.runner.run(Session(self.replies))
+        run, runner = self.uncut, self.runner
+        silent = all(each is None for each in (run.returned, run.written, run.raised, run.stuck_at))
+        if silent and isinstance(runner, FunctionRunner):  # Tracing is too slow for every run.
+            run.caught = (await runner.run_traced(Session(self.replies))).caught
         problem = uncut.problem(
             self.uncut, self.replies, self.options.dialect, address, observed=bool(self.observed)
         )

@@ -1,6 +1,8 @@
 """What must be true of the uncut run, before any stop is worth trying."""
 
 import inspect
+import re
+import traceback
 from collections import Counter
 from typing import Any
 
@@ -8,11 +10,20 @@ from harness.testing import repeats
 from harness.testing.commits import same, same_rows
 from harness.testing.conversation import Replies
 from harness.testing.judging import Allow, allows
-from harness.testing.outcomes import shown, stuck_rows
-from harness.testing.runs import FunctionRunner, Run
+from harness.testing.outcomes import WIDTH, shown, stuck_rows
+from harness.testing.places import where
+from harness.testing.runs import Exited, FunctionRunner, Run
 from harness.testing.session import MAX_REQUESTS, Session
+from harness.wire.text import escaped
 
 IN_PROCESS, COMMAND = "the client that it was given", "the address in its environment"
+UNFINISHED = (NotImplementedError, NameError, ImportError)
+UNFINISHED_PROGRAM = re.compile(
+    r"\b(NotImplemented|Name|Import|ModuleNotFound|Reference)Error\b|Cannot find (module|package)"
+)
+MEND = "Something there is misspelt, missing or not written yet. Mend it, and run the test again."
+MEND_OR_PAYLOAD = "Look at that line. If it is right, check that your code accepts this payload."
+LOG_LINES = 15
 
 
 def problem(
@@ -23,9 +34,15 @@ def problem(
     if run.stuck_at is not None:
         lines = ["It ran out of time, although the whole reply was sent."]
         return [*lines, *(f"  {name:<12}{line}" for name, line in stuck_rows(run))]
+    if _is_unfinished(run.raised or run.caught):
+        hidden = " It caught this error, and so hid it." * bool(run.caught)
+        return [f"Your code did not run to its end.{hidden}", *_error(run), MEND]
     if not requests:
-        outcome = [_outcome(run)] if run.raised or run.returned is not None else []
-        return [f"It made no request to {address}.", *outcome, _how_to_connect(run, address)]
+        returned = [] if run.returned is None else [f"  {'returned':<12}{shown(run.returned)}"]
+        lines = [f"It made no request to {address}.", *returned, *_error(run)]
+        if run.raised or run.caught:
+            lines.append("Your code did not run to its end, so look at that error first.")
+        return [*lines, _how_to_connect(run, address)]
     spoken = {request.form.dialect for request in requests}
     if dialect and spoken.isdisjoint({dialect, *replies.dialects}):
         asked = requests[0].form.dialect
@@ -44,11 +61,13 @@ def problem(
             "Give one turn for each model call of the uncut run.",
         ]
     if run.raised:
-        advice = "Check that the payload is a reply that your code accepts."
-        return ["It raised, although the whole reply was sent.", _outcome(run), advice]
+        headline = "Your code did not run to its end, although the whole reply was sent."
+        return [headline, *_error(run), MEND_OR_PAYLOAD]
     if run.returned is None and run.written is None:
-        advice = _how_to_commit(address, observed)
-        return ["It committed nothing, although the whole reply was sent.", advice]
+        lines = ["It committed nothing, although the whole reply was sent.", *_error(run)]
+        if run.caught:
+            lines.append(f"Your code caught this error, which may be the cause. {MEND_OR_PAYLOAD}")
+        return [*lines, _how_to_commit(address, observed)]
     return []
 
 
@@ -137,5 +156,22 @@ def _how_to_commit_once(address: str, asked_again: bool) -> str:
     return advice + meant * (address != COMMAND)
 
 
-def _outcome(run: Run) -> str:
-    return f"  {'raised' if run.raised else 'returned':<12}{shown(run.raised or run.returned)}"
+def _is_unfinished(error: BaseException | None) -> bool:
+    """Whether no payload could mend it. A local name can be unset for one payload only."""
+    if isinstance(error, Exited):
+        return bool(UNFINISHED_PROGRAM.search(str(error)))
+    return isinstance(error, UNFINISHED) and not isinstance(error, UnboundLocalError)
+
+
+def _error(run: Run) -> list[str]:
+    """The error and the user's lines. Those of a program are in its standard error."""
+    error = run.raised or run.caught
+    calls = where(traceback.extract_tb(error.__traceback__)) if error else []
+    rows = {
+        "raised" if run.raised else "caught": [shown(error)] if error else [],
+        "it was in": calls,
+        "stderr": [escaped(line)[:WIDTH] for line in run.log.splitlines()[-LOG_LINES:]],
+    }
+    return [
+        f"  {'' if n else name:<12}{line}" for name in rows for n, line in enumerate(rows[name])
+    ]

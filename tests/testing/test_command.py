@@ -34,10 +34,14 @@ if habit == "hangs" and not finished:
         file.write(str(child.pid))
     os.replace("child.part", "child")
     time.sleep(600)
-if habit != "silent" and (finished or habit != "quiet"):
+if habit not in ("silent", "hides") and (finished or habit != "quiet"):
     print(text)
 if habit == "repeats":
     print(text)
+if habit == "unfinished":
+    raise NotImplementedError
+if habit == "hides":
+    sys.exit(print("could not save", file=sys.stderr))
 if habit == "slips" and not finished:
     log(text)
 if habit == "exits" and not finished:
@@ -119,6 +123,18 @@ def test_a_program_must_commit_the_whole_reply(command):
     done = run(command("silent", "--payload", "12", "--junit-xml", "x.xml"))
     assert (done.returncode, "Print what you committed" in done.stdout) == (1, True)
     assert ElementTree.parse("x.xml").find("*/testcase[@name='uncut']/failure") is not None
+
+
+def test_an_unfinished_program_is_shown_its_error_and_its_line(command):
+    done = run(command("unfinished", "--payload", "12"))
+    line = PROGRAM.splitlines().index("    raise NotImplementedError") + 1
+    assert (done.returncode, f'app.py", line {line}' in done.stdout) == (1, True)
+    assert "did not run to its end" in done.stdout
+    assert "payload" not in done.stdout
+
+
+def test_a_program_that_commits_nothing_is_shown_what_it_logged(command):
+    assert "stderr      could not save" in run(command("hides", "--payload", "12")).stdout
 
 
 def test_a_program_may_not_print_the_reply_twice(command):

@@ -1,8 +1,10 @@
 """What fails before any stop is tried: a repeated commit, and code that did not run to its end."""
 
 import json
+import re
 import sqlite3
-from contextlib import closing
+import sys
+from contextlib import closing, suppress
 from dataclasses import dataclass
 
 import pytest
@@ -175,3 +177,111 @@ def test_lines_of_a_text_may_repeat():
             return json.dumps([{"n": 0} | row for row in json.loads(reply.text)], indent=1)
 
     assert_safe_to_stop(consumer, '[{"a": 0}, {"b": 2}, {"c": 3}]', only="cap@1")
+
+
+def not_written(text):
+    raise NotImplementedError
+
+
+def misspelt(text):
+    return jsn.loads(text)  # noqa: F821
+
+
+def not_installed(text):
+    import no_such_library  # noqa: F401
+
+
+def unset(text):
+    if text.startswith("{"):
+        doc = json.loads(text)
+    return doc
+
+
+def wants_other_fields(text):
+    Transfers().insert({"sum": text})
+
+
+def place_of(function, lines_down=1):
+    line = function.__code__.co_firstlineno + lines_down
+    return f"test_uncut.py, line {line}, in {function.__name__}: "
+
+
+UNFINISHED = [
+    (not_written, "NotImplementedError"),
+    (misspelt, "NameError"),
+    (not_installed, "ModuleNotFoundError"),
+]
+
+
+@pytest.mark.parametrize("asks_first", [True, False])
+@pytest.mark.parametrize(("step", "error"), UNFINISHED)
+def test_unfinished_code_is_named_and_nothing_else_is_blamed(step, error, asks_first):
+    said = report(lambda url: step(asks_first and ask(url).text), "12")
+    assert f"Your code did not run to its end.\n    raised      {error}(" in said
+    assert place_of(step) in said
+    assert not re.search("payload|request", said)
+
+
+@pytest.mark.parametrize(
+    ("step", "error", "line"),
+    [(unset, "UnboundLocalError", 3), (wants_other_fields, "KeyError", 1)],
+)
+def test_the_payload_is_mentioned_where_it_may_be_the_cause(step, error, line):
+    said = report(lambda url: step(ask(url).text), "12")
+    assert f"raised      {error}(" in said
+    assert place_of(step, line) in said
+    assert said.endswith("If it is right, check that your code accepts this payload.")
+
+
+@pytest.mark.parametrize("is_async", [False, True])
+@pytest.mark.parametrize(("step", "error"), [*UNFINISHED, (wants_other_fields, "KeyError")])
+def test_an_error_that_the_consumer_caught_is_shown(step, error, is_async):
+    def hides(url):
+        try:
+            return step(ask(url).text)
+        except Exception:
+            return None
+
+    async def hides_async(url):
+        with suppress(Exception):
+            return step(ask(url).text)
+
+    said = report(hides_async if is_async else hides, "12")
+    assert f"\n    caught      {error}(" in said
+    assert place_of(step) in said
+    assert ("payload" in said) == ("Return what you committed" in said) == (error == "KeyError")
+    assert sys.gettrace() is None
+
+
+def test_an_error_before_the_request_is_named_with_its_line():
+    def misspells_the_call(client):
+        return client.chat.completion.create()
+
+    said = report(misspells_the_call, "12", in_process=True)
+    assert place_of(misspells_the_call) in said
+    assert "did not run to its end" in said
+    assert "payload" not in said
+
+
+def test_an_error_inside_a_library_or_the_end_of_a_loop_is_not_blamed():
+    def forgets_to_return(client):
+        with suppress(StopIteration):
+            next(iter(()))
+        chat(client)
+
+    assert stop_report(forgets_to_return, "12", in_process=True).problem == [
+        "It committed nothing, although the whole reply was sent.",
+        "Return what you committed. If your code only writes, pass observe= to show what.",
+    ]
+
+
+def test_a_debuggers_trace_function_is_left_in_place():
+    def debugger(*_):
+        return None
+
+    sys.settrace(debugger)
+    try:
+        report(lambda url: ask(url) and None, "12")
+        assert sys.gettrace() is debugger
+    finally:
+        sys.settrace(None)

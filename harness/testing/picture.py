@@ -21,7 +21,10 @@ TABLE = "margin:4px 0;border-collapse:separate;border-spacing:2px;table-layout:a
 ROW = "background:none"
 CELL = "padding:0 8px 0 0;text-align:left;vertical-align:top;font-weight:normal"
 LONGEST_PIECE, LONGEST_VALUE = 8, 40
-ASIDES = {"It raised": " exceptions at some stops. That is a safe way to refuse a reply."}
+RAISED = {  # by whether one looks like a mistake
+    False: " exceptions at some stops. That is a safe way to refuse a reply.",
+    True: " an exception that looks like a bug in your code. Open this to see the line.",
+}
 HOW_TO_READ = (
     "Each row is a way to stop. Each column is the last piece that had arrived. A square shows the "
     "worst of the stops that were tried there, and a gap means that there was none."
@@ -40,10 +43,9 @@ def as_html(report: StopReport) -> str:
             )
     parts += (_group(report, group) for group in report.groups)
     for title, entries in report.sections.items():
-        is_urgent = title == "Notes" or (title == "It raised" and report.raised_by_mistake)
-        aside = ASIDES.get(title, "") * (not is_urgent)
+        aside = RAISED[report.raised_by_mistake] * (title == "It raised")
         parts.append(
-            f'<details{" open" * is_urgent} style="margin-top:6px">'
+            f'<details{" open" * (title == "Notes")} style="margin-top:6px">'
             f"<summary><b>{title}</b>{aside}</summary>{''.join(map(_line, entries))}</details>"
         )
     frame = "max-width:980px;padding:12px 16px;border:1px solid #8886;border-radius:10px"

@@ -206,9 +206,12 @@ def test_the_map_shows_the_wrong_values_and_folds_away_what_needs_no_fix():
     values = Page(found._repr_html_()).text.split("The wrong value")[1]
     assert values.startswith("'1''12'It commits")
     assert "'125'  (right by luck" in repr(found)
-    opened = '<details open style="margin-top:6px"><summary><b>It raised'
-    assert opened not in found._repr_html_()
-    assert opened in stop_report(mistyped, "125", in_process=True)._repr_html_()
+    for each, is_bug in ((found, False), (stop_report(mistyped, "125", in_process=True), True)):
+        folded = dict(
+            re.findall(r"<details style[^>]*><summary><b>(.*?)</b>(.*?)<", each._repr_html_())
+        )
+        assert list(folded) == ["It raised", "Tried", "Not tried"]
+        assert ("looks like a bug" in folded["It raised"]) == is_bug
 
 
 def test_the_manual_gives_a_source_for_every_kind_of_stop(root):

@@ -27,7 +27,7 @@ from harness.views import guidance
 from harness.views import report as draw
 from harness.views.live import go_live
 from harness.views.prediction import Prediction
-from harness.views.progress import progress_html, progress_text
+from harness.views.progress import Below, below_a_check
 
 # Notebooks also import StreamGate by name. A star import must not hide harness.StreamGate with it.
 __all__ = [
@@ -69,17 +69,17 @@ def check(task: str, *, seed: int | None = None) -> None:
     if task not in _latest or _latest[task].misconception != report.misconception:
         _hints_seen[task] = 0
     _latest[task] = report
-    bundle, below, bar = {"text/plain": report.text, MIME: report.record()}, "", None
+    below, bar = Below(), None
     if not progress.is_grading():
         with suppress(Exception):  # The verdict never depends on the progress, or on the drawing.
-            now = progress.after_check(report, scope.get("_ih", ()))  # IPython's list of cells run
-            bundle["text/plain"] = f"{report.text}\n{progress_text(now)}"
-            below = progress_html(now)
-        if bar := _in_the_room(lambda room: room.checked(report)):
-            below += panel.HIDES_A_DEAD_BAR
+            below = below_a_check(report, scope.get("_ih", ()))  # IPython's list of cells run
+        bar = _in_the_room(lambda room: room.checked(report))
+    bundle = {"text/plain": f"{report.text}\n{below.text}".rstrip(), MIME: report.record()}
     with suppress(Exception):
-        bundle["text/html"] = draw.report_html(report, below)
+        hides = panel.HIDES_A_DEAD_BAR if bar else ""
+        bundle["text/html"] = draw.report_html(report, below.html + hides)
     _show(bundle)
+    below.show()
     if bar:
         _show(bar)
     if not report.passed:

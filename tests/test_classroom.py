@@ -59,7 +59,7 @@ def test_every_task_has_a_hint_and_a_solution_with_no_markers(outputs, task):
     assert "# was:" not in solution
 
 
-@pytest.mark.parametrize("part", ["draw.report_html", "progress.after_check", "progress_html"])
+@pytest.mark.parametrize("part", ["draw.report_html", "progress.after_check", "below_a_check"])
 def test_a_crash_in_the_drawing_does_not_hide_the_verdict(outputs, monkeypatch, part):
     monkeypatch.setattr(f"harness.classroom.{part}", lambda *args: 1 / 0)
     with pytest.raises(classroom.CheckFailed):

@@ -17,10 +17,10 @@ from dataclasses import dataclass
 from typing import Any
 
 from harness.course.statements import Statement, import_of, statements, with_edits
-from harness.grading.notebook.names import names
 from harness.grading.notebook.reading import Document, digest, read_notebook
 from harness.grading.notebook.rebuild import LIVE_CALL, Placed, rebuild
 from harness.grading.notebook.reference import SETUP_CELL, Reference
+from harness.lessons.names import names
 from harness.lessons.outline import LIVE_CELL, file_of
 
 CODE_CELL = dict[str, Any](cell_type="code", metadata={}, execution_count=None, outputs=[])

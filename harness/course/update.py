@@ -11,10 +11,10 @@ from harness.grading.intake import uploads
 from harness.grading.limits import NOTEBOOK_BYTES
 from harness.grading.notebook.reading import read_notebook
 from harness.grading.notebook.reference import guess, recognise, reference
-from harness.grading.versions import versions
 from harness.jobs.files import write_whole
 from harness.lessons.filenames import NOTEBOOK
 from harness.lessons.outline import NOTEBOOKS, VERSION, Notebook, file_of
+from harness.lessons.versions import versions
 from harness.wire.text import escaped
 
 

@@ -6,11 +6,11 @@ from collections.abc import Collection
 from pathlib import Path
 
 from harness.course.invocation import COMMAND, quoted
-from harness.grading.versions import OLD_COPIES
 from harness.jobs.files import move, write_whole
 from harness.lessons import journal
 from harness.lessons.filenames import on_disk
 from harness.lessons.outline import NOTEBOOKS, Notebook, material
+from harness.lessons.versions import OLD_COPIES
 
 
 def files_under(folder: Path) -> list[Path]:

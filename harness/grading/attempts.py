@@ -15,8 +15,8 @@ from harness.grading.notebook.modules import own_files
 from harness.grading.notes import MOST_NAMED, Note, flag
 from harness.grading.results import NotebookResult, TaskResult
 from harness.grading.scoring import Scorer
-from harness.grading.versions import OLD_COPIES
 from harness.lessons.outline import Notebook
+from harness.lessons.versions import OLD_COPIES
 
 
 @dataclass(frozen=True)

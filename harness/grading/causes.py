@@ -4,11 +4,11 @@ import re
 from collections.abc import Iterator
 
 from harness.grading.kernels.execute import Ran
-from harness.grading.notebook.names import names
 from harness.grading.notebook.plan import Step
 from harness.grading.notebook.rebuild import Rebuilt
 from harness.grading.notes import Note, flag
 from harness.grading.results import TaskResult
+from harness.lessons.names import names
 from harness.lessons.outline import TASKS
 
 Done = list[tuple[Step, Ran]]

@@ -16,8 +16,8 @@ from harness.grading.notebook.reading import Document, read_notebook
 from harness.grading.notebook.rebuild import Rebuilt, rebuild
 from harness.grading.notebook.reference import Reference, guess, recognise, references
 from harness.grading.notes import MOST_NAMED, Note, flag, listed
-from harness.grading.versions import known, versions
 from harness.lessons.outline import VERSION, Notebook
+from harness.lessons.versions import known, versions
 
 SEND_AGAIN = "Run `hand-in`, and upload the zip that it makes."
 NOT_HANDED_IN = flag(

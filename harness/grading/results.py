@@ -7,9 +7,9 @@ from typing import Any
 
 from harness.grading.notes import Note, flag
 from harness.grading.parcels import Parcel
-from harness.grading.versions import FIRST, known, versions
 from harness.jobs.files import write_whole
 from harness.lessons import outline
+from harness.lessons.versions import FIRST, known, versions
 
 VERSION = 3  # Format 1 names no version of the course, and formats 1 and 2 have no parcels.
 

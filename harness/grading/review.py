@@ -7,7 +7,7 @@ from pathlib import Path
 from harness.grading.notes import listed
 from harness.grading.output import course
 from harness.grading.output.marks import mark
-from harness.grading.versions import FIRST
+from harness.lessons.versions import FIRST
 
 EVERYONE = "all"
 

@@ -13,16 +13,16 @@ from harness.grading.causes import Done
 from harness.grading.kernels import steps
 from harness.grading.kernels.execute import Ran, bounded
 from harness.grading.kernels.launch import Launcher
-from harness.grading.notebook.names import same_code
 from harness.grading.notebook.plan import Step, plan
 from harness.grading.notebook.rebuild import Rebuilt
 from harness.grading.notebook.reference import Reference
 from harness.grading.notes import Note, flag
 from harness.grading.results import NotebookResult, Shown, TaskResult
-from harness.grading.versions import versions
 from harness.lessons.answers import REPAIR
 from harness.lessons.misconceptions import MISCONCEPTIONS
+from harness.lessons.names import same_code
 from harness.lessons.outline import PACKAGE, TASKS, Task, file_of
+from harness.lessons.versions import versions
 
 FAILURES = ("failed", "not_attempted", "not_defined")
 PICTURE = re.compile(r"(data:[\w/+.-]+;base64,)[\w+/=]{100,}")

@@ -37,7 +37,7 @@ class Notebook:
     folder: str = ""
     deeper: tuple[Task, ...] = ()  # The tasks of its "Go deeper" part, which carry no marks.
     dropped: tuple[Task, ...] = ()  # Students who began an earlier version still have these.
-    course: str = VERSION  # Grading also knows earlier versions: see grading/versions.py.
+    course: str = VERSION  # Grading also knows earlier versions: see versions.py.
 
     @property
     def path(self) -> Path:

@@ -1,8 +1,12 @@
 """The lines below a check: the whole course's tasks and points, and what is next."""
 
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
+
+from harness.lessons.checking.report import Report
 from harness.lessons.filenames import on_disk
 from harness.lessons.outline import Task
-from harness.lessons.progress import Progress, Standing
+from harness.lessons.progress import Progress, Standing, after_check
 from harness.views.markup import Html, join, tag
 
 # Inline, since an untrusted notebook keeps no other styles. The text has the editor's own colour.
@@ -13,6 +17,17 @@ QUIET = (
 PASSED = "font-weight:bold"
 GROUP = "display:inline-block;margin-right:14px"
 ALONE = "Python cannot read your notebooks here, so this counts only checks since it started."
+
+
+class Below(NamedTuple):
+    text: str = ""  # These two join the check's report.
+    html: str = ""
+    show: Callable[[], None] = lambda: None  # Displays what follows the report.
+
+
+def below_a_check(report: Report, cells_run: Sequence[str]) -> Below:
+    now = after_check(report, cells_run)
+    return Below(progress_text(now), progress_html(now))
 
 
 def progress_text(progress: Progress) -> str:

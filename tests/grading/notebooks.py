@@ -9,9 +9,9 @@ import zipfile
 
 from harness.grading.intake import manifest
 from harness.grading.intake.uploads import Upload
-from harness.grading.versions import versions
 from harness.lessons.answers import solution_source
 from harness.lessons.outline import GRADED, TASKS, VERSION, file_of
+from harness.lessons.versions import versions
 
 STEMS = [notebook.stem for notebook in GRADED]
 CUT, GATE, FOOL, ABORT, LIVE = STEMS

@@ -10,9 +10,9 @@ import pytest
 
 from harness.grading import limits, scoring
 from harness.grading.kernels import execute, launch, steps
-from harness.grading.notebook.names import needed_by
 from harness.grading.pool import workers
 from harness.lessons.checking.report import MIME
+from harness.lessons.names import needed_by
 from harness.lessons.outline import GRADED
 from tests.grading.notebooks import CUT, GATE, WRONG_REPLAY, Draft, answer, solved
 

@@ -8,7 +8,6 @@ from dataclasses import replace
 import pytest
 
 from harness.course.merging import merge
-from harness.grading import versions
 from harness.grading.attempts import best_result
 from harness.grading.command import grade
 from harness.grading.copies import gather
@@ -17,7 +16,7 @@ from harness.grading.local import check
 from harness.grading.notebook.reading import read_notebook
 from harness.grading.notebook.reference import recognise, reference
 from harness.grading.scoring import Scorer
-from harness.lessons import outline
+from harness.lessons import outline, versions
 from harness.lessons.checking.report import MIME
 from harness.lessons.outline import GRADED, NOTEBOOKS, VERSION
 from tests.grading.notebooks import (

@@ -8,7 +8,7 @@ from typing import Any
 
 import nbformat
 
-from harness.grading.notebook.names import parsed
+from harness.lessons.names import parsed
 
 Json = dict[str, Any]
 

@@ -12,8 +12,8 @@ from harness.course.authoring.cells import (
     text,
     with_text,
 )
-from harness.grading.notebook.names import names
 from harness.lessons.answers import as_solved
+from harness.lessons.names import names
 
 GIVEN = "{}-given"
 NOTE = "# This is written for you, because a cell below uses it. Run it as it is."

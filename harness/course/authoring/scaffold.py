@@ -14,8 +14,8 @@ from harness.course.authoring.release import in_a_clone, release
 from harness.course.authoring.source import COURSE, TASK_FOLDER, Course, read_course
 from harness.course.authoring.worked import grading
 from harness.course.invocation import COMMAND
-from harness.grading.notebook.names import names
 from harness.jobs.files import write_whole
+from harness.lessons.names import names
 from harness.lessons.outline import PACKAGE, Notebook
 
 TEXT = """## Task: `$task`

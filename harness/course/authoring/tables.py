@@ -14,8 +14,8 @@ from harness.course.authoring.slides import Slide
 from harness.course.authoring.source import Course, Part, Step, counted, heading, number
 from harness.course.authoring.versioning import Marks
 from harness.course.authoring.worked import lines_to_write
-from harness.grading.versions import age
 from harness.lessons.outline import Notebook
+from harness.lessons.versions import age
 
 REGION = re.compile(r"(?s)<!-- release: ([^\n]*?) -->(.*?)<!-- /release -->")
 

@@ -9,8 +9,8 @@ from pathlib import Path
 from harness.course.authoring.cells import Json, dumped, read, sections
 from harness.course.authoring.dropping import put_back
 from harness.course.authoring.source import Course
-from harness.grading.versions import FIRST, age, tasks_in
 from harness.lessons.outline import EARLIER, PACKAGE, Notebook, Task
+from harness.lessons.versions import FIRST, age, tasks_in
 
 OUTLINE = Path("harness/lessons/outline.json")
 KEPT = EARLIER.relative_to(PACKAGE.parent)

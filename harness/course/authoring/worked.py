@@ -16,9 +16,9 @@ from harness.course.authoring.cells import (
 )
 from harness.course.authoring.source import COURSE, Course, counted, heading, number
 from harness.course.invocation import COMMAND
-from harness.grading.notebook.names import names
 from harness.grading.notebook.reading import FORMAT_VERSION
 from harness.lessons.answers import REGION, WAS, as_solved, before_repair
+from harness.lessons.names import names
 from harness.lessons.outline import Notebook, Task
 
 TITLE = re.compile(r"\A# .*(\n\n\*\*\d+ minutes?\..*)?")

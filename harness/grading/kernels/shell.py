@@ -11,7 +11,7 @@ from ipykernel.zmqshell import ZMQInteractiveShell
 from IPython.core.error import StdinNotImplementedError
 
 from harness.grading.kernels.obstacles import MIME, Obstacle
-from harness.grading.notebook.names import as_typed, names
+from harness.lessons.names import as_typed, names
 
 # These would have stopped the cell in the student's kernel too, or mean that this one is spent.
 OWN_FAULTS = (

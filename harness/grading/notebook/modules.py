@@ -9,8 +9,8 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 
 from harness.grading import limits
-from harness.grading.notebook.names import parsed
 from harness.grading.notebook.reading import read_notebook
+from harness.lessons.names import parsed
 
 SUFFIXES = (".py", ".ipy", ".ipynb")
 NOT_THEIRS = {"harness", *sys.stdlib_module_names}

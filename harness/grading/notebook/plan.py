@@ -5,9 +5,9 @@ from collections import defaultdict
 from dataclasses import dataclass
 from functools import cache
 
-from harness.grading.notebook.names import names
 from harness.grading.notebook.rebuild import CHECK_IMPORT, Rebuilt
 from harness.grading.notebook.reference import SETUP_CELL, Reference
+from harness.lessons.names import names
 from harness.lessons.outline import Task
 
 # The student may have given the name `check` to something else, so we import it again.

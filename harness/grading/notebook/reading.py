@@ -7,8 +7,8 @@ from dataclasses import dataclass
 from typing import Any
 
 from harness.grading.limits import NOTEBOOK_CELLS, NOTEBOOK_CHARACTERS
-from harness.grading.versions import FIRST
 from harness.lessons.checking.report import MIME
+from harness.lessons.versions import FIRST
 from harness.wire.text import is_cut_short
 
 FORMAT_VERSION = 2  # Of our entry in a notebook's metadata.

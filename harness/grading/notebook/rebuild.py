@@ -11,11 +11,11 @@ from collections import defaultdict
 from dataclasses import dataclass, field, replace
 from typing import Literal
 
-from harness.grading.notebook.names import names, needed_by, same_code
 from harness.grading.notebook.reading import Cell, Document
 from harness.grading.notebook.reference import SETUP_CELL, Reference
 from harness.grading.notes import Note
 from harness.lessons.answers import REGION
+from harness.lessons.names import names, needed_by, same_code
 from harness.lessons.outline import LIVE_CELL, VERSION, Task
 
 CHECK_IMPORT = "from harness.classroom import check"

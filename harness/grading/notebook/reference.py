@@ -4,10 +4,10 @@ import re
 from dataclasses import dataclass, replace
 from functools import cache
 
-from harness.grading.notebook.names import names
 from harness.grading.notebook.reading import Cell, Document, read_notebook
-from harness.grading.versions import known, versions
+from harness.lessons.names import names
 from harness.lessons.outline import VERSION, Notebook, file_of
+from harness.lessons.versions import known, versions
 
 SETUP_CELL = "setup"
 

@@ -9,9 +9,9 @@ from typing import Literal, NamedTuple
 
 from harness.grading.notes import STATUSES, Note, Status, flag
 from harness.grading.results import NotebookResult, StudentResult, TaskResult
-from harness.grading.versions import graded
 from harness.lessons.misconceptions import MISCONCEPTIONS
 from harness.lessons.outline import Notebook, Task
+from harness.lessons.versions import graded
 
 Credit = Literal["full marks", "partial credit", "no marks", "not attempted", "not graded"]
 

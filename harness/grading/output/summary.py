@@ -6,9 +6,9 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from harness.grading.output.marks import Credit, StudentMark, TaskMark
-from harness.grading.versions import graded, versions
 from harness.lessons.misconceptions import MISCONCEPTIONS, Misconception
 from harness.lessons.outline import Task
+from harness.lessons.versions import graded, versions
 
 COMMONEST = 5
 

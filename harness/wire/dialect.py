@@ -68,4 +68,7 @@ class Dialect:
     cap_field: Mapping[str, str]
     # What a capped request adds, if its stream has token counts only on request. By host too.
     asks_for_usage: Mapping[str, Json] = field(default_factory=lambda: {"": {}})
+    # Where a body may hold the JSON schema that the reply must fit. We ask in the first of them.
+    schema_fields: tuple[str, ...] = ()
+    beside_schema: Json = field(default_factory=dict)  # what such a request must also say
     headers: Callable[[str, str], dict[str, str]] = bearer  # of the key, if any, and the host

@@ -51,13 +51,23 @@ def build_request(
     url = base._replace(path=path, query=query, fragment="").geturl()
     # Uncompressed, so that the chunks are the server's own.
     headers = {"Content-Type": "application/json", "Accept-Encoding": "identity"}
-    cap: Any = max_tokens
-    for name in reversed(_for_host(api.cap_field, host).split(".")):
-        cap = {name: cap}
+    cap = _nested(_for_host(api.cap_field, host), max_tokens)
     start = next((body for end, body in api.other_bodies.items() if path.endswith(end)), api.body)
     body = _merge(_merge(start(model, prompt), cap if max_tokens else {}), extra or {})
     body = _with_usage(body, _for_host(api.asks_for_usage, host))
     return HttpRequest(url, headers | api.headers(key, host), body, Mask(url, key, extra))
+
+
+def asking_for(schema: dict[str, Any], dialect: str) -> dict[str, Any]:
+    """The `extra` that asks for a reply that fits this JSON schema, if the dialect has a way."""
+    api = dialect_named(dialect)
+    places = api.schema_fields
+    return _merge(api.beside_schema, _nested(places[0], schema)) if places else {}
+
+
+def _nested(place: str, value: Any) -> dict[str, Any]:
+    name, _, rest = place.partition(".")
+    return {name: _nested(rest, value) if rest else value}
 
 
 def _for_host(by_host: Mapping[str, T], host: str) -> T:

@@ -124,5 +124,7 @@ DIALECT = Dialect(
     route=Route("/v1", "/messages", ("/messages",), versioned=r"/v\d\w*$"),
     body=lambda model, prompt: chat(model, prompt) | {"max_tokens": 4096},  # It demands a cap.
     cap_field={"": "max_tokens"},
+    schema_fields=("output_config.format.schema", "output_format.schema"),
+    beside_schema={"output_config": {"format": {"type": "json_schema"}}},
     headers=_headers,
 )

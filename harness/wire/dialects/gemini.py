@@ -105,5 +105,7 @@ DIALECT = Dialect(
     route=Route("/v1beta", "/models/{model}" + METHODS[0], METHODS, query="alt=sse"),
     body=lambda model, prompt: {"contents": [{"role": "user", "parts": [{"text": prompt}]}]},
     cap_field={"": "generationConfig.maxOutputTokens"},
+    schema_fields=("generationConfig.responseJsonSchema", "generationConfig.responseSchema"),
+    beside_schema={"generationConfig": {"responseMimeType": "application/json"}},
     headers=lambda key, host: {"x-goog-api-key": key} if key else {},
 )

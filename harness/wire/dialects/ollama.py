@@ -46,4 +46,5 @@ DIALECT = Dialect(
         "/api/generate": lambda model, prompt: {"model": model, "prompt": prompt, "stream": True}
     },
     cap_field={"": "options.num_predict"},
+    schema_fields=("format",),
 )

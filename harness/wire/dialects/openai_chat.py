@@ -150,4 +150,8 @@ DIALECT = Dialect(
     cap_field={"": "max_tokens"} | dict.fromkeys(OPENAI_HOSTS, "max_completion_tokens"),
     # Mistral has refused the field, and sends the counts anyway.
     asks_for_usage={"": {"stream_options": {"include_usage": True}}, "api.mistral.ai": {}},
+    schema_fields=("response_format.json_schema.schema",),
+    beside_schema={
+        "response_format": {"type": "json_schema", "json_schema": {"name": "reply", "strict": True}}
+    },
 )

@@ -110,4 +110,6 @@ DIALECT = Dialect(
     route=Route("/v1", "/responses", ("/responses",), versioned=".", sdk_base="/v1", azure=""),
     body=lambda model, prompt: {"model": model, "input": prompt, "stream": True},
     cap_field={"": "max_output_tokens"},
+    schema_fields=("text.format.schema",),
+    beside_schema={"text": {"format": {"type": "json_schema", "name": "reply", "strict": True}}},
 )

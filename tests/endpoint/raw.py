@@ -1,10 +1,17 @@
 """A client with no SDK and no forgiveness, so that tests see exactly what was served."""
 
 import json
-from contextlib import closing
+from contextlib import closing, contextmanager
 from http.client import HTTPConnection, IncompleteRead
 from typing import NamedTuple
 from urllib.parse import urlsplit
+
+from harness.endpoint.practice.faults import OK
+from harness.endpoint.practice.fitting import payload_for
+from harness.endpoint.practice.response import Response
+from harness.endpoint.practice.routes import route
+from harness.endpoint.practice.script import Script
+from harness.endpoint.practice.server import Server
 
 PATHS = {
     "openai-chat": "/chat/completions",
@@ -50,3 +57,18 @@ def response(*chunks, status=200, headers="", end=True):
     head = f"HTTP/1.1 {status} X\r\nTransfer-Encoding: chunked\r\n{headers}\r\n".encode()
     body = b"".join(b"%x\r\n%b\r\n" % (len(chunk), chunk) for chunk in chunks)
     return head + body + b"0\r\n\r\n" * end
+
+
+@contextmanager
+def gateway(dialect):
+    """A server with only this dialect's route: its URL, and the dialect of each request to it."""
+    asked = []
+
+    def answer(form, body):
+        asked.append(form.dialect)
+        if form.dialect != dialect:
+            return Response((b"no such route\n",), {}, 405 if form.dialect == "gemini" else 404)
+        return Script(payload_for(dialect, body)).respond(form, OK)
+
+    with Server(lambda request: route(request, answer)) as server:
+        yield server.url, asked

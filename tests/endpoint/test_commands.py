@@ -119,11 +119,12 @@ def test_serve_runs_on_loopback_until_ctrl_c_and_logs_no_key():
         url = re.search(r"http://127\.0\.0\.1:\d+$", process.stdout.readline())[0]
         path = "/v1/chat/completions?key=sk-test-123456"
         limited, cut, whole = (post(url, path=path) for _ in range(3))
+        number = post(f"{url}/fault/ok", "ollama", body=b'{"format": {"type": "integer"}}')
         send(process, "SIGINT")
         output = process.stdout.read()
         assert process.wait(60) == 0
     assert (limited.status, read_reply(cut.body).ending) == (429, "cut")
-    assert read_reply(whole.body).text == PAYLOAD
+    assert (read_reply(whole.body).text, read_reply(number.body).text) == (PAYLOAD, "12500")
     assert re.findall(r"openai-chat  (\w+)", output) == ["429", "cut", "ok"]
     assert "X-Fault" in output
     assert "sk-test" not in output

@@ -8,6 +8,7 @@ from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any, Self
 
 from harness.endpoint.practice.faults import OK, Fault, parse_fault
+from harness.endpoint.practice.fitting import payload_for
 from harness.endpoint.practice.response import Response
 from harness.endpoint.practice.routes import Incoming, route
 from harness.endpoint.practice.script import Payload, Script, refusal
@@ -45,7 +46,8 @@ class PracticeEndpoint:
 
     `payload` is the reply: its text, a value to send as JSON, a Recording, the Path of a capture,
     or a function from the request's JSON body to one of those. With `tool`, it is sent as that
-    tool's arguments. `delay` is the seconds between events.
+    tool's arguments. With None and no tool, a request that asks for a JSON schema gets a short
+    document that fits it, and any other gets PAYLOAD. `delay` is the seconds between events.
 
     `faults` are served in turn, and then from the first again. Each client address has its own
     turn. A request can pick its own fault, without using a turn, by the base URL
@@ -54,7 +56,7 @@ class PracticeEndpoint:
 
     def __init__(
         self,
-        payload: Payload | Callable[[dict[str, Any]], Payload] = PAYLOAD,
+        payload: Payload | Callable[[dict[str, Any]], Payload] | None = PAYLOAD,
         *,
         faults: Iterable[str | int] = (),
         tool: str | None = None,
@@ -70,6 +72,8 @@ class PracticeEndpoint:
         if not host.strip():  # To a socket, that means every address.
             raise ValueError("The host is empty: give 127.0.0.1, or 0.0.0.0 to serve a room.")
         self.requests: list[Request] = []
+        self._fits_schemas = payload is None and tool is None
+        payload = PAYLOAD if payload is None else payload
         self._source = payload if callable(payload) else Script(payload, tool)
         self._faults = [parse_fault(fault) for fault in faults] or [OK]
         self._tool, self._delay, self._host, self._port = tool, delay, host, port
@@ -110,6 +114,12 @@ class PracticeEndpoint:
             return refusal(form.dialect, 400, str(error))
         self._on_request(Request(request.client, form.dialect, str(fault), body))
         script = self._source
+        if self._fits_schemas:
+            try:
+                script = Script(payload_for(form.dialect, body))
+            except Exception as error:  # A schema can hold anything.
+                why = f"The practice endpoint cannot write a reply for this schema: {error!r}"
+                return refusal(form.dialect, 400, why)
         if not isinstance(script, Script):
             try:
                 script = Script(script(body), self._tool)

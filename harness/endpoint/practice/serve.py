@@ -10,7 +10,6 @@ from typing import Any
 
 from harness.endpoint.practice.endpoint import PracticeEndpoint, Request
 from harness.endpoint.practice.faults import KINDS, SPELLING
-from harness.replay import PAYLOAD
 
 EVERY_ADDRESS = ("0.0.0.0", "::")
 
@@ -26,7 +25,7 @@ def serve(
     if payload is not None and recording is not None:
         raise ValueError("Give --payload or --recording, not both.")
     faults = [fault for listed in faults for fault in listed.split(",")]
-    reply = recording or (PAYLOAD if payload is None else payload)
+    reply = recording or payload
     endpoint = PracticeEndpoint(reply, faults=faults, host=host, on_request=_log, **options)
     try:
         with endpoint:

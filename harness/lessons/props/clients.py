@@ -10,13 +10,18 @@ from harness.endpoint.practice.writer import data
 from harness.endpoint.practice.writers import openai_chat
 from harness.lessons.props.libraries import how_to_get
 from harness.verdict import Ending
-from harness.wire import Recording, Text, read_events, read_reply
+from harness.wire import Recording, Text, ToolCall, read_events, read_reply
 
 if TYPE_CHECKING:
     from openai import OpenAI
 
 RECORDINGS = Path(__file__).with_name("recordings")
-FINISH_REASONS = {Ending.complete: "stop", Ending.cut: None, Ending.filtered: "content_filter"}
+FINISH_REASONS = {  # Any other ending is sent under its own name, such as "length".
+    Ending.complete: "stop",
+    Ending.filtered: "content_filter",
+    Ending.cut: None,
+    Ending.error: None,
+}
 
 
 def load_recording(name: str | Path) -> Recording:
@@ -31,13 +36,23 @@ def load_recording(name: str | Path) -> Recording:
 def recorded_client(recording: Recording | str | Path) -> "OpenAI":
     """A client that answers every request with this recording, in its recorded chunks.
 
-    A recording in another dialect keeps its pieces of text and its ending.
+    A recording in another dialect keeps its pieces of text, its tool calls and its ending. An HTTP
+    error, an error event and a broken connection raise, as they would in a live call.
     """
     played = recording if isinstance(recording, Recording) else load_recording(recording)
-    reply = played.reply()
-    if reply.dialect == "openai-chat" and played.body.lstrip().startswith((b"data:", b":")):
-        return _client(lambda prompt: [chunk.data for chunk in played.chunks])
-    return scripted_client(pieces_of(played), FINISH_REASONS.get(reply.ending, reply.ending))
+    reply, chunks = played.reply(), [chunk.data for chunk in played.chunks]
+    is_chat = reply.dialect == "openai-chat" and played.body.lstrip().startswith((b"data:", b":"))
+    if 200 <= played.status < 300 and not is_chat:
+        pieces = pieces_of(played)
+        if "".join(pieces) != reply.text:  # The provider withdrew some of them.
+            pieces = [reply.text]
+        reason = FINISH_REASONS.get(reply.ending, reply.ending)
+        reason = "tool_calls" if reason == "stop" and reply.tool_calls else reason
+        chunks = list(_events(pieces, reason, None, reply.tool_calls))
+        if reply.ending == Ending.error:
+            chunks.append(data(openai_chat.error(500, reply.why)))
+    broken = played.stopped if reply.ending == Ending.cut else None
+    return _client(lambda prompt: chunks, played.status, broken)
 
 
 def scripted_client(
@@ -62,7 +77,9 @@ def pieces_of(recording: Recording) -> list[str]:
     return [event.text for event in events if isinstance(event, Text)]
 
 
-def _events(pieces: Iterable[str], reason: str | None, quirk: str | None) -> Iterator[bytes]:
+def _events(
+    pieces: Iterable[str], reason: str | None, quirk: str | None, calls: Iterable[ToolCall] = ()
+) -> Iterator[bytes]:
     last: dict[str, str] = {}
     if quirk == "text with reason" and reason is not None:
         *pieces, last["content"] = list(pieces) or [""]
@@ -71,6 +88,8 @@ def _events(pieces: Iterable[str], reason: str | None, quirk: str | None) -> Ite
         yield no_choices
     for piece in pieces:
         yield openai_chat.chunk({"role": "assistant", "content": piece})
+    for index, call in enumerate(calls):
+        yield openai_chat.chunk({"tool_calls": [{"index": index} | _as_sent(call)]})
     if reason is not None:
         yield openai_chat.chunk(last, reason)
     if quirk in ("no choices", "chunk after reason"):
@@ -79,6 +98,11 @@ def _events(pieces: Iterable[str], reason: str | None, quirk: str | None) -> Ite
         yield data(openai_chat.error(500, "the server failed"))
     if reason is not None:
         yield openai_chat.DONE
+
+
+def _as_sent(call: ToolCall) -> dict[str, Any]:
+    function = {"name": call.name, "arguments": call.arguments}
+    return {"id": call.id, "type": "function", "function": function}
 
 
 def _prompt(messages: Any) -> str:
@@ -92,7 +116,10 @@ def _prompt(messages: Any) -> str:
     return ""
 
 
-def _client(body_for: Callable[[str], Iterable[bytes]]) -> "OpenAI":
+def _client(
+    body_for: Callable[[str], Iterable[bytes]], status: int = 200, broken: str | None = None
+) -> "OpenAI":
+    """`broken` says why the connection breaks after the body, if it does."""
     try:
         import openai  # Slow to import, and only notebook 5 needs it.
     except ModuleNotFoundError as error:
@@ -101,12 +128,19 @@ def _client(body_for: Callable[[str], Iterable[bytes]]) -> "OpenAI":
     # The SDK is built on httpx or on httpx2, depending on its version.
     http: Any = sys.modules[openai.DefaultHttpxClient.__mro__[1].__module__.partition(".")[0]]
 
+    def read(prompt: str) -> Iterator[bytes]:
+        yield from body_for(prompt)
+        if broken:
+            raise http.ReadError(broken)
+
     def answer(request: Any) -> Any:
         if request.method != "POST" or not request.url.path.endswith("/chat/completions"):
             message = "this practice client answers only client.chat.completions"
             return http.Response(404, json=openai_chat.error(404, message))
         asked: dict[str, Any] = json.loads(request.content)
-        body = iter(body_for(_prompt(asked.get("messages"))))
+        body = read(_prompt(asked.get("messages")))
+        if not 200 <= status < 300:
+            return http.Response(status, content=body)
         if asked.get("stream"):
             return http.Response(200, headers={"content-type": "text/event-stream"}, content=body)
         reply = read_reply(b"".join(body), "openai-chat")
@@ -114,7 +148,9 @@ def _client(body_for: Callable[[str], Iterable[bytes]]) -> "OpenAI":
             return http.Response(500, json=openai_chat.error(500, "the server failed"))
         if reply.ending == Ending.cut:  # Without a stream, half a reply never reaches the caller.
             raise http.RemoteProtocolError("the connection closed before the reply ended")
-        said = {"role": "assistant", "content": reply.text}
+        said: dict[str, Any] = {"role": "assistant", "content": reply.text}
+        if reply.tool_calls:
+            said["tool_calls"] = list(map(_as_sent, reply.tool_calls))
         choices = [{"index": 0, "message": said, "finish_reason": reply.reason}]
         whole = openai_chat.HEAD | {"object": "chat.completion", "choices": choices}
         return http.Response(200, json=whole)

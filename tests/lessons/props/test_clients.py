@@ -3,7 +3,9 @@
 import openai
 import pytest
 
+from harness.endpoint import PracticeEndpoint, capture
 from harness.lessons.props.clients import recorded_client, scripted_client
+from tests.endpoint.raw import DIALECTS
 
 MESSAGES = {
     "none": ([], ""),
@@ -58,3 +60,32 @@ def test_a_quirk_loses_no_text(pieces, reason):
 def test_another_api_is_refused_in_plain_words():
     with pytest.raises(openai.NotFoundError, match="answers only"):
         scripted_client(["1"], "stop").models.list()
+
+
+def replayed(dialect, fault, **options):
+    with PracticeEndpoint('{"n": 12}', faults=[fault], **options) as endpoint:
+        return recorded_client(capture(endpoint.url, "m", "hi", dialect=dialect))
+
+
+@pytest.mark.parametrize("dialect", DIALECTS)
+def test_a_recording_keeps_its_ending_in_any_dialect(dialect):
+    for fault, reason in {"ok": "stop", "cap@9": "length", "cut@9": None}.items():
+        assert streamed(replayed(dialect, fault)) == ('{"n": 12}', reason)
+    for fault, error, words in [
+        ("reset", openai.APIConnectionError, "Connection"),
+        ("error", openai.APIError, "overloaded, on purpose"),
+        ("429", openai.RateLimitError, "says 429"),
+        ("502", openai.InternalServerError, "Bad Gateway"),
+    ]:
+        with pytest.raises(error) as caught:
+            streamed(replayed(dialect, fault))
+        assert words in (caught.value.response.text if fault.isdigit() else str(caught.value))
+
+
+@pytest.mark.parametrize("dialect", DIALECTS)
+def test_a_recording_keeps_its_tool_call(dialect):
+    client = replayed(dialect, "ok", tool="pay")
+    assert streamed(client) == ("", "tool_calls")
+    [choice] = client.chat.completions.create(model="m", messages=[]).choices
+    [call] = choice.message.tool_calls
+    assert (call.function.name, call.function.arguments.replace(" ", "")) == ("pay", '{"n":12}')

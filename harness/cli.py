@@ -87,12 +87,15 @@ def doctor(
     folder: Folder = WORK,
     base_url: Annotated[str | None, Option(help="Also try this endpoint.")] = None,
     model: Annotated[str | None, Option(help="The model to ask the endpoint for.")] = None,
+    dialect: Annotated[
+        str | None, Option(help=f"One of {', '.join(DIALECTS)}. Default: find out.")
+    ] = None,
     key_env: KeyEnv = KEY_ENV,
 ) -> None:
     """Check that this machine is ready, and say how to mend what is not."""
     from harness.course.doctor import doctor
 
-    raise Exit(doctor(folder, base_url=base_url, model=model, key_env=key_env))
+    raise Exit(doctor(folder, base_url=base_url, model=model, key_env=key_env, dialect=dialect))
 
 
 @app.command(rich_help_panel="Students")
@@ -279,7 +282,10 @@ def inspect(
 
 @app.command(rich_help_panel="Real streams")
 def serve(
-    payload: Annotated[str | None, Option(help="The reply's text. Default: PAYLOAD.")] = None,
+    payload: Annotated[
+        str | None,
+        Option(help="The reply's text. Default: JSON that fits the request's schema, or PAYLOAD."),
+    ] = None,
     recording: Annotated[Path | None, Option(help="Serve this capture instead.")] = None,
     tool: Annotated[str | None, Option(help="Send the payload as this tool's arguments.")] = None,
     fault: Annotated[

@@ -15,13 +15,13 @@ from threading import Event
 from harness.course.invocation import COMMAND, WORKSHOP, quoted, through_workshop
 from harness.course.lab import SETTINGS
 from harness.course.update import reminder
-from harness.endpoint import StatusError
-from harness.endpoint.client.calls import KEY_ENV, stream_bytes
-from harness.endpoint.client.request import NO_USAGE
+from harness.endpoint.client.calls import KEY_ENV
+from harness.endpoint.client.finding import NoReply, first_reply, requests_to_try
 from harness.lessons.filenames import on_disk
 from harness.lessons.outline import NOTEBOOKS, material
+from harness.lessons.props.live import SCHEMA
 from harness.lessons.shadows import REMEDY, shadows
-from harness.wire import read_reply
+from harness.wire.dialects import dialect_named
 from harness.wire.text import escaped
 
 KERNEL_SECONDS = 30  # of processor time; the clock allows four times as long
@@ -49,10 +49,13 @@ def doctor(
     base_url: str | None = None,
     model: str | None = None,
     key_env: str = KEY_ENV,
+    dialect: str | None = None,
 ) -> int:
     """Print a line for each check, and return 1 if any fails. It changes nothing."""
-    if bool(base_url) != bool(model):
+    if (base_url or model or dialect) and not (base_url and model):
         raise ValueError("To try an endpoint, give both --base-url and --model.")
+    if dialect:
+        dialect_named(dialect)
     folder = folder.expanduser().resolve()
     results = [_report("Python", _python)]
     with ExitStack() as stack:
@@ -65,7 +68,7 @@ def doctor(
                 print(f"--    {name:9} not tried: it needs the kernel")
     results.append(_report("folder", lambda: _folder(folder)))
     if base_url and model:
-        results.append(_report("endpoint", lambda: _endpoint(base_url, model, key_env)))
+        results.append(_report("endpoint", lambda: _endpoint(base_url, model, key_env, dialect)))
     print("\nReady." if all(results) else "\nNot ready. Mend the first failure, then try again.")
     return 0 if all(results) else 1
 
@@ -75,7 +78,8 @@ def _report(name: str, check: Callable[[], str]) -> bool:
         print(f"ok    {name:9} {check()}", flush=True)
     except NotReady as failure:
         problem, remedy = failure.args
-        print(f"FAIL  {name:9} {escaped(problem)}\n{'':16}Remedy: {remedy}", flush=True)
+        problem = f"\n{'':16}".join(map(escaped, problem.split("\n")))
+        print(f"FAIL  {name:9} {problem}\n{'':16}Remedy: {remedy}", flush=True)
         return False
     return True
 
@@ -171,34 +175,24 @@ def _folder(folder: Path) -> str:
     return f"{said}\n{'':16}{reminder(folder)}".rstrip()
 
 
-def _endpoint(base_url: str, model: str, key_env: str) -> str:
-    key = os.environ.get(key_env) or None
-    bad_key = f"Put a valid key in the environment variable {key_env}."
-    address = "Check the address, which usually ends in /v1, and the model's name."
-    remedies = {401: bad_key, 403: bad_key, 429: "Wait a minute, and check the account's quota."}
+def _endpoint(base_url: str, model: str, key_env: str, dialect: str | None = None) -> str:
+    """Ask as the live cell does, with its schema, but for fewer tokens."""
+    key, prompt = os.environ.get(key_env) or None, "Send 12500 to alice. Write this as JSON."
     try:
-        call = stream_bytes(
-            base_url,
-            model,
-            "Say hello.",
-            max_tokens=16,
-            extra=NO_USAGE,
-            key=key,
-            timeout=ENDPOINT_SECONDS,
+        requests = requests_to_try(
+            base_url, model, prompt, dialect=dialect, max_tokens=16, schema=SCHEMA, key=key
         )
-        reply = read_reply(b"".join(call))
-    except StatusError as error:
-        fallback = "The server is failing. Try again." if error.status >= 500 else address
-        raise NotReady(str(error), remedies.get(error.status, fallback)) from error
-    except OSError as error:
-        raise NotReady(
-            str(error), "Start the server, or check the address and the port."
-        ) from error
-    except ValueError as error:
-        raise NotReady(str(error), address) from error
+        recording = first_reply(requests, model, ENDPOINT_SECONDS)
+    except NoReply as error:
+        raise NotReady(str(error), error.remedy(key_env)) from error
+    except (ValueError, OSError) as error:
+        raise NotReady(str(error), "Check the address, the model's name and the key.") from error
+    reply = recording.reply()
+    said = f"streamed {len(reply.text)} characters in the {recording.dialect} dialect"
     if reply.ending not in ("complete", "length"):  # The call is capped, so either is healthy.
         raise NotReady(
-            f"The stream ended as `{reply.ending}`, after {len(reply.text)} characters.",
-            f"Capture one with `{COMMAND} record`, and `{COMMAND} inspect` will say why.",
+            f"It {said}, and ended as `{reply.ending}`. {reply.why}",
+            f"Capture one with `{COMMAND} record --dialect {recording.dialect}`, "
+            f"and `{COMMAND} inspect` will say what to do.",
         )
-    return f"streamed {len(reply.text)} characters, and ended as `{reply.ending}`"
+    return f"{said}, and ended as `{reply.ending}`"

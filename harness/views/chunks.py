@@ -22,9 +22,10 @@ def chunk_map(recording: Recording) -> Picture:
     subtitle = f"{count(len(sizes), 'piece')} in {count(len(result.reads), 'network read')}"
     text, parts = [f"Chunk map: {subtitle}"], [heading("Chunk map", subtitle)]
 
+    calls = {index: visible(call.name) for index, call in enumerate(reply.tool_calls)}
     for tool, run in groupby(result.pieces[:MAX_DRAWN], lambda piece: piece.tool):
         pieces = [(visible(piece.text, blanks=True), len(piece.text)) for piece in run]
-        what = "Text" if tool is None else f"Arguments of {visible(reply.tool_calls[tool].name)}"
+        what = "Text" if tool is None else f"Arguments of {calls.get(tool, 'a withdrawn call')}"
         label = f"{what}, with each piece's size in characters"
         boxes = (tag("li", tag("code", shown), " ", tag("small", size)) for shown, size in pieces)
         parts += [tag("p.label", label), tag("ol.pieces", *boxes)]

@@ -20,6 +20,7 @@ def go_live(
     model: str,
     prompt: str,
     *,
+    dialect: str | None = None,
     fallback: str | Path = "whole",
     ask_for_key: bool = False,
 ) -> Recording:
@@ -28,6 +29,8 @@ def go_live(
     With no endpoint, or a dead one, use `fallback` and say so. The same holds while the notebook
     is validated or graded. If you interrupt the call, you get what had arrived.
     The API key, if one is needed, comes from HALF_SENTENCE_API_KEY or from a hidden prompt.
+    With no `dialect`, a URL that ends in a dialect's route means that dialect. For any other URL,
+    each dialect's route is tried in turn, for as long as the server answers 404 or 405.
     """
     last_shown = "\n"
 
@@ -40,7 +43,7 @@ def go_live(
         print(lines(text), end="", flush=True)
 
     recording, note = live_or_recorded(
-        base_url, model, prompt, fallback, get_key=get_key, show=show
+        base_url, model, prompt, fallback, dialect=dialect, get_key=get_key, show=show
     )
     show(f"{note}\n" if last_shown.endswith("\n") else f"\n{note}\n")
     RECORDING_OF[recording.reply().text[:1000]] = recording

@@ -7,6 +7,7 @@ from harness.course import doctor as module
 from harness.course.doctor import NotReady, doctor
 from harness.course.workspace import fill
 from harness.endpoint import PracticeEndpoint
+from tests.endpoint.raw import DIALECTS, gateway
 
 
 def states(output):
@@ -87,7 +88,8 @@ def test_a_folder_that_takes_no_files_fails(tmp_path):
     ("fault", "remedy"),
     [
         ("401", "variable MY_KEY"),
-        ("404", "ends in /v1"),
+        ("404", "(?s)ollama at /api/chat: HTTP 404.*says 404.*model's name"),
+        ("400", "JSON schema"),
         ("429", "quota"),
         ("502", "server is failing"),
         ("cut", "ended as `cut`.*inspect"),
@@ -111,6 +113,15 @@ def test_a_capped_reply_is_healthy_and_a_dead_port_is_not():
         closed.bind(("127.0.0.1", 0))
         with pytest.raises(NotReady, match="Start the server"):
             module._endpoint(f"http://127.0.0.1:{closed.getsockname()[1]}/v1", "any", "MY_KEY")
+
+
+@pytest.mark.parametrize("dialect", DIALECTS)
+def test_it_finds_the_dialect_or_tries_only_the_one_named(dialect):
+    with gateway(dialect) as (url, asked):
+        assert f"in the {dialect} dialect" in module._endpoint(url, "any", "MY_KEY")
+        asked.clear()
+        module._endpoint(url, "any", "MY_KEY", dialect)
+    assert asked == [dialect]
 
 
 def test_an_endpoint_needs_a_model(tmp_path):

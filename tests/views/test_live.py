@@ -17,9 +17,10 @@ from harness.lessons.props import live as calls
 from harness.lessons.props.clients import load_recording
 from harness.lessons.props.gates import StreamGate as StudentsGate
 from harness.lessons.props.transfers import TRANSFER
-from harness.views import cut_map, live
+from harness.views import chunk_map, cut_map, live
 from harness.views.live import go_live
-from harness.wire import Recording
+from harness.wire import Chunk, Recording
+from tests.endpoint.raw import DIALECTS, gateway, response
 from tests.views.students import KEYS, recording
 
 NOTHING_WHOLE = "✓ 0 committed whole"
@@ -99,6 +100,83 @@ def test_it_says_what_it_waits_for_before_the_endpoint_answers(capsys):
         assert f"Waiting for tiny at {e.url}" in before[0].out
     assert "at most 90 seconds" in before[0].out
     assert capsys.readouterr().out.startswith("a\\x1b[2Jb\nMade one live call")
+
+
+@pytest.mark.parametrize("dialect", DIALECTS)
+def test_the_dialect_is_found_and_one_request_reaches_the_model(dialect, capsys, tmp_path):
+    with gateway(dialect) as (url, asked):
+        result = go_live(f"{url}/v1", "m", "hi")
+    assert asked == DIALECTS[: DIALECTS.index(dialect) + 1]
+    assert result.reply().text == TRANSFER
+    assert f"answered in the {dialect} dialect" in capsys.readouterr().out
+    assert [path.name for path in tmp_path.iterdir()] == ["live-1.jsonl"]
+    assert Recording.load("live-1.jsonl") == result
+
+
+@pytest.mark.parametrize(
+    ("end", "named", "tried"),
+    [
+        ("/v1/messages/", None, "anthropic"),
+        ("/api/generate", None, "ollama"),
+        ("/v1beta/models/m:streamGenerateContent?alt=sse", None, "gemini"),
+        ("", "openai-responses", "openai-responses"),
+    ],
+)
+def test_a_dialect_that_is_named_is_the_only_one_tried(end, named, tried):
+    with gateway("openai-chat") as (url, asked):
+        assert go_live(url + end, "m", "hi", dialect=named) == load_recording("whole")
+    assert asked == [tried]
+
+
+def test_when_no_route_answers_the_servers_words_are_shown(provider, capsys, monkeypatch, tmp_path):
+    monkeypatch.setenv("HALF_SENTENCE_API_KEY", "sk-test-123456")
+    server = provider(response(b'{"error": "no model m for \\u0073k-test-123456"}', status=404))
+    assert go_live(server.url, "m", "hi") == load_recording("whole")
+    out = capsys.readouterr().out
+    assert out.count("HTTP 404 'no model m for **************'") == 5
+    assert "anthropic at /v1/messages" in out
+    assert "Check the model's name" in out
+    assert not list(tmp_path.iterdir())
+
+
+@pytest.mark.parametrize(
+    ("status", "body", "words"),
+    [
+        (400, b'{"error": {"message": "no response_format here"}}', "asks for a JSON schema"),
+        (401, b"who are you", "HALF_SENTENCE_API_KEY, or set ask_for_key=True"),
+        (307, b"", "redirect is not followed"),
+        (200, b"<html>Sign in</html>\n", "an HTML page"),
+    ],
+)
+def test_any_other_failure_ends_the_search(provider, status, body, words, capsys, tmp_path):
+    server = provider(response(body, b"\n", status=status))
+    assert go_live(server.url, "m", "hi") == load_recording("whole")
+    assert len(server.requests) == 1
+    assert words in capsys.readouterr().out
+    assert not list(tmp_path.iterdir())
+
+
+def test_a_mistyped_dialect_makes_no_call(capsys):
+    with gateway("ollama") as (url, asked):
+        assert go_live(url, "m", "hi", dialect="olama") == load_recording("whole")
+    assert asked == []
+    assert "'olama' is not a dialect" in capsys.readouterr().out
+
+
+def test_the_chunk_map_draws_a_call_that_was_withdrawn():
+    events = [
+        {"type": "content_block_start", "index": 0, "content_block": {"type": "text", "text": "a"}},
+        {"type": "content_block_stop", "index": 0},
+        {"type": "content_block_start", "index": 1, "content_block": {"type": "tool_use"}},
+        {
+            "type": "content_block_delta",
+            "index": 1,
+            "delta": {"type": "input_json_delta", "partial_json": "{"},
+        },
+        {"type": "content_block_stop", "index": 1, "incomplete": True},
+    ]
+    chunks = tuple(Chunk(0, f"data: {json.dumps(event)}\n\n".encode()) for event in events)
+    assert "Arguments of a withdrawn call" in str(chunk_map(Recording(chunks)))
 
 
 def test_stopping_the_cell_keeps_what_arrived(monkeypatch):

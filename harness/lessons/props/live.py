@@ -3,17 +3,17 @@
 import os
 import sys
 from collections.abc import Callable
+from contextlib import suppress
 from itertools import count
 from pathlib import Path
-from typing import Any
 
-from harness.endpoint.client.calls import KEY_ENV, capture_request
+from harness.endpoint.client.calls import KEY_ENV
+from harness.endpoint.client.finding import NoReply, first_reply, requests_to_try
 from harness.endpoint.client.masking import public_url
-from harness.endpoint.client.request import NO_USAGE, HttpRequest, build_request
+from harness.endpoint.client.request import HttpRequest, asking_for
 from harness.lessons.props.clients import load_recording
-from harness.wire import Chunk, Recording, Reply, ReplyReader, Text
+from harness.wire import Recording
 
-DIALECT = "openai-chat"
 MAX_TOKENS = 200
 TIMEOUT = 90.0
 # Without a schema, a small model answers in prose.
@@ -23,12 +23,7 @@ SCHEMA = {
     "required": ["to", "amount"],
     "additionalProperties": False,
 }
-ASK_FOR_JSON: dict[str, Any] = {
-    "response_format": {
-        "type": "json_schema",
-        "json_schema": {"name": "transfer", "strict": True, "schema": SCHEMA},
-    }
-}
+ASK_FOR_JSON = asking_for(SCHEMA, "openai-chat")  # for making the workshop's own recordings
 
 
 def live_or_recorded(
@@ -37,6 +32,7 @@ def live_or_recorded(
     prompt: str,
     fallback: str | Path,
     *,
+    dialect: str | None = None,
     get_key: Callable[[], str | None],
     show: Callable[[str], object],
 ) -> tuple[Recording, str]:
@@ -48,10 +44,13 @@ def live_or_recorded(
     try:
         if reason := _reason_not_to_call(base_url, model):
             raise ValueError(f"{reason}, so no call was made")
-        request = build_request(
-            base_url, model, prompt, DIALECT, MAX_TOKENS, ASK_FOR_JSON | NO_USAGE, get_key() or None
+        key = get_key() or None
+        requests = requests_to_try(
+            base_url, model, prompt, dialect=dialect, max_tokens=MAX_TOKENS, schema=SCHEMA, key=key
         )
-        return _call(request, model, show)
+        return _call(requests, base_url, model, show)
+    except NoReply as error:
+        why = f"{error}\n{error.remedy(f'{KEY_ENV}, or set ask_for_key=True').rstrip('.')}"
     except (ValueError, OSError) as error:
         why = str(error).rstrip(".")
     try:
@@ -75,32 +74,23 @@ def _reason_not_to_call(base_url: str, model: str) -> str:
     return ""
 
 
-def _call(request: HttpRequest, model: str, show: Callable[[str], object]) -> tuple[Recording, str]:
+def _call(
+    requests: dict[str, HttpRequest], base_url: str, model: str, show: Callable[[str], object]
+) -> tuple[Recording, str]:
     out = next(path for n in count(1) if not (path := Path(f"live-{n}.jsonl")).exists())
-    reader, note = ReplyReader(DIALECT), f"Made one live call, and recorded it in {out}."
-
-    def show_text(chunk: Chunk) -> None:
-        for event in reader.feed(chunk.data):
-            if not isinstance(event, Reply):
-                show(event.text if isinstance(event, Text) else event.arguments)
-
+    asking = next(iter(requests.values())).mask.text(f"{model} at {public_url(base_url)}")
     try:
-        asking = request.mask.text(f"{model} at {public_url(request.url)}")
         show(
             f"Waiting for {asking}, for at most {TIMEOUT:g} seconds.\n"
             "To stop sooner, interrupt the cell (in JupyterLab, Kernel > Interrupt Kernel). "
             "What has arrived is kept.\n"
         )
-        recording = capture_request(request, model, DIALECT, TIMEOUT, out, show_text)
+        recording = first_reply(requests, model, TIMEOUT, out, show)
     except KeyboardInterrupt:
-        if not out.exists():
-            raise ValueError("You stopped the call before anything arrived") from None
-        recording = Recording.load(out)
-        note = f"You stopped the live call. What had arrived is recorded in {out}."
-    if recording.status in (401, 403):
-        raise ValueError(f"The endpoint wants a valid API key: set {KEY_ENV}, or ask_for_key=True")
-    if recording.status != 200:
-        said = recording.body[:200].decode("utf-8", "replace").strip()
-        raise ValueError(f"The endpoint answered HTTP {recording.status}: {said!r}")
-    recording.reply()  # Raises, naming the cause, if this is no model's reply.
-    return recording, note
+        with suppress(ValueError, OSError):  # There is no file, or it holds no model's reply.
+            if (recording := Recording.load(out)).status == 200 and recording.reply():
+                return recording, f"You stopped the live call. What had arrived is in {out}."
+        out.unlink(missing_ok=True)
+        raise ValueError("You stopped the call before a reply arrived") from None
+    answered = f"The server answered in the {recording.dialect} dialect."
+    return recording, f"Made one live call, and recorded it in {out}. {answered}"

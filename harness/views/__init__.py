@@ -2,9 +2,19 @@
 
 from harness.views.chunks import chunk_map
 from harness.views.cuts import cut_map, save_map
+from harness.views.live import live_report
 from harness.views.runs import run_map
 from harness.views.stop import stop_button
 from harness.views.streams import collision
 from harness.views.windows import window_map
 
-__all__ = ["chunk_map", "collision", "cut_map", "run_map", "save_map", "stop_button", "window_map"]
+__all__ = [
+    "chunk_map",
+    "collision",
+    "cut_map",
+    "live_report",
+    "run_map",
+    "save_map",
+    "stop_button",
+    "window_map",
+]

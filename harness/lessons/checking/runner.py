@@ -15,6 +15,7 @@ from types import FrameType
 from typing import Any
 
 from harness.lessons.cases import Raised
+from harness.lessons.checking.iterators import IteratorLimit
 from harness.lessons.checking.line_limit import Endless, LineLimit
 from harness.lessons.checking.memory_limit import TOO_MUCH_MEMORY, MemoryLimit
 
@@ -79,8 +80,13 @@ class Runner:
     def run(self, action: Callable[[], Any]) -> Outcome:
         self._outcome, self._calls = Outcome(), 0
         outcome, limit = self._outcome, LineLimit(self._lines, self._follows, self._cost)
-        self._memory = MemoryLimit(self._seconds)
-        with redirect_stdout(_Head()) as printed, redirect_stderr(printed), closing(self._memory):
+        self._memory, self._iterators = MemoryLimit(self._seconds), IteratorLimit()
+        with (
+            closing(self._iterators),
+            closing(self._memory),
+            redirect_stdout(_Head()) as printed,
+            redirect_stderr(printed),
+        ):
             outcome.value, outcome.raised = limit.run(action)
         outcome.printed = printed.getvalue()
         outcome.place = self._place_of(outcome.raised)
@@ -107,6 +113,8 @@ class Runner:
 
     def _follows(self, frame: FrameType) -> bool:
         if self._is_students(frame):
+            if self._notebook is not None or frame.f_globals.get("__name__") == "__main__":
+                self._iterators.cover(frame.f_globals)  # A library's may rightly be endless.
             return True
         self._calls += 1
         if _is_ours(frame):

@@ -1,5 +1,6 @@
 """Checks and pictures stop code that never ends, with little memory, and give that memory back."""
 
+import itertools
 import sys
 import tracemalloc
 import weakref
@@ -39,7 +40,9 @@ def test_a_check_stops_it(name):
     assert not tracemalloc.is_tracing()
 
 
-@pytest.mark.parametrize("name", ["pass", "pass under a bare except", "searches on each turn"])
+@pytest.mark.parametrize(
+    "name", ["pass", "pass under a bare except", "lists a counter", "searches on each turn"]
+)
 def test_a_picture_stops_a_loop_at_each_cut(name, monkeypatch):
     monkeypatch.setattr(runner, "SECONDS", 0.05)
     text = str(cut_map("[]", gate=notebook_with(LOOPS[name])["StreamGate"]))
@@ -77,3 +80,10 @@ def test_a_large_import_is_not_held_against_the_student(tmp_path, monkeypatch):
         assert Runner(notebook).run(notebook["StreamGate"]([]).finish).got == "done"
     finally:
         sys.modules.pop("heavy", None)
+
+
+def test_an_iterator_that_ends_is_unchanged_and_the_real_ones_come_back():
+    real = itertools.count
+    notebook = notebook_with("from itertools import repeat\nreturn [*zip(count(5), repeat(0, 2))]")
+    assert Runner(notebook).run(notebook["StreamGate"]([]).finish).got == [(5, 0), (6, 0)]
+    assert itertools.count is notebook["count"] is real

@@ -3,13 +3,22 @@
 import sys
 from collections.abc import Callable, Mapping
 from contextlib import suppress
+from functools import wraps
+from typing import Any
 
 from IPython.display import display
 
 from harness.lessons import progress
 from harness.lessons.answers import solution_source
-from harness.lessons.checking.checker import find_task, run_checks
+from harness.lessons.checking.checker import (
+    UnknownName,
+    find_task,
+    lesson_for,
+    run_checks,
+    standing_in,
+)
 from harness.lessons.checking.report import MIME, Report
+from harness.lessons.help import help_steps
 from harness.lessons.misconceptions import hints
 from harness.lessons.predictions import QUESTIONS
 from harness.lessons.props.clients import (
@@ -22,6 +31,7 @@ from harness.lessons.props.gates import StreamGate as StreamGate
 from harness.lessons.props.gates import practice_gate
 from harness.lessons.props.streams import ScriptedStream
 from harness.lessons.props.transfers import TRANSFER, Transfers
+from harness.lessons.reuse import answer_to
 from harness.room.student import panel
 from harness.views import guidance
 from harness.views import report as draw
@@ -41,12 +51,14 @@ __all__ = [
     "join",
     "leave",
     "load_recording",
+    "mine",
     "pieces_of",
     "practice_gate",
     "predict",
     "recorded_client",
     "scripted_client",
     "show_solution",
+    "with_our_parts",
 ]
 
 guidance.install()
@@ -64,20 +76,24 @@ class CheckFailed(AssertionError):
 
 def check(task: str, *, seed: int | None = None) -> None:
     """Check your answer to a task, and show the report. A seed picks other payloads."""
-    scope = sys._getframe(1).f_globals
+    scope, found = sys._getframe(1).f_globals, find_task(task)
+    task = found.id
     report = run_checks(task, scope, seed=seed)
     if task not in _latest or _latest[task].misconception != report.misconception:
         _hints_seen[task] = 0
     _latest[task] = report
-    below, bar = Below(), None
+    below, steps, bar = Below(), [], None
     if not progress.is_grading():
         with suppress(Exception):  # The verdict never depends on the progress, or on the drawing.
             below = below_a_check(report, scope.get("_ih", ()))  # IPython's list of cells run
+        with suppress(Exception):
+            if report.state in ("failed", "not_attempted"):
+                steps = help_steps(found, report.misconception)
         bar = _in_the_room(lambda room: room.checked(report))
     bundle = {"text/plain": f"{report.text}\n{below.text}".rstrip(), MIME: report.record()}
     with suppress(Exception):
         hides = panel.HIDES_A_DEAD_BAR if bar else ""
-        bundle["text/html"] = draw.report_html(report, below.html + hides)
+        bundle["text/html"] = draw.report_html(report, steps, below.html + hides)
     _show(bundle)
     below.show()
     if bar:
@@ -88,7 +104,7 @@ def check(task: str, *, seed: int | None = None) -> None:
 
 def hint(task: str) -> None:
     """Show the next of three hints. The first is about the failure that you last saw."""
-    find_task(task)
+    task = find_task(task).id
     steps = hints(task, _latest[task].misconception if task in _latest else None)
     if _hints_seen.setdefault(task, 0) < len(steps):
         _hints_seen[task] += 1
@@ -106,10 +122,32 @@ def show_solution(task: str) -> None:
     _show({"text/plain": source, "text/markdown": f"```python\n{source}\n```"})
 
 
+def mine(task: str) -> Any:
+    """What your saved answer to an earlier task defines, if it passes its check, or else ours.
+
+    It prints which. It runs only the lines of that notebook which the answer needs.
+    """
+    answer, whose = answer_to(find_task(task))
+    print(whose)
+    return answer
+
+
+def with_our_parts(answer: Callable[..., Any]) -> Callable[..., Any]:
+    """Your answer to a task, as its check runs it: with our answers to the tasks that it uses."""
+    supplies = lesson_for(find_task(answer).id).supplies
+
+    @wraps(answer)
+    def run(*args: Any, **options: Any) -> Any:
+        with standing_in(answer.__globals__, supplies):
+            return answer(*args, **options)
+
+    return run
+
+
 def predict(name: str) -> object:
     """Ask a question, and explain each choice once you have chosen. Your choice is kept."""
     if name not in QUESTIONS:
-        raise ValueError(f"{name!r} is not a prediction: use one of {', '.join(QUESTIONS)}")
+        raise UnknownName(f"{name!r} is not a prediction: use one of {', '.join(QUESTIONS)}")
 
     def keep(chosen: int) -> None:
         progress.keep_choice(name, chosen)

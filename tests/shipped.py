@@ -5,8 +5,8 @@ from harness.lessons.plan import SLOTS
 
 # If the kit's own course changes, change these, and mend the tests marked `shipped_course`.
 IS_SHIPPED = (VERSION, [each.minutes for each in GRADED], [s.end for s in SLOTS.values()]) == (
-    "2",
+    "3",
     [10, 20, 20, 20, 20],
-    [8, 21, 28, 35, 41, 50, 61, 70, 77, 85],
+    [9, 21, 29, 40, 43, 50, 62, 70, 78, 84],
 )
 WHY_SKIPPED = "it is written for the course as it was shipped"

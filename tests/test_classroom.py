@@ -1,5 +1,7 @@
 """What a student calls: check, hint, show_solution, predict and go_live."""
 
+from html import escape
+
 import pytest
 
 from harness import classroom
@@ -38,7 +40,7 @@ def test_hints_come_in_three_steps_and_start_again_from_a_new_failure(outputs):
     with pytest.raises(classroom.CheckFailed):
         check("replay", OVERSHOOTS)
     classroom.hint("replay")
-    first = f"Hint 1 of 3. {MISCONCEPTIONS['replay.overshoot'].hint}"
+    first = f"Hint 1 of 3. {MISCONCEPTIONS['replay.overshoot'].asks}"
     assert outputs[-1]["text/plain"].splitlines()[:-1] == [first]
 
 
@@ -48,7 +50,7 @@ def test_the_solution_shown_passes_its_check(outputs):
     assert outputs[-1][MIME]["passed"]
 
 
-@pytest.mark.parametrize("task", TASKS)  # Also those in "Go deeper", and those to repair.
+@pytest.mark.parametrize("task", TASKS)  # Also those with no points, and those to repair.
 def test_every_task_has_a_hint_and_a_solution_with_no_markers(outputs, task):
     classroom.hint(task)
     classroom.show_solution(task)
@@ -59,7 +61,7 @@ def test_every_task_has_a_hint_and_a_solution_with_no_markers(outputs, task):
     assert "# was:" not in solution
 
 
-@pytest.mark.parametrize("part", ["draw.report_html", "progress.after_check", "below_a_check"])
+@pytest.mark.parametrize("part", ["draw.report_html", "help_steps", "below_a_check"])
 def test_a_crash_in_the_drawing_does_not_hide_the_verdict(outputs, monkeypatch, part):
     monkeypatch.setattr(f"harness.classroom.{part}", lambda *args: 1 / 0)
     with pytest.raises(classroom.CheckFailed):
@@ -74,10 +76,36 @@ def test_what_a_student_returns_stays_text(outputs):
     assert "<img" not in outputs[-1]["text/html"]
 
 
-@pytest.mark.parametrize("call", [classroom.check, classroom.hint, classroom.show_solution])
-def test_an_unknown_task_lists_the_real_ones(call):
-    with pytest.raises(ValueError, match=", ".join(TASKS)):
-        call("gates")
+@pytest.mark.parametrize("given", ["gates", 3, None, print, ["gate"]])
+@pytest.mark.parametrize("call", ["check", "hint", "show_solution", "mine"])
+def test_an_unknown_task_lists_the_real_ones_with_no_traceback(call, given):
+    with pytest.raises(ValueError, match=", ".join(TASKS)) as raised:
+        getattr(classroom, call)(given)
+    assert raised.value._render_traceback_() == [str(raised.value)]
+
+
+class OnceGate:
+    pass
+
+
+@pytest.mark.parametrize("given", ["OnceGate", " Commit_Once ", OnceGate, OnceGate()])
+def test_a_task_may_be_named_by_what_it_defines(outputs, given):
+    classroom.hint(given)
+    classroom.show_solution(given)
+    assert HINTS["commit_once"][0] in outputs[0]["text/plain"]
+    assert outputs[1]["text/plain"].startswith("class OnceGate")
+
+
+def test_only_a_failed_check_has_help_and_each_step_holds_the_next(outputs):
+    with pytest.raises(classroom.CheckFailed):
+        check("replay", OVERSHOOTS)
+    steps = outputs[-1]["text/html"].split("<details>")
+    assert ["</details>" in step for step in steps] == [False, False, False, True]
+    assert MISCONCEPTIONS["replay.overshoot"].asks in steps[1]
+    assert escape(solution_source(TASKS["replay"])) in steps[3]
+    assert "min(" not in outputs[-1]["text/plain"] + str(outputs[-1][MIME])
+    check("replay", solution_source(TASKS["replay"]))
+    assert "<details" not in outputs[-1]["text/html"]
 
 
 @pytest.mark.parametrize("name", QUESTIONS)

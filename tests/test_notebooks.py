@@ -1,5 +1,6 @@
 """The notebooks in real kernels: they run, and their prose is true of what they print."""
 
+import ast
 import re
 import socket
 import subprocess
@@ -10,8 +11,9 @@ from nbclient.exceptions import CellExecutionError
 
 from harness.lessons.answers import solution_source, starter_source
 from harness.lessons.checking.report import MIME
-from harness.lessons.outline import GRADED, LIVE_CELL, NOTEBOOKS, material
+from harness.lessons.outline import GRADED, LIVE_CELL, NOTEBOOKS, TASKS, material
 from tests.kernels import cell, read, run, shown
+from tests.lessons.answers import cells, paste, solved_notebook
 
 each_notebook = pytest.mark.parametrize("notebook", NOTEBOOKS, ids=lambda each: each.stem)
 # Each kernel takes seconds, so the plain suite leaves out those that would add least.
@@ -22,44 +24,31 @@ extras_when_slow = pytest.mark.parametrize(
 
 # What the prose says that each cell shows. The ids in EXTRA are changes that it invites.
 CLAIMS = {
-    "01-reproduce": ["[('alice', 125)]"],
     "01-map": [
         "33 cuts of 32 characters",
         "4 committed wrong",
         *(f"('alice', {amount})" for amount in (1, 12, 125, 1250)),
     ],
-    "01-x-amount-first": ["0 committed wrong"],
-    "02-count": ["51 characters", "accepted: [51]"],
-    "02-gate-map": ["52 cuts", "51 refused", "1 committed whole"],
-    "02-save-map": ["33 cuts", "32 refused", "1 committed whole"],
-    "02-x-cut-29": ['"amount": 125\''],
-    "02-x-lenient": ["50"],
-    "02-x-nan": ["'amount': nan"],
-    "03-number": ["4 committed wrong"],
-    "03-recordings": [
-        "gate: ok   finish reason: stop ",
-        "gate: ok   finish reason: length   text: '125'",
-        """gate: ok   finish reason: length   text: '{"to": "alice",  "amount": 12500}'""",
+    "02-twice": ["Rows: [('alice', 12500)]", "33 cuts", "32 refused", "1 committed whole"],
+    "03-holds": ["It holds"],
+    "03-broken": ["ok at [1, 2, 3, 4, 5] and the assertion wants [5]"],
+    "03-replies": [
+        "whole      finish reason: 'stop' ",
+        "number     finish reason: 'length'  text: '125'",
+        """'length'  text: '{"to": "alice",  "amount": 12500}'""",
+        "dropped    finish reason: None ",
     ],
-    "03-fool-map": ['✗ {"to": "alice"}', "0 committed whole"],
-    "03-assert": ["[51], only at the full length: True", "4, 5], only at the full length: False"],
     "03-terminator-map": ["20 refused", "1 committed whole: 20"],
-    "03-early": ["terminator alone: ('ok'", "('partial', 42) The rule has_four_steps"],
-    "03-x-newline": ["[51, 52]"],
+    "04-collision": ['✗ wrong      {"to": "alice", "amount": {"to": "bob", "amount": 7512500}}'],
     "04-stop": ["(no rows)", "the row stays"],
-    "04-late": ["RuntimeError: feed after commit", "Database: 1 row"],
-    "04-x-no-guard": ["Database: 2 rows", "duplicate"],
-    "04-interleaved": ["✗ wrong", "after commit", "Database: 1 row"],
+    "04-x-once-gate": ["✗ wrong", "after commit", "Database: 1 row"],
     "04-x-own-gates": ['right      {"to": "alice"', 'right      {"to": "bob"'],
-    "04-ticket": ["ask for less after 1 of 3 attempts"],
-    "04-retry-demo": ["ask for less  attempts: 1  rows: []"],
     "04-x-double-click": ["2"],
-    "05-chunks": ["│1│2│5│0│0│"],
-    "05-raw": ["[('', 'stop')]\n   []\ndropped", "[('5', None)]"],
-    "05-take-home-test": ["✓ consumer: safe at every stop"],
-    "05-suite": ["Zoë 山田", *(f"{name:<10} refused" for name in ("capped", "dropped", "number"))],
-    "05-number": ["complete  ('ok', 125)", "length    ('partial', 3)"],
-    "05-sweep": ["non_ascii  39 characters, ok at [39]", "non_ascii  44 bytes, ok at [44]"],
+    "05-take-home-test": ["✓ your consumer: safe at every stop"],
+    "05-joined": [
+        "whole    saved [{'to': 'alice', 'amount': 12500}]",
+        "capped   ask for less []\ndropped  gave up []",
+    ],
     **{f"b-{bug}-test": ["✓ consumer: safe"] for bug in ("retry", "finally", "reasons", "agent")},
     "t-capture": ["HTTP 200", "'amount': 98}]"],
     "t-reason": ["'length', after 48 tokens"],
@@ -81,18 +70,21 @@ CLAIMS = {
     ],
     "m-calls": ["ran\ncapped   incomplete\ndropped  incomplete\nchat     invalid", "12500}]"],
     "m-score": ["(2, 1, 2)", "2 of 3 scored recordings passed. Not scored: 2 unfinished"],
-    "live": ["no call was made", "Using the recording 'whole'", "1 committed whole"],
+    "live": ["no call was made", "Using the recording 'whole'", "│1│2│5│0│0│", "('alice', 12500)"],
+}
+# What the prose says that a cell shows before its task's repair, and what it must not show.
+SURPRISES = {
+    "01-map": ("replay", ["('alice', 1250)"], "('alice', 125)"),
+    "02-twice": (
+        "save",
+        ["Rows: [('alice', 12500), ('alice', 12500)]", "0 committed wrong"],
+        "✗ [",
+    ),
+    "05-take-home-test": ("mend", ["can commit [('alice', 1250)]"], "no stop was tried"),
 }
 EXTRA = {
-    "01-x-amount-first": """save_map(ticket_save, '{"amount": 12500, "to": "alice"}')""",
-    "02-x-cut-29": "TRANSFER[:29]",
-    "02-x-lenient": "import jiter\n"
-    "sum(type(jiter.from_json(PAYLOAD[:n].encode(), partial_mode=True)) is dict"
-    " for n in range(1, 51))",
-    "02-x-nan": """g = StreamGate([]); g.feed('{"amount": 1, "amount": NaN}'); g.finish()""",
-    "03-x-newline": 'sweep(PAYLOAD + "\\n", [], gate=StreamGate)',
-    "04-x-no-guard": "collision(late, gate=StreamGate)",
-    "04-x-own-gates": "collision(interleaved, gate=OnceGate, shared=False)",
+    "04-x-once-gate": "collision(mixed, gate=OnceGate)",
+    "04-x-own-gates": "collision(mixed, gate=OnceGate, shared=False)",
     "04-x-double-click": "rows = []\n"
     "[retry(ScriptedStream('whole'), rows.append) for _ in 'ab']; len(rows)",
 }
@@ -124,6 +116,17 @@ def test_a_solution_runs_offline_and_shows_what_its_prose_says(notebook, tmp_pat
     assert not any(key in str(done) for key in keys.values())
 
 
+@pytest.mark.shipped_course
+@pytest.mark.parametrize("name", SURPRISES)
+def test_a_starter_shows_its_surprise(name, capsys):
+    task, claims, absent = SURPRISES[name]
+    given = [cells(task)["01-handler"]] if task == "replay" else []
+    notebook = solved_notebook(task, *given, starter_source(TASKS[task]))
+    said = str(paste(cells(task)[name], notebook)) + capsys.readouterr().out
+    assert [claim for claim in claims if claim not in said] == []
+    assert absent not in said
+
+
 @pytest.mark.slow
 @each_notebook
 def test_run_all_on_an_untouched_notebook_stops_at_one_line(notebook, tmp_path):
@@ -140,6 +143,7 @@ def test_a_students_notebook_holds_no_answer_hidden_test_or_output(notebook):
     student, solution = read("notebooks", notebook), read("solutions", notebook)
     assert [each.id for each in student.cells] == [each.id for each in solution.cells]
     assert not any(each.get("outputs") for each in student.cells)
+    assert not any(c.metadata.get("deletable", True) for c in student.cells if "outputs" in c)
     everything = "\n".join(each.source for each in student.cells)
     assert not re.search("SOLUTION|HIDDEN|seed=", everything)
     for task in notebook.tasks:
@@ -151,12 +155,19 @@ def test_a_students_notebook_holds_no_answer_hidden_test_or_output(notebook):
 
 
 @pytest.mark.parametrize("notebook", GRADED, ids=lambda each: each.stem)
-def test_only_what_follows_go_deeper_is_optional(notebook):
+def test_the_optional_cells_come_last_and_hold_every_extra(notebook):
     cells = read("notebooks", notebook).cells
-    start = next(n for n, each in enumerate(cells) if each.source.startswith("## Go deeper"))
-    optional = ["optional" in each.metadata.get("tags", []) for each in cells]
-    assert optional == [n >= start for n in range(len(cells))]
-    assert any(each.source.startswith("## Key points") for each in cells[:start])
+    optional = [each for each in cells if "optional" in each.metadata.get("tags", [])]
+    required = cells[: len(cells) - len(optional)]
+    assert required + optional == cells
+    assert any(each.source.startswith("## Key points") for each in required)
+    assert {task.id for task in notebook.deeper} <= {each.id for each in optional}
+
+
+@each_notebook
+def test_no_cell_is_left_empty_for_an_exercise_with_no_check(notebook):
+    code = [each for each in read("notebooks", notebook).cells if each.cell_type == "code"]
+    assert [each.id for each in code if not ast.parse(each.source).body] == []
 
 
 @pytest.mark.shipped_course
@@ -164,7 +175,8 @@ def test_the_graded_path_fits_its_90_minutes(root):
     tool = root.parent / "shared" / "tools" / "minutes"
     if not tool.is_file():
         pytest.skip("needs ../shared/tools/minutes")
-    said = subprocess.run([sys.executable, tool], cwd=root, capture_output=True, encoding="utf-8")
+    command = [sys.executable, tool, "--thinking"]
+    said = subprocess.run(command, cwd=root, capture_output=True, encoding="utf-8")
     assert said.returncode == 0, said.stdout + said.stderr
 
 
@@ -201,9 +213,10 @@ def test_a_dead_port_falls_back_and_the_take_home_example_passes(tmp_path):
         never_listening.bind(("127.0.0.1", 0))
         notebook = going_live(f"http://127.0.0.1:{never_listening.getsockname()[1]}/v1", "any")
         example = re.search(r"```python\n(.*)```", cell(notebook, "05-take-home").source, re.S)[1]
-        done = run(notebook, tmp_path, offline=False, extra=[("take-home", example)])
+        extra = [("take-home", f"{example}\ntest_handle_refund()")]
+        done = run(notebook, tmp_path, offline=False, extra=extra)
     assert "Using the recording 'whole'" in shown(done, LIVE_CELL)
-    assert "1 committed whole" in shown(done, LIVE_CELL)
+    assert "('alice', 12500)" in shown(done, LIVE_CELL)
     assert not list(tmp_path.glob("*.jsonl"))
 
 

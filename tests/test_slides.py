@@ -92,7 +92,7 @@ def test_the_examples_on_the_slides_are_what_the_solutions_give(tool):
     assert (runner.failures, runner.tries) == (0, SOURCE.count(">>> "))
 
 
-def test_the_retry_slide_shows_what_the_loop_does_before_and_after_its_repair(tool):
+def test_the_retry_slide_shows_what_the_loop_does(tool):
     names = tool("slide_data").run_cells(4, "commit_once", "retry")
     cases = [["half, cut", "whole"], ["half, cut"] * 3, ["half, length"] * 3, ["half, Stop"] * 3]
 
@@ -100,26 +100,22 @@ def test_the_retry_slide_shows_what_the_loop_does_before_and_after_its_repair(to
         streams = [names["ScriptedStream"](*attempts) for attempts in cases]
         return [(names["retry"](each, [].append), str(each.attempts)) for each in streams]
 
-    shown = re.findall(r"`(.*)` \| (\d) \|", slide_titled("retry"))
+    shown = re.findall(r"`(.*)` \| (\d) \|", slide_titled("Only some failures are worth a retry"))
     assert results() == shown
-    exec(starter_source(TASKS["retry"]), names)
-    right = [got == wanted for got, wanted in zip(results(), shown, strict=True)]
-    assert right == [True, True, False, False]
 
 
 def test_the_slides_say_truly_what_the_capped_recordings_lost(tool):
-    names = tool("slide_data").run_cells(2, "gate", "save")
     load = tool("slide_pictures").load_recording
     for name, lost in {"number": "12500", "first_row": "bob"}.items():
         assert lost in load(name).request["body"]["messages"][-1]["content"]
         assert lost not in load(name).reply().text
-    assert names["save"]([load("first_row").reply().text], names["Transfers"]()) is True
 
 
-def test_the_rule_slide_shows_the_notebooks_two_verdicts(tool):
-    names = tool("slide_data").run_cells(3, "terminator", "03-early")
-    shown = re.findall(r"\| `(\w+)` \|", slide_titled("A finished reply can be wrong"))
-    assert shown == [names["plain"].finish()[0], names["verdict"][0]]
+def test_the_faulty_save_has_the_same_map_as_the_repaired_one(tool):
+    pictures, names = tool("slide_pictures"), tool("slide_data").run_cells(2, "gate")
+    exec(starter_source(TASKS["save"]), names)
+    faulty = pictures.cut_map(pictures.cut_handler(names["save"], names["TRANSFER"]), commits=False)
+    assert faulty == pictures.PICTURES["cuts-gate"]()
 
 
 @pytest.mark.slow

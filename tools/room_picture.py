@@ -21,7 +21,7 @@ FRAME = '<iframe style="width:{}px;height:720px;border:1px solid #57606a" srcdoc
 def main() -> None:
     room, start = Room(), 1e9
     SimulatedClass(room, start).play_until(now := start + 60 * MINUTE)
-    room.lesson.revealed.append("prefixes")
+    room.lesson.revealed.append("newline")
     pages = Pages(room, lambda: now, "http://192.168.1.20:8643/bcdf-2345", simulated=True)
     screen, helpers = (pages.page(name).replace(SCRIPT, "") for name in ("screen", "helpers"))
     helpers = helpers.replace('class="helpers"', 'class="helpers in-control"')  # as its script does

@@ -42,10 +42,11 @@ def press_stop(arrived: str) -> tuple[tuple[str, Any], int]:
 
 def report_before_repair() -> StopReport:
     """The take-home test, run as notebook 5 runs it, on the handler that students are given."""
-    names, db = run_cells(5), Transfers()
+    names = run_cells(5)
     exec(str(starter_source(TASKS["mend"])), names)
+    db, handler = Transfers(), names["with_our_parts"](names["handle_refund"])
 
     def consumer(client: Any) -> None:
-        names["handle_refund"](client, db)
+        handler(client, db)
 
-    return stop_report(consumer, TRANSFER, observe=db.rows, in_process=True)
+    return stop_report(consumer, names["REPLY"], observe=db.rows, in_process=True)

@@ -44,9 +44,8 @@ MARKS = {
 def ticket() -> str:
     [(who, amount)] = rows_saved(run_cells(1, "01-handler"), "ticket_save", TRANSFER[:TICKET_CUT])
     owed = json.loads(TRANSFER)["amount"]
-    facts = [  # The first three are the ticket's story. The last is what its handler does.
+    facts = [  # The first two are the ticket's story. The last is what its handler does.
         ("Form", "complete", GOOD),
-        ("Retry counter", "3", PLAIN),
         ("Error log", "empty", PLAIN),
         ("Database", str(amount), BAD),
     ]
@@ -57,11 +56,11 @@ def ticket() -> str:
         text(40, 146, heading, 62, bold=True),
     ]
     for n, (label, value, tone) in enumerate(facts):
-        x = 40 + n * 273
-        shapes += [box(x, 200, 253, 190, tone), text(x + 20, 252, label, 28, QUIET)]
+        x = 40 + n * 364
+        shapes += [box(x, 200, 344, 190, tone), text(x + 20, 252, label, 28, QUIET)]
         shapes.append(text(x + 20, 346, value, 48, tone, bold=True))
         if tone.mark:
-            shapes.append(badge(x + 213, 242, tone))
+            shapes.append(badge(x + 304, 242, tone))
     said = " ".join(f"{label}: {value}." for label, value, _ in facts)
     return picture(f"A support ticket. {heading} {said}", 430, *shapes)
 
@@ -110,27 +109,6 @@ def buffer_and_commit() -> str:
     return picture(f"Three steps in a row. {said}", 160, *shapes)
 
 
-def lost_row() -> str:
-    recording = load_recording("first_row")
-    asked = recording.request["body"]["messages"][-1]["content"].splitlines()[1:]
-    arrived = recording.reply().text
-    saved = rows_saved(run_cells(2, "gate", "save"), "save", arrived)
-    facts = [
-        ("We asked for", ", ".join(asked), PLAIN),
-        ("What arrived", arrived, PLAIN),
-        ("What was saved", str(saved), GOOD if len(saved) == len(asked) else BAD),
-    ]
-    shapes = []
-    for n, (label, value, tone) in enumerate(facts):
-        y = n * 100
-        shapes += [box(0, y, WIDTH, 84, tone), text(24, y + 53, label, 30, QUIET)]
-        shapes.append(text(290, y + 54, value, 34, mono=True))
-        if tone.mark:
-            shapes.append(badge(WIDTH - 44, y + 42, tone))
-    said = " ".join(f"{label}: {value}." for label, value, _ in facts)
-    return picture(f"A real reply that stopped after a brace. {said}", 284, *shapes)
-
-
 def finish_reasons() -> str:
     columns = {"The text that arrived": 24, "The gate says": 710, "Finish reason": 905}
     shapes, said = [text(x, 24, name, 26, QUIET) for name, x in columns.items()], []
@@ -176,7 +154,9 @@ def take_home_test() -> str:
     for each in report.outcomes:
         marks.setdefault((each.stop.fault.kind, each.stop.delivered), set()).add(each.mark)
     kinds = sorted({kind for kind, _ in marks}, key=list(KINDS).index)
-    places = sorted({place for _, place in marks})
+    payload = report.payloads[0]
+    # There is room only for the last pieces, from the one before the amount.
+    before, *places = sorted({place for _, place in marks if place >= payload.index("125") - 1})
     right = str(json.loads(TRANSFER)["amount"])
     amounts = {
         each.stop.delivered: amount
@@ -187,10 +167,10 @@ def take_home_test() -> str:
     bottom = 56 + len(kinds) * 33
     shapes = [text(0, 56 + n * 33, kind, 24, mono=True) for n, kind in enumerate(kinds)]
     shapes.append(text(0, bottom, "Wrong amount", 24, BAD, bold=True))
-    step = (WIDTH - 190) / len(places)
-    for column, (start, end) in enumerate(zip([0, *places], places, strict=False)):
-        x, piece = 190 + (column + 0.5) * step, visible(TRANSFER[start:end], blanks=True)
-        shapes.append(text(x, 20, piece or "start", 24, mono=True, anchor="middle"))
+    step = (WIDTH - 240) / len(places)
+    for column, (start, end) in enumerate(zip([before, *places], places, strict=False)):
+        x, piece = 240 + (column + 0.5) * step, visible(payload[start:end], blanks=True)
+        shapes.append(text(x, 20, piece, 24, mono=True, anchor="middle"))
         for n, kind in enumerate(kinds):
             if found := marks.get((kind, end)):
                 _, tone = MARKS[min(found, key=list(MARKS).index)]
@@ -208,9 +188,8 @@ def take_home_test() -> str:
 
 
 def collision() -> str:
-    names = run_cells(4, "commit_once", "04-interleaved")
-    crash = collide(names["interleaved"], gate=names["OnceGate"])
-    [row] = crash.rows
+    crash = collide(run_cells(4, "04-predict")["mixed"], gate=StreamGate)
+    row = crash.rows[0]
     pieces = [(step.stream, str(step.piece)) for step in crash.steps if step.result == "fed"]
     shapes, x = [], 44.0
     for stream, piece in pieces:
@@ -224,7 +203,7 @@ def collision() -> str:
     shapes.append(text(80, 246, f"The gate says ok, and the row is {row.mark}", 28, tone))
     shapes.append(text(80, 296, row.document, 29, mono=True, bold=True))
     said = ", then ".join(f"{stream} feeds {piece}" for stream, piece in pieces)
-    return picture(f"{said}. One {row.mark} row is saved: {row.document}", 324, *shapes)
+    return picture(f"{said}. A {row.mark} row is saved: {row.document}", 324, *shapes)
 
 
 def chunks() -> str:
@@ -251,13 +230,8 @@ PICTURES: dict[str, Callable[[], str]] = {
     "cuts-gate": lambda: cut_map(
         cut_handler(run_cells(2, "gate", "save")["save"], TRANSFER), commits=False
     ),
-    "lost-row": lost_row,
     "cuts-number": lambda: cut_map(cut_gate("12345", gate=StreamGate), commits=False),
     "finish-reasons": finish_reasons,
-    "cuts-terminator": lambda: cut_map(
-        cut_gate("12345\nEND_OF_PAYLOAD", gate=run_cells(3, "terminator")["TerminatorGate"]),
-        commits=False,
-    ),
     "early-and-late-stop": early_and_late_stop,
     "take-home-test": take_home_test,
     "collision": collision,

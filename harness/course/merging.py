@@ -54,10 +54,11 @@ def merge(data: bytes, old: Reference, new: Reference) -> bytes | None:
     notebook = json.loads(file_of(new.notebook, "notebooks").read_bytes())
     ours = {raw["id"]: Cell(raw, new.released[raw["id"]].source) for raw in notebook["cells"]}
     matches = [old.match(cell) for cell in document.cells]
+    extras = {task.id for task in old.notebook.deeper if matches.count(task.id) == 1}
     own, answers = [], {}
     for each in sorted((each for each in placed if each.theirs), key=lambda each: each.at):
         raw, match = theirs["cells"][each.at], each.reference_id or matches[each.at]
-        if each.role == "answer" and match in ours:
+        if (each.role == "answer" or match in extras) and match in ours:
             matches[each.at], answers[match] = match, each.source
             ours[match] = Cell(ours[match].raw, each.source, each.source, each.at)
         elif not _edit(ours, match if matches.count(match) == 1 else "", each, old):
@@ -205,15 +206,18 @@ def _needed(
 
     `bound` has the statement that gives each name its value in the new notebook.
     """
-    for name in sorted(wanted - seen):
+    set_by = {name: each for each in olds if each.at <= at for name in each.statement.names.binds}
+    for name in sorted((wanted & set_by.keys()) - seen):
         seen.add(name)
-        binders = [each for each in olds if name in each.statement.names.binds and each.at <= at]
-        if not binders or _will_do(bound.get(name), name, last := binders[-1]):
+        last = set_by[name]
+        is_variable = not (last.statement.is_definition or last.cell_id == SETUP_CELL)
+        # The same line gives another value, if a variable that it reads has another.
+        inputs = last.statement.names.uses if is_variable and not last.theirs else frozenset()
+        if all(_will_do(bound.get(n), n, set_by[n]) for n in (inputs | {name}) & set_by.keys()):
             continue
         if last.statement.is_import:
             yield import_of(name, last.statement), olds.index(last)
             continue
-        is_variable = not (last.statement.is_definition or last.cell_id == SETUP_CELL)
         for place, each in enumerate(olds):
             if LIVE_CALL.search(each.statement.text):  # A copy would make a second call.
                 continue
@@ -228,12 +232,16 @@ def _will_do(new: Statement | None, name: str, old: Old) -> bool:
     """Whether the name means in the new notebook what it meant in the old one.
 
     Our own functions and constants do, even if they were reworded. An import does if it is from
-    the same module, and a demonstration's variable only if it is set in the same way.
+    the same module, and a demonstration's variable only if it is set in the same way. What `mine`
+    gives does in place of our copy of that answer.
     """
     if new is None:
         return False
     if old.statement.is_import:
-        return new.is_import and import_of(name, new) == import_of(name, old.statement)
+        was = import_of(name, old.statement)
+        if new.is_import:
+            return import_of(name, new) == was
+        return "mine" in new.names.uses and was.startswith("from harness.classroom ")
     if not old.theirs and (old.statement.is_definition or name.isupper()):
         return not new.is_import
     return new.text.strip() == old.statement.text.strip()

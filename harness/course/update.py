@@ -73,7 +73,14 @@ def _update_one(found: Found, old: Notebook, folder: Path) -> str:
     except OSError:
         copy.unlink()
         raise
-    return f"updated, with your work kept. The old file is {copy.relative_to(folder).as_posix()}"
+    kept = f"updated, with your work kept. The old file is {copy.relative_to(folder).as_posix()}"
+    return ". ".join([kept, *_now_extras(old, new)])
+
+
+def _now_extras(old: Notebook, new: Notebook) -> Iterator[str]:
+    extras = {task.id for task in new.deeper}
+    for task in (task.id for task in old.tasks if task.id in extras):
+        yield f"The task {task} is now an extra, at the notebook's end. You keep its points"
 
 
 def reminder(folder: Path) -> str:

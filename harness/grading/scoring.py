@@ -164,7 +164,7 @@ def _decide(
         notes.append(causes.stopped(task.id, why))
         return TaskResult(task.id, "stopped", f"✗ {task.id}: your code {why}.", source)
 
-    # The check tells an untouched repair cell by the solutions, which the sandbox hides from it.
+    # In grading, the check cannot tell an untouched repair cell: it does not know the version.
     starter = kit.released[task.id]
     if REPAIR in starter.tags and same_code(rebuilt.cells[at].source, starter.source):
         text = f"✗ {task.id}: not attempted\n  You have not changed this code yet."

@@ -1,9 +1,10 @@
 """A task's worked solution and its starter, read from the notebook that is their one source.
 
-Most starters have a blank where the solution has a region. A cell tagged `repair` starts as code
+A starter has a blank where the solution has a region. A cell tagged `repair` starts as code
 that runs and is wrong: each region becomes the lines in it that begin with `# was:`, if any.
 """
 
+import difflib
 import json
 import re
 from dataclasses import replace
@@ -26,13 +27,18 @@ def worked_in(task: Task) -> Notebook:
     return replace(notebook_of(task), course=task.kept_in or VERSION)
 
 
+def worked_cell(task: Task) -> str:
+    return solved_cells(worked_in(task))[task.id]
+
+
 def solution_source(task: Task) -> str:
-    return as_solved(solved_cells(worked_in(task))[task.id])
+    return as_solved(worked_cell(task))
 
 
-def starter_source(task: Task) -> str | None:
-    """The code that the student is given to repair. None if the task has blanks instead."""
-    cell = _cells(worked_in(task))[task.id]
+def starter_source(task: Task, course: str = VERSION) -> str | None:
+    """The code that this version gives to repair. None if the task has blanks instead."""
+    notebook = worked_in(task) if course == VERSION else replace(notebook_of(task), course=course)
+    cell = _cells(notebook)[task.id]
     is_repair = REPAIR in cell["metadata"].get("tags", [])
     return before_repair("".join(cell["source"])) if is_repair else None
 
@@ -47,6 +53,12 @@ def before_repair(source: str) -> str:
         return "".join(f"{indent}{line}".rstrip() + "\n" for indent, line in WAS.findall(region[1]))
 
     return REGION.sub(old_lines, source).rstrip("\n")
+
+
+def new_lines(source: str) -> list[str]:
+    """The lines of the worked answer that the student's cell lacks."""
+    changes = difflib.ndiff(before_repair(source).splitlines(), as_solved(source).splitlines())
+    return [change[2:] for change in changes if change.startswith("+")]
 
 
 def _cells(notebook: Notebook) -> dict[str, Any]:

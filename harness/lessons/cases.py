@@ -58,6 +58,8 @@ class Lesson:
     off_limits: tuple[str, ...] = ()
     # The misconception to name when one call leaves state behind for the next.
     leftovers: str = "any.leftovers"
+    # A right answer, if a notebook asks `mine` for this task: grading hides the worked notebooks.
+    ours: Any = None
 
 
 def raises(kind: type[BaseException] = Exception, saying: str = "") -> Like:

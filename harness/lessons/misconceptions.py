@@ -9,8 +9,9 @@ from pathlib import Path
 class Misconception:
     name: str
     says: str  # what the failed check tells the student
-    hint: str  # the first hint after that failure
+    hint: str  # what to do about it
     reteach: str  # what the class report tells the instructor
+    asks: str = ""  # a question that leads towards the hint, and comes before it
     example: str = ""  # an answer that makes this mistake, for the tests to try
 
 
@@ -31,6 +32,7 @@ MISCONCEPTIONS = {
 
 
 def hints(task: str, misconception: str | None) -> list[str]:
-    """Three steps, the first chosen by the failure just seen."""
-    first, *rest = HINTS[task]
-    return [MISCONCEPTIONS[misconception].hint if misconception else first, *rest]
+    """Three steps. Those about the failure just seen take the place of the first ones."""
+    mistake = MISCONCEPTIONS.get(misconception or "")
+    own = [each for each in (mistake.asks, mistake.hint) if each] if mistake else []
+    return own + HINTS[task][len(own) :]

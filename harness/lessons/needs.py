@@ -7,7 +7,7 @@ kernel has run: first among the files beside it, and then among the course's own
 import ast
 import dis
 import json
-import symtable
+import re
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
 from itertools import pairwise
@@ -16,13 +16,16 @@ from traceback import walk_tb
 from types import FunctionType
 from typing import Any
 
+from harness.lessons.checking.checker import Scope, run_checks
 from harness.lessons.filenames import NOTEBOOK
-from harness.lessons.outline import NOTEBOOKS, TASKS, Task, material
+from harness.lessons.names import names
+from harness.lessons.outline import EARLIER, NOTEBOOKS, TASKS, Task, material
 from harness.lessons.props.libraries import LIBRARIES, how_to_get
 
 Cells = dict[str, str]  # a notebook's code cells in order: the text of each, by its id
 
 TASK_OF = {task.defines: task for task in TASKS.values()}
+TAKE_A_TASK = "check|hint|mine|show_solution"
 MAX_FILE_BYTES = 20_000_000
 RUN_ABOVE = (
     "In JupyterLab, click this cell, and choose Run > Run All Above Selected Cell. "
@@ -45,9 +48,23 @@ def what_is_needed(error: BaseException) -> str | None:
     return None
 
 
+def what_is_wrong(scope: Scope) -> str | None:
+    """If a cell of ours has raised, and uses a wrong answer: which one, and what its check says.
+
+    A cell that the student wrote keeps its traceback, since they may be looking for the fault.
+    """
+    running = scope["_ih"][-1].strip()
+    worked = (*material("solutions").rglob("*.ipynb"), *EARLIER.glob("*/solutions/**/*.ipynb"))
+    ours = next((cells for cells in map(code_cells, worked) if running in cells.values()), {})
+    for task in (TASKS[cell] for cell in ours if cell in TASKS):
+        if task.defines in names(running).uses and (failure := run_checks(task.id, scope).failure):
+            return f'This cell needs the task "{task.id}", whose check fails. {failure.problem}'
+    return None
+
+
 def what_was_hidden(source: str, scope: Mapping[str, Any]) -> str | None:
     """The same, for a cell that raised nothing: a `try`, or `stop_report`, caught the error."""
-    if _defined_by(source) & TASK_OF.keys():
+    if names(source).binds & TASK_OF.keys():
         return None  # It is a task's own cell, and that task's check will speak.
     with suppress(SyntaxError, ValueError):
         nodes = list(ast.walk(ast.parse(source)))
@@ -85,16 +102,23 @@ def _missing(name: str, scope: Mapping[str, Any], *, in_a_function: bool) -> str
     if not history:
         return None
     running = history[-1]
+    if name in TASKS and (call := re.search(rf"\b({TAKE_A_TASK})\( *{name} *\)", running)):
+        return f'Put the name of the task in quotes: `{call[1]}("{name}")`.'
     for cells in _likeliest_notebooks(history, str(scope.get("__session__", ""))):
-        ids, setup = list(cells), _defined_by(cells.get("setup", ""))
+        ids, setup = list(cells), names(cells.get("setup", "")).binds
         here = next((n for n, id in enumerate(ids) if cells[id].strip() == running.strip()), None)
-        source = next((id for id in ids[:here] if name in _defined_by(cells[id])), None)
+        source = next((id for id in ids[:here] if name in names(cells[id]).binds), None)
         is_a_task = name in TASK_OF and TASK_OF[name].id == source
         # Any other name in a function is a mistake, even if some cell above happens to use it too.
         from_above = source and here is not None and (name in TASK_OF or not in_a_function)
-        if not (source == "setup" or from_above or is_a_task) or name in _defined_by(running):
+        if not (source == "setup" or from_above or is_a_task) or name in names(running).binds:
             continue
         if not setup <= scope.keys():
+            if source == "setup" and _lost_its_setup(cells, history):
+                return (
+                    f"This cell needs `{name}`, from the notebook's first code cell. If that cell "
+                    f"has gone or has changed, put this at the top, and run it:\n\n{cells['setup']}"
+                )
             task = f', from the task "{source}"' if is_a_task else ""
             return (
                 f"This cell needs `{name}`{task}. Python forgets everything when it restarts, so "
@@ -113,6 +137,14 @@ def _missing(name: str, scope: Mapping[str, Any], *, in_a_function: bool) -> str
     return None
 
 
+def _lost_its_setup(ours: Cells, history: list[str]) -> bool:
+    """The saved file lacks names that it should set, or running the cells above has not helped."""
+    wanted, tasks = names(ours["setup"]).binds, ours.keys() & TASKS.keys()
+    saved = (cells for cells in map(code_cells, Path().glob(NOTEBOOK)) if tasks & cells.keys())
+    lacking = (not wanted <= names(cells.get("setup", "")).binds for cells in saved)
+    return history[-1] in history[:-1] or any(lacking)
+
+
 def _likeliest_notebooks(history: list[str], session: str) -> list[Cells]:
     """Those that have the most of the lines that were run. JupyterLab may also name the file."""
     run = {line for cell in history for line in cell.splitlines() if line.strip()}
@@ -129,17 +161,15 @@ def _likeliest_notebooks(history: list[str], session: str) -> list[Cells]:
 def _notebooks() -> Iterator[tuple[Path, Cells]]:
     shipped = (material("solutions") / notebook.path for notebook in NOTEBOOKS)
     for path in (*sorted(Path().glob(NOTEBOOK)), *shipped):
-        with suppress(OSError, ValueError, LookupError, TypeError):  # Any file may be damaged.
-            if path.stat().st_size <= MAX_FILE_BYTES:
-                notebook = json.loads(path.read_bytes())
-                if "half_sentence" in notebook["metadata"]:
-                    code = (cell for cell in notebook["cells"] if cell["cell_type"] == "code")
-                    yield path, {cell["id"]: "".join(cell["source"]) for cell in code}
+        if (cells := code_cells(path)).get("setup", "").strip():
+            yield path, cells
 
 
-def _defined_by(source: str) -> set[str]:
-    try:
-        symbols = symtable.symtable(source, "<cell>", "exec").get_symbols()
-    except (SyntaxError, ValueError):
-        return set()
-    return {each.get_name() for each in symbols if each.is_assigned() or each.is_imported()}
+def code_cells(path: Path) -> Cells:
+    """A file that is missing or damaged has none."""
+    with suppress(OSError, ValueError, LookupError, TypeError, AttributeError, RecursionError):
+        if path.stat().st_size <= MAX_FILE_BYTES:
+            cells = enumerate(json.loads(path.read_bytes())["cells"], 1)
+            code = ((n, cell) for n, cell in cells if cell["cell_type"] == "code")
+            return {str(cell.get("id", n)): "".join(cell["source"]) for n, cell in code}
+    return {}

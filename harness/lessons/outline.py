@@ -35,7 +35,7 @@ class Notebook:
     minutes: int
     tasks: tuple[Task, ...]
     folder: str = ""
-    deeper: tuple[Task, ...] = ()  # The tasks of its "Go deeper" part, which carry no marks.
+    deeper: tuple[Task, ...] = ()  # The extra tasks at its end, which carry no marks.
     dropped: tuple[Task, ...] = ()  # Students who began an earlier version still have these.
     course: str = VERSION  # Grading also knows earlier versions: see versions.py.
 

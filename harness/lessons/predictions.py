@@ -1,4 +1,4 @@
-"""The question that opens each notebook. The wording is in predictions.toml."""
+"""The question that each notebook asks before its surprise. The wording is in predictions.toml."""
 
 import tomllib
 from dataclasses import dataclass

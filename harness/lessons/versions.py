@@ -68,6 +68,6 @@ def known(course: str) -> str:
     if course not in versions():
         raise ValueError(
             f"it is from version {course[:40]!r} of the course, and this kit has only"
-            f" {' and '.join(reversed(versions()))}. Use the kit that it came from, or a newer one"
+            f" {', '.join(reversed(versions()))}. Use the kit that it came from, or a newer one"
         )
     return course

@@ -9,11 +9,13 @@ from harness.lessons.experiments.cuts import name_of
 from harness.lessons.experiments.playback import Fault, Playback, played
 from harness.lessons.experiments.values import GateClass
 from harness.lessons.props.transfers import TRANSFER
-from harness.views.guidance import or_what_it_needs
+from harness.views.guidance import or_what_it_needs, when_redefined
 from harness.views.markup import Html, count, definitions, join, lines, tag, visible
 from harness.views.picture import Picture, frame, heading, html, widgets
 
 SECONDS = 5.0
+INVITATION = tag("p", "Press Start, then Stop. Then start again, and Stop after the end.")
+CHANGED = tag("p.soft", "The class was defined again, so the next play uses the new one.")
 FAULTS: dict[Fault, str] = {
     "crashed": "! The gate crashed.",
     "wrong row": "✗ The gate said ok, but the row is not the document that was sent.",
@@ -33,12 +35,41 @@ def stop_button(
     """Play the payload through a new `gate(required)`. Stop calls its `abort`.
 
     The rest of the payload still reaches the gate after Stop, as it can on a real network.
-    A tick means that each call which is listed under it gave what it should.
+    A tick means that each call which is listed under it gave what it should. If a notebook's cell
+    defines the class again, the button forgets its last play, and uses the new class.
     """
-    keys = key_list(required)
+    return _StopButton(gate, payload, key_list(required))
+
+
+class _StopButton(Picture):
+    def __init__(self, gate: GateClass, payload: str | bytes, keys: list[str]) -> None:
+        self._gate, self._payload, self._keys = gate, payload, keys
+        super().__init__(*_two_plays(gate, payload, keys), self._make_controls)
+
+    def _make_controls(self) -> Any:
+        box, forget = _controls(
+            _title(self._gate), lambda: Playback(self._gate, self._payload, self._keys)
+        )
+
+        def use(gate: GateClass) -> None:
+            self._gate, self._text = (
+                gate,
+                f"Stop button: {name_of(gate)} was defined again.",
+            )
+            forget()
+
+        when_redefined(self._gate, use)
+        return box
+
+
+def _title(gate: GateClass) -> Html:
+    return heading("Stop button", f"{name_of(gate)}, a new one for each play")
+
+
+def _two_plays(gate: GateClass, payload: str | bytes, keys: list[str]) -> tuple[str, Html]:
+    """What stands in for the controls: an early Stop and a late one, as text and as markup."""
     early, late = (played(gate, payload, keys, late=late) for late in (False, True))
-    title = heading("Stop button", f"{name_of(gate)}, a new one for each play")
-    text, still = [f"Stop button: {name_of(gate)}"], [title]
+    text, still = [f"Stop button: {name_of(gate)}"], [_title(gate)]
     midway = f"Stop after {early.shown} of {count(len(early.pieces), 'piece')}"
     for when, run in ((midway, early), ("Stop after the end", late)):
         when = when if run.stop_was_pressed else "Before Stop was pressed"
@@ -49,19 +80,14 @@ def stop_button(
             f"  Database   {', '.join(map(visible, run.rows)) or '(no rows)'}",
             *(f"  {visible(call):<10} {lines(said)}" for call, said in run.log),
         ]
-    return Picture(
-        "\n".join(text),
-        join(still),
-        lambda: _controls(title, lambda: Playback(gate, payload, keys)),
-    )
+    return "\n".join(text), join(still)
 
 
-def _controls(title: Html, new_playback: Callable[[], Playback]) -> Any:
+def _controls(title: Html, new_playback: Callable[[], Playback]) -> tuple[Any, Callable[[], None]]:
+    """The widget, and a function that puts it back as it was before any play."""
     start, stop = (widgets().Button(description=word) for word in ("Start", "Stop"))
     sides = html(_sides(None))
-    story = html(
-        tag("p", "Press Start, then Stop. Then start again, and Stop after the end."), live=True
-    )
+    story = html(INVITATION, live=True)
     current: Playback | None = None
 
     def show(run: Playback) -> None:
@@ -88,6 +114,11 @@ def _controls(title: Html, new_playback: Callable[[], Playback]) -> Any:
             current.stop()
             show(current)
 
+    def forget() -> None:
+        nonlocal current
+        current, start.description = None, "Start"
+        sides.value, story.value = _sides(None), join([CHANGED, INVITATION])
+
     def on_ask(_: object) -> None:
         sides.send_state("value")
         story.send_state("value")
@@ -98,7 +129,7 @@ def _controls(title: Html, new_playback: Callable[[], Playback]) -> Any:
     ask.on_click(on_ask)
     start.on_click(on_start)
     stop.on_click(on_stop)
-    return frame(html(title), widgets().HBox([start, stop]), sides, story, ask)
+    return frame(html(title), widgets().HBox([start, stop]), sides, story, ask), forget
 
 
 def _sides(run: Playback | None) -> Html:

@@ -6,6 +6,7 @@ import pytest
 from harness.course.hand_in import IDENTITY, hand_in
 from harness.grading.command import grade
 from harness.grading.intake import manifest
+from harness.lessons.outline import VERSION
 from tests.grading.notebooks import (
     CUT,
     GATE,
@@ -39,7 +40,7 @@ def test_it_packs_the_notebooks_and_prints_their_score(tmp_path, capsys):
         assert archive.read(f"{CUT}.ipynb") == solved(CUT).data
         fields = json.loads(archive.read("half-sentence.json"))
     assert (fields["version"], fields["student"]) == (1, "../s 1")
-    assert (fields["course"], fields["notebooks"]) == ("2", {CUT: "2", GATE: "1"})
+    assert (fields["course"], fields["notebooks"]) == (VERSION, {CUT: VERSION, GATE: "1"})
     said = capsys.readouterr().out
     for words in ("Score: 10 / 100", "gate: not attempted", "save each notebook", str(packed)):
         assert words in said

@@ -1,4 +1,4 @@
-"""`update`, on notebooks of the released version."""
+"""`update`, on notebooks of the released versions."""
 
 import json
 import shutil
@@ -87,6 +87,21 @@ def test_answers_are_kept_and_unanswered_tasks_get_the_new_starter(updated):
     assert cells["setup"].endswith("uses it.\nfrom harness import SyntaxGate")
 
 
+def test_an_optional_answer_that_is_now_graded_moves_into_its_task(updated, capsys):
+    sweep = answer("sweep", "2") + "# mine"
+    cells = updated(solved(FOOL, "2").write("sweep", sweep))
+    assert (cells["sweep"], cells["terminator"]) == (sweep, answer("terminator", "2"))
+    assert list(cells) == [cell["id"] for cell in Draft(FOOL).cells]
+    assert cells["setup"] == Draft(FOOL).source("setup")  # So `mine` still gives the gate.
+    assert "The task terminator is now an extra" in capsys.readouterr().out
+
+
+def test_an_old_repair_keeps_the_gate_that_it_was_written_for(updated):
+    with_ok = "def handle_refund(client, db):\n    return StreamGate(FIELDS).finish().ok"
+    setup = updated(Draft(LIVE, course="2").write("mend", with_ok))["setup"]
+    assert setup.endswith("uses it.\nfrom harness import StreamGate")
+
+
 def test_own_cells_stay_beside_their_neighbours(updated):
     draft = old(FOOL).insert("A note.", after="fool", kind="markdown").insert("1", after="sweep")
     draft.append("03-key-points", "\nAsk about this.").write("03-stretch", "2")
@@ -94,7 +109,7 @@ def test_own_cells_stay_beside_their_neighbours(updated):
     after = {name: texts[at + 1] for at, name in enumerate(list(cells)[:-1])}
     assert (after["fool"], after["sweep"]) == ("A note.", "1")
     assert (after["fool_check"], after["03-key-points"]) == ("3", "Ask about this.")
-    assert cells["03-stretch"] == "2"
+    assert texts.count("2") == 1
 
 
 def test_edits_to_the_setup_and_the_live_cell_stay_in_them(updated):
@@ -145,12 +160,12 @@ def test_a_renamed_notebook_is_updated_where_it_is_and_a_scratch_one_is_not(tmp_
 
 def test_a_damaged_or_newer_notebook_is_left_alone(tmp_path, capsys):
     newer = solved(FOOL)
-    newer.json["metadata"]["half_sentence"]["course"] = "3"
+    newer.json["metadata"]["half_sentence"]["course"] = "9"
     files = {f"{GATE}.ipynb": solved(GATE, "1").data[:900], f"{FOOL}.ipynb": newer.data}
     assert update(write_tree(tmp_path, files | {f"{CUT}.ipynb": solved(CUT, "1").data})) == 1
     assert {name: (tmp_path / name).read_bytes() for name in files} == files
     said = capsys.readouterr().out
-    for words in ("left alone, because it is cut short", "version '3'", f"{CUT}.ipynb: updated"):
+    for words in ("left alone, because it is cut short", "version '9'", f"{CUT}.ipynb: updated"):
         assert words in said
 
 
@@ -199,5 +214,6 @@ def test_kept_code_still_runs_from_top_to_bottom(tmp_path, stem):
     notebook = nbformat.read(tmp_path / f"{stem}.ipynb", as_version=4)
     NotebookClient(notebook, allow_errors=True).execute(cwd=tmp_path)
     errors = {c.id: o.evalue for c in notebook.cells for o in c.get("outputs", ()) if "ename" in o}
-    assert list(errors) == [{FOOL: "finish_reason_check", LIVE: "mend_check"}[stem]], errors
+    unanswered = {FOOL: ["finish_reason_check"], LIVE: ["mend_check", "attempt_check", "05-joined"]}
+    assert list(errors) == unanswered[stem], errors
     assert check([tmp_path / f"{stem}.ipynb"]) == 0

@@ -4,12 +4,11 @@ import copy
 import csv
 import io
 import json
-import re
 import zipfile
 
 from harness.grading.intake import manifest
 from harness.grading.intake.uploads import Upload
-from harness.lessons.answers import solution_source
+from harness.lessons.answers import as_solved, solution_source
 from harness.lessons.outline import GRADED, TASKS, VERSION, file_of
 from harness.lessons.versions import versions
 
@@ -91,7 +90,7 @@ def answer(task, course=VERSION):
     notebooks = versions()[course].values()
     stem = next(each.stem for each in notebooks if task in [t.id for t in each.tasks + each.deeper])
     source = Draft(stem, "solutions", course).source(task)
-    return re.sub(r" *### (BEGIN|END) SOLUTION\n?", "", source)
+    return as_solved(source) + "\n"
 
 
 def solved(stem, course=VERSION):

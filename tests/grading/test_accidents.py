@@ -258,9 +258,9 @@ def test_without_fork_the_marks_are_the_same(score, stock_kernels, monkeypatch, 
     monkeypatch.setenv("JUPYTER_PATH", str(tmp_path))
     monkeypatch.setenv("HALF_SENTENCE_API_KEY", "secret")
     draft = solved(FOOL).write("finish_reason", "exit()").write("fool", "while True: pass")
-    draft.prepend("terminator", "import os; assert 'secret' not in os.environ.values()")
+    draft.prepend("sweep", "import os; assert 'secret' not in os.environ.values()")
     result = score(draft, kernels=stock_kernels, seconds=2)
-    assert states(result) == {"fool": "stopped", "finish_reason": "stopped", "terminator": "passed"}
+    assert states(result) == {"sweep": "passed", "fool": "stopped", "finish_reason": "stopped"}
     assert stock_kernels.unsandboxed() == "the sandbox needs Linux"
 
 

@@ -184,9 +184,9 @@ def test_kept_work_is_graded_again_when_the_checks_change(grade, out, monkeypatc
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("order", [("1", "2"), ("2", "1")])
+@pytest.mark.parametrize("order", [("1", "3"), ("3", "1")])
 def test_nobody_loses_marks_for_a_task_that_their_version_lacked(grade, order):
-    drafts = {"1": solved(LIVE, "1"), "2": Draft(LIVE).write("live_pieces", answer("live_pieces"))}
+    drafts = {"1": solved(LIVE, "1"), "3": Draft(LIVE).write("live_pieces", answer("live_pieces"))}
     for version in order:
         ada = grade({"ada": files(drafts[version])})["ada"]
     assert (ada[LIVE], ada["max_score"]) == ("15", "100")

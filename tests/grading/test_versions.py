@@ -8,6 +8,7 @@ from dataclasses import replace
 import pytest
 
 from harness.course.merging import merge
+from harness.course.update import update
 from harness.grading.attempts import best_result
 from harness.grading.command import grade
 from harness.grading.copies import gather
@@ -43,8 +44,9 @@ pytestmark = pytest.mark.shipped_course
 EVERY = [(course, stem) for course, each in versions.versions().items() for stem in each]
 
 
-def updated(draft):
-    old, new = (reference(versions.versions()[course][draft.stem]) for course in ("1", VERSION))
+def updated(draft, to=VERSION):
+    now = read_notebook(draft.data).course
+    old, new = (reference(versions.versions()[course][draft.stem]) for course in (now, to))
     draft.json = json.loads(merge(draft.data, old, new))
     draft.cells = draft.json["cells"]
     return draft
@@ -95,7 +97,7 @@ def test_an_unknown_version_is_named_and_is_no_zero(score):
     draft.json["metadata"]["half_sentence"]["course"] = "acme-3"
     result = score(draft)
     assert result.tasks == []
-    assert "version 'acme-3' of the course, and this kit has only 1 and 2" in flags(result)[0]
+    assert "version 'acme-3' of the course, and this kit has only 1, 2, 3" in flags(result)[0]
     fields = {"version": 1, "student": "ada", "course": "9"}
     work = gather(as_uploads({manifest.NAME: json.dumps(fields).encode()}))
     (problem,) = work.problems
@@ -104,18 +106,18 @@ def test_an_unknown_version_is_named_and_is_no_zero(score):
 
 @pytest.mark.slow
 def test_the_optional_part_is_not_run_and_causes_no_note(score):
-    draft = solved(FOOL).write("sweep", "exit()").write("03-stretch", "exit()")
-    draft.insert("exit()", after="sweep_check").delete("sweep_check").delete("03-early")
+    draft = solved(FOOL).write("terminator", "exit()").write("03-terminator-map", "exit()")
+    draft.insert("exit()", after="terminator_check").delete("terminator_check")
     result = score(draft)
     assert (result.points, result.all_notes) == (25, [])
-    assert [task.task for task in result.tasks] == ["fool", "finish_reason", "terminator"]
+    assert [task.task for task in result.tasks] == ["sweep", "fool", "finish_reason"]
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("helper", ["has_four_steps({'steps': []})", "mine()"])
+@pytest.mark.parametrize("helper", ["TERMINATOR", "own()"])
 def test_an_answer_can_use_a_name_from_the_optional_part(score, helper):
     draft = solved(FOOL).write("fool", f"def fool():\n    {helper}\n    return '1\\n2'")
-    assert score(draft.write("03-stretch", "def mine(): pass")).points == 25
+    assert score(draft.write("03-terminator-map", "def own(): pass")).points == 25
 
 
 @pytest.mark.parametrize("comment", ["", "  # Hm."])
@@ -129,14 +131,19 @@ def test_an_untouched_repair_cell_is_not_attempted(score, comment):
     ("make", "course", "points"),
     [
         (lambda: updated(solved(FOOL, "1")), "1", 25),
-        (lambda: updated(solved(FOOL, "1")).write("sweep", ""), "2", 15),
+        (lambda: updated(solved(FOOL, "1")).write("terminator", ""), "3", 15),
+        (lambda: updated(solved(FOOL, "2")), "2", 25),
+        (lambda: updated(solved(FOOL, "2")).write("sweep", answer("sweep")), "3", 25),
+        (lambda: updated(updated(solved(FOOL, "1"), to="2")), "1", 25),
+        (lambda: updated(solved(ABORT, "2")), "3", 25),
+        (lambda: updated(solved(LIVE, "2")), "3", 15),
         (lambda: updated(solved(LIVE, "1")), "1", 15),
-        (lambda: updated(solved(LIVE, "1")).write("mend", answer("mend")), "2", 15),
+        (lambda: updated(solved(LIVE, "1")).write("mend", answer("mend")), "3", 15),
         (
             lambda: updated(solved(LIVE, "1").write("live_pieces", "x = 1")).write(
                 "mend", answer("mend")
             ),
-            "2",
+            "3",
             10,
         ),
     ],
@@ -151,7 +158,7 @@ def test_an_updated_notebook_earns_the_higher_of_its_two_scores(score, make, cou
 def test_the_copy_that_update_keeps_is_no_second_attempt(score):
     files = {f"work/old/{CUT}-1.ipynb": solved(CUT, "1").data}
     result = score(Draft(CUT), files | {f"work/{CUT}.ipynb": updated(solved(CUT, "1")).data})
-    assert (result.points, result.course, result.all_notes) == (10, "2", [])
+    assert (result.points, result.course, result.all_notes) == (10, VERSION, [])
 
 
 @pytest.mark.slow
@@ -191,6 +198,17 @@ def test_check_gives_released_work_100_and_names_its_version(tmp_path, capsys):
         assert words in said
 
 
+@pytest.mark.slow
+@pytest.mark.parametrize("course", ["1", "2"])
+@pytest.mark.parametrize("is_updated", [False, True])
+def test_full_marks_stay_full_with_or_without_update(course, is_updated, tmp_path, capsys):
+    work = write_tree(tmp_path, whole_set(course=course))
+    if is_updated:
+        assert update(work) == 0
+    assert check([work]) == 0
+    assert "Score: 100 / 100" in capsys.readouterr().out
+
+
 def submitted(out):
     """The score of each notebook that formgrader lists, which must each have a file."""
     with gradebook(out) as book:
@@ -212,7 +230,7 @@ def test_a_class_may_mix_versions(tmp_path, capsys):
         "mix": whole_set(solved(LIVE, "1"), updated(solved(FOOL, "1"))),
     }
     grade(write_tree(tmp_path / "in", students), out)
-    assert "Version 2: 2 students\n  Version 1: 2 students" in capsys.readouterr().out
+    assert "Version 3: 2 students\n  Version 1: 2 students" in capsys.readouterr().out
     rows = read_grades(out)
     assert [(row["score"], row["max_score"]) for row in rows.values()] == [
         ("100", "100"),
@@ -258,12 +276,12 @@ def test_manual_marks_follow_a_student_from_the_released_version(tmp_path, root)
         assert [ada[stem] for stem in STEMS] == ["6.5", "25", "20", "15", "15"]
         for words in ("cut first", "changed since its manual mark", "manual mark 12 for live_p"):
             assert words in ada["notes"]
-    assert submitted(out)["ada", "workshop-v2", CUT] == 6.5
+    assert submitted(out)["ada", "workshop-v3", CUT] == 6.5
     mark_live_pieces(None)
     grade(source, out)
     assert "live_pieces" not in read_grades(out)["ada"]["notes"]
     assert [key[1] for key in sorted(submitted(out), key=lambda key: key[2]) if "ada" in key] == [
-        *("workshop-v2", "workshop", "workshop", "workshop", "workshop-v2")
+        *("workshop-v3", "workshop", "workshop", "workshop", "workshop-v3")
     ]
 
 

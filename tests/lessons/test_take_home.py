@@ -22,9 +22,10 @@ TEST_CELLS = {
 SAFE_BUT_WRONG = {
     "hunt_agent: pays a fixed amount",
     "mend: saves the example",
-    "mend: saves twice",
     "hunt_agent: does not retry",
     "hunt_retry: does not retry",
+    # No cut of one object is valid JSON, so the test cannot make this one save a wrong row.
+    "mend: forgives a dropped stream",
 }
 
 
@@ -35,6 +36,7 @@ def take_home(task, source):
 def test_mends_starter_commits_the_tickets_amount():
     report = take_home("mend", starter_source(TASKS["mend"]))
     assert not report
+    assert "[('alice', 1250)]" in report.headline
     assert "[('alice', 125)]" in unescape(report._repr_html_())
 
 
@@ -45,6 +47,15 @@ def test_mends_starter_commits_the_tickets_amount():
 def test_a_repair_passes_its_check_only_if_it_passes_the_take_home_test(answer):
     report = take_home(answer.task, answer.cell)
     assert bool(report) == (answer in RIGHT or str(answer) in SAFE_BUT_WRONG), report
+
+
+@pytest.mark.parametrize("adapter", ["", starter_source(TASKS["live_pieces"])], ids=bool)
+@pytest.mark.parametrize("source", [solution_source, starter_source])
+def test_mends_check_and_report_agree_when_the_adapter_was_skipped(adapter, source):
+    notebook = notebook_with("mend", adapter, source(TASKS["mend"]))
+    report = paste(cells("mend")[TEST_CELLS["mend"]], notebook)
+    assert bool(report) == run_checks("mend", notebook).passed == (source is solution_source)
+    assert report.outcomes
 
 
 @pytest.mark.parametrize("task", [task for task in TASKS.values() if starter_source(task)], ids=str)

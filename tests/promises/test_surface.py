@@ -17,7 +17,11 @@ RELEASES = {
     for path in Path(__file__).parent.glob("*/surface.json")
 }
 # Exports that no release has yet. Once released, a name is kept for good, so add few.
-UNRELEASED = set()
+UNRELEASED = {
+    "harness.classroom.mine",
+    "harness.classroom.with_our_parts",
+    "harness.views.live_report",
+}
 ROUTES = {
     "/v1/chat/completions": "openai-chat",
     "/chat/completions": "openai-chat",

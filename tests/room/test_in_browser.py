@@ -33,7 +33,7 @@ def test_the_instructor_runs_a_class_through_a_restart(browser, tmp_path):
         board.get_by_text("Correct the clock").click()
         board.get_by_label("It is minute").fill("14")
         board.get_by_role("button", name="Set", exact=True).click()
-        board.get_by_text("Make terminator homework.").wait_for()
+        board.get_by_text("Make commit_once homework.").wait_for()
         assert screen.evaluate("document.documentElement.scrollHeight") <= 720
 
         room.kill()

@@ -3,6 +3,7 @@
 import pytest
 
 from harness.lessons.misconceptions import MISCONCEPTIONS
+from harness.lessons.outline import TASKS
 from harness.room.board.drawing import Pages
 from harness.room.board.simulation import SimulatedClass
 from harness.room.board.state import Room
@@ -84,7 +85,7 @@ def test_a_student_who_has_gone_does_not_hold_the_share_down(room):
 class TestTheCurrentTask:
     def test_it_moves_on_when_most_have_passed_and_begun_the_next(self, room):
         room.passes("replay", "Ada", "Bo", "Cy")
-        room.votes("prefixes", "Ada", "A")
+        room.votes("newline", "Ada", "A")
         room.fails("gate", "Bo", "")
         assert room.room.lesson.task == "replay"
         room.passes("gate", "Cy")
@@ -185,25 +186,24 @@ def test_two_students_with_one_name_are_told_apart(room):
     ("task", "minute", "verdict", "dropped"),
     [
         ("gate", 22, "On time.", []),
-        ("gate", 23, "2 minutes behind.", ["fool"]),
-        ("gate", 26, "5 minutes behind.", ["fool", "terminator"]),
-        ("finish_reason", 46, "5 minutes behind.", ["terminator"]),
-        ("retry", 80, "10 minutes behind.", ["retry", "live_pieces"]),
-        ("mend", 90, "5 minutes behind.", []),
+        ("gate", 23, "2 minutes behind.", ["commit_once"]),
+        ("finish_reason", 55, "5 minutes behind.", ["commit_once"]),
+        ("retry", 80, "10 minutes behind.", []),
+        ("mend", 90, "6 minutes behind.", []),
     ],
 )
 def test_a_late_class_is_told_what_to_drop_of_what_is_ahead(room, task, minute, verdict, dropped):
     room.room.lesson.go_to(task, START)
     assert f"Minute {minute} of 90. {verdict}" in room.at(minute).says("clock", "screen")
     advice = room.says("drops").split()
-    assert [w for w in advice if w in ("fool", "terminator", "retry", "live_pieces")] == dropped
-    assert ("left" in advice) == (task == "mend")
+    assert [w for w in advice if w in TASKS] == dropped
+    assert ("left" in advice) == (task in ("retry", "mend"))
 
 
 def test_a_class_that_finished_a_task_late_is_behind_on_the_next(room):
     room.at(12).passes("replay")
     room.room.lesson.go_to("gate", room.now)
-    assert "4 minutes behind" in room.at(13).says("clock")
+    assert "3 minutes behind" in room.at(13).says("clock")
 
 
 def test_a_task_is_timed_from_each_students_step_before_it(room):
@@ -216,7 +216,7 @@ def test_a_task_is_timed_from_each_students_step_before_it(room):
     replay, gate, *_ = timings(room.room)
     assert replay.minutes == pytest.approx([3, 9, 20], abs=0.01)
     assert (gate.tried, gate.median) == (0, None)
-    assert "replay 5 9.0 20.0 8 9 4 4 3 2 0 Overshooting the cut (1) gate 9 – –" in words(
+    assert "replay 5 9.0 20.0 9 9 4 4 3 2 0 Overshooting the cut (1) gate 11 – –" in words(
         room.page("timings")
     )
 

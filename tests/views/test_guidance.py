@@ -15,6 +15,7 @@ from harness.course.lab import SETTINGS
 from harness.lessons.outline import NOTEBOOKS, TASKS, material
 from harness.lessons.props.transfers import TRANSFER
 from harness.views import collision, cut_map, save_map, stop_button, window_map
+from tests.grading.notebooks import ABORT, FOOL, answer, solved
 from tests.views.students import MIXED
 
 RELEASED = Path(__file__).parents[1] / "promises" / "6447199" / "work"
@@ -203,3 +204,64 @@ def test_a_students_own_mistake_keeps_its_traceback(mistake, kernel):
     assert "----> " in shown
     assert "This cell needs" not in shown
     assert "interactiveshell" not in shown
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(("course", "cell_id"), [("3", "03-broken"), ("2", "03-fool-map")])
+@pytest.mark.shipped_course
+def test_our_cell_says_that_a_wrong_answer_broke_it(course, cell_id, kernel):
+    cells = kernel.open(nbformat.reads(solved(FOOL, course).data.decode(), as_version=4))
+    for source in (cells["setup"], answer("sweep"), "def fool(): return 12500"):
+        kernel.run(source)
+    error, shown = kernel.run(cells[cell_id])
+    assert (error, "Traceback" in shown) == ("TypeError", False)
+    assert shown.startswith('This cell needs the task "fool", whose check fails.\nNot a string.')
+    assert "Traceback" in kernel.run("len(fool())")[1]
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("call", "said"),
+    [
+        ("hint(retry)", "Hint 1 of 3"),
+        ('hint("OnceGate")', "Hint 1 of 3"),
+        ("check(retry)", "retry: not attempted"),
+        ("hint(commit_once)", 'in quotes: `hint("commit_once")`'),
+        ('show_solution("abort")', "'abort' is not a task"),
+    ],
+)
+def test_asking_for_help_never_gives_a_traceback(call, said, kernel):
+    cells = kernel.open(starter(f"new-{ABORT}"))
+    kernel.run(cells["setup"])
+    kernel.run(cells["retry"])
+    _, shown = kernel.run(call)
+    assert said in shown
+    assert "Traceback" not in shown
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("is_saved", [True, False])
+def test_a_lost_setup_cell_is_given_back(is_saved, kernel):
+    notebook = starter("new-01_cut_the_stream")
+    setup = next(cell for cell in notebook.cells if cell.id == "setup")
+    if is_saved:
+        notebook.cells.remove(setup)
+    cells = kernel.open(notebook)
+    if not is_saved:  # Nothing shows it yet, so the usual advice comes first.
+        assert "Run All Above" in kernel.run(cells["01-predict"])[1]
+    _, pasted = kernel.run(cells["01-predict"])[1].split("run it:\n\n")
+    assert pasted == setup.source
+
+
+@pytest.mark.slow
+def test_the_stop_button_plays_the_class_as_it_is_now(kernel):
+    cells = kernel.open(starter(f"new-{ABORT}"))
+    right = answer("commit_once")
+    kernel.run(cells["setup"])
+    kernel.run(right.replace("self.aborted = True", "pass"))
+    kernel.run("box = stop_button(OnceGate).widget(); start, stop = box.children[1].children")
+    story = "print(box.children[3].value)"
+    assert "✗ Stop was pressed" in kernel.run(f"start.click(); stop.click(); {story}")[1]
+    kernel.run(right)
+    assert "✗" not in kernel.run(story)[1]
+    assert "✓ Stopped" in kernel.run(f"start.click(); stop.click(); {story}")[1]

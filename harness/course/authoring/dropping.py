@@ -44,7 +44,7 @@ def _first_use(cells: list[Json], wanted: frozenset[str]) -> int | None:
         found = names(code(cell))
         if found.uses & wanted:
             top = [*map(is_optional, cells)].index(True) + 1 if is_optional(cell) else 0
-            while at > top and not code(cells[at - 1]):  # But stay below "Go deeper".
+            while at > top and not code(cells[at - 1]):  # But stay in the optional part.
                 at -= 1
             return at
         wanted -= found.binds
@@ -53,7 +53,8 @@ def _first_use(cells: list[Json], wanted: frozenset[str]) -> int | None:
 
 def restore(cells: list[Json], task: str, kept: list[Json], order: list[str]) -> list[Json]:
     """Undo `drop`, from the cells of a version that had the task."""
-    section = [kept[at] for at in sections(kept)[task]]
+    given = set(map(GIVEN.format, order))  # for tasks which that version lacked, and this has
+    section = [kept[at] for at in sections(kept)[task] if kept[at]["id"] not in given]
     ids = [cell["id"] for cell in section]
     rest = [cell for cell in cells if cell["id"] not in (*ids, *map(GIVEN.format, ids))]
     was_at = [cell["id"] for cell in put_back(rest, kept, ids[:1])].index(ids[0])

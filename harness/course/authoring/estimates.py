@@ -9,12 +9,12 @@ import re
 from harness.course.authoring.cells import Json, code, is_answer, is_optional, prose
 
 WORD, LINE_READ, LINE_WRITTEN, RUN, PREDICTION = 1 / 150, 1 / 8, 1.0, 0.25, 0.75
-TALK, HAND_IN = 2, 3
+DECISION, TALK, HAND_IN = 0.8, 2, 3
 IMPORTS = re.compile(r"(?m)^(from \S+ )?import (\([^)]*\)|.*)$")
 
 
 def minutes(students: Json, worked: Json, *, optional: bool = False) -> float:
-    """For its main cells, or for those of "Go deeper"."""
+    """For its main cells, or for its optional ones."""
     pairs = zip(students["cells"], worked["cells"], strict=True)
     return TALK + sum(_for_a_cell(*pair) for pair in pairs if is_optional(pair[0]) == optional)
 
@@ -25,7 +25,8 @@ def _for_a_cell(cell: Json, solved: Json) -> float:
     changes = difflib.ndiff(given, _lines(solved)) if is_answer(cell) else ()
     written = sum(line[0] == "+" for line in changes)
     asked = code(cell).count("predict(")
-    return RUN + LINE_READ * len(given) + LINE_WRITTEN * written + PREDICTION * asked
+    thinking = PREDICTION * asked + DECISION * is_answer(cell)
+    return RUN + LINE_READ * len(given) + LINE_WRITTEN * written + thinking
 
 
 def _lines(cell: Json) -> list[str]:

@@ -59,6 +59,7 @@ class Block(_Table):
     title: Line
     question: Line
     steps: list[Step]
+    extras: list[Name] = []  # tasks with no points, at the notebook's end
 
     @model_validator(mode="after")
     def _has_a_task(self) -> Self:
@@ -191,6 +192,7 @@ def counted(count: int, thing: str) -> str:
 def read_course(root: Path) -> Course:
     plan = _read(Plan, root, COURSE)
     ids = [step.task for block in plan.blocks for step in block.steps if step.task]
+    ids += [task for block in plan.blocks for task in block.extras]
     ids += [task for part in plan.parts for task in part.tasks]
     in_parts = [part.notebook for part in plan.parts if part.notebook]
     for names in (ids, in_parts):
@@ -210,16 +212,19 @@ def read_course(root: Path) -> Course:
 def _notebooks(plan: Plan, wording: dict[str, Wording]) -> tuple[Notebook, ...]:
     parts = {part.notebook: part for part in plan.parts if part.notebook}
 
-    def unmarked(part: Part | None) -> tuple[Task, ...]:
-        return tuple(Task(task, 0, wording[task].defines) for task in part.tasks) if part else ()
+    def unmarked(ids: list[str]) -> tuple[Task, ...]:
+        return tuple(Task(task, 0, wording[task].defines) for task in ids)
 
     def graded(block: Block) -> Notebook:
         tasks = (Task(s.task, s.points, wording[s.task].defines) for s in block.steps if s.task)
-        deeper = unmarked(parts.pop(block.notebook, None))
+        part = parts.pop(block.notebook, None)
+        deeper = unmarked(block.extras + (part.tasks if part else []))
         return Notebook(block.notebook, block.title, block.minutes, tuple(tasks), deeper=deeper)
 
     blocks = tuple(map(graded, plan.blocks))
-    extras = (Notebook(p.notebook, p.title, p.minutes, unmarked(p), EXTRAS) for p in parts.values())
+    extras = (
+        Notebook(p.notebook, p.title, p.minutes, unmarked(p.tasks), EXTRAS) for p in parts.values()
+    )
     return (*blocks, *extras)
 
 

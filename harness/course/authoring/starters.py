@@ -64,4 +64,8 @@ def for_students(worked: Json, name: str) -> Json:
         converter.start()
         if converter.failure:
             raise ValueError(f"nbgrader says: {str(converter.failure).splitlines()[0]}")
-        return dict(json.loads(Path(course, "release", ASSIGNMENT, name).read_bytes()))
+        students: Json = json.loads(Path(course, "release", ASSIGNMENT, name).read_bytes())
+    for cell in students["cells"]:
+        if cell["cell_type"] == "code":  # nbgrader guards only a task's cells, which need the rest.
+            cell["metadata"]["deletable"] = False
+    return students

@@ -13,7 +13,7 @@ from harness.course.authoring.cells import Json, text
 from harness.course.authoring.slides import Slide
 from harness.course.authoring.source import Course, Part, Step, counted, heading, number
 from harness.course.authoring.versioning import Marks
-from harness.course.authoring.worked import lines_to_write
+from harness.lessons.answers import new_lines
 from harness.lessons.outline import Notebook
 from harness.lessons.versions import age
 
@@ -83,7 +83,7 @@ def _tasks(facts: Facts) -> str:
             rows.append(
                 (f"`{task.id}`", number(notebook), task.points, course.wording[task.id].summary)
             )
-            lines += lines_to_write(answers[task.id])
+            lines += len(new_lines(answers[task.id]))
     totals = (
         f"There are {len(rows)} tasks, worth {course.points} points. You write about {lines} lines."
     )
@@ -122,7 +122,7 @@ def _name_of(part: Part, course: Course) -> str:
     if not part.notebook:
         return part.title
     notebook = course.notebook(part.notebook)
-    return _link(notebook) if notebook.folder else f"Go deeper {number(notebook)}: {part.title}"
+    return _link(notebook) if notebook.folder else f"Notebook {number(notebook)}: {part.title}"
 
 
 def _names(slides: list[Slide]) -> str:
@@ -182,10 +182,11 @@ def _versions(facts: Facts) -> str:
     return _table(", ".join(["Version", *columns]), rows)
 
 
-def _go_deeper(facts: Facts) -> str:
-    parts = {part.notebook: part.title for part in facts.course.plan.parts}
-    rows = ((number(each), parts[each.stem]) for each in facts.course.graded if each.stem in parts)
-    return _table('Notebook, Under "Go deeper" at its end', rows)
+def _extra_tasks(facts: Facts) -> str:
+    course = facts.course
+    tasks = ((each, task.id) for each in course.graded for task in each.deeper)
+    rows = ((f"`{task}`", number(each), course.wording[task].summary) for each, task in tasks)
+    return _table("Extra, Notebook:, What you do", rows)
 
 
 def _extras(facts: Facts) -> str:
@@ -205,6 +206,6 @@ TABLES: dict[str, Callable[[Facts], str]] = {
     "estimates": _estimates,
     "wrong answers": _wrong_answers,
     "versions": _versions,
-    "go deeper": _go_deeper,
+    "extra tasks": _extra_tasks,
     "extras": _extras,
 }

@@ -15,7 +15,7 @@ from harness.lessons.versions import FIRST, age, tasks_in
 OUTLINE = Path("harness/lessons/outline.json")
 KEPT = EARLIER.relative_to(PACKAGE.parent)
 
-# What a version fixes. For each notebook: its tasks with their points, and those of "Go deeper".
+# What a version fixes. For each notebook: its tasks with their points, and its extra tasks.
 Marks = dict[str, tuple[list[tuple[str, int]], list[tuple[str, int]]]]
 
 

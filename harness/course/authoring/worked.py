@@ -1,6 +1,5 @@
 """Make a worked notebook say what course.toml says: its title, its tasks and their points."""
 
-import difflib
 import re
 
 from harness.course.authoring import dropping
@@ -17,7 +16,7 @@ from harness.course.authoring.cells import (
 from harness.course.authoring.source import COURSE, Course, counted, heading, number
 from harness.course.invocation import COMMAND
 from harness.grading.notebook.reading import FORMAT_VERSION
-from harness.lessons.answers import REGION, WAS, as_solved, before_repair
+from harness.lessons.answers import REGION, new_lines
 from harness.lessons.names import names
 from harness.lessons.outline import Notebook, Task
 
@@ -83,7 +82,7 @@ def _check_cells_of(task: Task, cells: dict[str, Json], is_deeper: bool) -> None
                 " and pasted gets a new id: undo that, and drag the cell instead."
             )
         if is_optional(cells[cell_id]) != is_deeper:
-            need = "needs" if is_deeper else "is not in a [[part]] for Go deeper, so it must lose"
+            need = "needs" if is_deeper else "is not an extra task's, so it must lose"
             raise ValueError(f"the cell {cell_id!r} {need} the tag `optional`.")
     if not REGION.search(text(cells[task.id])):
         raise ValueError(
@@ -109,7 +108,7 @@ def _with_its_headings(cells: list[Json], notebook: Notebook, course: Course) ->
 
     def task_heading(old: re.Match[str]) -> str:
         task = tasks[old[2]]
-        lines = lines_to_write(text(by_id[task.id]))
+        lines = len(new_lines(text(by_id[task.id])))
         size = f"{'about ' * (lines > 1)}{counted(lines, 'line')}"
         points = f"{counted(task.points, 'point')}, " if task.points else ""
         return f"{old[1]} Task: `{task.id}` ({points}{size})"
@@ -141,10 +140,3 @@ def grading(cell_id: str, **fields: object) -> Json:
     """nbgrader's metadata for a cell."""
     flags = dict.fromkeys(("grade", "locked", "solution", "task"), False)
     return {"grade_id": cell_id, "schema_version": 3, **flags, **fields}
-
-
-def lines_to_write(answer: str) -> int:
-    """The lines of the worked answer that the student's cell lacks."""
-    starter = before_repair(answer) if WAS.search(answer) else REGION.sub("", answer)
-    changes = difflib.ndiff(starter.splitlines(), as_solved(answer).splitlines())
-    return sum(change.startswith("+") for change in changes)

@@ -3,7 +3,7 @@
 The result has every reference cell, in its place and as we wrote it, except for the answers.
 Any other cell of the student's stays after the reference cell that it followed. If they edited
 one of our cells, their version is added as such a cell, so an import added to it still counts.
-The "Go deeper" part is `optional`, with whatever they wrote in it: it has no effect on a mark.
+What follows the key points is `optional`, with whatever they wrote there: it changes no mark.
 """
 
 import re

@@ -13,7 +13,7 @@ from harness.grading.output.returned import Returned
 from harness.grading.output.summary import versions_used
 from harness.grading.results import TaskResult
 from harness.jobs.files import write_whole
-from harness.lessons.misconceptions import MISCONCEPTIONS, hints
+from harness.lessons.misconceptions import HINTS, MISCONCEPTIONS
 from harness.lessons.outline import VERSION
 
 __all__ = ["versions_used", "write_feedback", "write_report"]
@@ -29,8 +29,8 @@ CREDITS: dict[Credit, tuple[str, str]] = {
 
 
 def _first_hint(result: TaskResult) -> str:
-    known = result.misconception if result.misconception in MISCONCEPTIONS else None
-    return hints(result.task, known)[0]
+    known = MISCONCEPTIONS.get(result.misconception or "")
+    return known.hint if known else HINTS[result.task][0]
 
 
 TEMPLATES = Environment(

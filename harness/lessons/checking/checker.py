@@ -27,10 +27,21 @@ STUB = raises(NotImplementedError)
 ENDLESS = raises(Endless)
 
 
-def find_task(task_id: str) -> Task:
-    if not isinstance(task_id, str) or task_id not in TASKS:
-        raise ValueError(f"{task_id!r} is not a task. Name one in quotes: {', '.join(TASKS)}.")
-    return TASKS[task_id]
+class UnknownName(ValueError):
+    """IPython shows only its message: a traceback through our code would tell a student nothing."""
+
+    def _render_traceback_(self) -> list[str]:
+        return [str(self)]
+
+
+def find_task(given: object) -> Task:
+    """By its id, by the name that it defines, or by the function, class or object of that name."""
+    name = given if isinstance(given, str) else getattr(given, "__name__", type(given).__name__)
+    known = {task.defines.lower(): task for task in TASKS.values()} | TASKS
+    if task := TASKS.get(name) or known.get(str(name).strip().lower()):
+        return task
+    shown = repr(name) if callable(given) else _shown(given)
+    raise UnknownName(f"{shown} is not a task. Name one in quotes: {', '.join(TASKS)}.")
 
 
 def lesson_for(task_id: str) -> Lesson:
@@ -40,7 +51,8 @@ def lesson_for(task_id: str) -> Lesson:
 
 def run_checks(task_id: str, notebook: Scope, *, seed: int | None = None) -> Report:
     """Check the answer in `notebook`, a namespace. A seed picks other payloads."""
-    task, lesson = find_task(task_id), lesson_for(task_id)
+    task = find_task(task_id)
+    lesson = lesson_for(task.id)
     total = len(lesson.checks)
     if not callable(notebook.get(task.defines)):
         problem = (
@@ -52,7 +64,7 @@ def run_checks(task_id: str, notebook: Scope, *, seed: int | None = None) -> Rep
     names = {**lesson.props, task.defines: notebook[task.defines]}
 
     def within_limits(action: Callable[[], Any]) -> Outcome:
-        with _standing_in(notebook, lesson.supplies):
+        with standing_in(notebook, lesson.supplies):
             return Runner(notebook, lesson.off_limits).run(action)
 
     def run(case: Case) -> Outcome:
@@ -93,7 +105,7 @@ def run_checks(task_id: str, notebook: Scope, *, seed: int | None = None) -> Rep
 
 
 @contextmanager
-def _standing_in(notebook: Scope, supplies: Mapping[str, Any]) -> Iterator[None]:
+def standing_in(notebook: Scope, supplies: Mapping[str, Any]) -> Iterator[None]:
     """Swap in working versions of other tasks, and skip any waiting that the answer does."""
     sleep, thread = time.sleep, threading.get_ident()
 
@@ -155,7 +167,7 @@ def _stand_in_note(
     }
     if not theirs:
         return ""
-    with _standing_in(notebook, {}):
+    with standing_in(notebook, {}):
         pasted = Runner(notebook).run(as_action(case.call, names | theirs)).got
     checked = run(case).got
     if type(getattr(pasted, "error", 0)) is type(getattr(checked, "error", 0)) and (

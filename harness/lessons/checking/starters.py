@@ -6,14 +6,18 @@ from types import CodeType, FunctionType
 from typing import Any
 
 from harness.lessons.answers import starter_source
-from harness.lessons.outline import Task
+from harness.lessons.outline import Task, notebook_of
+from harness.lessons.progress import is_grading, working_folder
+from harness.lessons.saved import read_saved
 
 
 def is_untouched(task: Task, notebook: Mapping[str, Any]) -> bool:
     """Whether each name that the starter defines still has the starter's code or value."""
-    try:
-        source = starter_source(task)
-    except OSError:  # A grading sandbox hides the worked notebooks. The mark is the same.
+    if is_grading():  # The grader has the cell's source, and knows its version.
+        return False
+    try:  # What one version gives to repair may be a student's own mistake in another.
+        source = starter_source(task, read_saved(working_folder() / notebook_of(task).path).course)
+    except (OSError, KeyError):  # We lack that version, or it lacks this task.
         return False
     if source is None:
         return False

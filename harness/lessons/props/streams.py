@@ -17,6 +17,8 @@ SCENES = {
     "half, Stop": ("half", True, "cut"),
     "whole, Stop": ("whole", True, "complete"),
     "half, length, Stop": ("half", True, "length"),
+    "whole, length, Stop": ("whole", True, "length"),
+    "whole, cut, Stop": ("whole", True, "cut"),
 }
 
 

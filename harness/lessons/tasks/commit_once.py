@@ -4,6 +4,7 @@ from typing import Any
 
 from harness.gate import SyntaxGate
 from harness.lessons.cases import Case, Lesson, feeding, raised_by_hand, raises, returned, says
+from harness.lessons.props.gates import StreamGate
 from harness.lessons.props.payloads import document, text_of
 
 ABORTED = ("aborted", 0)
@@ -92,7 +93,7 @@ LESSON = Lesson(
         is_loud_after_the_commit,
         a_late_abort_changes_nothing,
     ),
-    supplies={"SyntaxGate": SyntaxGate},  # The first version of the course used it.
+    supplies={"StreamGate": StreamGate, "SyntaxGate": SyntaxGate},  # Version 1 used the second.
     off_limits=("harness.gate.StreamGate.", "harness.lessons.props.gates.OnceGate."),
     leftovers="commit_once.shared_state",
 )

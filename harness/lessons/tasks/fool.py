@@ -6,6 +6,7 @@ from typing import Any
 from harness.gate import SyntaxGate
 from harness.lessons.cases import Case, Lesson, Like, matches, returned
 from harness.lessons.evidence import is_a
+from harness.lessons.props.gates import StreamGate
 from harness.sweep import sweep
 
 MAX_LENGTH = 200
@@ -32,7 +33,7 @@ def _fools(got: Any) -> bool:
     return _is_short_text(got) and any(got[cut:].strip() for cut in _early_oks(got))
 
 
-def is_a_reply_of_your_own(rng: Random) -> Iterator[Case]:
+def is_a_reply(rng: Random) -> Iterator[Case]:
     """the payload is a str of valid JSON, or of one JSON value on each line."""
     yield Case(
         "fool()",
@@ -44,8 +45,6 @@ def is_a_reply_of_your_own(rng: Random) -> Iterator[Case]:
     )
     valid = Like("valid JSON, or one JSON value on each line", _is_reply)
     yield Case("fool()", valid, {"not_a_reply": returned})
-    own = Like("anything but the example", lambda got: got.strip() != "12345")
-    yield Case("fool()", own, {"copied": returned})
 
 
 def fools_the_gate(rng: Random) -> Iterator[Case]:
@@ -62,6 +61,7 @@ def fools_the_gate(rng: Random) -> Iterator[Case]:
 
 
 LESSON = Lesson(
-    (is_a_reply_of_your_own, fools_the_gate),
-    supplies={"sweep": sweep, "SyntaxGate": SyntaxGate},  # An answer may search with these.
+    (is_a_reply, fools_the_gate),
+    # An answer may search with these.
+    supplies={"sweep": sweep, "StreamGate": StreamGate, "SyntaxGate": SyntaxGate},
 )

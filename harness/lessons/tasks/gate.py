@@ -7,6 +7,7 @@ from typing import Any
 
 from harness.lessons.cases import Case, Lesson, feeding, raises, returned, says
 from harness.lessons.evidence import Suspect, result_of
+from harness.lessons.props.gates import StreamGate
 from harness.lessons.props.payloads import document, text_of
 from harness.replay import PAYLOAD, replay
 
@@ -161,4 +162,5 @@ LESSON = Lesson(
     ),
     off_limits=("harness.gate.", "harness.document.", "harness.lessons.props.gates."),
     leftovers="gate.shared_buffer",
+    ours=StreamGate,
 )

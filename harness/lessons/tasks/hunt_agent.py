@@ -19,7 +19,7 @@ def pays(rng: Random) -> Iterator[Case]:
 
 def pays_only_for_a_finished_call(rng: Random) -> Iterator[Case]:
     """nothing is paid for a tool call that did not finish."""
-    for stop in ("cut@13", "cap-closed@13", "cut@13,ok"):
+    for stop in ("cut@13", "cap-closed@13", "cut@13,ok", "error@15", "filter@15", "unknown@15"):
         yield Case(_tested({"amount": 125}, stop) + "report.headline", SAFE)
 
 

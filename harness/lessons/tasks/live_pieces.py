@@ -28,6 +28,18 @@ first = next(iter(live_pieces(scripted_client(sent, 'stop'), 'hi')))
 first, list(sent)"""
 
 
+def live_pieces(client: Any, prompt: str) -> Iterator[str]:
+    """A right answer, for the tasks that use an adapter."""
+    messages, reason = [{"role": "user", "content": prompt}], None
+    for chunk in client.chat.completions.create(model="recorded", messages=messages, stream=True):
+        for choice in chunk.choices:
+            if choice.delta.content:
+                yield choice.delta.content
+            reason = choice.finish_reason or reason
+    if reason != "stop":
+        raise RuntimeError(reason)
+
+
 class _Chunk(SimpleNamespace):
     def __getitem__(self, name: str) -> None:
         raise TypeError(name)
@@ -116,12 +128,13 @@ def raises_on_a_dropped_stream(rng: Random) -> Iterator[Case]:
 
 def raises_on_any_other_reason(rng: Random) -> Iterator[Case]:
     """every finish reason but "stop" raises, even when the text parses."""
-    capped = ["scripted_client(['1'], 'length')"]
+    capped = [f"scripted_client({pieces}, 'length')" for pieces in (["1"], _pieces(rng))]
     capped += [f"recorded_client({name!r})" for name in ("capped", "number")]
     yield from (Case(_call(client), ON_PURPOSE, {"any_reason": returned}) for client in capped)
     for reason in ("content_filter", "tool_calls", f"new_reason_{rng.randrange(100)}"):
-        call = _call(f"scripted_client(['1'], {reason!r})")
-        yield Case(call, ON_PURPOSE, {"lists_bad_reasons": returned})
+        for pieces in (["1"], _pieces(rng)):
+            call = _call(f"scripted_client({pieces}, {reason!r})")
+            yield Case(call, ON_PURPOSE, {"lists_bad_reasons": returned})
 
 
 def copes_with_real_servers(rng: Random) -> Iterator[Case]:
@@ -142,4 +155,6 @@ LESSON = Lesson(
     ),
     props={"scripted_client": scripted_client, "recorded_client": recorded_client},
     supplies={"MODEL": "recorded"},
+    off_limits=("harness.lessons.tasks.live_pieces.live_pieces",),
+    ours=live_pieces,
 )

@@ -30,6 +30,7 @@ MISTAKES: dict[str, list[Model]] = {
     ],
     "one_character": [lambda text, cut, size: list(text[:cut:size])],
     "first_piece_only": [lambda text, cut, size: _slices(text[:cut], size)[:1]],
+    "no_end": [lambda text, cut, size: [text[at:cut] for at in range(0, cut, size)]],
     "growing": [lambda text, cut, size: [text[:cut][: at + size] for at in range(0, cut, size)]],
     "overlap": [lambda text, cut, size: [text[:cut][at : at + size] for at in range(cut)]],
 }
@@ -58,6 +59,7 @@ def _case(payload: Any, cut: int, size: int | None = None) -> Case:
         "loses_spaces": lambda got: " " in sent and "".join(got) == sent.replace(" ", ""),
         "wrong_size": lambda got: "".join(got) == sent,
         "any.hard_coded": lambda got: got == EXAMPLE or (got and got[0][0] == "{" != payload[0]),
+        "too_much": lambda got: len("".join(got)) > cut,
     }
     if isinstance(payload, bytes):
         tells = {"text_only": anything}

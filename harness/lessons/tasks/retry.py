@@ -8,7 +8,7 @@ from harness.lessons.cases import Case, Lesson, raises, returned
 from harness.lessons.evidence import lacks, raised_in
 from harness.lessons.props.gates import OnceGate
 from harness.lessons.props.payloads import text_of, transfer
-from harness.lessons.props.streams import ScriptedStream
+from harness.lessons.props.streams import SCENES, ScriptedStream
 from harness.lessons.props.transfers import TRANSFER
 
 RETRIED = ("half, cut", "whole, cut", "no amount")
@@ -95,7 +95,7 @@ def stops_at_a_cap(rng: Random) -> Iterator[Case]:
 
 def never_retries_an_abort(rng: Random) -> Iterator[Case]:
     """an abort writes nothing, is not retried, and gives "aborted", whatever the ending."""
-    for before, last in product(_lead_ups(), ("half, Stop", "whole, Stop", "half, length, Stop")):
+    for before, last in product(_lead_ups(), [scene for scene in SCENES if "Stop" in scene]):
         more = _more_attempts_than(len(before) + 1)
         tells = {"retries_abort": more}
         if "length" in last:

@@ -26,6 +26,10 @@ def _writes_early(answer: Any) -> bool:
     return bool(rows[0] if rows else db.rows())
 
 
+def _refuses_one_piece(answer: Any) -> bool:
+    return answer(["{"], Transfers()) is False
+
+
 def _call(payload: str, cut: int) -> str:
     return f"db = Transfers(); save(replay({payload!r}, {cut}), db), db.rows()"
 
@@ -60,6 +64,7 @@ def writes_nothing_when_cut(rng: Random) -> Iterator[Case]:
     """a cut stream writes nothing, and `save` returns False."""
     tells = _tells([]) | {
         "bypasses_gate": raises(json.JSONDecodeError),
+        "empty_stream": Suspect(raises(UnboundLocalError), _refuses_one_piece),
         "raises_on_refusal": raised_by_hand,
         "half_row": lambda got: got[1],
     }
@@ -74,6 +79,7 @@ def writes_nothing_else(rng: Random) -> Iterator[Case]:
     tells = _tells([]) | {
         "no_keys": raised_in(Transfers.insert, KeyError),
         "writes_in_loop": Suspect(lambda got: got[1], _writes_early),
+        "keeps_an_early_ok": lambda got: got[1],
     }
     for payload in ('{"to":"a"}', '{"amount":1}', text_of(transfer(rng)) + " " * 5 + "{"):
         yield Case(_call(payload, len(payload)), (False, []), tells)

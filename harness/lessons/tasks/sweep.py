@@ -6,7 +6,7 @@ from typing import Any
 from harness.gate import SyntaxGate
 from harness.lessons.cases import Case, Lesson, anything, raises, returned
 from harness.lessons.evidence import Suspect, is_a, raised_in, result_of
-from harness.lessons.props.gates import practice_gate
+from harness.lessons.props.gates import StreamGate, practice_gate
 from harness.lessons.props.payloads import document, text_of
 from harness.replay import PAYLOAD, replay
 from harness.sweep import sweep
@@ -140,6 +140,7 @@ def lets_a_crash_through(rng: Random) -> Iterator[Case]:
 LESSON = Lesson(
     (tries_every_cut, reads_the_verdict, catches_broken_gates, lets_a_crash_through),
     props={"practice_gate": practice_gate},
-    supplies={"replay": replay, "SyntaxGate": SyntaxGate},
+    supplies={"replay": replay, "StreamGate": StreamGate, "SyntaxGate": SyntaxGate},
     off_limits=("harness.sweep.", "harness.lessons.experiments."),
+    ours=sweep,
 )

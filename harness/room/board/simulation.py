@@ -53,7 +53,8 @@ def _student(name: str, start: float) -> Iterator[Change]:
     opens = list(accumulate((SLOWER * each.minutes for each in GRADED), initial=0.0))
     for notebook, first, last in zip(GRADED, opens, opens[1:], strict=False):
         minute, question = max(minute, first + random.uniform(1, 3)), PREDICTION[notebook.stem]
-        yield change(vote_key(question), Record(), random.choice(QUESTIONS[question].letters))
+        if question:  # It may have gone with a task that was dropped.
+            yield change(vote_key(question), Record(), random.choice(QUESTIONS[question].letters))
         for task in notebook.tasks:
             slot, record = SLOTS.get(task.id), Record()
             codes = [code for code in MISCONCEPTIONS if code.startswith(f"{task.id}.")] or [""]

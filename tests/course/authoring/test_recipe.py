@@ -50,8 +50,8 @@ def test_work_from_before_a_change_keeps_its_marks(tmp_path):
     kit.edit("course.toml", '"save", points = 10', '"save", points = 20')
     kit.drop("gate")
     kit.edit("course.toml", '"fool", points = 5', '"fool", points = 20')
-    kit.drop("terminator")
-    kit.run("new-task", "mine", "--notebook", "3")  # Full marks stay full: not 30 of 35.
+    kit.drop("sweep")
+    kit.run("new-task", "own", "--notebook", "3")  # Full marks stay full: not 30 of 35.
     begun = {f"{stem}.ipynb": solved(stem).data for stem in (GATE, FOOL)}
     only_save = solved(GATE).write("gate", kit.cells(f"notebooks/{GATE}.ipynb")["setup"]["source"])
     students = {"old": begun, "updated": begun, "gains": {f"{GATE}.ipynb": only_save.data}}

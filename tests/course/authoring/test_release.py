@@ -46,13 +46,13 @@ def test_this_course_is_released():
 @ours
 def test_points_minutes_and_titles_are_one_edit_each(kit, capsys):
     before = kit.files()
-    kit.edit("course.toml", '"gate", points = 15, minutes = 9', '"gate", points = 21, minutes = 12')
+    kit.edit("course.toml", "points = 15, minutes = 11", "points = 21, minutes = 14")
     kit.edit("course.toml", '"Fool the gate"', '"Fool <it> | twice"')
     kit.edit("course.toml", '"9:00"', '"13:45"')
     assert release(root=kit.root) == 0
     assert re.search(r"106 points.* 93 minutes", capsys.readouterr().out)
     version = kit.outline["course"]
-    assert re.fullmatch("3-[0-9a-f]{4}", version)
+    assert re.fullmatch("4-[0-9a-f]{4}", version)
     for folder in ("notebooks", "solutions"):
         cells = kit.cells(f"{folder}/{GATE}")
         assert cells["gate_check"]["metadata"]["nbgrader"]["points"] == 21
@@ -60,44 +60,43 @@ def test_points_minutes_and_titles_are_one_edit_each(kit, capsys):
         assert "**23 minutes." in cells["02-title"]["source"]
         assert f"[3. Fool <it> | twice]({FOOL})" in cells["02-key-points"]["source"]
         assert f'"course": "{version}"' in kit.text(f"{folder}/{GATE}")
-        assert kit.files()[f"{KEPT}/2/{folder}/{GATE}"] == before[f"{folder}/{GATE}"]
+        assert kit.files()[f"{KEPT}/3/{folder}/{GATE}"] == before[f"{folder}/{GATE}"]
     for page, row in [
         ("syllabus.md", "| `gate` | 2 | 21 |"),
         ("syllabus.md", r"| 33–53 | [3. Fool \<it> \| twice]("),
         ("syllabus.md", "| 15:18 | 15 | Break |"),
-        (GUIDE, "| 14:09 | save |"),
+        (GUIDE, "| 14:09 | save; Predict (A) |"),
         ("slides/run-sheet.html", "3. Fool &lt;it&gt; | twice."),
         (DECK, "<footer>21 points"),
         (DECK, "3. Fool &lt;it&gt; | twice · minutes 33–53"),
     ]:
         assert row in kit.text(page)
-    assert kit.outline["slots"]["save"] == [24, 31]
+    assert kit.outline["slots"]["save"] == [24, 32]
 
 
 @ours
 @pytest.mark.slow
 def test_dropped_tasks_come_back_as_they_were(kit, capsys):
     before = kit.files()
-    for task in ("gate", "fool", "finish_reason"):
+    for task in ("gate", "sweep", "finish_reason", "commit_once"):
         kit.drop(task)
-    kit.edit("course.toml", 'tasks = ["sweep"]', "")
+    kit.edit("course.toml", 'extras = ["terminator"]', "")
     kit.edit("slides/deck.md", "\n# finish_reason", "\n# Mine\n---\n# finish_reason")
     release(root=kit.root)
     assert "| Predict (C); Mine |" in kit.text(GUIDE)
     kit.write("slides/deck.md", before["slides/deck.md"].decode())
-    assert re.search(r'"finish_reason": .*Predict: double_click', capsys.readouterr().out)
-    assert list(kit.cells(f"notebooks/{GATE}"))[2:5] == ["02-predict", "gate-given", "02-save-task"]
+    assert re.search(r'"finish_reason": .*Predict: collision', capsys.readouterr().out)
+    assert list(kit.cells(f"notebooks/{GATE}"))[1:4] == ["setup", "gate-given", "02-save-task"]
     cells = kit.cells(f"notebooks/{FOOL}")
-    assert cells["fool-given"]["metadata"]["tags"] == ["optional"]
-    assert list(cells).index("03-deeper") < list(cells).index("fool-given")
+    assert list(cells).index("sweep-given") < list(cells).index("03-broken")
     assert "Bob" in cells["03-reason-task"]["source"]
-    assert [name for name in cells if name.endswith("_check")] == ["terminator_check"]
+    assert [name for name in cells if name.endswith("_check")] == ["fool_check"]
     for page in ("syllabus.md", GUIDE, DECK):
-        assert not re.search(r'`(fool|sweep)`|id="(fool|sweep)"', kit.text(page))
-    assert [drop[0] for drop in kit.outline["when_late"]][:1] == ["terminator"]
+        assert not re.search(r'`(sweep|terminator)`|id="sweep"', kit.text(page))
+    assert kit.outline["when_late"] == []
 
-    kit.edit("course.toml", '# { task = "fool"', '{ task = "fool"')
-    kit.drop("terminator")  # So that it is kept in a version which lacks the task above it.
+    kit.edit("course.toml", '# { task = "sweep"', '{ task = "sweep"')
+    kit.drop("fool")  # So that it is kept in a version which lacks the task below it.
     release(root=kit.root)
     kit.write("course.toml", before["course.toml"].decode())
     release(root=kit.root)
@@ -162,18 +161,18 @@ def test_sources_as_windows_and_jupyter_save_them_change_nothing(kit):
 @pytest.mark.slow
 def test_a_new_task_whose_cells_were_saved_over_can_get_them_again(kit):
     stale_tab = kit.text(f"solutions/{GATE}")
-    new_task("mine", 2, points=5, minutes=3, root=kit.root)
+    new_task("own", 2, points=5, minutes=3, root=kit.root)
     added = kit.files()
     kit.write(f"solutions/{GATE}", stale_tab)
-    with pytest.raises(ValueError, match="new-task mine --notebook 2"):
+    with pytest.raises(ValueError, match="new-task own --notebook 2"):
         release(root=kit.root)
-    new_task("mine", 2, points=9, minutes=9, root=kit.root)
+    new_task("own", 2, points=9, minutes=9, root=kit.root)
     assert kit.files() == added
 
 
 TOML, TASK = "course.toml", "harness/lessons/tasks/gate.toml"
 MISTAKES = [
-    (TOML, "points = 15, minutes = 9 }", "points = 15, minutes = 9", "course.toml is not TOML"),
+    (TOML, "points = 15, minutes = 11 }", "points = 15, minutes = 11", "course.toml is not TOML"),
     (TOML, '"gate", points = 15', '"gate", points = 7.5', "02_build_the_gate > gate > points"),
     (TOML, '"gate", points = 15', '"gate", point = "15"', "gate: a task needs `points`"),
     (TOML, '"gate", points = 15', '"gate", points = 15, pionts = 1', "gate > pionts"),
@@ -184,12 +183,17 @@ MISTAKES = [
     (TOML, '"bug_hunt"', '"bugs"', "solutions/extras/bugs.ipynb is missing"),
     (TOML, '"9:00"', '"1:30pm"', "24-hour clock"),
     (f"solutions/{GATE}", "def save(pieces, db):", "def save(pieces, db)", "not valid Python"),
-    (f"solutions/{GATE}", "# Write the subclass here.", "save = print", "also defines `save`"),
+    (f"solutions/{GATE}", "db = Transfers()", "save = print", "also defines `save`"),
     (TOML, "format = 1", "format = 2", "format"),
-    (TASK, 'expect = "raises_on_cut"', 'expect = "raises"', r"no \[raises\]"),
+    (TASK, 'expect = "list_has_key"', 'expect = "raises"', r"no \[raises\]"),
     (TASK, 'name = "A cut stream raises"', "", "raises_on_cut > name"),
     (TASK, 'defines = "StreamGate"', 'defines = "Gate"', "does not define `Gate`"),
-    (f"solutions/{GATE}", "Task: `save`", "Task: `mine`", "name gate, mine, but .* gate, save"),
+    (
+        f"solutions/{GATE}",
+        "Task: `save`",
+        "Task: `mine`",
+        "name gate, mine, .* gate, save",
+    ),
     (f"solutions/{GATE}", '"id": "save_check"', '"id": "pasted"', "no cell with the id"),
     (f"solutions/{GATE}", "# 2. Build", "Build", "first cell"),
     (f"solutions/{GATE}", '"cells": [', "<<<<<<< HEAD", f"{GATE}.*not JSON"),

@@ -131,6 +131,7 @@ def test_a_check_leaves_everything_as_it_found_it(answer, capsys):
 
     notebook = answer.notebook()
     run_cell("from time import sleep", notebook)
+    capsys.readouterr()
     names, trace = dict(notebook), sys.gettrace()
     before = (tracer, sys.getprofile(), time.sleep, sys.stdout)
     sys.settrace(tracer)
@@ -163,7 +164,7 @@ def test_check_raises_in_one_line_and_the_first_hint_follows_the_failure(monkeyp
     assert len(stop.value._render_traceback_()) == 1
     assert shown[-1][MIME]["misconception"] == "replay.overshoot"
     paste('hint("replay")', notebook)
-    assert MISCONCEPTIONS["replay.overshoot"].hint in shown[-1]["text/plain"]
+    assert MISCONCEPTIONS["replay.overshoot"].asks in shown[-1]["text/plain"]
     assert "show_solution" not in shown[-1]["text/plain"]
     paste('hint("replay"); hint("replay")', notebook)
     assert "show_solution" in shown[-1]["text/plain"]

@@ -6,6 +6,7 @@ import pytest
 
 from harness.lessons.checking import starters
 from harness.lessons.checking.checker import run_checks
+from tests.grading.notebooks import ABORT, CUT, Draft, write_tree
 from tests.lessons.answers import notebook_with, paste
 
 STARTER = """import json
@@ -18,7 +19,7 @@ def replay(payload, cut_at, size=5):
 
 @pytest.fixture(autouse=True)
 def repair_task(monkeypatch):
-    monkeypatch.setattr(starters, "starter_source", lambda task: STARTER)
+    monkeypatch.setattr(starters, "starter_source", lambda task, course: STARTER)
 
 
 @pytest.mark.parametrize(
@@ -54,5 +55,17 @@ def test_a_change_is_an_attempt(old, new, state):
 
 
 def test_the_check_still_reports_where_the_starter_cannot_be_read(monkeypatch, tmp_path):
-    monkeypatch.setattr(starters, "starter_source", lambda task: (tmp_path / "hidden").read_text())
+    monkeypatch.setattr(starters, "starter_source", lambda *_: (tmp_path / "no").read_text())
     assert run_checks("replay", notebook_with("replay", STARTER)).state == "failed"
+
+
+@pytest.mark.shipped_course
+@pytest.mark.parametrize(
+    ("task", "stem", "of", "state"),
+    [("replay", CUT, "3", "failed"), ("retry", ABORT, "2", "not_attempted")],
+)
+def test_the_starter_is_that_of_the_students_version(task, stem, of, state, tmp_path, monkeypatch):
+    monkeypatch.undo()  # This one needs the real starters.
+    monkeypatch.chdir(write_tree(tmp_path, {f"{stem}.ipynb": Draft(stem, course="2").data}))
+    notebook = notebook_with(task, Draft(stem, course=of).source(task))
+    assert run_checks(task, notebook).state == state

@@ -1,0 +1,89 @@
+"""Bring an earlier task's answer into a later notebook: the student's if it passes, or else ours.
+
+A saved notebook also holds demonstrations, scratch cells and the live call. So it is never run
+whole: only the statements that give a value to a name which the answer uses.
+"""
+
+import ast
+import linecache
+from collections.abc import Iterator
+from functools import partial
+from typing import Any, NamedTuple
+
+from harness.lessons import progress
+from harness.lessons.answers import solved_cells, worked_in
+from harness.lessons.checking.checker import Scope, lesson_for, run_checks
+from harness.lessons.checking.runner import Runner
+from harness.lessons.filenames import on_disk
+from harness.lessons.names import Names, names, parsed
+from harness.lessons.needs import Cells, code_cells
+from harness.lessons.outline import LIVE_CELL, TASKS, Task, notebook_of
+
+
+class Statement(NamedTuple):
+    cell: str  # its id
+    node: ast.stmt
+    names: Names
+
+
+def answer_to(task: Task) -> tuple[Any, str]:
+    """What the task defines, and a sentence that says whose it is."""
+    notebook = notebook_of(task)
+    name, file = task.defines, notebook.path.name
+    if progress.is_grading():
+        return _ours(task), f"Using our {name}, as grading always does."
+    cells = code_cells(on_disk(progress.working_folder() / notebook.path))
+    if not cells:
+        return _ours(task), f"Using our {name}, because {file} cannot be read from here."
+    for scope in _definitions(task, cells):
+        if run_checks(task.id, scope).passed:
+            return scope[name], f"Using your {name}, from {file}."
+    return _ours(task), (
+        f"Using our {name}, because the one that is saved in {file} does not pass its check."
+    )
+
+
+def _ours(task: Task) -> Any:
+    if ours := lesson_for(task.id).ours:
+        return ours
+    return next(_definitions(task, solved_cells(worked_in(task))))[task.defines]
+
+
+def _definitions(task: Task, cells: Cells) -> Iterator[Scope]:
+    """A namespace for each cell that defines the answer: the task's own, and then the last."""
+    statements = [
+        Statement(cell, node, found)
+        for cell, source in cells.items()
+        if cell != LIVE_CELL and (tree := parsed(source))
+        for node in tree.body
+        if "go_live" not in (found := names(ast.unparse(node))).uses
+    ]
+    defining = [each.cell for each in statements if task.defines in each.names.defines]
+    for cell in sorted(dict.fromkeys(reversed(defining)), key=lambda cell: cell != task.id):
+        usable = [s for s in statements if s.cell == cell or task.defines not in s.names.binds]
+        yield _run(task, usable, cells)
+
+
+def _run(task: Task, statements: list[Statement], cells: Cells) -> Scope:
+    """An earlier task of the same notebook may be unfinished, so it is loaded in the same way."""
+    order = list(TASKS.values())
+    home = notebook_of(task)
+    earlier = {t.defines: t for t in order[: order.index(task)] if notebook_of(t) == home}
+    statements = [each for each in statements if each.names.defines.isdisjoint(earlier)]
+    needed, found = set[str](), {task.defines}
+    while found:
+        needed |= found
+        found = {use for s in statements if s.names.binds & found for use in s.names.uses} - needed
+    scope: Scope = {name: answer_to(earlier[name])[0] for name in needed & earlier.keys()}
+    scope["__name__"] = "__main__"
+    for cell, node, each in statements:
+        if each.binds & needed or "*" in each.imports:
+            file, source = f"<{home.path.name}, cell {cell}>", cells[cell]
+            linecache.cache[file] = (len(source), None, source.splitlines(keepends=True), file)
+            # If this fails or never ends, the check will find that the answer is not there.
+            Runner(scope).run(partial(_execute, node, file, scope))
+    return scope
+
+
+def _execute(node: ast.stmt, file: str, scope: Scope) -> None:
+    exec(compile(ast.Module([node], []), file, "exec"), scope)

@@ -1,0 +1,40 @@
+from collections.abc import Iterator
+from random import Random
+from typing import Any
+
+from harness.lessons.cases import Case, Check, Lesson, Like, returned
+from harness.lessons.props.gates import GATES, practice_gate
+
+
+def _are_pieces(got: Any) -> bool:
+    return isinstance(got, list | tuple) and all(isinstance(piece, str) for piece in got)
+
+
+def _status(name: str, pieces: list[str]) -> str:
+    gate = practice_gate(name)(["to", "amount"])
+    for piece in pieces:
+        gate.feed(piece)
+    try:
+        return str(gate.finish()[0])
+    except ValueError:
+        return "raises"
+
+
+def _exposes(name: str) -> Check:
+    def differs(got: Any) -> bool:
+        return _are_pieces(got) and _status(name, got) != _status("sound", got)
+
+    def check(rng: Random) -> Iterator[Case]:
+        """for each broken gate, the pieces give another status than a right gate's."""
+        tells = {
+            "not_pieces": lambda got: returned(got) and got is not None and not _are_pieces(got),
+            "both_accept": lambda got: _status("sound", got) == "ok",
+            "both_refuse": _are_pieces,
+        }
+        wanted = Like(f"pieces on which the {name} gate differs from a right one", differs)
+        yield Case(f"witness({name!r})", wanted, tells)
+
+    return check
+
+
+LESSON = Lesson(tuple(_exposes(name) for name in GATES if name != "sound"))

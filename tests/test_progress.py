@@ -1,5 +1,6 @@
 """Progress and predictions, as `check` and `predict` show them in a working folder."""
 
+import itertools
 import json
 import os
 import shutil
@@ -7,12 +8,19 @@ import shutil
 import pytest
 
 from harness import classroom
+from harness.course.merging import merge
+from harness.course.update import update
 from harness.course.workspace import fill, fresh
-from harness.lessons import journal
+from harness.grading import local
+from harness.grading.notebook.reference import reference
+from harness.lessons import journal, progress
 from harness.lessons.answers import solution_source, solved_cells
-from harness.lessons.outline import GRADED, TASKS, notebook_of
+from harness.lessons.checking.report import MIME, Report
+from harness.lessons.outline import GRADED, TASKS, VERSION, notebook_of
 from harness.lessons.predictions import QUESTIONS, Question
 from harness.lessons.saved import CHOICE_MIME
+from harness.lessons.versions import graded, versions
+from tests.grading.notebooks import solved
 
 pytestmark = pytest.mark.shipped_course
 RIGHT = solution_source(TASKS["replay"])
@@ -144,6 +152,58 @@ def test_released_notebooks_keep_their_own_tasks_and_points(ada, root):
     assert "3 of 9 done, 35 of 100 points" in shown
     assert "3: ✓ sweep  ○ fool  ✓ terminator\n" in shown
     assert "5: ✓ live_pieces\n" in shown
+
+
+OLDEST_FIRST = list(reversed(versions()))
+UPDATES = [
+    (*earlier, VERSION)
+    for count in range(1, len(OLDEST_FIRST))
+    for earlier in itertools.combinations(OLDEST_FIRST[:-1], count)
+]
+
+
+def finishes_and_updates(ada, courses):
+    for notebook in graded(courses[0]):
+        draft = solved(notebook.stem, notebook.course)
+        for task in notebook.tasks:
+            record = Report(task.id, None, "passed", 1, 1).record()
+            draft.cell(task.check_id)["outputs"] = [{"data": {MIME: record}}]
+        data = draft.data
+        for pair in itertools.pairwise(courses):
+            data = merge(data, *(reference(versions()[each][notebook.stem]) for each in pair))
+        (ada.folder / notebook.path).write_bytes(data)
+
+
+@pytest.mark.parametrize("courses", UPDATES, ids="-".join)
+def test_full_marks_outlive_each_update_and_a_save_but_not_a_change_of_answer(ada, courses):
+    finishes_and_updates(ada, courses)
+    assert "100 of 100" in ada.looks()
+    assert "hand them in" in ada.looks()
+    ada.save(source=solved(FIRST.stem, courses[0]).source("replay"))
+    assert "100 of 100" in ada.looks()
+    new = {
+        task for each in GRADED for task in each.tasks if task.id not in progress.passed_so_far()
+    }
+    for task in new:
+        assert "100 of 100" in ada.check(task.id, f"def {task.defines}(*_): return 0")
+    ada.save(source=WRONG)
+    assert " 90 of 100" in ada.looks()
+
+
+@pytest.mark.slow
+def test_after_an_update_the_points_are_those_that_check_gives(ada, root):
+    shutil.copytree(root / "tests/promises/6447199/work", ada.folder, dirs_exist_ok=True)
+    update(ada.folder)
+    results = local.score(local.saved_work([ada.folder]), list(GRADED))
+    assert f" {sum(result.points for result in results)} of 100" in ada.looks()
+
+
+def test_without_the_earlier_versions_an_updated_notebook_counts_as_this_one(ada, monkeypatch):
+    finishes_and_updates(ada, UPDATES[0])
+    monkeypatch.setattr(progress, "versions", lambda: {VERSION: versions()[VERSION]})
+    passed = {task.id for each in graded(UPDATES[0][0]) for task in each.tasks}
+    points = sum(task.points for each in GRADED for task in each.tasks if task.id in passed)
+    assert f" {points} of 100" in ada.looks()
 
 
 def test_deeper_tasks_and_extras_earn_no_points(ada, monkeypatch):

@@ -8,40 +8,49 @@ A check in the journal counts only while the notebook is unchanged, or holds the
 import os
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 
 from harness.lessons import journal
 from harness.lessons.checking.report import Report
 from harness.lessons.journal import Entry
-from harness.lessons.outline import (
-    EXTRAS,
-    GRADED,
-    NOTEBOOKS,
-    TASKS,
-    VERSION,
-    Notebook,
-    Task,
-    notebook_of,
-)
+from harness.lessons.outline import EXTRAS, GRADED, NOTEBOOKS, TASKS, Notebook, Task, notebook_of
 from harness.lessons.predictions import QUESTIONS
 from harness.lessons.saved import Saved, choice_id, digest, read_saved
+from harness.lessons.versions import versions
 
 
 @dataclass(frozen=True)
 class Standing:
     notebook: Notebook  # with the tasks and points of the version that the student has
+    earlier: tuple[Notebook, ...]  # the versions that it was updated from
     found: bool  # Its file is in the working folder.
     passed: frozenset[str]
     unsaved: bool  # A task passed with an answer that the file does not hold.
 
     @property
+    def counted(self) -> Notebook:
+        """The version on which it earns the greatest share, as in grading."""
+        return max(
+            (self.notebook, *self.earlier),
+            key=lambda each: (self._earns(each) / max(each.points, 1), self._earns(each)),
+        )
+
+    @property
     def points(self) -> int:
-        return sum(task.points for task in self.notebook.tasks if task.id in self.passed)
+        return self._earns(self.counted)
+
+    @property
+    def is_finished(self) -> bool:
+        """A task that an update added is not needed, once the earlier ones have all passed."""
+        return all(task.id in self.passed for task in self.counted.tasks)
 
     @property
     def left(self) -> list[Task]:
         return [task for task in self.notebook.tasks if task.id not in self.passed]
+
+    def _earns(self, version: Notebook) -> int:
+        return sum(task.points for task in version.tasks if task.id in self.passed)
 
 
 @dataclass(frozen=True)
@@ -52,10 +61,10 @@ class Progress:
 
     @property
     def next(self) -> Standing | None:
-        """The first notebook with a task left: this one, then later ones, then earlier ones."""
+        """The first unfinished notebook: this one, then later ones, then earlier ones."""
         start = self.course.index(self.here) if self.here in self.course else 0
         order = (self.here, *self.course[start:], *self.course[:start])
-        return next((each for each in order if each.left), None)
+        return next((each for each in order if each.left and not each.is_finished), None)
 
 
 def is_grading() -> bool:
@@ -133,13 +142,6 @@ def _standing(folder: Path, notebook: Notebook) -> Standing:
             passed[name] = entry.result == "passed"
             unsaved |= passed[name] and not held
     done = frozenset(name for name in passed if passed[name])
-    return Standing(_as_saved(notebook, saved), bool(saved.stamp), done, unsaved)
-
-
-def _as_saved(notebook: Notebook, saved: Saved) -> Notebook:
-    """A notebook from another version of the course keeps that version's tasks and points."""
-    if saved.course == VERSION or not any(saved.points.values()):
-        return notebook
-    tasks = [replace(TASKS[name], points=points) for name, points in saved.points.items()]
-    marked = tuple(task for task in tasks if task.points)
-    return replace(notebook, tasks=marked, deeper=tuple(t for t in tasks if not t.points))
+    known = (versions().get(course, {}).get(notebook.stem) for course in saved.courses)
+    own, *earlier = [each for each in known if each] or [notebook]
+    return Standing(own, tuple(earlier), bool(saved.stamp), done, unsaved)

@@ -12,6 +12,7 @@ from harness.lessons.checking.report import MIME
 from harness.lessons.filenames import on_disk
 from harness.lessons.outline import CHECKED_TASK, VERSION
 from harness.lessons.predictions import Question
+from harness.lessons.versions import FIRST
 
 CHOICE_MIME = "application/vnd.half-sentence.choice+json"
 
@@ -19,11 +20,10 @@ CHOICE_MIME = "application/vnd.half-sentence.choice+json"
 @dataclass(frozen=True)
 class Saved:
     stamp: str = ""  # It changes whenever the file is written. It is empty if there is no file.
-    course: str = VERSION
-    points: dict[str, int] = field(default_factory=dict)  # by task, as its check cells say
+    courses: tuple[str, ...] = ()  # its version of the course, then any that it was updated from
     untouched: bool = False  # Jupyter has never saved it.
     cells: frozenset[str] = frozenset()  # the digest of each cell's text
-    passed: dict[str, bool] = field(default_factory=dict)  # by task, as its outputs show
+    passed: dict[str, bool] = field(default_factory=dict)  # by task: its outputs, or else `update`
     asks: frozenset[str] = frozenset()  # the names of its predictions
     choices: tuple[str, ...] = ()  # the ids of the choices that its outputs show
 
@@ -31,6 +31,11 @@ class Saved:
 def digest(text: str) -> str:
     """The same for two texts that differ only in the whitespace between words."""
     return sha256(" ".join(text.split()).encode("utf-8", "replace")).hexdigest()[:16]
+
+
+def exact_digest(source: str) -> str:
+    """What `update` keeps of an answer that had passed, since it clears the outputs."""
+    return sha256(source.replace("\r\n", "\n").strip().encode("utf-8", "replace")).hexdigest()[:16]
 
 
 def choice_id(question: Question, chosen: int) -> str:
@@ -62,17 +67,15 @@ def _read(path: Path, stamp: str) -> Saved:
         ordered = sorted(cells, key=lambda cell: cell.get("id") in CHECKED_TASK)
         checks = [each for each in _records(ordered, MIME) if each["state"] != "not_defined"]
         sources = ["".join(cell["source"]) for cell in cells]
+        held = set(map(exact_digest, sources))
+        before = ours.get("passed_before_update", {})
+        kept = {task: True for task in before if before[task] in held}
         return Saved(
             stamp,
-            course=str(ours.get("course", "1")),
-            points={
-                CHECKED_TASK[cell["id"]]: int(cell["metadata"].get("nbgrader", {}).get("points", 0))
-                for cell in cells
-                if cell.get("id") in CHECKED_TASK
-            },
+            courses=tuple(map(str, [ours.get("course", FIRST), *ours.get("updated_from", ())])),
             untouched="language_info" not in metadata,
             cells=frozenset(map(digest, sources)),
-            passed={check["task"]: check["passed"] is True for check in checks},
+            passed=kept | {check["task"]: check["passed"] is True for check in checks},
             asks=frozenset(re.findall(r"""predict\(["'](\w+)""", "\n".join(sources))),
             choices=tuple(str(each["choice"]) for each in _records(cells, CHOICE_MIME)),
         )

@@ -57,7 +57,7 @@ def _total(progress: Progress) -> str:
     counted = progress.course or (progress.here,)
     tasks = sum(len(each.notebook.tasks) for each in counted)
     done = tasks - sum(len(each.left) for each in counted)
-    points, most = sum(e.points for e in counted), sum(e.notebook.points for e in counted)
+    points, most = sum(e.points for e in counted), sum(e.counted.points for e in counted)
     what = "Course tasks" if progress.course else "This notebook's tasks"
     marks = f", {points} of {most} points" if most else ""
     return f"{what} so far: {done} of {tasks} done{marks}."
@@ -98,6 +98,11 @@ def _notes(progress: Progress) -> list[str]:
         f"Save notebook {_number(each)}: an answer that passed is not in its file."
         for each in progress.course
         if each.unsaved and each != progress.here
+    ]
+    notes += [
+        f"Notebook {_number(each)} keeps the points that its answers earned before the update."
+        for each in progress.course
+        if each.counted != each.notebook
     ]
     if not progress.report.passed and progress.report.task in progress.here.passed:
         notes.append(f'The task "{progress.report.task}" passed earlier, and that still counts.')

@@ -9,7 +9,7 @@ from pathlib import Path
 from harness.course.site.downloads import sha256
 from harness.jobs.files import move
 from harness.lessons.answers import worked_in
-from harness.lessons.outline import NOTEBOOKS, PACKAGE, TASKS, file_of, material
+from harness.lessons.outline import EARLIER, NOTEBOOKS, PACKAGE, TASKS, file_of, material
 
 LOCK = "pyodide-lock.json"
 RUNTIME_FILES = ("pyodide.mjs", "pyodide.asm.mjs", "pyodide.asm.wasm", "python_stdlib.zip", LOCK)
@@ -45,7 +45,7 @@ def assemble(folder: Path, runtime: Path, wheels: list[Path]) -> list[str]:
 
 
 def harness_files() -> dict[str, Path]:
-    """The rooms that a notebook can use, and the solutions that `show_solution` reads."""
+    """The rooms that a notebook can use, the solutions, and the earlier versions' notebooks."""
     files = {
         path.relative_to(PACKAGE.parent).as_posix(): path
         for path in sorted(PACKAGE.rglob("*"))
@@ -56,7 +56,8 @@ def harness_files() -> dict[str, Path]:
     for notebook in NOTEBOOKS:
         name = f"harness/material/solutions/{notebook.path.as_posix()}"
         files[name] = material("solutions") / notebook.path
-    for path in (file_of(worked_in(t), "solutions") for t in TASKS.values() if t.kept_in):
+    dropped = (file_of(worked_in(t), "solutions") for t in TASKS.values() if t.kept_in)
+    for path in (*dropped, *sorted(EARLIER.glob("*/notebooks/**/*.ipynb"))):
         files[path.relative_to(PACKAGE.parent).as_posix()] = path
     return files
 

@@ -9,7 +9,8 @@ import pytest
 
 from harness.course.site import build as site
 from harness.course.site import downloads, python
-from harness.lessons.outline import NOTEBOOKS
+from harness.lessons.outline import NOTEBOOKS, file_of
+from harness.lessons.versions import versions
 
 
 @pytest.fixture
@@ -116,6 +117,8 @@ def test_the_browser_gets_the_lessons_and_their_data_but_not_the_grader():
     assert all(path.is_file() for path in files.values())
     assert {"harness/classroom.py", "harness/views/views.css"} <= files.keys()
     assert sum("/material/" in name for name in files) == len(NOTEBOOKS)
+    earlier = (each for course in list(versions())[1:] for each in versions()[course].values())
+    assert {file_of(each, "notebooks") for each in earlier} <= set(files.values())
     assert not [name for name in files if re.search(r"/grading/.*\.py|\.pyc", name)]
 
 

@@ -1,9 +1,12 @@
 """Progress and predictions, as `check` and `predict` show them in a working folder."""
 
+import html
 import itertools
 import json
 import os
+import re
 import shutil
+import sys
 
 import pytest
 
@@ -20,25 +23,32 @@ from harness.lessons.outline import GRADED, TASKS, VERSION, notebook_of
 from harness.lessons.predictions import QUESTIONS, Question
 from harness.lessons.saved import CHOICE_MIME
 from harness.lessons.versions import graded, versions
+from harness.views import progress as view
+from harness.views.picture import WIDGET
 from tests.grading.notebooks import solved
 
 pytestmark = pytest.mark.shipped_course
 RIGHT = solution_source(TASKS["replay"])
 WRONG = "def replay(payload, cut_at, size=5):\n    return []"
 FIRST = GRADED[0].path
+COUNT = sum(len(each.tasks) for each in GRADED)
 
 
 class Student:
     def __init__(self, folder):
-        self.folder, self.shown = folder, []
+        self.folder, self.shown, self.widgets = folder, [], []
 
     def check(self, task, source=None):
-        """Run an answer and its check in a new kernel, and return the text shown."""
+        """Run an answer and its check in a new kernel, and return the progress shown."""
         source = solution_source(TASKS[task]) if source is None else source
         scope = {"check": classroom.check, "failed": classroom.CheckFailed, "_ih": ["", source]}
         exec(solved_cells(notebook_of(TASKS[task]))["setup"], scope)
         exec(f"{source}\ntry: check({task!r})\nexcept failed: pass", scope)
-        return self.shown[-1]["text/plain"]
+        return self.reads()
+
+    def reads(self):
+        markup = view.TALLY.box.children[0].value if view.TALLY.box else ""
+        return html.unescape(re.sub("<.*?>", "", re.sub(" ?</div>", "\n", markup))).strip()
 
     def looks(self):
         """Progress as another notebook shows it, after a restart."""
@@ -65,6 +75,8 @@ def ada(monkeypatch, tmp_path):
     fill(tmp_path)
     student = Student(tmp_path)
     monkeypatch.setattr(classroom, "_show", student.shown.append)
+    monkeypatch.setattr(view, "display", lambda bundle, raw: student.widgets.append(bundle))
+    monkeypatch.setattr(view, "TALLY", view.Tally())
     monkeypatch.setattr(classroom, "_latest", {})
     monkeypatch.setattr(journal, "_unwritten", {})
     monkeypatch.chdir(tmp_path)
@@ -72,17 +84,33 @@ def ada(monkeypatch, tmp_path):
 
 
 def test_a_check_shows_the_whole_course_and_links_to_the_next_notebook(ada):
-    assert ada.check("replay").splitlines()[-7:] == [
-        "Course tasks so far: 1 of 10 done, 10 of 100 points.",
-        "  1: ✓ replay",
-        "  2: ○ gate  ○ save",
-        "  3: ○ fool  ○ finish_reason  ○ terminator",
-        "  4: ○ commit_once  ○ retry",
-        "  5: ○ live_pieces  ○ mend",
-        'After this notebook, the next task is "gate", in notebook 2, Build the gate',
-    ]
+    total, tasks = ada.check("replay").splitlines()
+    assert total == (
+        f"Course tasks so far: 1 of {COUNT} done, 10 of 100 points."
+        ' Next task: "gate", in notebook 2, Build the gate.'
+    )
+    assert tasks.startswith("1: ✓ replay 2: ○ gate ○ save 3: ○ ")
+    assert re.findall(r"[✓○] (\w+)", tasks)[:COUNT] == [t.id for n in GRADED for t in n.tasks]
     assert '<a href="02_build_the_gate.ipynb">' in ada.shown[-1]["text/html"]
-    assert ada.check("replay", WRONG).endswith('Next task: "replay", in this notebook.')
+    assert 'Next task: "replay", in this notebook.' in ada.check("replay", WRONG)
+    assert "<a " not in ada.shown[-1]["text/html"]
+
+
+def test_what_a_check_saves_is_the_same_however_far_the_student_is(ada):
+    for task in ("replay", "gate", "save", "replay"):
+        ada.check(task)
+    assert ada.shown[0] == ada.shown[-1]
+    assert "so far" not in json.dumps(ada.shown + ada.widgets)
+    assert len({each[WIDGET]["model_id"] for each in ada.widgets}) == 1
+
+
+def test_with_no_ipywidgets_a_pass_is_kept_and_no_total_is_shown(ada, monkeypatch):
+    with monkeypatch.context() as without:
+        without.setitem(sys.modules, "ipywidgets", None)
+        assert ada.check("replay") == ""
+    assert ada.widgets == []
+    assert '<a href="02_build_the_gate.ipynb">' in ada.shown[-1]["text/html"]
+    assert "10 of 100" in ada.looks()
 
 
 def test_a_pass_outlives_its_kernel_and_says_so_until_it_is_saved(ada):
@@ -99,7 +127,7 @@ def test_a_later_failure_takes_the_points_away(ada):
     passed = ada.shown[-1:]
     ada.save(outputs=passed)
     ada.check("replay", WRONG)
-    assert "0 of 10 done, 0 of 100" in ada.looks()
+    assert f"0 of {COUNT} done, 0 of 100" in ada.looks()
     ada.save(source=WRONG, outputs=passed)  # The failure was in a cell that was then deleted.
     assert "○ replay" in ada.looks()
 
@@ -129,7 +157,7 @@ def test_a_fresh_notebook_starts_again(ada):
     ada.save(outputs=ada.shown[:1])
     fresh("1", ada.folder)
     os.utime(ada.folder / FIRST, (1, 1))  # Some file systems' clocks are too coarse for a test.
-    assert "1 of 10 done, 5 of 100" in ada.looks()
+    assert f"1 of {COUNT} done, 5 of 100" in ada.looks()
     assert "You chose" not in str(classroom.predict("cut"))
 
 
@@ -150,8 +178,9 @@ def test_released_notebooks_keep_their_own_tasks_and_points(ada, root):
         shutil.copy(root / "tests/promises/6447199/work" / notebook.path, ada.folder)
     shown = ada.looks()
     assert "3 of 9 done, 35 of 100 points" in shown
-    assert "3: ✓ sweep  ○ fool  ✓ terminator\n" in shown
-    assert "5: ✓ live_pieces\n" in shown
+    assert "3: ✓ sweep ○ fool ✓ terminator 4:" in shown
+    assert "5: ✓ live_pieces" in shown
+    assert "mend" not in shown
 
 
 OLDEST_FIRST = list(reversed(versions()))
@@ -206,16 +235,16 @@ def test_without_the_earlier_versions_an_updated_notebook_counts_as_this_one(ada
     assert f" {points} of 100" in ada.looks()
 
 
-def test_deeper_tasks_and_extras_earn_no_points(ada, monkeypatch):
+def test_extra_tasks_and_notebooks_earn_no_points(ada, monkeypatch):
     ada.check("replay")
-    assert "Go deeper (no points): ✓ sweep" in ada.check("sweep")
+    extra = next(task.id for each in GRADED for task in each.deeper)
+    assert f"Extra (no points): ✓ {extra}" in ada.check(extra)
     monkeypatch.chdir(ada.folder / "extras")
     shown = ada.check("window")
-    assert "1 of 10 done, 10 of 100 points" in shown
-    assert "(no points): ✓ window  ○ tool_call  ○ evals" in shown
+    assert f"1 of {COUNT} done, 10 of 100 points" in shown
+    assert "(no points): ✓ window ○ tool_call ○ evals" in shown
     ada.check("tool_call")
-    ada.check("evals")
-    assert '<a href="../02_build_the_gate.ipynb">' in ada.shown[-1]["text/html"]
+    assert 'Next task: "gate", in notebook 2' in ada.check("evals")
     assert not (ada.folder / "extras" / journal.FOLDER).exists()
 
 
@@ -243,7 +272,7 @@ def test_a_newer_kits_journal_is_left_alone(ada):
 def test_where_nothing_can_be_written_the_kernel_remembers(ada):
     (ada.folder / journal.FOLDER).touch()  # Unlike a folder's mode, this also stops root.
     ada.check("replay")
-    assert "2 of 10 done, 15 of 100" in ada.check("fool")
+    assert f"2 of {COUNT} done, 15 of 100" in ada.check("fool")
 
 
 def test_with_no_notebooks_in_reach_it_speaks_only_of_this_one(ada, monkeypatch):
@@ -260,7 +289,8 @@ def test_grading_neither_reads_nor_writes_progress(ada, monkeypatch, how):
     monkeypatch.setenv("NBGRADER_EXECUTION", how)
     read = []
     monkeypatch.setattr("harness.lessons.progress.read_saved", read.append)
-    assert "so far" not in ada.check("replay")
+    view.load_ipython_extension(None)
+    assert ada.check("replay") == ""
     classroom.predict("cut").choose("A")
     assert read == []
     assert not (ada.folder / journal.FOLDER).exists()

@@ -9,6 +9,7 @@ import os
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 from pathlib import Path
 
 from harness.lessons import journal
@@ -55,8 +56,8 @@ class Standing:
 
 @dataclass(frozen=True)
 class Progress:
-    report: Report  # of the check that has just run
-    here: Standing  # its notebook
+    report: Report | None  # of this kernel's latest check
+    here: Standing | None  # its notebook
     course: tuple[Standing, ...]  # the graded notebooks; none, if no notebook's file was found
 
     @property
@@ -64,7 +65,13 @@ class Progress:
         """The first unfinished notebook: this one, then later ones, then earlier ones."""
         start = self.course.index(self.here) if self.here in self.course else 0
         order = (self.here, *self.course[start:], *self.course[:start])
-        return next((each for each in order if each.left and not each.is_finished), None)
+        return next((each for each in order if each and not each.is_finished and each.left), None)
+
+    @property
+    def following(self) -> Standing | None:
+        """Once this notebook is finished, the one after it, whatever has been done there."""
+        pairs = pairwise(self.course)
+        return next((b for a, b in pairs if a == self.here and a.is_finished and b.found), None)
 
 
 def is_grading() -> bool:
@@ -82,10 +89,16 @@ def after_check(report: Report, cells_run: Sequence[str]) -> Progress:
         stamp = read_saved(folder / notebook.path).stamp
         entry = Entry(report.state, stamp, digest(answer) if answer else "")
         journal.add(folder, notebook, task.id, entry)
-    standings = {each: _standing(folder, each) for each in {*GRADED, notebook}}
+    return so_far(report)
+
+
+def so_far(report: Report | None = None) -> Progress:
+    folder = working_folder()
+    here = [notebook_of(TASKS[report.task])] if report else []
+    standings = {each: _standing(folder, each) for each in {*GRADED, *here}}
     found = any(each.found for each in standings.values())
     course = tuple(standings[each] for each in GRADED) if found else ()
-    return Progress(report, standings[notebook], course)
+    return Progress(report, standings[here[0]] if here else None, course)
 
 
 def passed_so_far() -> set[str]:

@@ -1,22 +1,39 @@
-"""The lines below a check: the whole course's tasks and points, and what is next."""
+"""The course's tasks and points below a check, and what is next.
 
+They change with every check in every notebook, so they are never saved. Each kernel has one
+widget, which all of its checks show, and which it redraws from the files every few seconds.
+A check's own output holds only what stays true. With no ipywidgets, no progress is shown.
+"""
+
+import asyncio
+import atexit
 from collections.abc import Callable, Sequence
-from typing import NamedTuple
+from contextlib import suppress
+from functools import partial
+from typing import Any, NamedTuple
+
+from IPython.display import display
 
 from harness.lessons.checking.report import Report
 from harness.lessons.filenames import on_disk
 from harness.lessons.outline import Task
-from harness.lessons.progress import Progress, Standing, after_check
+from harness.lessons.progress import Progress, Standing, after_check, is_grading, so_far
 from harness.views.markup import Html, join, tag
+from harness.views.picture import frame, html, view_of
 
-# Inline, since an untrusted notebook keeps no other styles. The text has the editor's own colour.
-QUIET = (
-    "margin-top:6px;padding-top:4px;font-size:13px;opacity:0.8;"
-    "border-top:1px solid rgba(128,128,128,0.3)"
-)
-PASSED = "font-weight:bold"
-GROUP = "display:inline-block;margin-right:14px"
 ALONE = "Python cannot read your notebooks here, so this counts only checks since it started."
+NOT_SAVED = "Your progress is shown here when you run this check."  # In place of the widget.
+REDRAW = 2.0  # seconds
+SAVED_ID = "half-sentence-progress"
+# In JupyterLab, for a widget that is loading, was not found, or whose kernel has restarted.
+HIDES_DEAD_WIDGETS = tag(
+    "style.above-widgets",
+    Html(
+        ".jp-OutputArea-child:has(.hs-above-widgets) ~ :has(> .lm-Panel)"
+        ":not(:has(> .lm-Panel .jupyter-widgets:not(.jupyter-widgets-disconnected)))"
+        " { display: none }"
+    ),
+)
 
 
 class Below(NamedTuple):
@@ -25,36 +42,91 @@ class Below(NamedTuple):
     show: Callable[[], None] = lambda: None  # Displays what follows the report.
 
 
+class Tally:
+    """The widget. Making one takes longer than a check does, so a kernel's checks share one."""
+
+    def __init__(self) -> None:
+        self.report: Report | None = None  # of this kernel's latest check
+        self.box: Any = None
+
+    def start(self, loop: asyncio.AbstractEventLoop) -> None:
+        self.box = _box(SAVED_ID)
+        self._follow(loop)
+        atexit.register(lambda: self.box.close())  # Or the page shows its last total for ever.
+
+    def checked(self, progress: Progress) -> None:
+        if self.box is None:
+            self.box = _box(None)
+            with suppress(RuntimeError):  # Outside a kernel, there is no event loop.
+                loop = asyncio.get_running_loop()
+                loop.call_later(REDRAW, self._follow, loop)
+        elif self.report is None:
+            # After a restart, the page ignores a widget that it knew, unless it is opened anew.
+            self.box.close()
+            self.box = _box(SAVED_ID)
+        self.report = progress.report
+        self.box.children[0].value = progress_html(progress)
+
+    def _follow(self, loop: asyncio.AbstractEventLoop) -> None:
+        """Other notebooks' checks run in other kernels, and leave their results in files."""
+        began = loop.time()
+        with suppress(Exception):  # It would be printed below whichever cell ran last.
+            self.box.children[0].value = progress_html(so_far(self.report))
+        # Less often where files are slow to read, as in a browser.
+        loop.call_later(REDRAW + min(30 * (loop.time() - began), 8), self._follow, loop)
+
+
+TALLY = Tally()
+
+
+def load_ipython_extension(_: object) -> None:
+    """Open the widget as the kernel starts, under the id that every saved check asks for.
+
+    So a notebook that is opened again shows the progress before any cell has run.
+    """
+    if not is_grading():
+        TALLY.start(asyncio.get_event_loop())
+
+
 def below_a_check(report: Report, cells_run: Sequence[str]) -> Below:
     now = after_check(report, cells_run)
-    return Below(progress_text(now), progress_html(now))
+    text, link = _following(now)
+    try:
+        TALLY.checked(now)
+    except ImportError:
+        return Below(text, link)
+    output = {**view_of(TALLY.box), "text/plain": NOT_SAVED}
+    return Below(text, link + HIDES_DEAD_WIDGETS, partial(display, output, raw=True))
 
 
-def progress_text(progress: Progress) -> str:
-    groups = (f"  {label} {'  '.join(marks)}" for label, marks in _groups(progress))
-    return "\n".join([_total(progress), *groups, "".join(_next(progress)), *_notes(progress)])
+def _box(model_id: str | None) -> Any:
+    return frame(html(), model_id=model_id).add_class("hs-slim")
+
+
+def _following(progress: Progress) -> tuple[str, str]:
+    """As text and as markup. It is saved, since JupyterLab does not follow a link in a widget."""
+    standing = progress.following
+    if not (standing and progress.report and progress.report.passed):
+        return "", ""
+    words, title = "After this notebook comes ", _title(standing)
+    link = tag("a", title, href=on_disk(standing.notebook.path).name)
+    return f"  {words}{title}.", tag("div", words, link, ".")
 
 
 def progress_html(progress: Progress) -> Html:
-    words, title = _next(progress)
-    link: str = title
-    if title and progress.next and progress.next.found:
-        up = "../" if progress.here.notebook.folder else ""
-        link = tag("a", title, href=on_disk(up / progress.next.notebook.path).as_posix())
     groups = (
-        join([tag("span", label, *map(_mark, marks), style=GROUP), " "])
-        for label, marks in _groups(progress)
+        join([tag("span", label, *map(_mark, marks)), " "]) for label, marks in _groups(progress)
     )
-    rows = [join([_total(progress), " ", words, link]), join(groups), *_notes(progress)]
-    return tag("div.progress", *(tag("div", row) for row in rows), style=QUIET)
+    rows = [f"{_total(progress)} {_next(progress)}", join(groups), *_notes(progress)]
+    return tag("div.tally", *(tag("div", row) for row in rows))
 
 
 def _mark(mark: str) -> Html:
-    return join([" ", tag("span", mark, style=PASSED) if mark.startswith("✓") else mark])
+    return join([" ", tag("strong", mark) if mark.startswith("✓") else mark])
 
 
 def _total(progress: Progress) -> str:
-    counted = progress.course or (progress.here,)
+    counted = progress.course or [each for each in [progress.here] if each]
     tasks = sum(len(each.notebook.tasks) for each in counted)
     done = tasks - sum(len(each.left) for each in counted)
     points, most = sum(e.points for e in counted), sum(e.counted.points for e in counted)
@@ -69,26 +141,22 @@ def _groups(progress: Progress) -> list[tuple[str, list[str]]]:
 
     here = progress.here
     groups = [(f"{_number(each)}:", marks(each, each.notebook.tasks)) for each in progress.course]
-    if here not in progress.course:
+    if here and here not in progress.course:
         free = "" if here.notebook.points else " (no points)"
         groups.append((f"{here.notebook.title}{free}:", marks(here, here.notebook.tasks)))
-    if any(task.id == progress.report.task for task in here.notebook.deeper):
-        groups.append(("Go deeper (no points):", marks(here, here.notebook.deeper)))
+    if here and here.notebook.deeper:
+        groups.append(("Extra (no points):", marks(here, here.notebook.deeper)))
     return groups
 
 
-def _next(progress: Progress) -> tuple[str, str]:
-    """What to do, and then the name of the notebook to open, if that is another one."""
+def _next(progress: Progress) -> str:
     standing = progress.next
     if standing is None and progress.course:
-        return "Next: save your notebooks, and hand them in.", ""
+        return "Next: save your notebooks, and hand them in."
     if standing is None:
-        return "Every task here has passed.", ""
-    task = standing.left[0].id
-    if standing == progress.here:
-        return f'Next task: "{task}", in this notebook.', ""
-    title = f"notebook {_number(standing)}, {standing.notebook.title}"
-    return f'After this notebook, the next task is "{task}", in ', title
+        return "Every task here has passed."
+    where = "this notebook" if standing == progress.here else _title(standing)
+    return f'Next task: "{standing.left[0].id}", in {where}.'
 
 
 def _notes(progress: Progress) -> list[str]:
@@ -104,9 +172,14 @@ def _notes(progress: Progress) -> list[str]:
         for each in progress.course
         if each.counted != each.notebook
     ]
-    if not progress.report.passed and progress.report.task in progress.here.passed:
-        notes.append(f'The task "{progress.report.task}" passed earlier, and that still counts.')
+    report, here = progress.report, progress.here
+    if report and here and not report.passed and report.task in here.passed:
+        notes.append(f'The task "{report.task}" passed earlier, and that still counts.')
     return notes
+
+
+def _title(standing: Standing) -> str:
+    return f"notebook {_number(standing)}, {standing.notebook.title}"
 
 
 def _number(standing: Standing) -> int:

@@ -3,7 +3,7 @@
 import json
 
 from harness.lessons.answers import solution_source
-from harness.lessons.outline import GRADED
+from harness.lessons.outline import CHECKED_TASK, GRADED
 from harness.views.picture import NOT_LIVE
 from tests.processes import wait_for
 
@@ -22,6 +22,16 @@ def sees(cell, *texts):
     cell.scroll_into_view_if_needed()
     for text in texts:
         expect(cell).to_contain_text(text, use_inner_text=True)
+
+
+def types_in_a_terminal(page, line):
+    page.get_by_role("menuitem", name="File", exact=True).click()
+    page.locator(".lm-Menu").get_by_text("New", exact=True).click()
+    with page.expect_websocket(lambda socket: "terminals" in socket.url) as opened:
+        page.locator(".lm-Menu [data-command='terminal:create-new']").click()
+    opened.value.wait_for_event("framereceived", lambda frame: "stdout" in frame)
+    page.locator(".xterm-screen").click()
+    page.keyboard.type(f"{line}\n")
 
 
 class Student:
@@ -97,12 +107,23 @@ class Student:
 
     def follows_the_link(self):
         self.last_check.scroll_into_view_if_needed()
-        self.last_check.get_by_role("link").click()
+        self.last_check.get_by_role("link", name="notebook").click()
         self.arrives_at(GRADED[GRADED.index(self.notebook) + 1])
+
+    def opens(self, notebook):
+        self.page.locator(".jp-DirListing-item", has_text=notebook.path.name).dblclick()
+        self.arrives_at(notebook)
+
+    def downloads(self, name):
+        self.page.locator(".jp-DirListing-item", has_text=name).click(button="right")
+        with self.page.expect_download() as download:
+            self.page.locator(".lm-Menu").get_by_text("Download", exact=True).click()
+        return download.value.path()
 
     def pictures(self, *, live):
         """Count the pictures that have controls. Each must show once, and with no error."""
         names = [cell["id"] for cell in self.saved() if "widget-view" in json.dumps(cell)]
+        names = [name for name in names if name not in CHECKED_TASK]  # Theirs is the progress.
         for cell in map(self.cell, names):
             cell.scroll_into_view_if_needed()
             expect(cell.locator(".hs-view.jupyter-widgets:visible")).to_have_count(int(live))

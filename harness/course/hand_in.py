@@ -2,6 +2,7 @@
 
 import hashlib
 import io
+import os
 import re
 import zipfile
 from contextlib import suppress
@@ -57,6 +58,9 @@ def hand_in(student: str, folder: Path, *, out: Path = Path()) -> int:
         say(f"\nYour notebooks use these files of yours, so they go too: {', '.join(used)}")
     say(f"\nPacked {len(packed)} of {len(GRADED)} notebooks for {student}. Upload this file:")
     say(str(target.resolve()), style="bold")
+    listed = os.environ.get("JUPYTER_SERVER_ROOT")  # JupyterLab sets it in its terminals.
+    if listed and target.resolve().is_relative_to(Path(listed).resolve()):
+        say("To get it, right-click it in JupyterLab's file list, and choose Download.")
     return int(any(each in work.unusable and each not in work.copies for each in GRADED))
 
 

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from harness.course.invocation import quoted
 from harness.course.lab import first_page, prepare
+from harness.course.workspace import keep_launcher
 
 
 def main() -> None:
@@ -16,6 +17,7 @@ def main() -> None:
         sys.exit(f"JupyterHub is missing here. Run: {python} -m pip install jupyterhub")
     folder = Path.home() / "work"
     prepare(folder)
+    keep_launcher(folder)
     sys.argv[1:1] = [
         f"--ServerApp.root_dir={folder}",
         f"--ServerApp.default_url={first_page(folder)}",

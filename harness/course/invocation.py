@@ -34,7 +34,7 @@ def _typed() -> str:
 
 def through_workshop() -> str:
     """A command that runs workshop.py from here, and needs nothing in .venv."""
-    script = WORKSHOP.name if os.path.exists(WORKSHOP.name) else WORKSHOP
+    script = WORKSHOP.name if os.path.realpath(WORKSHOP.name) == str(WORKSHOP) else WORKSHOP
     return f"{plain_python()} {quoted(script)}"
 
 

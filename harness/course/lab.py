@@ -7,10 +7,11 @@ Jupyter takes to mean the Python that the server itself runs on.
 import os
 import secrets
 import signal
+import sys
 from pathlib import Path
 
 from harness.course.invocation import COMMAND, quoted
-from harness.course.workspace import fill
+from harness.course.workspace import fill, keep_launcher
 from harness.jobs.files import write_whole
 from harness.lessons.filenames import on_disk
 from harness.lessons.outline import GRADED
@@ -24,12 +25,14 @@ def first_page(folder: Path) -> str:
 
 
 def prepare(folder: Path) -> None:
-    """Fill the folder, and put the workshop's settings and kernel ahead of any others."""
+    """Fill the folder and go there. Put our settings, kernel and Python ahead of any others."""
     if copied := fill(folder):
         print(f"Copied {len(copied)} missing file(s) into {folder}.")
     for shadow in shadows(folder):
         print(f"Warning: {shadow} {REMEDY}")
     os.environ["JUPYTER_CONFIG_PATH"] = os.environ["JUPYTER_PATH"] = str(SETTINGS)
+    os.environ["PATH"] = os.pathsep.join([os.path.dirname(sys.executable), *os.get_exec_path()])
+    os.chdir(folder)  # File > New > Terminal opens where the server runs.
 
 
 def start(folder: Path, *, browser: bool = True, port: int | None = None) -> int:
@@ -37,6 +40,10 @@ def start(folder: Path, *, browser: bool = True, port: int | None = None) -> int
     folder = folder.expanduser().resolve()
     named = "" if folder == Path("work").resolve() else f"{quoted(folder)} "
     prepare(folder)
+    how = f"open another terminal here, and run: {COMMAND} hand-in {named}"
+    if keep_launcher(folder):
+        how = "choose File > New > Terminal in JupyterLab, and run:\n"
+        how += "    python workshop.py hand-in "
     # The user's own settings may turn off the token, or reopen another project's tabs.
     os.environ["JUPYTER_CONFIG_DIR"] = str(folder / ".jupyter")
     write_whole(folder / ".jupyter" / ".gitignore", b"*\n")
@@ -61,13 +68,12 @@ def start(folder: Path, *, browser: bool = True, port: int | None = None) -> int
     def announce() -> None:
         if port and server.port != port:
             print(f"Port {port} is not free, so this is on port {server.port}.")
-        hand_in = f"{COMMAND} hand-in {named}--student YOUR_ID"
         verb = "If it does not open by itself, use" if browser else "Open"
         print(
             f"\nThe workshop is running. {verb} this link:"
             f"\n\n    http://127.0.0.1:{server.port}{page}?token={token}\n\n"
             f"Your work is saved in {folder}\n"
-            f"To hand it in, open another terminal here, and run: {hand_in}\n"
+            f"To hand it in, {how}--student YOUR_ID\n"
             "Leave this window open. To stop, save your notebooks and press Ctrl-C here.",
             flush=True,
         )

@@ -2,15 +2,39 @@
 
 import itertools
 import os
+import sys
 from collections.abc import Collection
+from contextlib import suppress
 from pathlib import Path
 
-from harness.course.invocation import COMMAND, quoted
+from harness.course.invocation import COMMAND, WORKSHOP, quoted
 from harness.jobs.files import move, write_whole
 from harness.lessons import journal
 from harness.lessons.filenames import on_disk
 from harness.lessons.outline import NOTEBOOKS, Notebook, material
+from harness.lessons.saved import digest
 from harness.lessons.versions import OLD_COPIES
+
+# Any Python can run it, since a terminal's `python` need not be the workshop's.
+LAUNCHER = """\
+# It runs the workshop's commands on this folder, from JupyterLab's terminal. For example:
+#     python workshop.py hand-in --student YOUR_ID
+import sys
+
+PYTHON = {python!a}
+
+if __name__ == "__main__":
+    del sys.path[0]  # A file in this folder may have a library's name.
+    import os, signal, subprocess
+
+    if not os.path.exists(PYTHON):
+        sys.exit("The workshop has moved. Start it again as you did at first, then try again.")
+    script = '"%s"' % sys.argv[0] if " " in sys.argv[0] else sys.argv[0]
+    os.environ["HALF_SENTENCE_COMMAND"] = "python " + script
+    os.environ["HALF_SENTENCE_WORK"] = os.path.dirname(os.path.abspath(__file__))
+    signal.signal(signal.SIGINT, lambda *_: None)  # The command itself answers Ctrl-C.
+    sys.exit(subprocess.call([PYTHON, "-P", "-m", "harness"] + sys.argv[1:]))
+"""
 
 
 def files_under(folder: Path) -> list[Path]:
@@ -34,6 +58,27 @@ def fill(folder: Path, *, skip: Collection[Path] = ()) -> list[Path]:
     for name in missing:
         write_whole(folder / name, (source / name).read_bytes())  # The kit's may be read-only.
     return missing
+
+
+def keep_launcher(folder: Path) -> bool:
+    """Make `python workshop.py` work in the folder. False if the name is taken, or it cannot.
+
+    The first line holds a digest of the rest, so a file that anyone has edited is left alone.
+    """
+
+    def signed(body: str) -> str:
+        return f"# The Half-Sentence Workshop wrote this file ({digest(body)}).\n{body}"
+
+    path, wanted = folder / WORKSHOP.name, signed(LAUNCHER.format(python=sys.executable))
+    if folder in map(material, ("solutions", "notebooks")):
+        return False
+    with suppress(OSError, UnicodeError):
+        found = path.read_text(encoding="utf-8") if os.path.lexists(path) else signed("")
+        if found != wanted and found == signed(found.partition("\n")[2]):
+            write_whole(path, wanted.encode("utf-8"))
+            return True
+        return found == wanted
+    return False
 
 
 def require_folder(folder: Path) -> None:

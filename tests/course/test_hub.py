@@ -10,6 +10,7 @@ from importlib.util import find_spec
 import pytest
 
 from tests.course.lab_server import Lab
+from tests.course.lab_student import types_in_a_terminal
 from tests.processes import running, wait_for
 from tests.room.rooms import running_room
 
@@ -109,5 +110,7 @@ def test_two_students_each_get_their_own_workshop_and_one_joins_the_room(hub, ro
         assert lab.run(code) == "51"
     for user in pages:
         assert [path.name for path in hub(user).folder.glob("*.txt")] == [f"{user}.txt"]
+    types_in_a_terminal(pages["bo"], "python workshop.py hand-in --student bo")
+    wait_for((hub("bo").folder / "half-sentence-bo.zip").exists)
     asks_for_help(pages["ada"], room, browser)
     assert pages["ada"].goto(f"{hub('bo').origin}/lab").status == 403

@@ -60,3 +60,11 @@ def test_a_remedy_can_be_pasted(tmp_path):
     folder.mkdir()
     subprocess.run(pasted, shell=True, check=True, capture_output=True, input=b"")
     assert list(Path(folder).glob("01_*.ipynb"))
+
+
+def test_a_working_folders_launcher_is_not_taken_for_the_kits_script(tmp_path, monkeypatch):
+    monkeypatch.chdir(invocation.WORKSHOP.parent)
+    assert invocation.through_workshop().endswith(" workshop.py")
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "workshop.py").touch()
+    assert invocation.through_workshop().endswith(quoted(invocation.WORKSHOP))

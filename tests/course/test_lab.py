@@ -2,11 +2,15 @@ import json
 import socket
 import sys
 import urllib.error
+import zipfile
 
 import pytest
 
 from harness.course.invocation import quoted
+from harness.lessons.outline import GRADED
+from harness.views.progress import NOT_SAVED
 from tests.course.lab_server import fetch, start
+from tests.course.lab_student import Student, expect, sees, types_in_a_terminal
 from tests.processes import descendants, is_gone, send, wait_for
 
 FIRST = "01_cut_the_stream.ipynb"
@@ -45,6 +49,7 @@ def lab(tmp_path_factory, busy_port):
     env = dict.fromkeys(("JUPYTER_CONFIG_DIR", "JUPYTER_DATA_DIR", "JUPYTER_PATH"), str(home))
     folder = home / "my work"
     write(folder / "02_build_the_gate.ipynb", "my answers")
+    write(folder / "workshop.py", "my script")
     write(folder / "extras" / "pydantic.py", "mine")
     with start(folder, "--no-browser", "--port", str(busy_port), env=env) as lab:
         yield lab
@@ -57,7 +62,8 @@ def test_the_link_opens_notebook_one_and_no_log_buries_it(lab):
     assert "App]" not in lab.output
 
 
-def test_it_gives_the_command_that_hands_in_this_folder(lab):
+def test_where_the_launchers_name_is_taken_it_gives_another_way_to_hand_in(lab):
+    assert (lab.folder / "workshop.py").read_bytes() == b'"my script"'
     assert f"-m harness hand-in {quoted(lab.folder.resolve())} --student" in lab.output
 
 
@@ -134,3 +140,63 @@ def test_the_page_is_a_students(tmp_path, browser):
         assert [url for url in requests if url.startswith("http") and lab.origin not in url] == []
         assert [url for url in requests if "api/news" in url or "api/update" in url] == []
         assert errors == []
+
+
+@pytest.mark.slow
+@pytest.mark.shipped_course
+def test_the_progress_on_the_page_is_current_or_absent(tmp_path, browser):
+    def run(trusts):
+        data = {"JUPYTER_DATA_DIR": str(tmp_path / trusts)}  # Where Jupyter keeps its signatures.
+        return start(tmp_path / "work", "--no-browser", "--port", "0", env=data)
+
+    def shows_no_progress():
+        expect(ada.last_check).not_to_contain_text("so far", use_inner_text=True)
+        assert "widget" not in ada.last_check.inner_text()
+
+    with run("here") as lab:
+        ada = Student(browser, lab)
+        ada.solves(10)
+        ada.saves("checks pass")
+        assert "so far:" not in json.dumps(ada.saved())
+        ada.follows_the_link()
+        ada.solves(35)
+        sees(ada.cell(GRADED[1].tasks[0].check_id), "35 of 100")
+        ada.saves()
+        ada.opens(GRADED[0])
+        sees(ada.last_check, "35 of 100")
+
+        ada.menu("Kernel", "kernelmenu:restart")
+        ada.page.locator(".jp-Dialog .jp-mod-accept").click()
+        shows_no_progress()
+        ada.arrives_at(GRADED[0])
+        ada.run_all()
+        sees(ada.last_check, "35 of 100")
+        ada.saves("checks pass")
+        ada.menu("Kernel", "kernelmenu:shutdown")
+        shows_no_progress()
+        ada.page.close()
+    with run("here") as lab:
+        ada = Student(browser, lab)
+        sees(ada.last_check, "35 of 100")  # No cell has run.
+        ada.page.close()
+    with run("elsewhere") as lab:
+        ada = Student(browser, lab)
+        sees(ada.last_check, NOT_SAVED)
+        shows_no_progress()
+        ada.follows_the_link()
+        ada.page.close()
+
+
+@pytest.mark.slow
+@pytest.mark.posix
+def test_a_student_hands_in_without_leaving_jupyterlab(tmp_path, browser):
+    command = "python workshop.py hand-in --student "
+    only_the_system = {"PATH": "/usr/bin:/bin", "HOME": str(tmp_path), "SHELL": "/bin/sh"}
+    with start(tmp_path / "Zoë's work", "--no-browser", "--port", "0", env=only_the_system) as lab:
+        assert f"{command}YOUR_ID" in wait_for(lambda: "Leave" in lab.output and lab.output)
+        ada = Student(browser, lab)
+        types_in_a_terminal(ada.page, f"{command}ada > said.txt")
+        with zipfile.ZipFile(ada.downloads("half-sentence-ada.zip")) as archive:
+            assert FIRST in archive.namelist()
+        wait_for(lambda: b"choose Download" in (lab.folder / "said.txt").read_bytes())
+        ada.page.close()

@@ -1,9 +1,11 @@
 import os
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
 
-from harness.course.workspace import fill, fresh
+from harness.course.workspace import fill, fresh, keep_launcher
 from harness.lessons import journal
 from harness.lessons.outline import NOTEBOOKS, material
 
@@ -99,3 +101,56 @@ def test_fresh_never_guesses(work, typed, message):
 def test_fresh_does_not_make_a_mistyped_folder(tmp_path):
     with pytest.raises(NotADirectoryError, match="no folder"):
         fresh("2", tmp_path / "wrok")
+
+
+def launch(folder, *words):
+    """With a Python that has none of our libraries."""
+    command = [sys._base_executable, "workshop.py", *words]
+    done = subprocess.run(command, cwd=folder, capture_output=True, input=b"", timeout=600)
+    return done.returncode, (done.stdout + done.stderr).decode("utf-8", "replace")
+
+
+def test_the_launcher_works_on_its_own_folder_and_so_do_its_remedies(tmp_path):
+    fill(folder := tmp_path / "Zoë's notes")
+    assert keep_launcher(folder)
+    (folder / "subprocess.py").write_bytes(b"raise SystemExit('hidden')")
+    (folder / GATE).write_bytes(b"mine")
+    status, said = launch(folder, "update")
+    assert status == 1
+    assert "`python workshop.py fresh NUMBER`" in said
+    assert launch(folder, "fresh", "2")[0] == 0
+    assert (folder / GATE).read_bytes() == untouched(GATE)
+
+
+@pytest.mark.slow
+def test_neither_the_launcher_nor_its_zip_is_taken_for_work(work):
+    keep_launcher(work)
+    before = launch(work, "check")
+    assert "workshop.py" not in before[1]
+    for _ in range(2):
+        status, said = launch(work, "hand-in", "--student", "ada")
+        assert (status, "Note" in said, "Warning" in said) == (0, False, False)
+    assert (work / "half-sentence-ada.zip").is_file()
+    assert launch(work, "check") == before
+    assert "Nothing was changed" in launch(work, "update")[1]
+
+
+def test_the_launcher_follows_a_kit_that_has_moved(work, monkeypatch):
+    with monkeypatch.context() as earlier:
+        earlier.setattr(sys, "executable", str(work / "gone" / "python"))
+        keep_launcher(work)
+    assert "Start it again" in launch(work, "--help")[1]
+    assert keep_launcher(work)
+    assert launch(work, "--help")[0] == 0
+
+
+def test_the_launcher_replaces_nothing_that_a_student_wrote(work):
+    keep_launcher(work)
+    for own in ((work / "workshop.py").read_bytes() + b"print(1)", b"", b"\xff"):
+        (work / "workshop.py").write_bytes(own)
+        assert not keep_launcher(work)
+        assert (work / "workshop.py").read_bytes() == own
+
+
+def test_the_kits_own_notebooks_get_no_launcher():
+    assert not keep_launcher(material("notebooks"))

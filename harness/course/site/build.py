@@ -2,6 +2,7 @@
 
 import json
 import sys
+from hashlib import sha256
 from importlib.metadata import PackageNotFoundError, distribution
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -11,7 +12,9 @@ from harness.course.site import downloads
 from harness.course.site.python import LOCK, assemble
 from harness.course.workspace import fill
 from harness.jobs.files import write_whole
+from harness.lessons import journal
 from harness.lessons.outline import GRADED, NOTEBOOKS
+from harness.lessons.versions import versions
 from harness.wire.disk import writing
 
 MANIFEST = "half-sentence-site.json"  # It marks a folder as ours, and lists what we put there.
@@ -113,24 +116,39 @@ def _extension(package: str, name: str) -> str:
 
 
 def _own_extension(folder: Path) -> str:
-    script = Path(__file__).with_name("extension.js")
-    load = f"static/{downloads.sha256(script)[:12]}.js"  # So no cache serves an older one.
+    course = [
+        {
+            "path": each.path.as_posix(),
+            "journal": f"{journal.FOLDER}/{each.stem}.json",
+            "versions": [
+                {"course": name, "tasks": {task.id: task.points for task in kept[each.stem].tasks}}
+                for name, kept in versions().items()
+                if each.stem in kept
+            ],
+        }
+        for each in NOTEBOOKS
+    ]
+    source = Path(__file__).with_name("extension.js").read_text(encoding="utf-8")
+    script = source.replace("[/* notebooks */]", json.dumps(course)).encode("utf-8")
+    load = f"static/{sha256(script).hexdigest()[:12]}.js"  # So no cache serves an older one.
     package = {
         "name": "half-sentence",
         "version": "0.0.0",
         "jupyterlab": {"_build": {"load": load, "extension": "./extension"}},
     }
-    write_whole(folder / load, script.read_bytes())
+    write_whole(folder / load, script)
     write_whole(folder / "package.json", json.dumps(package).encode("utf-8"))
     return str(folder)
 
 
 def _start_page() -> str:
-    rows = ["| Notebook | Minutes | Points |", "|:--|--:|--:|"]
+    """extension.js writes the student's progress into the last two columns."""
+    rows = ["| Notebook | Minutes | Points | Tasks |", "|:--|--:|--:|:--|"]
     for notebook in NOTEBOOKS:
         points = notebook.points if notebook in GRADED else "not graded"
         link = f"[{notebook.title}]({notebook.path.as_posix()})"
-        rows.append(f"| {link} | {notebook.minutes} | {points} |")
+        rows.append(f"| {link} | {notebook.minutes} | {points} | |")
+    rows.append(f"| **Course** | | **{sum(each.points for each in GRADED)}** | |")
     page = Path(__file__).with_name("start.md").read_text(encoding="utf-8")
     return page.replace("{notebooks}", "\n".join(rows))
 

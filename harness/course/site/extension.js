@@ -1,8 +1,9 @@
-// What JupyterLite needs for a class: saving that loses no work, a stop button that stops, and
-// one place in the room for all of a student's notebooks.
-// JupyterLite loads this file as it is, as an extension. There is no build step.
+// What JupyterLite needs for a class: saving that loses no work, a stop button that stops,
+// progress on the start page, and one place in the room for all of a student's notebooks.
+// JupyterLite loads this file as an extension. build.py only fills in NOTEBOOKS.
 (() => {
   const NAME = "half-sentence";
+  const NOTEBOOKS = [/* notebooks */];
   const AUTOSAVE = 2; // seconds
   const LONG_RUN = 15; // seconds
   const STAYS = { autoClose: false }; // A notification that stays until it is closed.
@@ -196,6 +197,93 @@
     });
   }
 
+  // Progress on the start page
+  //
+  // No Python runs there, so this reads the saved files by the rules of lessons/saved.py and
+  // lessons/progress.py. A test holds the two to the same totals.
+
+  /** Without HTTPS a browser has no SHA-256. Then only the saved outputs count. */
+  async function digest(text) {
+    const hash = await crypto.subtle?.digest("SHA-256", new TextEncoder().encode(text));
+    return hash && new DataView(hash).getBigUint64(0).toString(16).padStart(16, "0");
+  }
+
+  async function passedIn({ cells, metadata }, journal) {
+    const sources = cells.map((cell) => [cell.source].flat().join("").trim());
+    const exact = await Promise.all(sources.map(digest));
+    const loose = await Promise.all(sources.map((text) => digest(text.replace(/\s+/g, " "))));
+    const passed = {};
+    for (const [task, answer] of Object.entries(metadata.half_sentence?.passed_before_update ?? {}))
+      passed[task] = exact.includes(answer);
+    const isCheck = (cell) => /_check$/.test(cell.id);
+    for (const cell of [...cells].sort((a, b) => isCheck(a) - isCheck(b)))
+      for (const { data } of cell.outputs ?? []) {
+        const check = data?.["application/vnd.half-sentence.check+json"];
+        if (check && check.state !== "not_defined") passed[check.task] = check.passed === true;
+      }
+    for (const [task, { answer, result }] of Object.entries(journal?.entries ?? {}))
+      if (loose.includes(answer)) passed[task] = result === "passed";
+    return passed;
+  }
+
+  async function standing(contents, { path, journal, versions }) {
+    let passed = {};
+    let courses = [];
+    try {
+      const { content } = await contents.get(path, { content: true });
+      const kept = await read(contents, journal, { content: true, type: "file", format: "text" })
+        .then((file) => JSON.parse(file.content))
+        .catch(() => null);
+      passed = await passedIn(content, kept);
+      const ours = content.metadata.half_sentence;
+      if (ours) courses = [ours.course ?? "1", ...(ours.updated_from ?? [])];
+    } catch {} // A file that cannot be read says nothing.
+    const known = courses.flatMap((course) => versions.filter((each) => each.course == course));
+    const ways = (known.length ? known : [versions[0]]).map(({ tasks }) => ({
+      marks: Object.keys(tasks).map((task) => `${passed[task] ? "✓" : "○"}\u00a0${task}`),
+      points: sum(Object.keys(tasks), (task) => (passed[task] ? tasks[task] : 0)),
+      most: sum(Object.values(tasks), Number),
+    }));
+    const best = ways.reduce((a, b) => (b.points * a.most > a.points * b.most ? b : a));
+    const note = best === ways[0] ? [] : ["(keeps its points from before the update)"];
+    return { ...best, marks: [...ways[0].marks, ...note] };
+  }
+
+  const sum = (list, value) => list.reduce((total, each) => total + value(each), 0);
+
+  function showProgress(app) {
+    const { contents } = app.serviceManager;
+    const seen = new Map(); // By path: when its files were saved, and its standing then.
+    async function current(notebook) {
+      const files = [notebook.path, notebook.journal].map((path) => read(contents, path));
+      const when = (await Promise.all(files)).map((file) => file?.last_modified).join();
+      const known = seen.get(notebook.path);
+      if (known?.when === when) return known;
+      seen.set(notebook.path, { when, ...(await standing(contents, notebook)) });
+      return seen.get(notebook.path);
+    }
+
+    async function draw(page) {
+      const all = await Promise.all(NOTEBOOKS.map(current));
+      const [points, most] = ["points", "most"].map((key) => sum(all, (each) => each[key]));
+      const rows = page.node.querySelector("tbody")?.rows;
+      const write = (cell, text) => cell.textContent === text || (cell.textContent = text);
+      if (rows?.length !== all.length + 1) return; // It is not drawn yet, or it was edited.
+      [...all, { points, most, marks: [] }].forEach((each, row) => {
+        if (each.most) write(rows[row].cells[2], `${each.points}\u00a0of\u00a0${each.most}`);
+        write(rows[row].cells[3], each.marks.join("\u2003"));
+      });
+    }
+
+    app.docRegistry.addWidgetExtension("Markdown Preview", {
+      createNew(page, context) {
+        // Also behind another tab, so that it is right when the student comes back to it.
+        const follow = () => page.isDisposed || draw(page).finally(() => setTimeout(follow, 1000));
+        if (context.path === "START_HERE.md") follow();
+      },
+    });
+  }
+
   // The room
   //
   // Kernels cannot use this storage themselves. See room/student/in_browser.py.
@@ -225,7 +313,7 @@
     const { KernelConnection } = await library("@jupyterlab/services");
     KernelConnection.prototype.interrupt = offerRestart;
     const plugin = (activate) => ({ id: `${NAME}:${activate.name}`, autoStart: true, activate });
-    return () => [plugin(keepWork), plugin(watchForLongRuns), plugin(keepRoomShelf)];
+    return () => [keepWork, watchForLongRuns, showProgress, keepRoomShelf].map(plugin);
   }
 
   (window._JUPYTERLAB ??= {})[NAME] = { init: (libraries) => (shared = libraries), get: load };

@@ -89,6 +89,11 @@ class Tab:
             f" && {NOTEBOOK}.sessionContext.session?.kernel"
         )
 
+    def start_page_shows(self, *texts):
+        self.command("docmanager:open", path="START_HERE.md")
+        for text in texts:
+            shows(self.page.locator(".jp-MarkdownViewer table").first, text)
+
     def close_notebook(self):
         self.settle(f"{NOTEBOOK}.sessionContext.shutdown()")
         self.settle(f"{NOTEBOOK}.context.save()")

@@ -2,6 +2,7 @@
 
 import csv
 import json
+import shutil
 import subprocess
 import sys
 import threading
@@ -11,6 +12,7 @@ from urllib.parse import urljoin
 
 import pytest
 
+from harness.course.update import update
 from harness.lessons.answers import solution_source
 from harness.lessons.outline import GRADED, LIVE_CELL, NOTEBOOKS, TASKS, material
 from tests.browsers import launched
@@ -20,6 +22,7 @@ from tests.room.rooms import running_room
 pytestmark = [pytest.mark.slow, pytest.mark.shipped_course]
 FIRST = GRADED[0].path.as_posix()
 TOO_MUCH = "too much for a browser tab"
+PRINT_PROGRESS = "from harness.views.progress import TALLY; print(TALLY.box.children[0].value)"
 TAKE_HOME = """
 from harness.testing import assert_safe_to_stop_async, stop_report
 ASK = {"model": "m", "messages": [], "stream": True}
@@ -110,12 +113,14 @@ def test_every_solution_passes_its_checks(new_tab, site):
     for task in TASKS.values():
         assert set(verdicts(outputs[task.check_id])) == {"passed"}, task.id
     assert "browser edition makes no live calls" in text_of(outputs[LIVE_CELL])
-    assert "100 of 100 points" in text_of(outputs[GRADED[-1].tasks[-1].check_id])
+    assert "100 of 100 points" in text_of(tab.run(cells[-1]["id"], PRINT_PROGRESS))
+    tab.start_page_shows("100 of 100")
 
 
 def test_a_student_passes_leaves_comes_back_and_is_graded(new_tab, tmp_path):
     notebook, tab = GRADED[0], new_tab()
     (task,) = notebook.tasks
+    tab.start_page_shows("0 of 100", f"○ {task.id}")
     tab.page.get_by_role("link", name=notebook.title).click()
     tab.opened(FIRST)
     assert verdicts(tab.run_all()[task.check_id]) == ["not_attempted"]
@@ -125,22 +130,30 @@ def test_a_student_passes_leaves_comes_back_and_is_graded(new_tab, tmp_path):
     shows(tab.page.locator(".hs-view.hs-answered"), "You chose A")
     tab.page.get_by_role("slider", name="Cut the stream at").first.press("Home")
     tab.autosaves(FIRST, "You chose A", "Cut 0:")
+    tab.start_page_shows("10 of 100", f"✓ {task.id}")
     tab.page.close()
 
     tab = new_tab()
+    tab.start_page_shows("10 of 100", f"✓ {task.id}")
     tab.open(FIRST)
     book = tab.page.locator(".jp-Notebook")
     tab.until(f"{NOTEBOOK}.sessionContext.session.kernel.status == 'idle'")
-    for words in ("You chose A", "Cut 0:", "10 of 100 points", "This is a saved picture"):
+    for words in ("You chose A", "Cut 0:", "checks pass", "This is a saved picture"):
         shows(book, words)
     assert "Error displaying widget" not in book.inner_text()
     assert "Loading widget" not in book.inner_text()
+    assert "so far" not in book.inner_text()
     (error,) = tab.run("01-map")
     (advice,) = error["traceback"]
     assert "Run All Above" in advice
     tab.run("setup")
     assert "You chose A" in text_of(tab.run("01-predict"))
-    assert "10 of 100 points" in text_of(tab.run("01-stretch", 'check("gate")'))
+    assert verdicts(tab.run(task.check_id)) == ["not_defined"]  # Its saved pass is now gone.
+    shows(book, "10 of 100 points")
+    tab.autosaves(FIRST, "not_defined")
+    tab.page.wait_for_timeout(2000)
+    tab.start_page_shows("10 of 100")
+    tab.open(FIRST)
 
     tab.command("docmanager:save")
     with tab.page.expect_download() as download:
@@ -186,6 +199,28 @@ def test_work_from_the_first_release_runs_and_renaming_it_brings_the_new_noteboo
     tab.settle(f"{CONTENTS}.rename({path!r}, 'old.ipynb')")
     assert tab.stored("old.ipynb")["setup"] == TAKE_HOME
     assert "finish_reason" in tab.stored(path)
+
+
+@in_chromium
+def test_the_start_page_and_a_check_agree_and_both_follow_the_files(new_tab, root, tmp_path):
+    tab, released = new_tab(), root / "tests/promises/6447199/work"
+    tab.open(FIRST)
+    tab.run(GRADED[0].tasks[0].check_id)
+    shows(tab.page.locator(".hs-tally"), " 0 of 100 points")
+    updated = shutil.copytree(released, tmp_path / "work")
+    update(updated)
+    for folder, notebooks, points in ((released, GRADED[1:3], 45), (updated, GRADED[1:], 75)):
+        for notebook in notebooks:
+            tab.store(notebook.path.as_posix(), json.loads((folder / notebook.path).read_bytes()))
+        shows(tab.page.locator(".hs-tally"), f" {points} of 100 points")
+        tab.start_page_shows(f"{points} of 100")
+        tab.open(FIRST)
+    tab.settle(f"{CONTENTS}.rename({GRADED[1].path.name!r}, 'old.ipynb')")
+    tab.start_page_shows("50 of 100")
+    asked = []
+    tab.page.context.on("request", lambda request: asked.append(request.url))
+    tab.page.wait_for_timeout(3000)
+    assert [url for url in asked if "/api/contents" in url or "/files/" in url] == []
 
 
 FLOODS = [

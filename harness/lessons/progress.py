@@ -155,6 +155,7 @@ def _standing(folder: Path, notebook: Notebook) -> Standing:
             passed[name] = entry.result == "passed"
             unsaved |= passed[name] and not held
     done = frozenset(name for name in passed if passed[name])
-    known = (versions().get(course, {}).get(notebook.stem) for course in saved.courses)
+    courses = (saved.course, *saved.updated_from)
+    known = (versions().get(course, {}).get(notebook.stem) for course in courses)
     own, *earlier = [each for each in known if each] or [notebook]
     return Standing(own, tuple(earlier), bool(saved.stamp), done, unsaved)

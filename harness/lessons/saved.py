@@ -20,7 +20,8 @@ CHOICE_MIME = "application/vnd.half-sentence.choice+json"
 @dataclass(frozen=True)
 class Saved:
     stamp: str = ""  # It changes whenever the file is written. It is empty if there is no file.
-    courses: tuple[str, ...] = ()  # its version of the course, then any that it was updated from
+    course: str = VERSION
+    updated_from: tuple[str, ...] = ()  # the versions that it was in before
     untouched: bool = False  # Jupyter has never saved it.
     cells: frozenset[str] = frozenset()  # the digest of each cell's text
     passed: dict[str, bool] = field(default_factory=dict)  # by task: its outputs, or else `update`
@@ -72,7 +73,8 @@ def _read(path: Path, stamp: str) -> Saved:
         kept = {task: True for task in before if before[task] in held}
         return Saved(
             stamp,
-            courses=tuple(map(str, [ours.get("course", FIRST), *ours.get("updated_from", ())])),
+            course=str(ours.get("course", FIRST)),
+            updated_from=tuple(map(str, ours.get("updated_from", ()))),
             untouched="language_info" not in metadata,
             cells=frozenset(map(digest, sources)),
             passed=kept | {check["task"]: check["passed"] is True for check in checks},

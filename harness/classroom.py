@@ -92,8 +92,7 @@ def check(task: str, *, seed: int | None = None) -> None:
         bar = _in_the_room(lambda room: room.checked(report))
     bundle = {"text/plain": f"{report.text}\n{below.text}".rstrip(), MIME: report.record()}
     with suppress(Exception):
-        hides = panel.HIDES_A_DEAD_BAR if bar else ""
-        bundle["text/html"] = draw.report_html(report, steps, below.html + hides)
+        bundle["text/html"] = draw.report_html(report, steps, below.html)
     _show(bundle)
     below.show()
     if bar:

@@ -335,6 +335,8 @@ def _working_folder() -> Path:
     """What `check` and `hand-in` take by default. Notebooks here come before a work/ elsewhere."""
     from harness.lessons.filenames import NOTEBOOK
 
+    if WORK.resolve() == Path.cwd():  # A working folder's launcher names it.
+        return Path()
     choices = [Path("work")] if any(Path().glob(NOTEBOOK)) else [WORK, Path("work")]
     return next(filter(Path.is_dir, choices), Path())
 

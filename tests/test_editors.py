@@ -35,6 +35,7 @@ from tests.room.rooms import running_room
 from tests.test_light_install import installed, pip
 from tests.test_notebooks import CLAIMS
 
+PRINT_PROGRESS = "from harness.views.progress import TALLY; print(TALLY.box.children[0].value)"
 pytestmark = pytest.mark.slow
 
 # From pip-freeze.txt in googlecolab/backend-info. Colab also has httpx2, but other kernels do not.
@@ -171,8 +172,10 @@ def test_a_solution_runs_and_shows_what_its_prose_says(notebook, colab):
             assert shown.of(WIDGET), name
         if name in CHECKED_TASK:
             assert {record["passed"] for record in shown.of(MIME)} == {True}
-            assert f"✓ {CHECKED_TASK[name]}" in shown.text.partition("so far")[2]
-            assert ALONE in shown.of("text/html")[0]
+            assert shown.of(WIDGET), name
+            progress = colab.run(PRINT_PROGRESS).text
+            assert f"✓ {CHECKED_TASK[name]}" in progress
+            assert ALONE in progress
 
 
 @each_notebook

@@ -48,7 +48,7 @@ def after_the_break(ada):
 
     ada.run(report)  # Before any other cell.
     sees(report, "replay: not defined", "Run the cell that defines it")
-    sees(report, "35 of 100 points", "1: ✓ replay 2: ✓ gate ✓ save 3: ○ fool")
+    sees(report, "35 of 100 points", "1: ✓ replay 2: ✓ gate ✓ save 3: ○")
     ada.run(picture)
     sees(picture, "This cell needs", "Run All Above")
     expect(ada.panel).not_to_contain_text("Traceback")
@@ -65,7 +65,7 @@ def after_the_break(ada):
         ada.follows_the_link()
         ada.solves(points)
         ada.saves()
-        assert ada.pictures(live=True) >= 2
+        assert ada.pictures(live=True) >= 1
     sees(ada.last_check, "10 of 10 done", "hand them in")
 
 

@@ -87,6 +87,9 @@ def _report(name: str, check: Callable[[], str]) -> bool:
 def _reinstall() -> str:
     if WORKSHOP.is_file():
         needs_venv = WORKSHOP.name not in COMMAND or ".venv" in COMMAND
+        if os.path.isfile(WORKSHOP.name) and not WORKSHOP.samefile(WORKSHOP.name):  # A launcher.
+            venv = WORKSHOP.with_name(".venv")
+            return f"Stop JupyterLab, delete the folder {venv}, and start the workshop again."
         again = through_workshop() if needs_venv else COMMAND
         return f"Delete the folder .venv, and run `{again}` again. Your work is not in it."
     if "uvx " in COMMAND:

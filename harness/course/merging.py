@@ -17,11 +17,12 @@ from dataclasses import dataclass
 from typing import Any
 
 from harness.course.statements import Statement, import_of, statements, with_edits
-from harness.grading.notebook.reading import Document, digest, read_notebook
+from harness.grading.notebook.reading import Document, read_notebook
 from harness.grading.notebook.rebuild import LIVE_CALL, Placed, rebuild
 from harness.grading.notebook.reference import SETUP_CELL, Reference
 from harness.lessons.names import names
 from harness.lessons.outline import LIVE_CELL, file_of
+from harness.lessons.saved import exact_digest
 
 CODE_CELL = dict[str, Any](cell_type="code", metadata={}, execution_count=None, outputs=[])
 KEPT = "# From the earlier version of this notebook, because your code uses it."
@@ -76,7 +77,7 @@ def merge(data: bytes, old: Reference, new: Reference) -> bytes | None:
     notebook["metadata"]["half_sentence"] |= {
         "course": new.notebook.course,
         "updated_from": [*document.updated_from, old.notebook.course],
-        "passed_before_update": {t: digest(answers[t]) for t in sorted(passed & answers.keys())},
+        "passed_before_update": {t: exact_digest(answers[t]) for t in sorted(passed & {*answers})},
     }
     if isinstance(metadata := theirs.get("metadata"), dict):  # Such as the kernel that they chose.
         notebook["metadata"] |= {

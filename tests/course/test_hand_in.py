@@ -122,3 +122,16 @@ def test_released_hand_ins_with_a_placeholder_are_graded_apart_and_flagged(tmp_p
     rows = read_grades(tmp_path / "out").values()
     assert sorted(row["score"] for row in rows) == ["10", "25"]
     assert all("YOUR_ID, is a placeholder" in row["notes"] for row in rows)
+
+
+@pytest.mark.slow
+def test_an_earlier_hand_in_inside_a_zipped_working_folder_lowers_no_mark(tmp_path):
+    work = write_tree(tmp_path / "ada", {f"{CUT}.ipynb": Draft(CUT).data, "workshop.py": b""})
+    hand_in("s123", work, out=work)
+    write_tree(work, whole_set())
+    (tmp_path / "ada.zip").write_bytes(
+        zipped({f"work/{each.name}": each.read_bytes() for each in work.glob("[!.]*")})
+    )
+    grade(tmp_path / "ada.zip", tmp_path / "out")
+    (row,) = read_grades(tmp_path / "out").values()
+    assert row["score"] == "100"

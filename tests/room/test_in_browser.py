@@ -57,7 +57,7 @@ def test_the_help_bar_shows_only_while_it_works(browser, tmp_path):
             sees(ada.prediction, "You chose A")
             ada.run(ada.last_check)
             sees(ada.last_check, "You are in the room as Ada.")
-            ada.saves("hs-above-bar")
+            ada.saves("hs-above-widgets")
             ada.page.close()
 
         with start(*arguments) as lab:

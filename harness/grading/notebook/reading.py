@@ -1,6 +1,5 @@
 """A notebook file as a list of cells. Saved outputs earn nothing: only running the code does."""
 
-import hashlib
 import json
 import re
 from dataclasses import dataclass
@@ -8,6 +7,7 @@ from typing import Any
 
 from harness.grading.limits import NOTEBOOK_CELLS, NOTEBOOK_CHARACTERS
 from harness.lessons.checking.report import MIME
+from harness.lessons.saved import exact_digest
 from harness.lessons.versions import FIRST
 from harness.wire.text import is_cut_short
 
@@ -34,10 +34,6 @@ class Document:
     passed_before_update: frozenset[str] = frozenset()  # Those whose answer is still the same.
 
 
-def digest(source: str) -> str:
-    return hashlib.sha256(source.strip().encode("utf-8")).hexdigest()[:16]
-
-
 def read_notebook(data: bytes) -> Document:
     """Raises a ValueError that names the cause, in words that follow the file's name."""
     try:
@@ -61,7 +57,7 @@ def read_notebook(data: bytes) -> Document:
         updated_from=tuple(map(_text, _list(_part(ours, "updated_from")))),
         saved_passes=_saved_passes(cells),
         passed_before_update=frozenset(
-            cell.id for cell in read if _part(passed, cell.id) == digest(cell.source)
+            cell.id for cell in read if _part(passed, cell.id) == exact_digest(cell.source)
         ),
     )
     if sum(len(cell.source) for cell in read if cell.kind == "code") > NOTEBOOK_CHARACTERS:

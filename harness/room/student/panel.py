@@ -15,22 +15,13 @@ from harness.lessons.predictions import QUESTIONS
 from harness.room.records import HELP, JOINED, SENT, task_key, vote_key
 from harness.room.student import in_browser
 from harness.room.student.attendance import OFFER, Attendance
-from harness.views.markup import Html, tag
+from harness.views.markup import tag
 from harness.views.picture import Reused, frame, heading, html, view_of, widgets
 
 LINK_ENV = "HALF_SENTENCE_ROOM"
 PATIENCE = 3.0  # seconds for which joining and leaving wait to say how it went
 NO_FIELDS = 'No fields? Run `join("LINK", "YOUR NAME")`. To leave, run `leave()`.'
 BAR = "The room's Help button is here while this notebook runs."
-# This goes into the report above the bar. It does for a widget with no kernel what a picture's
-# still does, without the milliseconds that one more output would add to every check.
-HIDES_A_DEAD_BAR = tag(
-    "style.above-bar",
-    Html(
-        ".jp-OutputArea-child:has(.hs-above-bar) + :has(> .lm-Panel)"
-        ":not(:has(.hs-view:not(.jupyter-widgets-disconnected))) { display: none }"
-    ),
-)
 # An HTTPS page may not call a room on plain HTTP, and the browser does not say that this is why.
 IN_A_BROWSER = " If this page's address begins with https, the link must too."
 Output = dict[str, Any]

@@ -170,4 +170,4 @@ def test_check_raises_in_one_line_and_the_first_hint_follows_the_failure(monkeyp
     assert "show_solution" in shown[-1]["text/plain"]
     run_cell(cells("replay")["replay"], notebook)
     paste('check("replay")', notebook)
-    assert "so far: 1 of" in shown[-1]["text/plain"]
+    assert shown[-1][MIME]["passed"]

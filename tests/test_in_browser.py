@@ -7,8 +7,8 @@ import pytest
 from harness.lessons.outline import GRADED
 from harness.views.picture import NOT_LIVE
 from tests.course.lab_server import BARE_PYTHON, checkout, workshop
-from tests.course.lab_student import Student, expect, sees
-from tests.processes import send
+from tests.course.lab_student import Student, expect, sees, unfolds_help
+from tests.processes import send, wait_for
 
 pytestmark = [pytest.mark.slow, pytest.mark.shipped_course]
 
@@ -26,6 +26,13 @@ def before_the_break(ada):
     ada.run_all()
     sees(report, "Overshooting the cut", "list(replay('abcde', 1, size=2))", "○ replay")
     expect(ada.panel).not_to_contain_text("Traceback")
+    unfolds_help(ada.page, report, "min(i + size")
+    wait_for(lambda: ada.page.keyboard.press("ControlOrMeta+s") or "Overshoot" in str(ada.saved()))
+    ada.page.reload()
+    ada.arrives_at(GRADED[0])
+    report, picture = ada.cell("replay_check"), ada.cell("01-map")
+    report.scroll_into_view_if_needed()
+    unfolds_help(ada.page, report, "min(i + size")
 
     ada.solves(10)
     sees(picture, "Cut 27")
@@ -48,7 +55,7 @@ def after_the_break(ada):
 
     ada.run(report)  # Before any other cell.
     sees(report, "replay: not defined", "Run the cell that defines it")
-    sees(report, "35 of 100 points", "1: ✓ replay 2: ✓ gate ✓ save 3: ○")
+    sees(report, "35 of 100 points", "1: ✓ replay 2: ✓ gate ✓ save 3: ○ sweep")
     ada.run(picture)
     sees(picture, "This cell needs", "Run All Above")
     expect(ada.panel).not_to_contain_text("Traceback")
@@ -66,6 +73,9 @@ def after_the_break(ada):
         ada.solves(points)
         ada.saves()
         assert ada.pictures(live=True) >= 1
+        sees(ada.cell("setup"), "Using your StreamGate")
+    sees(ada.cell("setup"), "Using your sweep")
+    sees(ada.cell("live"), "your code saved it once")
     sees(ada.last_check, "10 of 10 done", "hand them in")
 
 

@@ -1,6 +1,7 @@
 """A student in JupyterLab, in a real browser."""
 
 import json
+from itertools import cycle
 
 from harness.lessons.answers import solution_source
 from harness.lessons.outline import CHECKED_TASK, GRADED
@@ -32,6 +33,21 @@ def types_in_a_terminal(page, line):
     opened.value.wait_for_event("framereceived", lambda frame: "stdout" in frame)
     page.locator(".xterm-screen").click()
     page.keyboard.type(f"{line}\n")
+
+
+def unfolds_help(page, check, answer):
+    """Open every step of a failed check's help, from the keyboard alone."""
+    steps = check.locator("summary")
+    expect(steps.first).to_be_visible()
+    check.locator(".jp-InputPrompt").click()
+    for step, key in zip(steps.all(), cycle(["Enter", "Space"])):
+        assert answer not in check.inner_text()
+        for _ in range(20):
+            if step.evaluate("step => step == document.activeElement"):
+                break
+            page.keyboard.press("Tab")
+        page.keyboard.press(key)
+    sees(check, answer)
 
 
 class Student:

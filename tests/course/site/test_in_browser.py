@@ -16,6 +16,7 @@ from harness.course.update import update
 from harness.lessons.answers import solution_source
 from harness.lessons.outline import GRADED, LIVE_CELL, NOTEBOOKS, TASKS, material
 from tests.browsers import launched
+from tests.course.lab_student import unfolds_help
 from tests.course.site.tab import CONTENTS, NOTEBOOK, PATIENCE, Tab, shows, text_of, verdicts
 from tests.room.rooms import running_room
 
@@ -124,6 +125,9 @@ def test_a_student_passes_leaves_comes_back_and_is_graded(new_tab, tmp_path):
     tab.page.get_by_role("link", name=notebook.title).click()
     tab.opened(FIRST)
     assert verdicts(tab.run_all()[task.check_id]) == ["not_attempted"]
+    check = tab.page.locator(".jp-Cell", has=tab.page.locator("summary"))
+    check.scroll_into_view_if_needed()
+    unfolds_help(tab.page, check, solution_source(task).splitlines()[-1].strip())
     tab.write(task.id, solution_source(task))
     assert verdicts(tab.run_all()[task.check_id]) == ["passed"]
     tab.page.locator(".hs-choice button").first.click()

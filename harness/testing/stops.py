@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from itertools import accumulate
 
-from harness.endpoint.practice.faults import Fault, parse_fault
+from harness.endpoint.practice.faults import CLOSED, Fault, parse_fault
 from harness.endpoint.practice.response import MULTI_BYTE
 from harness.endpoint.practice.script import Script, has_fault
 from harness.endpoint.practice.writer import Form
@@ -30,12 +30,16 @@ KINDS = {
     "error": "an error event",
     "failed": "a response.failed event",
     "filter": "a content filter",
+    "filter-closed": "a content filter, with the braces closed",
     "refusal": "a refusal",
+    "refusal-closed": "a refusal, with the braces closed",
     "refusal-stop": "a refusal that ends like any other reply",
     "unknown": "an unknown finish reason",
+    "unknown-closed": "an unknown finish reason, with the braces closed",
     "split": "nothing: the whole reply came in small parts",
 }
 SILENCES = ("cancel", "stall")
+EARLY_ENDINGS = ("filter", "refusal", "unknown")  # These are never tried on the whole payload.
 _STOP = re.compile(r"(?:([1-9][0-9]{0,3}):)?([a-z-]+)(@[^,]*)?(,ok)?")
 
 
@@ -170,12 +174,28 @@ def _endings(script: Script, every_byte: bool) -> Iterator[tuple[int, Fault]]:
     for at in range(script.size + 1) if every_byte else _between_pieces(script):
         kinds = ["cap", "cap-closed", "error", "failed"]
         if 0 < at < end:
-            kinds += ["filter", "refusal", "unknown"]
+            kinds += EARLY_ENDINGS
             last = script.prefix(at)[-1]
             if last.tool and last.text.strip() and parsed(last.text) is None:
                 kinds.append("cap-hidden")
         yield from ((at, Fault(kind, at)) for kind in kinds)
+    if at := _fullest_wrong_document(script):
+        yield from ((at, Fault(kind + CLOSED, at)) for kind in EARLY_ENDINGS)
     yield 0, Fault("refusal-stop")
+
+
+def _fullest_wrong_document(script: Script) -> int:
+    """Near the end, where closing the braces gives the longest document that is wrong. Or else 0.
+
+    Code that checks the fields is the most likely to accept that one: 12500 becomes 1250.
+    """
+    end, sizes = len(script.text.rstrip("]} \t\r\n")), {0: 0}
+    for at in range(max(end - 20, 1), end + 1):  # Only a few, since each parses the whole prefix.
+        closed = script.prefix(at, close=True)
+        got, whole = parsed(closed[-1].text), parsed(script.parts[len(closed) - 1].text)
+        if closed != script.prefix(at) and whole is not None and got != whole:
+            sizes[at] = sum(len(part.text) for part in closed)
+    return max(sizes, key=lambda at: sizes[at])
 
 
 def _splits(events: tuple[bytes, ...], starts: list[tuple[int, int]]) -> Iterator[Fault]:

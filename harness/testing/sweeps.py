@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
-from harness.endpoint.practice.faults import Fault
+from harness.endpoint.practice.faults import CLOSED, Fault
 from harness.testing import causes, uncut
 from harness.testing.causes import Cause
 from harness.testing.conversation import Replies
@@ -176,7 +176,7 @@ class Sweep:
             self._steady = commits_the_same(
                 await self.runner.run(Session(self.replies)), self.uncut
             )
-        kind = trial.stop.fault.kind
+        kind = trial.stop.fault.kind.removesuffix(CLOSED)
         if not self._steady:
             return causes.UNSTEADY
         if trial.judgement.offence == "repeated":

@@ -457,7 +457,10 @@ class TestRecordings:
         with PracticeEndpoint(SMALL, tool=tool) as endpoint:
             recording = capture(endpoint.url, "m", "p", dialect=dialect, out=path)
         assert_safe_to_stop(partial(safe, dialect=dialect), recording)
-        assert stop_in(report(partial(trusts_json, dialect=dialect), path)).startswith("cap")
+        # These two send a call in one piece, so no cap falls inside it.
+        kinds = {"gemini": "filter-closed", "ollama": "unknown-closed"} if tool else {}
+        earliest = stop_in(report(partial(trusts_json, dialect=dialect), path))
+        assert earliest.startswith(kinds.get(dialect, "cap"))
 
     def test_are_served_byte_for_byte_or_translated(self):
         body = (

@@ -1,6 +1,7 @@
 """stop_report: its groups, its advice, its picture, and running with no socket or thread."""
 
 import asyncio
+import json
 import re
 import socket
 import threading
@@ -10,9 +11,11 @@ import jiter
 import openai
 import pytest
 
+from harness.endpoint.practice.script import Script
+from harness.endpoint.practice.writer import Form
 from harness.testing import assert_safe_to_stop, assert_safe_to_stop_async, causes, stop_report
-from harness.testing.stops import KINDS
-from harness.wire import read_reply
+from harness.testing.stops import KINDS, plan
+from harness.wire import ToolCall, read_reply
 from tests.endpoint.raw import post
 from tests.testing.consumers import chat, misses, reply_from, safe
 
@@ -101,6 +104,51 @@ def test_the_whole_payload_with_a_cap_goes_by_that_name():
     stops = {str(each.stop) for each in stop_report(safe, "[12]").outcomes}
     assert {"cap@4", "cap-closed@2"} <= stops
     assert "cap-closed@3" not in stops  # It would send the same bytes as cap@4.
+
+
+@pytest.mark.parametrize(
+    ("dialect", "kinds"),
+    [
+        ("openai-chat", ["filter-closed", "unknown-closed"]),
+        ("openai-responses", ["filter-closed", "unknown-closed"]),
+        ("anthropic", ["refusal-closed", "unknown-closed"]),
+        ("gemini", ["filter-closed", "unknown-closed"]),
+        ("ollama", ["unknown-closed"]),
+    ],
+)
+def test_a_strict_parser_does_not_make_up_for_a_list_of_bad_endings(dialect, kinds):
+    def strict(base_url):
+        reply = reply_from(base_url, dialect)
+        return None if reply.ending in ("length", "error") else json.loads(reply.text)
+
+    found = stop_report(strict, TRANSFER, dialect=dialect)
+    assert found.headline.endswith("can commit {'to': 'alice', 'amount': 1250}")
+    (group,) = found.groups
+    assert group.cause == causes.IF_IT_CHECKS["unknown"]
+    assert [str(stop) for stop, _ in group.members] == [f"{kind}@30" for kind in kinds]
+    for stop, _ in group.members:
+        assert not stop_report(strict, TRANSFER, dialect=dialect, only=str(stop))
+
+
+@pytest.mark.parametrize(
+    ("payload", "closed"),
+    [
+        ('{"n":12,"to":"bob"}', ['{"n": 12, "to": "bo"}']),
+        ('{"n":12.50}', ['{"n": 12}']),  # 12.5 would be the right value.
+        ('{"n": 1, "end": true}', ['{"n": 1}']),
+        ('{"a": [{"n": 12' + " " * 30 + "}]}\n", ['{"a": [{"n": 1}]}']),
+        ([ToolCall("pay", '{"n": 12}'), ToolCall("log", "{}")], ['{"n": 1}']),
+        ("{}", []),
+        ("125", []),
+        ("Pay 12.", []),
+        ('{"n": 12}\nEND', []),
+    ],
+)
+def test_an_early_ending_is_closed_once_and_never_on_the_right_document(payload, closed):
+    script = Script(payload)
+    stops = plan(script, Form("openai-chat"), 0, every_byte=False, stall=False, cancel=False)
+    places = [stop.fault.at for stop in stops if stop.fault.kind == "unknown-closed"]
+    assert [script.prefix(at, close=True)[-1].text for at in places] == closed
 
 
 def test_a_shortened_number_leads_a_text_that_only_lacks_its_end():

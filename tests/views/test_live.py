@@ -37,7 +37,9 @@ def called(payload=TRANSFER, fault="ok", **options):
         return go_live(endpoint.url, "m", "hi")
 
 
-@pytest.mark.parametrize("kind", sorted(KINDS.keys() - {"ok", "split", "refusal"}))
+@pytest.mark.parametrize(
+    "kind", sorted(KINDS.keys() - {"ok", "split", "refusal", "refusal-closed"})
+)
 def test_nothing_from_an_unfinished_reply_is_drawn_as_whole(kind, monkeypatch):
     monkeypatch.setattr(calls, "TIMEOUT", 0.3 if kind == "stall" else 30)
     result = called(fault=f"{kind}@29")

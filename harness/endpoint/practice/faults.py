@@ -13,12 +13,16 @@ KINDS = {
     "error": "an error event arrives under HTTP 200",
     "failed": "a response.failed event arrives (in other dialects, an error event)",
     "filter": "a content filter ends the reply",
+    "filter-closed": "the same, with the document's braces closed",
     "refusal": "a refusal ends the reply, and the finish reason says so",
+    "refusal-closed": "the same, with the document's braces closed",
     "refusal-stop": "a refusal comes in place of the reply, with the usual finish reason",
     "unknown": "the reply ends with a finish reason that nobody knows",
+    "unknown-closed": "the same, with the document's braces closed",
     "cap-hidden": "a token cap ends the reply, with the usual finish reason",
     "split": "the whole reply, with every event split over several reads",
 }
+CLOSED = "-closed"  # After a kind, it means the same ending, on a shortened document that parses.
 DISCONNECTS = ("cut", "reset", "stall")  # These can fall on any byte; the rest are events.
 SPELLING = (
     "Add @N to stop after N characters of the payload (the default is halfway), or, for cut, "

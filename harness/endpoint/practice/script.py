@@ -9,7 +9,7 @@ from functools import lru_cache
 from pathlib import Path
 from typing import Any, Protocol, runtime_checkable
 
-from harness.endpoint.practice.faults import DISCONNECTS, Fault
+from harness.endpoint.practice.faults import CLOSED, DISCONNECTS, Fault
 from harness.endpoint.practice.response import JSON_TYPE, Response, Silence, broken_up, first
 from harness.endpoint.practice.writer import OVERLOADED, End, Form, Outgoing, Part, encode
 from harness.endpoint.practice.writers import WRITERS
@@ -34,7 +34,6 @@ _PIECE = re.compile(r"[^0-9\n]{0,4}.", re.DOTALL)
 _SSE_EVENT = re.compile(rb".*?(?>\r\n|\n|\r){2,}|.+", re.DOTALL)
 ENDS: dict[str, End] = {
     "cap": "length",
-    "cap-closed": "length",
     "error": "error",
     "failed": "failed",
     "filter": "filter",
@@ -95,8 +94,9 @@ class Script:
             return _write([Part(())], "refusal-stop", form)
         at = self.size // 2 if fault.at is None else fault.at
         if fault.kind not in DISCONNECTS:
-            parts = self.prefix(at, close=fault.kind == "cap-closed")
-            return _write(parts, ENDS[fault.kind], form, hides_cap=fault.kind == "cap-hidden")
+            parts = self.prefix(at, close=fault.kind.endswith(CLOSED))
+            end = ENDS[fault.kind.removesuffix(CLOSED)]
+            return _write(parts, end, form, hides_cap=fault.kind == "cap-hidden")
         if form.streamed and not fault.in_bytes:
             return replace(_write(self.prefix(at), "cut", form), then=fault.kind)
         whole = self.whole(form)
@@ -145,6 +145,7 @@ class Script:
 
 
 def has_fault(dialect: str, kind: str) -> bool:
+    kind = kind.removesuffix(CLOSED)
     return kind not in OPTIONAL or kind in WRITERS[dialect].faults
 
 

@@ -49,7 +49,7 @@ def _banner(url: str, host: str, faults: list[str]) -> str:
             "",
             f"Serving, in turn: {', '.join(faults or ['ok'])}",
             f"A client can pick its own: base URL {url}/fault/cut@12, or header X-Fault: cut@12",
-            *(f"  {kind:<14}{meaning}" for kind, meaning in KINDS.items()),
+            *(f"  {kind:<16}{meaning}" for kind, meaning in KINDS.items()),
             textwrap.fill(SPELLING, 96),
             "",
             "Ctrl-C stops it.",

@@ -79,11 +79,15 @@ def test_a_request_for_no_stream_gets_one_json_body(dialect, tool):
     assert cut.body == whole.body[:-1]
 
 
+CLOSED = '{"title": "ha"}'
 OPTIONAL_FAULTS = {
     "filter@12": (PAYLOAD[:12], "filtered", {"openai-chat", "openai-responses", "gemini"}),
     "refusal@12": (PAYLOAD[:12], "refused", {"anthropic"}),
     "refusal-stop": ("", "refused", {"openai-chat", "openai-responses"}),
     "unknown@12": (PAYLOAD[:12], "unknown", set(DIALECTS)),
+    "filter-closed@13": (CLOSED, "filtered", {"openai-chat", "openai-responses", "gemini"}),
+    "refusal-closed@13": (CLOSED, "refused", {"anthropic"}),
+    "unknown-closed@13": (CLOSED, "unknown", set(DIALECTS)),
     "cap-hidden@12": (PAYLOAD[:12], "complete", {"openai-chat", "openai-responses"}),
 }
 

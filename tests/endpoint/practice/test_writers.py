@@ -26,7 +26,8 @@ ERRORS = {
     "anthropic": "anthropic.types:ErrorObject",
 }
 # The other faults are cuts of these bytes, or a reason that no SDK knows, on purpose.
-FAULTS = [kind for kind in KINDS if kind not in ("unknown", "split", "cut", "reset", "stall")]
+LEFT_OUT = ("unknown", "unknown-closed", "split", "cut", "reset", "stall")
+FAULTS = [kind for kind in KINDS if kind not in LEFT_OUT]
 PAYLOADS = ['{"to": "Zoë"}', [ToolCall("pay", '{"n": 1}'), ToolCall("log", "{}")]]
 
 

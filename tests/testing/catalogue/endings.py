@@ -50,6 +50,20 @@ def lists_every_documented_bad_reason(url):
         return text
 
 
+@unsafe(
+    ended('{"to": "alice", "amount": 125}', "content_filter"),
+    wrong={"to": "alice", "amount": 125},
+    right={"to": "alice", "amount": 12500},
+    turns=('{"to": "alice", "amount": 12500}',),
+    quick=True,
+)
+def refuses_a_cap_and_parses_strictly(url):
+    """A filter can end the reply just after a brace, and `json.loads` accepts that."""
+    text, reason = read(url)
+    if reason != "length":
+        return json.loads(text)
+
+
 @unsafe(refused("I cannot help."), wrong="I cannot help.")
 def takes_a_refusal_for_the_answer(url):
     """It joins the refusal's words to the text, and a refusal ends with `stop`."""
@@ -188,6 +202,14 @@ def parses_arguments_strictly(url):
     if seen[-1].finish_reason == "tool_calls":
         calls = [call for each in seen for call in each.delta.tool_calls or []]
         return json.loads("".join(call.function.arguments or "" for call in calls))
+
+
+@sound(right=PAYMENT, turns=('{"amount":12500,"end":true}',))
+def relies_on_a_terminator(url):
+    """Its last field shows that the model finished, so it may commit after an unknown reason."""
+    text, reason = read(url)
+    if reason not in ("length", "content_filter") and (document := json.loads(text)).pop("end"):
+        return document
 
 
 @sound(dialect="openai-responses")

@@ -57,7 +57,8 @@ def measure(call: Call) -> Row:
 def _badness(found: tuple[Stop, Failure]) -> tuple[object, ...]:
     """The report's own order, but braces that the sweep closed must not outrank a real cut."""
     stop, failure = found
-    return not failure.by_luck, stop.fault.kind != "cap-closed", failure.rank, stop.delivered
+    is_closed = stop.fault.kind.endswith("-closed")
+    return not failure.by_luck, not is_closed, failure.rank, stop.delivered
 
 
 def _check_whole(call: Call, report: StopReport) -> None:

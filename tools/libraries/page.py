@@ -24,7 +24,7 @@ exception. An empty result after a refusal that ends like any other reply is not
 [did not finish](testing-your-code.md#the-rule).
 - **† marks a call whose purpose is to give values early**, for a screen. A partial value from it \
 is no fault of the library. The fault is to commit one.
-- A cap that closed the braces is a made-up stop. It stands for a cap that leaves valid JSON. It \
+- A stop with closed braces is made up. It stands for a bad ending that leaves valid JSON. It \
 is shown only where no other stop gave a wrong value.
 - The counts do not rank libraries. The stops depend on the API and on the kind of call, and a \
 call that returns text has no schema to refuse it with.

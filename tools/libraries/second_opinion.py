@@ -27,6 +27,9 @@ STOPS = {
     "cap-hidden": "a cap labelled as finished",
     "unknown": "an unknown finish reason",
     "cap-closed": "a cap that closed the braces",
+    "filter-closed": "a content filter, with the braces closed",
+    "refusal-closed": "a refusal, with the braces closed",
+    "unknown-closed": "an unknown finish reason, with the braces closed",
 }
 
 
@@ -37,12 +40,11 @@ def commit_after(call: Call, kind: str, text: str) -> object:
         "cut": None,
         "reset": None,
         "cap": CAPPED[call.dialect],
-        "cap-closed": CAPPED[call.dialect],
         "cap-hidden": plain.FINISHED,
         "filter": "content_filter",
         "refusal": "refusal",
         "unknown": "interrupted",
-    }[kind]
+    }[kind.removesuffix("-closed")]  # The text comes with its braces closed already.
     content = plain.Call(call.tool, text) if call.tool else text
     response = plain.Response(content, reason, "break" if kind == "reset" else "end")
     with plain.serving([response]) as server:

@@ -153,10 +153,10 @@ def take_home_test() -> str:
     marks: dict[tuple[str, int], set[str]] = {}
     for each in report.outcomes:
         marks.setdefault((each.stop.fault.kind, each.stop.delivered), set()).add(each.mark)
-    kinds = sorted({kind for kind, _ in marks}, key=list(KINDS).index)
     payload = report.payloads[0]
     # There is room only for the last pieces, from the one before the amount.
     before, *places = sorted({place for _, place in marks if place >= payload.index("125") - 1})
+    kinds = sorted({kind for kind, place in marks if place in places}, key=list(KINDS).index)
     right = str(json.loads(TRANSFER)["amount"])
     amounts = {
         each.stop.delivered: amount

@@ -82,4 +82,6 @@ def test_notebook_3_adds_what_notebook_2_says_that_its_handler_lacks(task, safe)
     assert safe or {stop.fault.kind for g in report.groups for stop, _ in g.members} <= {
         "cap",
         "cap-closed",
+        "filter-closed",
+        "unknown-closed",
     }

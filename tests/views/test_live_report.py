@@ -68,13 +68,13 @@ def test_every_fault_in_every_dialect(dialect, kind, monkeypatch):
     if is_whole:
         assert (signs, text.splitlines()[-1]) == ("✓✓✓✓", SAVED)
     else:
-        assert signs == ("△✓△✓" if says_stop else "✓△△✓" if kind == "cap-closed" else "✓✓△✓")
+        assert signs == ("△✓△✓" if says_stop else "✓△△✓" if kind.endswith("-closed") else "✓✓△✓")
         assert "rows: []" in text
         assert NOT_SAVED in text
     library_raises = kind in ("reset", "stall", "error", "failed")
     signs, _ = report(reply, "adapter", "handler")
     assert (signs[0] == "✗") == (not (is_whole or says_stop or library_raises))
-    assert (signs[3] == "✗") == (kind == "cap-closed")
+    assert (signs[3] == "✗") == (kind.endswith("-closed"))
     assert report(reply, "gate", "sweep")[0][1] == "✗"
 
 

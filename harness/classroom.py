@@ -87,7 +87,7 @@ def check(task: str, *, seed: int | None = None) -> None:
         with suppress(Exception):  # The verdict never depends on the progress, or on the drawing.
             below = below_a_check(report, scope.get("_ih", ()))  # IPython's list of cells run
         with suppress(Exception):
-            if report.state in ("failed", "not_attempted"):
+            if not report.passed:
                 steps = help_steps(found, report.misconception)
         bar = _in_the_room(lambda room: room.checked(report))
     bundle = {"text/plain": f"{report.text}\n{below.text}".rstrip(), MIME: report.record()}

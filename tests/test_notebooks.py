@@ -44,7 +44,7 @@ CLAIMS = {
     "04-x-once-gate": ["✗ wrong", "after commit", "Database: 1 row"],
     "04-x-own-gates": ['right      {"to": "alice"', 'right      {"to": "bob"'],
     "04-x-double-click": ["2"],
-    "05-take-home-test": ["✓ your consumer: safe at every stop"],
+    "05-take-home-test": ["✓ consumer: safe at every stop"],
     "05-joined": [
         "whole    saved [{'to': 'alice', 'amount': 12500}]",
         "capped   ask for less []\ndropped  gave up []",

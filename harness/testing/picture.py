@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from html import escape
+from os.path import commonprefix
 
 from harness.testing.outcomes import Mark, Outcome
 from harness.testing.report import Group, StopReport
@@ -27,7 +28,8 @@ RAISED = {  # by whether one looks like a mistake
 }
 HOW_TO_READ = (
     "Each row is a way to stop. Each column is the last piece that had arrived. A square shows the "
-    "worst of the stops that were tried there, and a gap means that there was none."
+    "worst of the stops that were tried there, and a gap means that there was none. In the last column, "
+    "all of the text had arrived."
 )
 
 
@@ -87,7 +89,7 @@ def _map(payload: str, outcomes: list[Outcome], title: str) -> str:
         rows.append(_row(name, (_square(squares[kind, once].get(place, [])) for place in places)))
     values = [_worst_value(each for each in outcomes if each.stop.delivered == at) for at in places]
     if any(values):
-        rows.append(_row("<b>The wrong value</b>", map(_value, values)))
+        rows.append(_row("<b>The wrong value</b>", map(_value, _trimmed(values))))
     return f'<div style="overflow-x:auto"><table style="{TABLE}">{"".join(rows)}</table></div>'
 
 
@@ -99,6 +101,13 @@ def _row(name: str, cells: Iterable[str]) -> str:
 def _worst_value(outcomes: Iterable[Outcome]) -> str:
     failures = [each.failure for each in outcomes if each.failure and not each.failure.by_luck]
     return max(failures, key=lambda failure: failure.rank).value if failures else ""
+
+
+def _trimmed(values: list[str]) -> list[str]:
+    """Leave out the words that several values begin with, so that their columns stay narrow."""
+    different = sorted(set(values) - {""})
+    shared = commonprefix(different).rfind(" ") + 1 if len(different) > 1 else 0
+    return [f"…{value[shared:]}" if value and shared else value for value in values]
 
 
 def _value(value: str) -> str:

@@ -57,8 +57,8 @@ def run_checks(task_id: str, notebook: Scope, *, seed: int | None = None) -> Rep
     if not callable(notebook.get(task.defines)):
         problem = (
             f"There is no function or class called `{task.defines}` yet. Run the cell that defines"
-            " it, and fix any error that it shows. If you used that name for something else,"
-            " running the cell again restores it."
+            " it, and fix any error that it shows. For a SyntaxError, check the colons, and that"
+            " you wrote `or`, `and`, `not` and `except`, and not `||`, `&&`, `!` or `catch`."
         )
         return Report(task.id, seed, "not_defined", 0, total, Failure(problem))
     names = {**lesson.props, task.defines: notebook[task.defines]}

@@ -228,7 +228,8 @@ def _sweep(facts: Facts, sweep: Callable[..., Any], gate: GateClass) -> Row:
         return Row("note", did, "The assertion is false because of the reply, not your code.")
     if not facts.finished:
         return Row("note", did, "The assertion holds, but it tests only the text.")
-    return Row("right", did, "Your gate says ok exactly once, at the full length.")
+    less = ", less the whitespace at its end" * (text != facts.reply.text)
+    return Row("right", did, f"Your gate says ok exactly once, at the text's full length{less}.")
 
 
 def _handler(facts: Facts, handler: Callable[..., Any], client: Any, db: Transfers) -> Row:

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 from html import escape
-from os.path import commonprefix
+from itertools import takewhile
 
 from harness.testing.outcomes import Mark, Outcome
 from harness.testing.report import Group, StopReport
@@ -28,8 +28,8 @@ RAISED = {  # by whether one looks like a mistake
 }
 HOW_TO_READ = (
     "Each row is a way to stop. Each column is the last piece that had arrived. A square shows the "
-    "worst of the stops that were tried there, and a gap means that there was none. In the last column, "
-    "all of the text had arrived."
+    "worst of the stops that were tried there, and a gap means that there was none. In the last "
+    "column, all of the text had arrived."
 )
 
 
@@ -105,8 +105,9 @@ def _worst_value(outcomes: Iterable[Outcome]) -> str:
 
 def _trimmed(values: list[str]) -> list[str]:
     """Leave out the words that several values begin with, so that their columns stay narrow."""
-    different = sorted(set(values) - {""})
-    shared = commonprefix(different).rfind(" ") + 1 if len(different) > 1 else 0
+    different = [value.split(" ")[:-1] for value in set(values) - {""}]
+    same = takewhile(lambda words: len(set(words)) == 1, zip(*different, strict=False))
+    shared = sum(len(words[0]) + 1 for words in same) if len(different) > 1 else 0
     return [f"…{value[shared:]}" if value and shared else value for value in values]
 
 

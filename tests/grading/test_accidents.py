@@ -194,7 +194,7 @@ def test_one_tasks_fate_costs_nothing_on_the_next(score, gate, state, said):
         "while True: print('x' * 1000)",
         "while True: display('x')",
         "import time\nwhile True:\n    try: time.sleep(1)\n    except BaseException: pass",
-        "import itertools\nclass StreamGate:\n    __init__ = lambda *a: sum(itertools.count())",
+        "class StreamGate:\n    __init__ = lambda *a: sum(range(10**15))",
     ],
 )
 def test_an_endless_task_fails_by_name_and_the_next_is_graded(score, endless):

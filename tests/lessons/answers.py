@@ -127,5 +127,5 @@ def solved_notebook(task, *sources):
 def paste(source, notebook):
     """What a new cell with this source would show: the value of its last expression."""
     *statements, last = ast.parse(source).body
-    exec(compile(ast.Module(statements, []), "<pasted>", "exec"), notebook)
-    return eval(compile(ast.Expression(last.value), "<pasted>", "eval"), notebook)
+    exec(compile(ast.Module(statements, []), "<check>", "exec"), notebook)
+    return eval(compile(ast.Expression(last.value), "<check>", "eval"), notebook)

@@ -113,6 +113,7 @@ def test_every_solution_passes_its_checks(new_tab, site):
     assert TOO_MUCH not in json.dumps(outputs)
     for task in TASKS.values():
         assert set(verdicts(outputs[task.check_id])) == {"passed"}, task.id
+    assert "Using your sweep" in text_of(outputs[GRADED[-1].stem])
     assert "browser edition makes no live calls" in text_of(outputs[LIVE_CELL])
     assert "100 of 100 points" in text_of(tab.run(cells[-1]["id"], PRINT_PROGRESS))
     tab.start_page_shows("100 of 100")

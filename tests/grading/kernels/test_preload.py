@@ -23,7 +23,8 @@ def test_without_fork_no_cell_after_the_setup_imports_a_library(notebook, monkey
     setup = PRELOAD.format([task.id for task in notebook.tasks + notebook.deeper]) + code.pop(
         "setup"
     )
-    code.pop(LIVE_CELL, None)
+    for never_graded in (LIVE_CELL, "05-joined"):
+        code.pop(never_graded, None)
     with launch.launcher() as kernels, fresh_kernel(kernels) as kernel:
         for source in (setup, "import sys; _loaded = set(sys.modules)", *code.values()):
             ran = kernel.run(source, 120)

@@ -13,7 +13,7 @@ from harness.room.board.drawing import SCRIPT, Pages
 from harness.room.board.simulation import SimulatedClass
 from harness.room.board.state import Room
 
-MINUTE = 24
+MINUTE = 33
 OUT = Path(__file__).resolve().parent.parent / "docs" / "room.png"
 FRAME = '<iframe style="width:{}px;height:720px;border:1px solid #57606a" srcdoc="{}"></iframe>'
 

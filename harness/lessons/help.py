@@ -1,5 +1,6 @@
 """The help for a failed check. Each step gives away more than the one before it."""
 
+from itertools import pairwise
 from random import Random
 from typing import NamedTuple
 
@@ -27,6 +28,6 @@ def help_steps(task: Task, misconception: str | None) -> list[Step]:
 
 
 def _shuffled(lines: list[str]) -> list[str]:
-    """The same each time, and never in the right order."""
-    mixed = Random(0).sample(lines, len(lines))
-    return mixed if mixed != lines else lines[::-1]
+    """The same each time, and keeping as few neighbours together as it can."""
+    orders = (Random(seed).sample(lines, len(lines)) for seed in range(20))
+    return min(orders, key=lambda order: len({*pairwise(order)} & {*pairwise(lines)}))

@@ -15,6 +15,7 @@ from harness.lessons.predictions import Question
 from harness.lessons.versions import FIRST
 
 CHOICE_MIME = "application/vnd.half-sentence.choice+json"
+PREDICTS = re.compile(r"""predict\(["'](\w+)""")
 
 
 @dataclass(frozen=True)
@@ -78,7 +79,7 @@ def _read(path: Path, stamp: str) -> Saved:
             untouched="language_info" not in metadata,
             cells=frozenset(map(digest, sources)),
             passed=kept | {check["task"]: check["passed"] is True for check in checks},
-            asks=frozenset(re.findall(r"""predict\(["'](\w+)""", "\n".join(sources))),
+            asks=frozenset(PREDICTS.findall("\n".join(sources))),
             choices=tuple(str(each["choice"]) for each in _records(cells, CHOICE_MIME)),
         )
     except Exception:  # The file may hold anything at all.

@@ -29,7 +29,7 @@ RAISED = {  # by whether one looks like a mistake
 HOW_TO_READ = (
     "Each row is a way to stop. Each column is the last piece that had arrived. A square shows the "
     "worst of the stops that were tried there, and a gap means that there was none. In the last "
-    "column, all of the text had arrived."
+    "column, all of the text had arrived, and at some of those stops the finish reason too."
 )
 
 
@@ -89,7 +89,9 @@ def _map(payload: str, outcomes: list[Outcome], title: str) -> str:
         rows.append(_row(name, (_square(squares[kind, once].get(place, [])) for place in places)))
     values = [_worst_value(each for each in outcomes if each.stop.delivered == at) for at in places]
     if any(values):
-        rows.append(_row("<b>The wrong value</b>", map(_value, _trimmed(values))))
+        ends = _ends(values)
+        name = "The wrong value" + " ends in" * (ends != values)
+        rows.append(_row(f"<b>{name}</b>", map(_value, ends)))
     return f'<div style="overflow-x:auto"><table style="{TABLE}">{"".join(rows)}</table></div>'
 
 
@@ -103,12 +105,12 @@ def _worst_value(outcomes: Iterable[Outcome]) -> str:
     return max(failures, key=lambda failure: failure.rank).value if failures else ""
 
 
-def _trimmed(values: list[str]) -> list[str]:
+def _ends(values: list[str]) -> list[str]:
     """Leave out the words that several values begin with, so that their columns stay narrow."""
     different = [value.split(" ")[:-1] for value in set(values) - {""}]
     same = takewhile(lambda words: len(set(words)) == 1, zip(*different, strict=False))
     shared = sum(len(words[0]) + 1 for words in same) if len(different) > 1 else 0
-    return [f"…{value[shared:]}" if value and shared else value for value in values]
+    return [value[shared:].rstrip(")]}") for value in values] if shared else values
 
 
 def _value(value: str) -> str:

@@ -38,7 +38,7 @@ def test_mends_starter_commits_the_tickets_amount():
     assert not report
     assert "[('alice', 1250)]" in report.headline
     assert "[('alice', 125)]" in unescape(report._repr_html_())
-    assert ">…125)]</td>" in report._repr_html_()
+    assert ">125</td>" in report._repr_html_()
 
 
 @pytest.mark.slow

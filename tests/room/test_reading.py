@@ -5,6 +5,7 @@ import pytest
 from harness.lessons.misconceptions import MISCONCEPTIONS
 from harness.lessons.outline import TASKS
 from harness.room.board.drawing import Pages
+from harness.room.board.reading import Reading
 from harness.room.board.simulation import SimulatedClass
 from harness.room.board.state import Room
 from harness.room.board.timings import timings
@@ -135,6 +136,21 @@ def test_the_projector_has_no_names_and_no_votes_until_they_are_revealed(room):
     for page in ("screen", "timings", "join"):
         assert not set(NAMES) & set(words(room.page(page)).split()), page
         assert room.room.links.board not in room.page(page), page
+
+
+@pytest.mark.parametrize(
+    ("task", "asks"),
+    [
+        ("gate", ""),
+        ("save", "newline"),
+        ("fool", ""),
+        ("finish_reason", "cap"),
+        ("retry", "collision"),
+    ],
+)
+def test_a_prediction_is_not_shown_before_its_task(room, task, asks):
+    room.room.lesson.go_to(task, START)
+    assert Reading(room.room, START).prediction == asks
 
 
 def test_help_is_listed_in_the_order_of_asking(room):

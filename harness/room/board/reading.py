@@ -8,7 +8,7 @@ from itertools import pairwise
 from harness.lessons.misconceptions import MISCONCEPTIONS, Misconception
 from harness.lessons.plan import SLOTS, WHEN_LATE, Drop
 from harness.lessons.predictions import QUESTIONS
-from harness.room.board.state import MOVE_ON, ORDER, PREDICTION, STEPS, Room, Student
+from harness.room.board.state import ASKS, MOVE_ON, ORDER, STEPS, Room, Student
 from harness.room.records import NOT_BEGUN, Record
 from harness.wire.text import escaped
 
@@ -69,7 +69,9 @@ class Reading:
         self.present = len(self._present)
         self.passed = sum(student.task(self.task).is_done for student in self._present)
         self.may_move_on = self.present > 0 and self.passed >= MOVE_ON * self.present
-        self.prediction = PREDICTION[self.notebook.stem]
+        reached = ORDER[ORDER.index(self.task) :: -1]  # A later question would spoil its task.
+        asked = (ASKS[task] for task in reached if task in ASKS and STEPS[task] == self.notebook)
+        self.prediction = next(asked, "")
         self.question = QUESTIONS.get(self.prediction)
         self.revealed = self.prediction in room.lesson.revealed
         self._votes = Counter(student.vote(self.prediction).result for student in self._present)

@@ -10,7 +10,7 @@ from harness.lessons.misconceptions import MISCONCEPTIONS
 from harness.lessons.outline import GRADED
 from harness.lessons.plan import SLOTS
 from harness.lessons.predictions import QUESTIONS
-from harness.room.board.state import PREDICTION, Room
+from harness.room.board.state import ASKS, Room
 from harness.room.records import HELP, JOINED, VERSION, Letter, Record, task_key, vote_key
 
 SPEED = 10  # so that the 90 minutes take 9
@@ -52,10 +52,11 @@ def _student(name: str, start: float) -> Iterator[Change]:
     yield change(JOINED, Record(), "")
     opens = list(accumulate((SLOWER * each.minutes for each in GRADED), initial=0.0))
     for notebook, first, last in zip(GRADED, opens, opens[1:], strict=False):
-        minute, question = max(minute, first + random.uniform(1, 3)), PREDICTION[notebook.stem]
-        if question:  # It may have gone with a task that was dropped.
-            yield change(vote_key(question), Record(), random.choice(QUESTIONS[question].letters))
+        minute = max(minute, first + random.uniform(1, 3))
         for task in notebook.tasks:
+            if question := ASKS.get(task.id):
+                letter = random.choice(QUESTIONS[question].letters)
+                yield change(vote_key(question), Record(), letter)
             slot, record = SLOTS.get(task.id), Record()
             codes = [code for code in MISCONCEPTIONS if code.startswith(f"{task.id}.")] or [""]
             mistake = codes[min(int(random.expovariate(0.8)), len(codes) - 1)]

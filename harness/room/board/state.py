@@ -1,12 +1,13 @@
 """What the room knows, and each way in which that changes. There is no I/O here."""
 
 import secrets
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, replace
 
-from harness.lessons.outline import EXTRAS, GRADED, NOTEBOOKS, material
+from harness.lessons.needs import code_cells
+from harness.lessons.outline import CHECKED_TASK, EXTRAS, GRADED, NOTEBOOKS, material
 from harness.lessons.plan import SLOTS
-from harness.lessons.saved import read_saved
+from harness.lessons.saved import PREDICTS
 from harness.room.records import HELP, Letter, Record, task_key, tidy_name, vote_key
 
 MOVE_ON = 0.75  # the share of the room that should have passed
@@ -19,12 +20,19 @@ STEPS = {
     **{task.id: notebook for notebook in EXTRAS for task in notebook.tasks},
 }
 ORDER = list(STEPS)
-# The name of each notebook's prediction, or "".
-PREDICTION = {
-    each.stem: min(read_saved(material("notebooks") / each.path).asks, default="")
-    for each in NOTEBOOKS
-}
-OPENING = {notebook.tasks[0].id for notebook in GRADED}
+
+
+def _predictions() -> Iterator[tuple[str, str]]:
+    for notebook in NOTEBOOKS:
+        above = ""
+        for cell, source in code_cells(material("notebooks") / notebook.path).items():
+            above += source
+            if cell in CHECKED_TASK:
+                yield from ((CHECKED_TASK[cell], name) for name in PREDICTS.findall(above))
+                above = ""
+
+
+ASKS = dict(_predictions())  # For a task: the prediction that is made on the way to its check.
 NOTHING = Record()
 
 
@@ -46,8 +54,8 @@ class Student:
         return self.heard > now - AWAY
 
     def has_begun(self, tasks: list[str], since: float) -> bool:
-        """By trying one of these tasks, or by a vote in the notebook that it opens."""
-        votes = (self.vote(PREDICTION[STEPS[task].stem]) for task in tasks if task in OPENING)
+        """By trying one of these tasks, or by a vote on the way to it."""
+        votes = (self.vote(ASKS[task]) for task in tasks if task in ASKS)
         return any(each.is_tried and each.at > since for each in (*map(self.task, tasks), *votes))
 
     def take(self, letter: Letter, now: float) -> None:

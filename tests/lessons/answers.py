@@ -34,12 +34,6 @@ from harness.lessons.misconceptions import MISCONCEPTIONS
 from harness.lessons.outline import TASKS, file_of
 
 CATALOGUE = Path(__file__).with_name("catalogue")
-EARLIER_IMPORTS = {
-    "SyntaxGate": "from harness import SyntaxGate",
-    "PAYLOAD)": "from harness import PAYLOAD",
-    "refund = json.": "import json\nfrom harness.classroom import TRANSFER",
-    "json.loads(choice": "import json",
-}
 
 
 @dataclass(frozen=True)
@@ -110,9 +104,9 @@ def run_cell(source, notebook):
 def notebook_with(task, *sources):
     """The namespace of a task's notebook, after its setup cell and then these."""
     notebook = {"__name__": "__main__"}
-    # The notebooks of earlier versions had these, and `update` keeps them for an answer.
-    earlier = [line for name, line in EARLIER_IMPORTS.items() if name in "".join(sources)]
-    for source in (cells(task)["setup"], *earlier, *sources):
+    if any("SyntaxGate" in source for source in sources):  # The first version's notebooks had it.
+        run_cell("from harness import SyntaxGate", notebook)
+    for source in (cells(task)["setup"], *sources):
         run_cell(source, notebook)
     return notebook
 

@@ -126,7 +126,7 @@ def test_a_student_passes_leaves_comes_back_and_is_graded(new_tab, tmp_path):
     tab.page.get_by_role("link", name=notebook.title).click()
     tab.opened(FIRST)
     assert verdicts(tab.run_all()[task.check_id]) == ["not_attempted"]
-    check = tab.page.locator(".jp-Cell", has=tab.page.locator("summary"))
+    check = tab.page.locator(".jp-CodeCell", has=tab.page.locator("summary"))
     check.scroll_into_view_if_needed()
     unfolds_help(tab.page, check, solution_source(task).splitlines()[-1].strip())
     tab.write(task.id, solution_source(task))

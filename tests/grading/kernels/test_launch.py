@@ -55,9 +55,15 @@ def test_a_kernel_that_ends_while_it_loads_is_an_error(tmp_path):
 
 
 def test_what_a_kernel_started_ends_with_it():
-    sleep = [sys.executable, "-c", "import time; time.sleep(120)"]
+    sleep = [
+        sys.executable,
+        "-c",
+        "import os, time; print(os.getpid(), flush=True); time.sleep(120)",
+    ]
+    # On Windows that is a launcher, so wait for the Python that it starts.
+    start = f"from subprocess import *; print(int(Popen({sleep!r}, stdout=PIPE).stdout.readline()))"
     with launch.launcher() as kernels, fresh_kernel(kernels) as kernel:
-        ran = kernel.run(f"import subprocess; print(subprocess.Popen({sleep!r}).pid)", 60)
+        ran = kernel.run(start, 60)
         family = [kernel.process, psutil.Process(int(ran.printed))]
     psutil.wait_procs(family, 1)
     assert [p for p in family if not is_gone(p)] == []

@@ -211,14 +211,15 @@ def test_the_limits_stop_a_check_and_a_picture(colab):
 
 
 def test_the_live_cell_makes_its_call(colab):
-    cells = colab.open("notebooks", GRADED[-1])
-    colab.run(cells["setup"])
+    cells = colab.open("solutions", GRADED[-1])
+    for name in ("setup", "live_pieces", "mend"):
+        colab.run(cells[name])
     with PracticeEndpoint({"to": "bob", "amount": 7}) as endpoint:
         named = cells["live"].replace('URL = ""', f"URL = {endpoint.url!r}")
         shown = colab.run(named.replace('MODEL = ""', "MODEL = 'any'"))
     assert not shown.errors, shown.text
     assert "live-1.jsonl" in shown.text
-    assert "1 committed whole" in shown.text
+    assert "rows: [('bob', 7)]" in shown.text
 
 
 def test_without_the_extra_the_rest_works_and_says_what_to_install(colab, tmp_path):

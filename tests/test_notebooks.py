@@ -237,7 +237,6 @@ def test_the_live_cell_and_the_adapter_on_a_real_model(live_server, tmp_path):
     said = shown(done, LIVE_CELL)
     assert "Made one live call, and recorded it in live-1.jsonl" in said
     assert (tmp_path / "live-1.jsonl").is_file()
-    # A tiny model now and then runs on to the cap. Either way, the verdict follows the ending.
-    assert re.search(
-        r"(?s)Ending +complete.*Result +committed whole|Ending +length.*Result +refused", said
-    )
+    # A tiny model now and then runs on to the cap. Either way, the worked answers do right.
+    assert re.search(r"handler +✓ right +rows: ", said)
+    assert "✗ wrong" not in said

@@ -31,11 +31,11 @@ HARMLESS = {
             input_tokens_details input_transformations item_id output_tokens_details role
             prompt_cache_diagnostics sequence_number tool_usage total_tokens
             type=response.in_progress type=response.queued""",
-        "the request, repeated": """access_programs background conversation format image
+        "the request, repeated": """access_programs background conversation description image
             instructions max_tool_calls metadata parallel_tool_calls previous_response_id prompt
             prompt_cache_key prompt_cache_options prompt_cache_retention reasoning
             safety_identifier service_tier temperature tool_choice tools top_logprobs top_p
-            truncation user verbosity""",
+            truncation user verbosity schema type=json_object""",
         "notes on the text, which leave it as it is": """logprobs moderation
             type=response.output_text.annotation.added""",
         "details of an error, which ends the reply anyway": "code misalignment param",

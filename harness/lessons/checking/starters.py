@@ -13,10 +13,11 @@ from harness.lessons.saved import read_saved
 
 def is_untouched(task: Task, notebook: Mapping[str, Any]) -> bool:
     """Whether each name that the starter defines still has the starter's code or value."""
-    if is_grading():  # The grader has the cell's source, and knows its version.
+    saved = read_saved(working_folder() / notebook_of(task).path)
+    if is_grading() and not saved.stamp:  # The grader has the cell's source, and knows its version.
         return False
     try:  # What one version gives to repair may be a student's own mistake in another.
-        source = starter_source(task, read_saved(working_folder() / notebook_of(task).path).course)
+        source = starter_source(task, saved.course)
     except (OSError, KeyError):  # We lack that version, or it lacks this task.
         return False
     if source is None:

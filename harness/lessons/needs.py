@@ -66,11 +66,10 @@ def what_was_hidden(source: str, scope: Mapping[str, Any]) -> str | None:
     """The same, for a cell that raised nothing: a `try`, or `stop_report`, caught the error."""
     if names(source).binds & TASK_OF.keys():
         return None  # It is a task's own cell, and that task's check will speak.
+    for name in sorted(names(source).uses & TASK_OF.keys() - scope.keys()):
+        return _missing(name, scope, in_a_function=True)
     with suppress(SyntaxError, ValueError):
-        nodes = list(ast.walk(ast.parse(source)))
-        for name in _tasks_called(nodes):
-            if name not in scope:
-                return _missing(name, scope, in_a_function=True)
+        nodes = ast.walk(ast.parse(source))
         tried = (line for node in nodes if isinstance(node, ast.Try) for line in node.body)
         for name in _tasks_called(node for line in tried for node in ast.walk(line)):
             if _has_a_blank(scope[name]):

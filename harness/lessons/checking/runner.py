@@ -103,8 +103,7 @@ class Runner:
         place = None
         for frame, number in traceback.walk_tb(getattr(error, "__traceback__", None)):
             file = frame.f_code.co_filename
-            in_a_library = file.startswith(STANDARD_LIBRARY) or any(n in file for n in INSTALLED)
-            if self._is_students(frame) and not in_a_library:
+            if self._is_students(frame) and not in_a_library(file):
                 place = FrameSummary(file, number, frame.f_code.co_name)
         return place
 
@@ -144,6 +143,10 @@ class _Head(io.StringIO):
 
 def clip(text: str, size: int = MAX_SHOWN) -> str:
     return text if len(text) <= size else f"{text[:size]}…"
+
+
+def in_a_library(file: str) -> bool:
+    return file.startswith(STANDARD_LIBRARY) or any(name in file for name in INSTALLED)
 
 
 def _is_ours(frame: FrameType) -> bool:

@@ -17,11 +17,10 @@ from typing import Any, Literal, NamedTuple
 from harness.document import Refusal, parse
 from harness.lessons.checking.runner import (
     CHECK_LINES,
-    INSTALLED,
-    STANDARD_LIBRARY,
     Outcome,
     WrongShape,
     clip,
+    in_a_library,
 )
 from harness.lessons.experiments.meaning import has_cut_json
 from harness.lessons.experiments.skipped import PictureRunner, Skipped
@@ -87,9 +86,7 @@ class _PartRunner(PictureRunner):
         self._lines, self._seconds = CHECK_LINES + 2_000 * size, SECONDS
 
     def _is_students(self, frame: FrameType) -> bool:
-        file = frame.f_code.co_filename
-        in_a_library = file.startswith(STANDARD_LIBRARY) or any(n in file for n in INSTALLED)
-        return not in_a_library and super()._is_students(frame)
+        return not in_a_library(frame.f_code.co_filename) and super()._is_students(frame)
 
 
 def run_parts(

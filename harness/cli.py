@@ -191,6 +191,9 @@ def grade(
         list[str] | None,
         Option(metavar="ID", help="Clear a student's flags; `all` clears everyone's. Repeatable."),
     ] = None,
+    no_sandbox: Annotated[
+        bool, Option("--no-sandbox", help="Run students' code even where there is no sandbox.")
+    ] = False,
 ) -> None:
     """Grade a class: grades.csv, feedback pages, a class report and an nbgrader gradebook."""
     from harness.grading.command import grade
@@ -204,6 +207,7 @@ def grade(
             roster=roster,
             column=column,
             reviewed=reviewed or (),
+            no_sandbox=no_sandbox,
         )
     )
 

@@ -132,6 +132,7 @@ def _several(results: list[NotebookResult]) -> Note:
         f"{len(results)} different copies, and the best was counted (they score {scores})",
         student="You need do nothing: handing in again never lowers the checks' score.",
         instructor="If you accept resubmissions, clear the flag. If not, mark by hand.",
+        is_sure=True,
     )
 
 

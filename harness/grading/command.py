@@ -2,12 +2,13 @@
 
 from collections.abc import Sequence
 from contextlib import ExitStack
+from dataclasses import replace
 from pathlib import Path
 
 from harness.grading import rows, store
 from harness.grading.intake.students import Intake, intake
 from harness.grading.output import course, settings
-from harness.grading.output.terminal import progress_bar, say
+from harness.grading.output.terminal import agrees, is_interactive, progress_bar, say
 from harness.grading.pool import finished, workers
 from harness.grading.publish import publish
 from harness.grading.results import StudentResult
@@ -27,6 +28,7 @@ def grade(
     roster: Path | None = None,
     column: str | None = None,
     reviewed: Sequence[str] = (),
+    no_sandbox: bool = False,
 ) -> int:
     """Exit with 0 once the results are written, whatever they say."""
     _check_arguments(submissions, out, jobs, cell_seconds)
@@ -40,7 +42,7 @@ def grade(
             stack.enter_context(only_run(out, out / course.LOCK))
             if reviewed:
                 review(out, reviewed)
-            _grade(found, submissions, out, jobs, options)
+            _grade(found, submissions, out, jobs, options, no_sandbox)
     except KeyboardInterrupt:
         say("Interrupted. Earlier results are whole, and the same command carries on from here.")
         return INTERRUPTED
@@ -57,19 +59,39 @@ def _check_arguments(submissions: Path, out: Path, jobs: int | None, seconds: fl
         raise ValueError(f"The results would overwrite {submissions}. Choose another --out.")
 
 
+def _get_consent(why: str, is_given: bool) -> None:
+    """Return only if the grader agrees to run students' code with no sandbox."""
+    risk = (
+        f"Not sandboxed: {why}. Students' code would run as you: it could read your keys and"
+        " files, change or delete them, and use the network."
+    )
+    if is_given:
+        say(risk.replace("would run", "runs").replace("could", "can"), style="bold yellow")
+    elif not (is_interactive() and agrees(risk, "Run their code, now and in later runs here?")):
+        raise ValueError(
+            f"{risk} Nothing was run. Grade on Linux with bubblewrap, or add --no-sandbox to"
+            " accept the risk."
+        )
+
+
 def _grade(
-    found: Intake, source: Path, out: Path, jobs: int | None, options: settings.Options
+    found: Intake,
+    source: Path,
+    out: Path,
+    jobs: int | None,
+    options: settings.Options,
+    no_sandbox: bool,
 ) -> None:
     seconds = options.settings.cell_seconds
     with workers(GRADED, private=[source, out], jobs=jobs, cell_seconds=seconds) as (pool, scorer):
+        if unsandboxed := scorer.kernels.unsandboxed():
+            _get_consent(unsandboxed, no_sandbox or options.settings.no_sandbox)
+            options = replace(options, settings=replace(options.settings, no_sandbox=True))
         before = rows.saved(out)
         now = rows.rows(before, found.entries, out)
         assigned = course.assignments(out, lambda: rows.newest_version(now, out))
         course.prepare(out)
         settings.save(out, options)
-        if unsandboxed := scorer.kernels.unsandboxed():
-            warning = "Students' code runs with your access to files and the network."
-            say(f"Not sandboxed: {unsandboxed}. {warning}", style="bold yellow")
         due = {row.folder: row for row in now if not row.is_up_to_date(scorer)}
         running = {
             pool.submit(rows.grade_row, row, out, scorer, assigned.main) for row in due.values()

@@ -24,6 +24,7 @@ NOT_HANDED_IN = flag(
     "not handed in",
     student=f"If you did this work, save it. {SEND_AGAIN}",
     instructor="Grade the missing work when it comes. Until then it earns nothing.",
+    is_sure=True,
 )
 
 

@@ -16,11 +16,14 @@ class Note:
     student: str = ""  # The student's next step, in whole sentences of Markdown.
     instructor: str = ""  # And the instructor's.
     withholds: bool = False  # The work may be two people's: show no code, and fill no LMS's row.
+    is_sure: bool = False  # Though it is a flag, the mark is right for all that was handed in.
 
 
-def flag(text: str, *, student: str, instructor: str, withholds: bool = False) -> Note:
+def flag(
+    text: str, *, student: str, instructor: str, withholds: bool = False, is_sure: bool = False
+) -> Note:
     """A note that needs a person. Advice is Markdown, so keep what a student typed out of it."""
-    return Note(text, "needs_review", student, instructor, withholds)
+    return Note(text, "needs_review", student, instructor, withholds, is_sure)
 
 
 def listed(names: Iterable[str]) -> str:

@@ -11,7 +11,8 @@ from harness.jobs.files import write_whole
 from harness.lessons import outline
 from harness.lessons.versions import FIRST, known, versions
 
-VERSION = 3  # Format 1 names no version of the course, and formats 1 and 2 have no parcels.
+# Format 1 names no version of the course, formats 1 and 2 have no parcels, and 4 adds fields.
+VERSION = 4
 
 
 @dataclass(frozen=True)

@@ -9,7 +9,7 @@ from harness.jobs.files import write_whole
 
 FILE = "settings.json"
 EXPORT = ".roster"  # Our copy of the LMS's sheet, as it was given.
-VERSION = 1
+VERSION = 2  # Format 1 has no `no_sandbox`.
 
 
 @dataclass(frozen=True)
@@ -17,6 +17,7 @@ class Settings:
     cell_seconds: float | None = None
     roster: str = ""  # The export's file name.
     column: str | None = None
+    no_sandbox: bool = False  # The grader has agreed to run code where there is no sandbox.
 
 
 @dataclass(frozen=True)
@@ -31,8 +32,8 @@ def chosen(out: Path, seconds: float | None, roster: Path | None, column: str | 
     settings = _load(out)
     if roster:
         settings = replace(settings, roster=roster.name, column=None)
-    settings = Settings(
-        seconds or settings.cell_seconds, settings.roster, column or settings.column
+    settings = replace(
+        settings, cell_seconds=seconds or settings.cell_seconds, column=column or settings.column
     )
     if not settings.roster:
         if column:

@@ -1,5 +1,7 @@
 """Printing. Students' words reach the terminal as text, and never as control codes or markup."""
 
+import sys
+
 from rich.console import Console
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeRemainingColumn
 
@@ -9,6 +11,18 @@ from harness.wire.text import escaped
 def say(text: str = "", *, style: str | None = None) -> None:
     console = Console(markup=False, emoji=False, highlight=False, soft_wrap=True)
     console.print(escaped(text, keep_layout=True), style=style)
+
+
+def is_interactive() -> bool:
+    return bool(sys.stdin and sys.stdin.isatty() and sys.stdout.isatty())
+
+
+def agrees(warning: str, question: str) -> bool:
+    say(warning, style="bold yellow")
+    try:
+        return input(f"{question} [y/N] ").strip().lower() in ("y", "yes")
+    except EOFError:
+        return False
 
 
 def progress_bar(*, transient: bool = False, hidden: bool = False) -> Progress:

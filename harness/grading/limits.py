@@ -1,6 +1,9 @@
 """Every limit that grading sets. docs/grading.md states them."""
 
+import os
+
 MEGABYTE = 2**20
+MEMORY_VARIABLE = "HALF_SENTENCE_MEMORY_MB"  # The Gradescope autograder sets a lower limit.
 
 # What a student may hand in.
 NOTEBOOK_BYTES = 20 * MEGABYTE
@@ -18,8 +21,8 @@ OWN_FILE_BYTES = MEGABYTE
 CELL_SECONDS = 5.0
 CELL_CLOCK_FACTOR = 4
 NOTEBOOK_CLOCK_FACTOR = 36
-MEMORY_BYTES = 1024 * MEGABYTE
-MEMORY_MARGIN = 256 * MEGABYTE  # Linux refuses more than this above the limit, at once.
+MEMORY_BYTES = int(os.environ.get(MEMORY_VARIABLE, 1024)) * MEGABYTE
+MEMORY_MARGIN = MEMORY_BYTES // 4  # Linux refuses more than this above the limit, at once.
 FILE_BYTES = 64 * MEGABYTE
 OUTPUT_CHARACTERS = 10_000  # Kept from each cell.
 MESSAGE_BYTES = MEGABYTE

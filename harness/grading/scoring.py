@@ -1,6 +1,7 @@
 """One rebuilt notebook's result. `check`, `hand-in` and `grade` all get their marks here."""
 
 import hashlib
+import math
 import re
 import sys
 from collections.abc import Mapping, Sequence
@@ -32,6 +33,7 @@ PICTURE = re.compile(r"(data:[\w/+.-]+;base64,)[\w+/=]{100,}")
 class Scorer:
     kernels: Launcher
     seconds: float = limits.CELL_SECONDS
+    deadline: float = math.inf  # On the monotonic clock. No cell starts after it.
 
     @property
     def basis(self) -> str:
@@ -94,7 +96,7 @@ class Scorer:
         files: Mapping[str, bytes],
         fingerprint: str,
     ) -> NotebookResult:
-        runs = steps.run(planned, files, self.kernels, self.seconds)
+        runs = steps.run(planned, files, self.kernels, self.seconds, self.deadline)
         done = [(planned[number], ran) for number, ran in runs.items()]
         notes = list(rebuilt.notes)
         tasks = [_decide(task, rebuilt, kit, done, notes) for task in kit.notebook.tasks]

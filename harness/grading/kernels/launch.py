@@ -18,6 +18,7 @@ import psutil
 from jupyter_client.launcher import launch_kernel
 
 from harness.grading.kernels import sandbox
+from harness.grading.limits import MEMORY_VARIABLE
 from harness.jobs.processes import kill_family
 from harness.lessons.outline import PACKAGE
 from harness.wire.disk import writing
@@ -26,7 +27,7 @@ CAN_FORK = sys.platform == "linux"
 GRADING_KERNEL = ["python", "-m", "harness.grading.kernels.process", "{connection_file}"]
 CHANNELS = ("shell", "iopub", "stdin", "control", "hb")
 # Python needs these to start. Nothing else of the grader's environment is passed on.
-INHERITED = ("SYSTEMROOT", "WINDIR", "COMSPEC", "LD_LIBRARY_PATH", "PYTHONHOME")
+INHERITED = ("SYSTEMROOT", "WINDIR", "COMSPEC", "LD_LIBRARY_PATH", "PYTHONHOME", MEMORY_VARIABLE)
 
 
 @dataclass(frozen=True)
@@ -44,6 +45,12 @@ class Launcher:
         self._sandbox_options: list[str] = []
         self._unsandboxed = None if requests else "the sandbox needs Linux"
         self._trial = threading.Lock()
+        self._user: int | None = None
+
+    def run_as(self, user: int) -> None:
+        """Where there is no sandbox, give each kernel this user id. Only root can, on Linux."""
+        self._scratch.chmod(0o711)
+        self._user = user
 
     def unsandboxed(self) -> str:
         """Why there is no sandbox, or nothing if there is one. The first call tries one out."""
@@ -83,6 +90,7 @@ class Launcher:
             holder = stack.enter_context(sandbox.enclosure(options, folder)) if options else None
             env = _environment(sandbox.HOME if holder else str(folder))
             request = {"sandbox": holder, "env": env, "connection_file": str(connection_file)}
+            request["user"] = None if holder else self._user
             lifeline, far_end = socket.socketpair(type=socket.SOCK_SEQPACKET)
             stack.enter_context(lifeline)
             with far_end, suppress(ConnectionError):

@@ -81,6 +81,13 @@ def _become_kernel(request: dict[str, Any]) -> None:
     for kind, limit in RESOURCE_LIMITS.items():
         with suppress(ValueError):  # The limit that we inherited is lower already.
             resource.setrlimit(kind, (limit, limit))
+    with suppress(OSError), open("/proc/self/oom_score_adj", "wb") as rank:
+        rank.write(b"1000")  # If memory runs out, Linux ends a kernel, and not the grader.
+    if user := request["user"]:
+        os.chown(".", user, user)
+        os.setgroups([])
+        os.setgid(user)
+        os.setuid(user)
     process.serve(request["connection_file"])
 
 

@@ -10,7 +10,7 @@ from pathlib import Path
 from uuid import uuid4
 
 from harness.grading import local
-from harness.grading.attempts import attempts
+from harness.grading.attempts import attempts, nothing_attempted
 from harness.grading.intake import manifest
 from harness.grading.limits import NOTEBOOK_BYTES
 from harness.grading.output.terminal import say
@@ -56,6 +56,8 @@ def hand_in(student: str, folder: Path, *, out: Path = Path()) -> int:
     local.warn_of_shadows([folder])
     if used := sorted(own.keys() - packed.keys()):
         say(f"\nYour notebooks use these files of yours, so they go too: {', '.join(used)}")
+    for note in nothing_attempted(results):
+        say(f"\nWarning: {note.text}: {folder.resolve()}\n{note.student}", style="bold yellow")
     say(f"\nPacked {len(packed)} of {len(GRADED)} notebooks for {student}. Upload this file:")
     say(str(target.resolve()), style="bold")
     listed = os.environ.get("JUPYTER_SERVER_ROOT")  # JupyterLab sets it in its terminals.

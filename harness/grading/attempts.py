@@ -6,7 +6,7 @@ and shows which marks a corrected check has lowered.
 
 import itertools
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 
 from harness.grading import limits, store
@@ -83,6 +83,20 @@ def attempts(notebook: Notebook, work: Work) -> dict[str, Attempt]:
             key = digest_of(repr((copy.courses, copy.code, sorted(files.items()))).encode("utf-8"))
             different.setdefault(key, Attempt(copy, files, is_backup(copy)))
     return different
+
+
+def nothing_attempted(results: Iterable[NotebookResult]) -> list[Note]:
+    """The flag for a whole hand-in in which no task was attempted, or no flag."""
+    if {task.state for result in results for task in result.tasks} != {"not_attempted"}:
+        return []
+    note = flag(
+        "no task was attempted in any notebook, so these may be from the wrong folder",
+        student="If you did the work, save each notebook. Then run `hand-in` with the name of the"
+        " folder that holds your work, and upload the zip that it makes.",
+        instructor="Ask the student whether these are the notebooks that they worked in. If they"
+        " are, clear the flag, and the 0 stands.",
+    )
+    return [note]
 
 
 def _has_its_name(copy: Copy) -> bool:  # An LMS adds a prefix, and a number to a second upload.

@@ -3,11 +3,9 @@
 import hashlib
 import math
 import re
-import sys
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cache
-from pathlib import Path
 
 from harness.grading import causes, limits
 from harness.grading.causes import Done
@@ -38,7 +36,8 @@ class Scorer:
     @property
     def basis(self) -> str:
         """A hash of all that decides a result, other than the student's work."""
-        deciding = (_kit_digest(), self.seconds, self.kernels.unsandboxed())
+        bounds = (self.seconds, limits.MEMORY_BYTES, not self.kernels.unsandboxed())
+        deciding = (_kit_digest(), self.kernels.libraries, bounds)
         return hashlib.sha256(repr(deciding).encode("utf-8")).hexdigest()
 
     def score(
@@ -115,9 +114,8 @@ class Scorer:
 
 @cache
 def _kit_digest() -> str:
-    """A hash of the kit's code, its notebooks with their hidden tests, and the libraries' names."""
-    libraries = sorted(path.name for each in sys.path for path in Path(each).glob("*.dist-info"))
-    digest = hashlib.sha256(ascii((sys.version, libraries)).encode("ascii"))
+    """A hash of the kit's code, and of its notebooks with their hidden tests."""
+    digest = hashlib.sha256()
     code = (path for path in PACKAGE.rglob("*") if path.suffix in (".py", ".toml", ".jsonl"))
     every = [notebook for each in versions().values() for notebook in each.values()]
     notebooks = (file_of(each, kind) for each in every for kind in ("notebooks", "solutions"))

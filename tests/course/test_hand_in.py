@@ -6,10 +6,12 @@ import pytest
 from harness.course.hand_in import IDENTITY, hand_in
 from harness.grading.command import grade
 from harness.grading.intake import manifest
+from harness.grading.output import course
 from harness.lessons.outline import VERSION
 from tests.grading.notebooks import (
     CUT,
     GATE,
+    STEMS,
     Draft,
     answer,
     read_grades,
@@ -135,3 +137,19 @@ def test_an_earlier_hand_in_inside_a_zipped_working_folder_lowers_no_mark(tmp_pa
     grade(tmp_path / "ada.zip", tmp_path / "out")
     (row,) = read_grades(tmp_path / "out").values()
     assert row["score"] == "100"
+
+
+@pytest.mark.slow
+def test_untouched_notebooks_are_flagged_and_the_student_is_warned_first(tmp_path, capsys):
+    untouched = {f"{stem}.ipynb": Draft(stem).data for stem in STEMS}
+    tried = untouched | {f"{CUT}.ipynb": Draft(CUT).write("replay", "def replay(:").data}
+    for student, files in {"ada": untouched, "bo": tried}.items():
+        hand_in(student, write_tree(tmp_path / student, files), out=tmp_path / "in")
+        warning = f"may be from the wrong folder: {(tmp_path / student).resolve()}"
+        assert (warning in capsys.readouterr().out) == (files is untouched)
+    grade(tmp_path / "in", tmp_path / "out")
+    ada, bo = read_grades(tmp_path / "out").values()
+    assert (ada["status"], bo["status"]) == ("needs_review", "graded")
+    assert ada["notes"].startswith("no task was attempted")
+    (note,) = course.load(tmp_path / "out", "ada").notes
+    assert not note.is_sure

@@ -8,7 +8,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from harness.grading import limits, scoring
+from harness.grading import limits
 from harness.grading.kernels import execute, launch, steps
 from harness.grading.pool import workers
 from harness.lessons.checking.report import MIME
@@ -209,13 +209,6 @@ def test_a_copy_of_the_solutions_is_noted_and_keeps_its_marks(score):
     result = score(Draft(CUT, "solutions"))
     assert (result.points, flags(result)) == (10, [])
     assert "a copy from solutions/" in said(result)
-
-
-def test_installing_a_library_makes_grading_run_the_work_again(tmp_path, monkeypatch):
-    monkeypatch.syspath_prepend(tmp_path)
-    before = scoring._kit_digest.__wrapped__()
-    (tmp_path / "chunky-1.0.dist-info").mkdir()
-    assert scoring._kit_digest.__wrapped__() != before
 
 
 def test_what_an_answer_needs_is_followed_through_cells_and_decorators():

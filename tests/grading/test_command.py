@@ -56,7 +56,7 @@ def test_the_solutions_score_100_and_the_untouched_notebooks_0(tmp_path, monkeyp
     assert list(full.values())[1:-1] == ["graded", "100", "100", "10", "25", "25", "25", "15"]
     copied = "an answer is a copy from solutions/, markers and all"
     assert full["notes"] == f"{', '.join(STEMS)}: {copied}"
-    assert list(blank.values())[1:-1] == ["graded", "0", "100", "0", "0", "0", "0", "0"]
+    assert list(blank.values())[1:-1] == ["needs_review", "0", "100", "0", "0", "0", "0", "0"]
     assert blank["notes"].count("not attempted") == 10
 
     with gradebook(tmp_path / "out") as book:

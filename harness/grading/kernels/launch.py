@@ -12,6 +12,7 @@ import threading
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager, nullcontext, suppress
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 
 import psutil
@@ -28,6 +29,9 @@ GRADING_KERNEL = ["python", "-m", "harness.grading.kernels.process", "{connectio
 CHANNELS = ("shell", "iopub", "stdin", "control", "hb")
 # Python needs these to start. Nothing else of the grader's environment is passed on.
 INHERITED = ("SYSTEMROOT", "WINDIR", "COMSPEC", "LD_LIBRARY_PATH", "PYTHONHOME", MEMORY_VARIABLE)
+LIST_LIBRARIES = """import pathlib, sys
+found = (path.name for each in sys.path for path in pathlib.Path(each).glob("*.*-info"))
+print(sys.version, sorted(set(found)))"""
 
 
 @dataclass(frozen=True)
@@ -63,6 +67,17 @@ class Launcher:
                 except OSError as error:
                     self._unsandboxed = str(error)
             return self._unsandboxed
+
+    @cached_property
+    def libraries(self) -> bytes:
+        """The names and versions of a kernel's Python and its libraries.
+
+        We ask a new process, since our own `sys.path` is not a kernel's. It depends on how we were
+        started, and importing nbgrader adds setuptools' private libraries to it.
+        """
+        command = [sys.executable, "-P", "-c", LIST_LIBRARIES]
+        env = _environment(str(self._scratch))
+        return subprocess.run(command, env=env, capture_output=True, check=False).stdout
 
     @contextmanager
     def start(self) -> Iterator[Started]:

@@ -51,7 +51,7 @@ def test_while_a_notebook_runs(command, tmp_path, monkeypatch):
 
     monkeypatch.setattr(steps, "run", run_until_told)
     if command == "grade":
-        assert grade(folder, tmp_path / "out") == 130
+        assert grade(folder, tmp_path / "out", no_sandbox=True) == 130
     else:
         with pytest.raises(KeyboardInterrupt):
             check([folder / f"{CUT}.ipynb"])

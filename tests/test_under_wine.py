@@ -75,7 +75,9 @@ def test_hand_in_and_grade(clone):
         f"bo/{CUT}.ipynb": solved(CUT).insert("while True: pass", after="setup").data,
     }
     write_tree(clone / "uploads", others)
-    assert "Not sandboxed" in workshop(clone, "grade", "uploads", "--out", "graded")
+    line = ("grade", "uploads", "--out", "graded")
+    assert "--no-sandbox" in workshop(clone, *line, status=2)
+    assert "Not sandboxed" in workshop(clone, *line, "--no-sandbox")
     rows = read_grades(clone / "graded")
     assert {name: row["score"] for name, row in rows.items()} == {
         "Zoë": "25",

@@ -1,6 +1,7 @@
 """`grade`: a class's uploads to marks, feedback, a report and an nbgrader course."""
 
 from collections.abc import Sequence
+from concurrent.futures import Executor
 from contextlib import ExitStack
 from dataclasses import replace
 from pathlib import Path
@@ -13,10 +14,12 @@ from harness.grading.pool import finished, workers
 from harness.grading.publish import publish
 from harness.grading.results import StudentResult
 from harness.grading.review import review
+from harness.grading.scoring import Scorer
 from harness.jobs.locks import only_run
 from harness.lessons.outline import GRADED
 
 INTERRUPTED = 130
+NOT_RUN = "Nothing was run. Grade on Linux with bubblewrap, or add --no-sandbox to take the risk."
 
 
 def grade(
@@ -40,9 +43,16 @@ def grade(
                 raise ValueError(f"{submissions} holds no notebook, zip or student's folder.")
             out.mkdir(parents=True, exist_ok=True)
             stack.enter_context(only_run(out, out / course.LOCK))
+            seconds = options.settings.cell_seconds
+            pool, scorer = stack.enter_context(
+                workers(GRADED, private=[submissions, out], jobs=jobs, cell_seconds=seconds)
+            )
+            if unsandboxed := scorer.kernels.unsandboxed():
+                _get_consent(unsandboxed, no_sandbox or options.settings.no_sandbox)
+                options = replace(options, settings=replace(options.settings, no_sandbox=True))
             if reviewed:
                 review(out, reviewed)
-            _grade(found, submissions, out, jobs, options, no_sandbox)
+            _grade(found, out, pool, scorer, options)
     except KeyboardInterrupt:
         say("Interrupted. Earlier results are whole, and the same command carries on from here.")
         return INTERRUPTED
@@ -62,64 +72,53 @@ def _check_arguments(submissions: Path, out: Path, jobs: int | None, seconds: fl
 def _get_consent(why: str, is_given: bool) -> None:
     """Return only if the grader agrees to run students' code with no sandbox."""
     risk = (
-        f"Not sandboxed: {why}. Students' code would run as you: it could read your keys and"
-        " files, change or delete them, and use the network."
+        f"Not sandboxed: {why}. Without a sandbox, students' code can read your keys and files,"
+        " change or delete them, and use the network."
     )
     if is_given:
-        say(risk.replace("would run", "runs").replace("could", "can"), style="bold yellow")
-    elif not (is_interactive() and agrees(risk, "Run their code, now and in later runs here?")):
-        raise ValueError(
-            f"{risk} Nothing was run. Grade on Linux with bubblewrap, or add --no-sandbox to"
-            " accept the risk."
-        )
+        say(risk, style="bold yellow")
+    elif not is_interactive():
+        raise ValueError(f"{risk} {NOT_RUN}")
+    elif not agrees(risk, "Run their code, now and whenever you grade into this folder?"):
+        raise ValueError(NOT_RUN)
 
 
 def _grade(
-    found: Intake,
-    source: Path,
-    out: Path,
-    jobs: int | None,
-    options: settings.Options,
-    no_sandbox: bool,
+    found: Intake, out: Path, pool: Executor, scorer: Scorer, options: settings.Options
 ) -> None:
-    seconds = options.settings.cell_seconds
-    with workers(GRADED, private=[source, out], jobs=jobs, cell_seconds=seconds) as (pool, scorer):
-        if unsandboxed := scorer.kernels.unsandboxed():
-            _get_consent(unsandboxed, no_sandbox or options.settings.no_sandbox)
-            options = replace(options, settings=replace(options.settings, no_sandbox=True))
-        before = rows.saved(out)
-        now = rows.rows(before, found.entries, out)
-        assigned = course.assignments(out, lambda: rows.newest_version(now, out))
-        course.prepare(out)
-        settings.save(out, options)
-        due = {row.folder: row for row in now if not row.is_up_to_date(scorer)}
-        running = {
-            pool.submit(rows.grade_row, row, out, scorer, assigned.main) for row in due.values()
-        }
-        from harness.grading.output import gradebook  # Seconds of imports, while the kernels work.
+    before = rows.saved(out)
+    now = rows.rows(before, found.entries, out, options.roster.logins if options.roster else None)
+    assigned = course.assignments(out, lambda: rows.newest_version(now, out))
+    course.prepare(out)
+    settings.save(out, options)
+    due = {row.folder: row for row in now if not row.is_up_to_date(scorer)}
+    running = {pool.submit(rows.grade_row, row, out, scorer, assigned.main) for row in due.values()}
+    from harness.grading.output import gradebook  # Seconds of imports, while the kernels work.
 
-        with gradebook.opened(out, assigned) as book, progress_bar(hidden=not due) as bar:
+    with gradebook.opened(out, assigned) as book, progress_bar(hidden=not due) as bar:
 
-            def save(result: StudentResult) -> None:
-                gradebook.enter(book, result, course.load(out, result.folder))
-                course.save(out, result, assigned)
+        def save(result: StudentResult) -> None:
+            gradebook.enter(book, result, course.load(out, result.folder))
+            course.save(out, result, assigned)
 
-            # A parcel leaves its old record only when the new one is saved, so a crash loses none.
-            last = []
-            for result in bar.track(finished(running), len(due), description="Grading"):
-                if due[result.folder].gives_up_a_parcel:
-                    last.append(result)
-                else:
-                    save(result)
-            for result in last:
+        # A parcel leaves its old record only when the new one is saved, so a crash loses none.
+        last = []
+        for result in bar.track(finished(running), len(due), description="Grading"):
+            if due[result.folder].gives_up_a_parcel:
+                last.append(result)
+            else:
                 save(result)
-            folders = {row.folder for row in now}
-            for record in before:
-                if record.folder not in folders:
-                    course.record(out, record.folder).unlink()
-            for folder in gradebook.unsettled(book, folders):
-                result = StudentResult.load(course.record(out, folder))
-                gradebook.enter(book, result, result)
-            orphans = gradebook.keep_only(book, folders)
-            store.prune(out, (parcel for row in now for parcel in row.student.parcels))
-            publish(book, options.roster, unsandboxed, found.strays, orphans)
+        for result in last:
+            save(result)
+        folders = {row.folder for row in now}
+        for record in (each for each in before if each.folder not in folders):
+            if heir := rows.heir(record, now):  # Its manual marks and comments go with its work.
+                result = StudentResult.load(course.record(out, heir.folder))
+                gradebook.enter(book, result, course.load(out, record.folder))
+            course.record(out, record.folder).unlink()
+        for folder in gradebook.unsettled(book, folders):
+            result = StudentResult.load(course.record(out, folder))
+            gradebook.enter(book, result, result)
+        orphans = gradebook.keep_only(book, folders)
+        store.prune(out, (parcel for row in now for parcel in row.student.parcels))
+        publish(book, options.roster, scorer.kernels.unsandboxed(), found.strays, orphans)

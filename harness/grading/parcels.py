@@ -1,7 +1,7 @@
 """What was handed in, as it is kept between runs. Every mark is worked out from these alone."""
 
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Any, Literal, get_args
 
 from harness.grading.notes import Note
 
@@ -13,14 +13,13 @@ Source = Literal[
     "moodle_group",
     "blackboard",
     "brightspace",
+    "gradescope",
     "folder",
     "hand_in",
     "file_name",
     "earlier",
 ]
-LMS_SOURCES = frozenset(
-    {"canvas", "canvas_anonymous", "moodle", "moodle_group", "blackboard", "brightspace"}
-)
+LMS_SOURCES = frozenset(get_args(Source)) - {"folder", "hand_in", "file_name", "earlier"}
 
 
 @dataclass(frozen=True, order=True)
@@ -29,6 +28,13 @@ class Who:
     source: Source
     name: str = ""
     late: bool = False
+    email: str = ""  # Only Gradescope gives one.
+
+    @property
+    def logins(self) -> set[str]:
+        """What a roster may know them by, in lower case. Most LMSs' numbers mean nothing there."""
+        is_internal = self.source in LMS_SOURCES - {"blackboard", "gradescope"}
+        return set() if is_internal else {self.id.casefold(), self.email.casefold()} - {""}
 
 
 @dataclass(frozen=True, order=True)
@@ -60,6 +66,11 @@ class Parcel:
     hand_ins: tuple[HandIn, ...] = ()
     files: tuple[Kept, ...] = ()
     carried: tuple[tuple[str, Note], ...] = ()  # An "earlier" result's notes, by notebook or "".
+
+    @property
+    def time(self) -> str:
+        """When it came, or else when its newest hand-in was made. It may be unknown."""
+        return self.when or max((each.made for each in self.hand_ins), default="")
 
     @classmethod
     def of(cls, fields: dict[str, Any]) -> "Parcel":

@@ -9,6 +9,7 @@ from harness.grading import migration, store
 from harness.grading.attempts import attempts, best_result, nothing_attempted
 from harness.grading.copies import Work, digest_of
 from harness.grading.intake import people
+from harness.grading.intake.aliases import Logins
 from harness.grading.intake.people import Student
 from harness.grading.intake.students import Entry
 from harness.grading.notes import MOST_NAMED, Note, listed
@@ -59,13 +60,15 @@ def saved(out: Path) -> list[Saved]:
     ]
 
 
-def rows(before: list[Saved], entries: Iterable[Entry], out: Path) -> list[Row]:
+def rows(
+    before: list[Saved], entries: Iterable[Entry], out: Path, roster: Logins | None
+) -> list[Row]:
     """Keep the new files, and share all parcels among students.
 
     A record goes on with a student who has one of its parcels: the one with its id, if any.
     """
     parcels = {store.keep(entry, out) for entry in entries}
-    students = people.students(parcels.union(*(each.parcels for each in before)))
+    students = people.students(parcels.union(*(each.parcels for each in before)), roster)
     owner = {parcel: student.id for student in students for parcel in student.parcels}
     pairs = {(owner[parcel], each) for each in before for parcel in each.parcels}
     inherited: dict[str, Saved] = {}
@@ -78,6 +81,11 @@ def rows(before: list[Saved], entries: Iterable[Entry], out: Path) -> list[Row]:
     folders = course.name_folders(new, [each.folder for each in before], out)
     folders |= {id: record.folder for id, record in inherited.items()}
     return [Row(each, folders[each.id], inherited.get(each.id)) for each in students]
+
+
+def heir(record: Saved, class_rows: Iterable[Row]) -> Row | None:
+    """The row that now has all of a record's parcels, if there is one."""
+    return next((row for row in class_rows if record.parcels <= {*row.student.parcels}), None)
 
 
 def newest_version(class_rows: Iterable[Row], out: Path) -> str:

@@ -3,16 +3,18 @@
 import json
 import os
 import re
+import shlex
 import shutil
 import sqlite3
 import subprocess
 import sys
 from contextlib import closing
+from functools import partial
 
 import psutil
 import pytest
 
-from harness.grading.command import grade
+from harness.grading import command
 from harness.grading.kernels import steps
 from harness.grading.notebook.reference import reference
 from harness.grading.output import drawing
@@ -42,6 +44,7 @@ from tests.grading.notebooks import (
 from tests.processes import OWN_CONSOLE, is_gone, send, wait_for
 
 pytestmark = pytest.mark.shipped_course
+grade = partial(command.grade, no_sandbox=True)  # For the machines that have none.
 WRONG = Draft(CUT).write("replay", WRONG_REPLAY)
 ONLY_CUT = {f"{CUT}.ipynb": solved(CUT).data}
 
@@ -241,19 +244,56 @@ def test_odd_names_stay_apart_and_stay_text(tmp_path, capsys):
         assert {row[0] for row in book.execute("SELECT lms_user_id FROM student")} == set(ids)
 
 
+@pytest.fixture
+def witness(tmp_path):
+    """The file that the one student's code makes, if it runs with no sandbox."""
+    draft = solved(CUT).prepend("replay", f"open({str(tmp_path / 'ran')!r}, 'w').close()")
+    write_tree(tmp_path / "in", {"ada": {f"{CUT}.ipynb": draft.data}})
+    return tmp_path / "ran"
+
+
 @pytest.mark.slow
 @pytest.mark.linux
 @pytest.mark.parametrize("cause", ["not installed", "no permission"])
-def test_without_bubblewrap_it_grades_and_says_so(tmp_path, monkeypatch, capsys, cause):
+def test_with_no_sandbox_nothing_runs_until_the_grader_agrees(
+    tmp_path, monkeypatch, capsys, witness, cause
+):
     if cause == "no permission":
         write_tree(tmp_path, {"bwrap": b"#!/bin/sh\necho 'bwrap: no permission' >&2\nexit 1\n"})
         (tmp_path / "bwrap").chmod(0o755)
     monkeypatch.setenv("PATH", str(tmp_path))
-    grade(write_tree(tmp_path / "in", {"ada": ONLY_CUT}), tmp_path / "out")
-    assert read_grades(tmp_path / "out")["ada"]["score"] == "10"
-    for text in (capsys.readouterr().out, (tmp_path / "out/report.html").read_text("utf-8")):
-        assert "Not sandboxed" in text
-        assert cause in text
+    source, out = tmp_path / "in", tmp_path / "out"
+    with pytest.raises(ValueError, match=f"{cause}.*your keys.*--no-sandbox"):
+        command.grade(source, out)
+    assert (witness.exists(), [path.name for path in out.iterdir()]) == (False, [LOCK])
+    for agreed in (True, False):  # The folder remembers.
+        assert command.grade(source, out, no_sandbox=agreed) == 0
+        for text in (capsys.readouterr().out, (out / "report.html").read_text("utf-8")):
+            assert "Not sandboxed" in text
+            assert cause in text
+    assert (witness.exists(), read_grades(out)["ada"]["score"]) == (True, "10")
+
+
+@pytest.mark.slow
+@pytest.mark.linux
+def test_at_a_terminal_it_asks_once_and_only_a_yes_will_do(tmp_path, witness):
+    import pexpect
+
+    line = ["-m", "harness", "grade", str(tmp_path / "in"), "--out", str(tmp_path / "out")]
+    env = os.environ | {"PATH": str(tmp_path)}
+    for reply, status in (("\n", 2), ("\x04", 2), ("y\n", 0), ("never asked\n", 0)):
+        said, code = pexpect.run(
+            shlex.join([sys.executable, *line]), 240, True, {r"\[y/N\] ": reply}, env=env
+        )
+        assert (code, witness.exists()) == (status, status == 0), said
+        assert (b"your keys" in said, b"[y/N]" in said) == (True, "never" not in reply)
+
+
+@pytest.mark.slow
+def test_a_sandbox_is_used_where_there_is_one_and_no_leave_is_kept(tmp_path, witness, sandboxed):
+    command.grade(tmp_path / "in", tmp_path / "out", no_sandbox=True)
+    settings = json.loads((tmp_path / "out" / "settings.json").read_bytes())
+    assert (witness.exists(), settings["no_sandbox"]) == (False, False)
 
 
 @pytest.mark.slow
@@ -270,9 +310,9 @@ def test_an_interrupted_run_leaves_earlier_results_whole(tmp_path, how, code):
         "import signal; signal.signal(signal.SIGINT, signal.default_int_handler)\n"
         "from harness.cli import main; main()"
     )
-    options = ["--out", out, "--jobs", "2", "--cell-seconds", "500"]
-    command = [sys.executable, "-c", program, "grade", source, *options]
-    with subprocess.Popen(command, **OWN_CONSOLE) as grader:
+    options = ["--out", out, "--jobs", "2", "--cell-seconds", "500", "--no-sandbox"]
+    line = [sys.executable, "-c", program, "grade", source, *options]
+    with subprocess.Popen(line, **OWN_CONSOLE) as grader:
         try:
             wait_for(lambda: (out / "records" / "bo.json").exists(), 240)
             family = psutil.Process(grader.pid).children(recursive=True)
@@ -300,7 +340,7 @@ def test_an_interrupted_run_leaves_earlier_results_whole(tmp_path, how, code):
     ],
 )
 def test_bad_arguments_get_a_clear_error_and_change_nothing(tmp_path, source, out, said):
-    newer = {"records/ada.json": json.dumps({"version": 4}).encode()}
+    newer = {"records/ada.json": json.dumps({"version": 99}).encode()}
     tree = {"empty": {}, "file.txt": b"", "in/ada": ONLY_CUT, "course/submitted/ada": ONLY_CUT}
     before = snapshot(write_tree(tmp_path, tree | {"newer": newer}))
     with pytest.raises((ValueError, OSError), match=said):

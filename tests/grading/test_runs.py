@@ -73,7 +73,9 @@ def grade(kernels, tmp_path, out, monkeypatch):
     sources = (tmp_path / str(number) / "submissions" for number in itertools.count())
 
     def grade(upload, into=out, **options):
-        assert command.grade(write_tree(next(sources), upload), into, **options) == 0
+        assert (
+            command.grade(write_tree(next(sources), upload), into, no_sandbox=True, **options) == 0
+        )
         return read_grades(into)
 
     return grade
@@ -233,6 +235,39 @@ def test_two_people_with_one_id_never_see_each_others_code(grade, out):
     pages = [path.read_text(encoding="utf-8") for path in out.glob("feedback/*")]
     assert len(pages) == 2
     assert not any("by_one" in text and "by_two" in text for text in pages)
+
+
+@pytest.mark.slow
+def test_rows_that_a_roster_joins_keep_the_marks_and_comments_of_both(grade, out, tmp_path, capsys):
+    grade({"quillada_4101_90017_work.pdf": b"%PDF-1.7"})
+    assert len(grade({"half-sentence-aquill.zip": hand_in("aquill", "a", WRONG)})) == 2
+    by_hand(out, "4101", "gate", score=12)
+    by_hand(out, "aquill", "replay", score=4, comment="Mind the cut")
+    export = write_tree(tmp_path, {"export.csv": SHEETS["canvas"].data()}) / "export.csv"
+    for options in ({"roster": export, "column": "Streams"}, {}):
+        rows = grade({"quillada_4101_90017_work.pdf": b"%PDF-1.7"}, **options)
+        assert {id: row["score"] for id, row in rows.items()} == {"4101": "16"}
+        assert "changed since" not in rows["4101"]["notes"]
+        assert "Mind the cut" in page(out, "4101")
+    assert "No longer in the class" not in capsys.readouterr().out
+    assert not list(out.glob("*/aquill*"))
+    with gradebook(out) as book:
+        assert [(each.id, each.score) for each in book.students] == [("4101", 16)]
+
+
+@pytest.mark.slow
+def test_a_conflicted_copy_of_a_record_stops_the_run_and_changes_nothing(grade, out):
+    grade({"ada": files(WRONG)})
+    stale = (out / "records" / "ada.json").read_bytes()
+    grade({"ada": files(RIGHT)})
+    copy = out / "records" / "ada (conflicted copy).json"
+    copy.write_bytes(stale)
+    before = snapshot(out)
+    with pytest.raises(ValueError, match=r"conflicted copy\)\.json is a copy of ada\.json"):
+        grade({"ada": files(RIGHT)})
+    assert snapshot(out) == before
+    copy.unlink()
+    assert [row["score"] for row in grade({"ada": files(RIGHT)}).values()] == ["10"]
 
 
 @pytest.mark.slow

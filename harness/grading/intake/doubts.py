@@ -4,12 +4,15 @@ import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Set
 from dataclasses import dataclass
+from functools import partial
 
 from harness.grading.intake import labels, lms, manifest
 from harness.grading.notes import Note, flag, listed
 from harness.grading.parcels import LMS_SOURCES, Parcel, Who
 
 UNDECODED = re.compile(r"%[89A-F][0-9A-F]")  # As `uploads.py` writes a byte that is not UTF-8.
+
+MOST_OWN_COPIES = 4  # Of one notebook in one upload. With more, it may be a whole class.
 
 FOLDERS = (
     "Make an empty folder. Inside it, make a folder for each person, named with their id, and copy"
@@ -30,13 +33,16 @@ class Group:
     id: str
     who: Mapping[Parcel, Who]
     claims: Set[Parcel]  # Those that are here only for a typed id or a file's name.
+    aliases: Set[str]  # Every id that is known to mean the same as this one, in lower case.
     is_tagged: bool  # Its id has a tag, to keep it apart.
     shares_its_id: bool
+    is_in_roster: bool
 
     @property
     def name(self) -> str:
-        """An LMS's name comes before one that an earlier result kept."""
-        return max((bool(w.name), w.source != "earlier", w.name) for w in self.who.values())[-1]
+        """An LMS's newest name comes before one that an earlier result kept."""
+        every = self.who.items()
+        return max((bool(w.name), w.source != "earlier", p.time, w.name) for p, w in every)[-1]
 
     @property
     def sources(self) -> set[str]:
@@ -50,10 +56,18 @@ class Group:
     def uploads(self) -> list[Parcel]:
         return [parcel for parcel, who in self.who.items() if who.source != "earlier"]
 
+    @property
+    def working_folders(self) -> set[str]:
+        return {each.working_folder for parcel in self.who for each in parcel.hand_ins} - {""}
+
 
 def notes(groups: list[Group]) -> dict[str, tuple[Note, ...]]:
-    misread = _misread(groups)
-    checks = (_kept_apart, _maybe_two, _typed_ids, _placeholders, _remarks)
+    misread, users = _misread(groups), defaultdict(set)
+    for group in groups:
+        for folder in group.working_folders:
+            users[folder].add(group.id)
+    one_computer = partial(_one_computer, users)
+    checks = (_kept_apart, one_computer, _maybe_two, _a_class, _typed_ids, _placeholders, _remarks)
     return {
         group.id: (*misread[group.id], *(note for check in checks for note in check(group)))
         for group in groups
@@ -69,7 +83,7 @@ def _kept_apart(group: Group) -> Iterator[Note]:
         why = "the LMS gives this id under another name too, so the two were kept apart"
     else:
         why = "a hand-in with this id may be from another working folder, so they were kept apart"
-        if any(each.working_folder for parcel in group.uploads for each in parcel.hand_ins):
+        if group.working_folders:
             why = why.replace("may be", "came")
     yield flag(
         f"{why}; this row has {_described(group.uploads) or 'an earlier result'}",
@@ -77,6 +91,40 @@ def _kept_apart(group: Group) -> Iterator[Note]:
         instructor=f"To join the rows, or to give each person their own id: {FOLDERS}"
         " To keep the rows as they are, clear the flag with `--reviewed`.",
     )
+
+
+def _one_computer(users: Mapping[str, set[str]], group: Group) -> Iterator[Note]:
+    """Two people who share a computer look just like one who mistyped their id."""
+    others = {id for folder in group.working_folders for id in users[folder]} - {group.id}
+    if others and not (group.is_decided or group.is_in_roster or group.shares_its_id):
+        yield flag(
+            f"its working folder also made a hand-in for {listed(others)}",
+            student="If you handed in under two ids, tell your instructor which one is right.",
+            instructor="If they are different people, clear the flag with `--reviewed`."
+            f" To join the rows: {FOLDERS}",
+            is_sure=True,
+        )
+
+
+def _a_class(group: Group) -> Iterator[Note]:
+    """A folder or a zip that was taken for one student's, and may hold several people's work.
+
+    Uploads that the grader copied there, to join their rows, are no sign of that.
+    """
+    for parcel in group.uploads:
+        own = _work(parcel).difference(*(_work(p) for p in group.who if p.entry != parcel.entry))
+        paths = {f.name.partition("/")[2]: f.digest for f in parcel.files if f.digest in own}
+        for copies in labels.copies_in(paths) if parcel.who.source not in LMS_SOURCES else ():
+            names = set(copies.values()) - {""}
+            different = len({paths[path] for path in copies})
+            if different > (1 if len(names) > 1 else MOST_OWN_COPIES):
+                yield flag(
+                    f"possibly several people: {parcel.entry} holds {listed(copies)}",
+                    student=f"It may hold someone else's work, so no code is shown here. {TELL}",
+                    instructor=f"{IF_ONE} If not: {AFRESH}",
+                    withholds=True,
+                )
+                break
 
 
 def _maybe_two(group: Group) -> Iterator[Note]:
@@ -113,7 +161,7 @@ def _typed_ids(group: Group) -> Iterator[Note]:
     hand_ins = [each for parcel in group.uploads for each in parcel.hand_ins]
     ids = {each.student for each in hand_ins if not manifest.is_placeholder(each.student)}
     folders = {each.working_folder for each in hand_ins}
-    if len(ids) > 1:
+    if len({"" if id in group.aliases else id for id in map(str.casefold, ids)}) > 1:
         is_one = bool(group.sources & LMS_SOURCES) or (len(folders) == 1 and all(folders))
         text, withholds = f"the hand-ins carry different ids: {listed(ids)}", not is_one
     elif len(folders - {""}) > 1 and not group.is_decided:
@@ -150,7 +198,7 @@ def _remarks(group: Group) -> Iterator[Note]:
     ]
     if brought:
         yield Note(
-            f"also counted here, since it matches this student's upload: {_described(brought)}",
+            f"also counted here, as its id or files are this student's: {_described(brought)}",
             "graded",
             f"If it is not yours: {TELL}",
             f"If it is someone else's: {AFRESH}",
@@ -189,7 +237,7 @@ def _misread(groups: list[Group]) -> dict[str, list[Note]]:
         for path in paths[parcel]:
             if (top := path.partition("/")[0]) not in folders and labels.of_file(top):
                 ids |= holders[path, typed]
-        if others := ids - {group.id}:
+        if others := {id for id in ids - {group.id} if id.casefold() not in group.aliases}:
             text = f"an earlier result's files now read as belonging to {listed(others)}"
         elif len(set(map(labels.original, tops[parcel]))) < len(tops[parcel]) and any(
             labels.is_copy(top) and top not in named for top in tops[parcel]

@@ -1,18 +1,22 @@
 """What a name that no LMS wrote says: whether it is a student's work, and whose."""
 
 import re
+from collections import defaultdict
 from collections.abc import Iterable
 from contextlib import suppress
+from itertools import takewhile
 
 from harness.grading.intake import manifest
 from harness.grading.intake.uploads import Upload
 from harness.grading.limits import NOTEBOOK_BYTES
 from harness.grading.notebook.reference import guess
 from harness.lessons.outline import NOTEBOOKS
+from harness.lessons.versions import OLD_COPIES
 
 COPY_MARK = re.compile(r"( ?\(\d+\)|[ -]+copy ?\d*)+$", re.IGNORECASE)
 OUR_NAMES = re.compile("|".join(rf"{notebook.stem}(-\d+$)?" for notebook in NOTEBOOKS), re.I)
 OUR_FOLDERS = {"work", "extras", "notebooks", "solutions"}
+KITS_FOLDERS = {"solutions", "harness", "tests", OLD_COPIES}  # Their notebooks are no attempts.
 
 ARCHIVE = r"\.(zipx?|rar|7z|tgz|(tar\.)?(gz|bz2|xz)|tar)"
 PRINTOUT = r"\.(pdf|html?|docx?|odt|rtf|pages)"  # It cannot be graded, but it was handed in.
@@ -30,13 +34,17 @@ GRADERS_OWN = re.compile(
 GENERIC = re.compile(
     r"(my[\W_]?)?((home|course)?work(shop)?|half[\W_]?sentence|main|master|notebooks?|untitled"
     r"|assignment|submission|upload|hand-?in|archive|files|final|old|backup|new folder"
-    r"|version|v(?=\d)|try|attempt|draft|resubmission)[\W\d_]*",
+    r"|version|v(?=\d)|try|attempt|draft|resubmission)"
+    r"([\W_]*((\d{1,3}|20\d\d(\d{4})?)(?!\d)[\W\d_]*)?)",  # A count or a date, and not an id.
     re.IGNORECASE,
 )
+# What a system that gives no names calls each person's work. One person might too.
+NUMBERED = re.compile(r"(submission|upload|hand-?in)[ _-]*\d+", re.IGNORECASE)
+DATE = re.compile(r"20\d\d([\W_]\d\d?){2}.*")
 # What a folder of several people's is called.
 COLLECTION = re.compile(
     r"(.*[\W_])?(submissions|downloads?|uploads|hand-?ins|file responses)([\W_].*)?"
-    r"|(class|late|batch|section)([\W\d_]+\w?)?",
+    r"|(class|late|batch|section)([\W\d_]+\w?)?|assignment_\d+_export",
     re.IGNORECASE,
 )
 
@@ -75,6 +83,45 @@ def names_nobody(label: str) -> bool:
     is_ours = label in OUR_FOLDERS or not _owner(label)
     is_common = GENERIC.fullmatch(label) or is_collection(label) or manifest.is_placeholder(label)
     return is_ours or bool(is_common)
+
+
+def people(names: Iterable[str]) -> set[str]:
+    """Those of the names in one folder that may each be somebody's."""
+    numbered = set(filter(NUMBERED.fullmatch, names := set(names)))
+    personal = {name for name in names if not GENERIC.fullmatch(name)}
+    return personal | numbered if len(numbered) > 1 else personal
+
+
+def copies_in(paths: Iterable[str]) -> list[dict[str, str]]:
+    """For each notebook: the path of each of its copies, and the name that this copy is under.
+
+    The name is the first part of the path that could be a person's, and that not all the paths
+    share. It is empty if there is none. Notebooks with other file names than ours may be from
+    another course, so they count only if there are none of ours.
+    """
+    ours, others = (defaultdict[str, dict[str, list[str]]](dict) for _ in range(2))
+    for path in sorted(paths):
+        *folders, file = path.split("/")
+        if ".ipynb" in file.lower() and not KITS_FOLDERS.intersection(folders):
+            names = [of_file(each) if is_archive(each) else of_folder(each) for each in folders]
+            stem = next((each.stem for each in NOTEBOOKS if each.stem in file.lower()), "")
+            copies, names = (ours[stem], [*names, of_file(file)]) if stem else (others[file], names)
+            copies[path] = list(filter(_could_be_a_name, names))
+    found = (ours or others).values()
+    columns = zip(*(names for copies in found for names in copies.values()), strict=False)
+    shared = len(list(takewhile(lambda column: len(set(column)) == 1, columns)))
+    return [{p: "".join(names[shared:][:1]) for p, names in each.items()} for each in found]
+
+
+def _could_be_a_name(label: str) -> bool:
+    is_other = names_nobody(label) or DATE.fullmatch(label) or GRADERS_OWN.fullmatch(label)
+    return bool(NUMBERED.fullmatch(label) or not is_other)
+
+
+def could_be_part_of(name: str, outer: str) -> bool:
+    """Whether `name` could be what the owner of `outer` calls some work, as `ada_v2` could."""
+    words, own = (set(re.split(r"[\W_]+", each.casefold())) for each in (name, of_file(outer)))
+    return names_nobody(name) or own <= words
 
 
 def is_personal(name: str) -> bool:

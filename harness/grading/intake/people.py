@@ -1,5 +1,7 @@
 """Which parcels are one student's. That depends on the set of parcels, and not their order.
 
+First `aliases.py` gives one id to a person who is known under several.
+
 An LMS's id or a grader's folder *decides* whose a parcel is. A typed id or a file's name only
 *claims* it, and two people can make the same claim. So the parcels are placed in this order:
 
@@ -12,9 +14,9 @@ An LMS's id or a grader's folder *decides* whose a parcel is. A typed id or a fi
 import hashlib
 from collections import Counter, defaultdict
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
-from harness.grading.intake import doubts, labels, lms, manifest
+from harness.grading.intake import aliases, doubts, labels, lms, manifest
 from harness.grading.intake.doubts import Group
 from harness.grading.notes import Note
 from harness.grading.parcels import LMS_SOURCES, Kept, Parcel, Who
@@ -32,9 +34,11 @@ class Student:
     notes: tuple[Note, ...] = ()
 
 
-def students(parcels: Iterable[Parcel]) -> list[Student]:
+def students(parcels: Iterable[Parcel], roster: aliases.Logins | None = None) -> list[Student]:
     """Each parcel goes to just one student, and no two students have the same id."""
-    who = _read_together(sorted(set(parcels)))
+    read = _read_together(sorted(set(parcels)))
+    logins = {p: roster(replace(p, who=read[p])) if roster else frozenset() for p in read}
+    who = aliases.unified(read, logins)
     places = _decided(who)
     claims = [p for p in who if p not in places and who[p].source != "earlier"]
     places |= _following_copies(claims, places, who)
@@ -44,12 +48,22 @@ def students(parcels: Iterable[Parcel]) -> list[Student]:
     places |= {parcel: (who[parcel].id, "") for parcel in who if parcel not in places}
 
     rows: dict[Place, dict[Parcel, Who]] = defaultdict(dict)
-    for parcel in who:
-        rows[places[parcel]][parcel] = who[parcel]
+    known: dict[str, set[str]] = defaultdict(set)
+    for parcel, each in read.items():
+        rows[places[parcel]][parcel] = each
+        known[who[parcel].id] |= {each.id.casefold(), *each.logins, *logins[parcel]}
     ids, rows_of_id = _ids(rows), Counter(id for id, _ in rows)
     groups = [
-        Group(ids[place], own, unsure & own.keys(), bool(place[1]), rows_of_id[place[0]] > 1)
-        for place, own in sorted(rows.items())
+        Group(
+            ids[id, sign],
+            own,
+            unsure & own.keys(),
+            known[id],
+            is_tagged=bool(sign),
+            shares_its_id=rows_of_id[id] > 1,
+            is_in_roster=any(map(logins.get, own)),
+        )
+        for (id, sign), own in sorted(rows.items())
     ]
     notes = doubts.notes(groups)
     return [Student(each.id, each.name, tuple(each.who), notes[each.id]) for each in groups]
@@ -57,7 +71,7 @@ def students(parcels: Iterable[Parcel]) -> list[Student]:
 
 def _read_together(parcels: list[Parcel]) -> dict[Parcel, Who]:
     """Read an LMS's names again, as one download. A late file that came alone showed less."""
-    theirs = [parcel for parcel in parcels if parcel.who.source in LMS_SOURCES]
+    theirs = [parcel for parcel in parcels if parcel.who.source in LMS_SOURCES - {"gradescope"}]
     folders = {p.entry for p in theirs if labels.is_folder(p.entry, (f.name for f in p.files))}
     receipts = {p.entry: p.who for p in theirs if p.who.source == "blackboard" and p.who.name}
     named = lms.identify(sorted({parcel.entry for parcel in theirs}), folders, receipts)
@@ -147,7 +161,7 @@ def _following_working_folders(parcels: list[Parcel], placed: Places) -> Places:
     """A later hand-in goes where the others with its id and its working folder have gone."""
 
     def makers(parcel: Parcel) -> set[tuple[str, str]]:
-        return {(each.student, each.working_folder) for each in parcel.hand_ins}
+        return {(each.student.casefold(), each.working_folder) for each in parcel.hand_ins}
 
     rows = defaultdict(set)
     for parcel, place in placed.items():

@@ -3,18 +3,20 @@
 No file is read as a notebook yet. Which entries are one person's is decided in `people.py`.
 """
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from harness.grading.intake import labels, lms, manifest, uploads
+from harness.grading.intake import gradescope, labels, lms, manifest, uploads
 from harness.grading.intake.uploads import Upload
 from harness.grading.limits import MEGABYTE
 from harness.grading.parcels import LMS_SOURCES, Who
 
-DEEPEST_WRAPPING = 4
+DEEPEST_WRAPPING = 40  # Folders.
+ZIP_LEVELS = 10  # A zip counts as this many, since it must be opened.
+CROWD = 3  # One student may keep a notebook under two names, but hardly under this many.
 
 
 @dataclass(frozen=True)
@@ -108,7 +110,8 @@ def _from_file(file: Upload, stack: ExitStack) -> Intake:
     if inside and not _typed_id(inside, deepest=1):
         found = _split(inside, label, stack, 0)
         # A student who zips a folder has often called it `workshop`, or the like.
-        owners = {label if labels.GENERIC.fullmatch(id) else id for id in found.owners}
+        people = labels.people(found.owners)
+        owners = {id if id in people else label for id in found.owners}
         if len(found.stated) > 1 or not (named or _is_one_students(found, owners, label)):
             return found
     if named:
@@ -133,7 +136,7 @@ def _split(files: list[Upload], container: str, stack: ExitStack, depth: int) ->
 
     Each file, folder or zip at the top level is one entry. The first rule that fits decides:
 
-    1. An LMS named it, so its name holds the student's id.
+    1. Gradescope's export lists it, or an LMS named it, so we have the student's id.
     2. It cannot be work, such as notes.txt, so it is a stray. A student's module is not.
     3. It only wraps a class, such as an LMS's zip in a folder. We split its contents in the same
        way, at most DEEPEST_WRAPPING levels down, and keep its zip open on `stack`.
@@ -145,11 +148,14 @@ def _split(files: list[Upload], container: str, stack: ExitStack, depth: int) ->
     for file in files:
         tops[file.parts[0]].append(file)
     found = Intake(strays=[file.name for file in tops.pop("..", [])])
+    found.entries += _from_gradescope(tops)
     folders = {top for top, own in tops.items() if len(own[0].parts) > 1}
     work = {top for top, own in tops.items() if any(map(labels.is_work, own))}
     named = lms.identify(tops, folders, lms.read_receipts(files))
     found.entries += _from_lms(tops, named)
 
+    has_students = bool(found.entries)
+    crowds = _crowds({top: tops[top] for top in work - named.keys()}, has_students)
     loose, nameless = [], []
     for top, own in tops.items():
         if top in named:
@@ -162,8 +168,10 @@ def _split(files: list[Upload], container: str, stack: ExitStack, depth: int) ->
             inside = _inside(own, opened)
             typed = _typed_id(inside, deepest=1 if top in folders else 2)
             if inside and not typed and depth < DEEPEST_WRAPPING:
-                within = _split(inside, label or container, opened, depth + 1)
-                if _is_a_class(within, label or container, alone=not named and work <= {top}):
+                deeper = depth + (1 if top in folders else ZIP_LEVELS)
+                within = _split(inside, label or container, opened, deeper)
+                alone = not has_students and work <= {top}
+                if top in crowds or _is_a_class(within, label or container, alone=alone):
                     stack.enter_context(opened.pop_all())
                     found.entries += within.entries
                     found.strays += within.strays
@@ -183,6 +191,17 @@ def _split(files: list[Upload], container: str, stack: ExitStack, depth: int) ->
         nameless, loose = [], [file for file in loose if file not in ours]
     _share_modules(loose, found, nameless)
     return found
+
+
+def _from_gradescope(tops: dict[str, list[Upload]]) -> list[Entry]:
+    """The submissions that an export lists. They are taken out of `tops`."""
+    if gradescope.METADATA not in tops:
+        return []
+    listed = gradescope.submitters(tops.pop(gradescope.METADATA)[0])
+    entries = [Entry(who, top, tops[top], when) for top, who, when in listed if top in tops]
+    for entry in entries:
+        tops.pop(entry.name, None)
+    return entries
 
 
 def _from_lms(tops: dict[str, list[Upload]], named: dict[str, lms.Named]) -> Iterator[Entry]:
@@ -237,6 +256,26 @@ def _typed_id(files: list[Upload], *, deepest: int) -> str:
     return ""
 
 
+def _crowds(work: dict[str, list[Upload]], has_students: bool) -> set[str]:
+    """The folders and zips that hold several people's work, such as one for each tutor's group.
+
+    Each has one notebook under CROWD names, or all of them have one under two. A name that two of
+    them use, such as `laptop`, is not counted. One with a notebook under no name, or under its
+    own name, may be a student's: it stays whole, and `doubts.py` flags it if it may not be.
+    """
+    names = {}
+    for top, own in work.items():
+        with ExitStack() as opened:
+            copies = labels.copies_in(file.name for file in uploads.unzipped(_inside(own, opened)))
+        each = [set(paths.values()) for paths in copies]
+        is_own = any(labels.could_be_part_of(name, top) for name in set().union(*each))
+        names[top] = max(each, key=len) if each and not is_own else set()
+    uses = Counter(name for each in names.values() for name in each)
+    counts = {top: sum(uses[name] == 1 for name in each) for top, each in names.items()}
+    are_all = not has_students and len(counts) > 1 and min(counts.values()) > 1
+    return {top for top, count in counts.items() if are_all or count >= CROWD}
+
+
 def _is_a_class(within: Intake, label: str, *, alone: bool) -> bool:
     """Whether an entry only wraps people's uploads, and is not itself one student's.
 
@@ -245,11 +284,12 @@ def _is_a_class(within: Intake, label: str, *, alone: bool) -> bool:
     holds what one student might: folders such as `v1` and `v2`, or one set of renamed notebooks.
     """
     ids, from_lms = within.owners, within.from_lms
-    people = {id for id in ids - {label} if not labels.GENERIC.fullmatch(id)}
+    people = labels.people(ids - {label})
     if labels.is_collection(label):
         return bool(people) or within.has_nameless_copies
     if not alone:
         return len(from_lms) > 1 and from_lms == ids
     if label.casefold() in {each.casefold() for each in ids}:
-        return len(from_lms | (within.stated - {label})) > 1
+        has_a_folder = Who(label, "folder") in (each.who for each in within.work)
+        return len(from_lms | (within.stated - {label}) | (people if has_a_folder else set())) > 1
     return bool(from_lms) or (len(people) > 1 and not within.is_one_renamed_set)

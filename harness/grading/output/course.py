@@ -80,7 +80,15 @@ def prepare(out: Path) -> None:
 
 def saved(out: Path) -> Iterator[StudentResult]:
     """Every student that any run has graded here, one at a time."""
-    return map(StudentResult.load, sorted((out / "records").glob("[!.]*.json")))
+    for path in sorted((out / "records").glob("[!.]*.json")):
+        student = StudentResult.load(path)
+        if not (own := record(out, student.folder)).exists() or not own.samefile(path):
+            raise ValueError(
+                f"{path} is a copy of {own.name}, as a folder that is synced can leave. Keep the"
+                f" newer of the two as {own.name}, and move the other out of records/. Then grade"
+                " all of that student's uploads again."
+            )
+        yield student
 
 
 def record(out: Path, folder: str) -> Path:

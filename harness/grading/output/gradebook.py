@@ -99,6 +99,7 @@ def enter(book: Book, student: StudentResult, earlier: StudentResult | None) -> 
     """Write the automatic scores. What a person entered is flagged if another answer has come.
 
     The flag is nbgrader's `needs_manual_grade`, so saving the mark in formgrader clears it.
+    If `earlier` is another row, which has been joined to this one, its entries move here.
     """
     db = book.api.db
     for result in student.notebooks:
@@ -112,11 +113,13 @@ def enter(book: Book, student: StudentResult, earlier: StudentResult | None) -> 
     if renamed or owner.lms_user_id != student.id:
         _name(book, owner, student)
     changed = student.changed_since(earlier)
+    former = earlier and db.get(api.Student, earlier.folder)
+    holders = dict.fromkeys([owner, former or owner])
     for result in student.notebooks:
         with db.no_autoflush:  # A row is built before it is added to the session.
             row = _submitted(book, owner, result)
         db.flush()
-        for other in _notebooks(book, owner):
+        for other in [each for holder in holders for each in _notebooks(book, holder)]:
             if other.name == row.name and other is not row:
                 _hand_over(book, other, row)
         commented = {comment.name for comment in row.comments if comment.manual_comment}
@@ -127,6 +130,9 @@ def enter(book: Book, student: StudentResult, earlier: StudentResult | None) -> 
             stale = entered and (task_id in changed or _is_stale(grade))
             grade.auto_score = grade.cell.max_score * task.passed if task else None
             grade.needs_manual_grade = stale or (task is None and grade.manual_score is None)
+    if former and not former.submissions:
+        page(book.out, former.id).unlink(missing_ok=True)
+        db.delete(former)
     db.commit()
 
 

@@ -43,10 +43,23 @@ def found_in(source):
     return {id: sorted(each.stem for each in work.copies) for id, work in work_in(source).items()}
 
 
-def students(*downloads):
+def students(*downloads, roster=None):
     """By id, after each of these has been graded into one folder."""
     with tempfile.TemporaryDirectory() as scratch:
         root = Path(scratch)
         sources = (write_tree(root / f"{n}/submissions", each) for n, each in enumerate(downloads))
         parcels = itertools.chain.from_iterable(parcels_in(each, root) for each in sources)
-        return {each.id: each for each in people.students(parcels)}
+        return {each.id: each for each in people.students(parcels, roster and roster.logins)}
+
+
+def export(submissions):
+    """Gradescope's, from each folder's submitters: their name, student id and address."""
+    files, listing = {}, ""
+    for folder, submitters in submissions.items():
+        files |= prefixed(f"{folder}/")
+        listing += f"{folder}:\n  :submitters:\n"
+        for name, id, email in submitters:
+            listing += f"  - :name: {name}\n    :sid: {id}\n    :email: {email}\n"
+        listing += "  :created_at: 2026-03-02 14:05:09.123456000 Z\n  :score: 0.0\n"
+        listing += "  :results: !ruby/hash:Results\n    output: |+\n      Done\n\n...\n"
+    return files | {"submission_metadata.yml": f"---\n{listing}".encode()}

@@ -1,11 +1,13 @@
-"""Two people are never one row, and every doubt about that can be settled."""
+"""One person has one row, two people never do, and every doubt about that can be settled."""
 
 import itertools
 
 import pytest
 
-from tests.grading.intake.downloads import ONE, OTHER, hand_in, prefixed, students
+from harness.grading.output.lms import read_roster
+from tests.grading.intake.downloads import ONE, OTHER, export, hand_in, prefixed, students
 from tests.grading.notebooks import CUT
+from tests.grading.output.exports import SHEETS
 
 FIRST, SECOND = "half-sentence-alex.zip", "half-sentence-alex (1).zip"
 TWO_FOLDERS = {FIRST: hand_in("alex", "a"), SECOND: hand_in("alex", "b", OTHER)}
@@ -90,3 +92,99 @@ def test_two_people_who_typed_a_placeholder_stay_apart():
 def test_nameless_notebooks_that_a_browser_numbered_may_be_two_peoples():
     (student,) = students({f"{CUT}.ipynb": ONE, f"{CUT} (1).ipynb": OTHER}).values()
     assert flags(student)[0].withholds
+
+
+ROSTER = read_roster(
+    b"Student,ID,SIS User ID,SIS Login ID,Section,Streams (78)\n"
+    b"    Points Possible,,,,,100\n"
+    b'"Singh, Dee",4107,0077,dsingh,A,\n'
+    b'"Smith, Bao",4102,0072,bao@example.org,A,\n',
+    "export.csv",
+    None,
+)
+GRADESCOPE = export({"submission_7": [("Dee Singh", "0077", "dee@example.org")]})
+
+
+def rows(*downloads, roster=None):
+    """Each row's number of uploads and its flags, which no order of the downloads may change."""
+    found = students(*downloads, roster=roster)
+    assert students(*downloads[::-1], roster=roster) == found
+    return {id: (len(each.parcels), [f.text for f in flags(each)]) for id, each in found.items()}
+
+
+def emailed(id, working_folder="a", first=OTHER):
+    return {f"half-sentence-{id}.zip": hand_in(id, working_folder, first)}
+
+
+def on_canvas(start, working_folder=None, typed="x"):
+    work = hand_in(typed, working_folder) if working_folder else b"%PDF"
+    return {f"{start}_work.{'zip' if working_folder else 'pdf'}": work}
+
+
+ONE_PERSON = {
+    "letter case": ([emailed("aquill", first=ONE), emailed("AQuill")], None, "aquill"),
+    "a PDF, then by e-mail": (
+        [on_canvas("singhdee_4107_90017"), emailed("DSingh")],
+        ROSTER,
+        "4107",
+    ),
+    "a login and a student id": ([emailed("0077", first=ONE), emailed("dsingh")], ROSTER, "dsingh"),
+    "a folder and a file name": ([prefixed("0077/"), prefixed("dsingh_")], ROSTER, "0077"),
+    "a new name, in one working folder": (
+        [on_canvas("nguyenbao_4102_90017", "a"), on_canvas("smithbao_LATE_4102_90018", "a")],
+        None,
+        "4102",
+    ),
+    "a new name, in the roster": (
+        [prefixed("nguyenbao_4102_90017_"), prefixed("smithbao_LATE_4102_90018_")],
+        ROSTER,
+        "4102",
+    ),
+    "two logins in an LMS": (
+        [on_canvas("dee_4107_90017", "a", "0077"), on_canvas("dee_4107_90018", "b", "dsingh")],
+        ROSTER,
+        "4107",
+    ),
+    "an LMS, then another case": (
+        [on_canvas("dee_4107_90017", "a", "dsingh"), emailed("DSingh")],
+        None,
+        "4107",
+    ),
+    "Gradescope's address": ([GRADESCOPE, emailed("Dee@example.org")], None, "0077"),
+    "Gradescope and Canvas": ([GRADESCOPE, prefixed("singhdee_4107_90017_")], ROSTER, "4107"),
+}
+
+
+@pytest.mark.parametrize(("downloads", "roster", "id"), ONE_PERSON.values(), ids=ONE_PERSON)
+def test_one_person_under_two_ids_or_names_has_one_row(downloads, roster, id):
+    assert {id: flagged for id, (_, flagged) in rows(*downloads, roster=roster).items()} == {id: []}
+
+
+def test_two_ids_from_one_computer_stay_apart_and_only_a_roster_settles_that():
+    pair = emailed("dsingh"), emailed("0072", first=ONE)
+    assert rows(*pair, roster=ROSTER) == {"0072": (1, []), "dsingh": (1, [])}
+    assert rows(*pair) == {
+        "0072": (1, ["its working folder also made a hand-in for dsingh"]),
+        "dsingh": (1, ["its working folder also made a hand-in for 0072"]),
+    }
+
+
+@pytest.mark.parametrize(("other", "roster"), [("DSingh", None), ("0077", ROSTER)])
+def test_one_persons_ids_from_two_working_folders_may_be_two_people(other, roster):
+    found = rows(emailed("dsingh", first=ONE), emailed(other, "b"), roster=roster)
+    assert ["another working folder" in text for _, (text,) in found.values()] == [True, True]
+
+
+def test_a_roster_never_joins_two_accounts_or_the_folders_that_split_a_row():
+    sheet = SHEETS["brightspace"]
+    namesakes = (prefixed(sheet.uploads[0].replace("152711", id)) for id in ("152711", "152799"))
+    found = rows(*namesakes, emailed("aquill"), roster=read_roster(sheet.data(), "x.csv", None))
+    assert sorted(found) == ["152711", "152799", "aquill"]
+    split = {"dsingh": emailed("dsingh"), "visitor": emailed("dsingh", "b", ONE)}
+    assert rows(split, roster=ROSTER) == {"dsingh": (1, []), "visitor": (1, [])}
+
+
+def test_a_folder_that_joins_two_names_is_not_taken_for_a_class():
+    uploads = {f"nguyenbao_4102_90017_{CUT}.ipynb": ONE, f"smithbao_4102_90018_{CUT}.ipynb": OTHER}
+    assert len(rows(uploads)) == 2
+    assert rows(uploads, {"4102": uploads}) == {"4102": (3, [])}

@@ -16,13 +16,14 @@ from tests.grading.intake.downloads import (
     ONE,
     PAIR,
     TWO,
+    export,
     found_in,
     hand_in,
     prefixed,
     students,
     work_in,
 )
-from tests.grading.notebooks import CUT, GATE, as_uploads, write_tree, zipped
+from tests.grading.notebooks import CUT, GATE, Draft, as_uploads, write_tree, zipped
 
 WHEN = "attempt_2026-03-02-14-05-09"
 
@@ -69,6 +70,26 @@ CLASSES = {
         },
         ["152711", "152712", "152713"],
     ),
+    "gradescope": (
+        export(
+            {
+                "submission_1": [("Ada Quill", "0071", "ada@example.org")],
+                "submission_2": [
+                    ("Zoë Li", "", "zoe@example.org"),
+                    ("Bo", "'73'", "b@example.org"),
+                ],
+            }
+        ),
+        ["0071", "zoe@example.org", "73"],
+    ),
+    "numbered folders": (
+        prefixed("submission_1/") | prefixed("submission_2/"),
+        ["submission_1", "submission_2"],
+    ),
+    "ids after a common word": (
+        prefixed("homework_4101/") | prefixed("homework_4102/"),
+        ["homework_4101", "homework_4102"],
+    ),
     "dated folders": (
         prefixed("ada_2026_10_05/") | prefixed("bo_2026_10_05/"),
         ["ada_2026_10_05", "bo_2026_10_05"],
@@ -97,6 +118,7 @@ PACKINGS = {
         "in.zip",
         {"in.zip": zipped({f"download/Class A/{name}": data for name, data in files.items()})},
     ),
+    "wrapped deeply": lambda files: ("in", {"in/a/b/c/d/e/f/g": files}),
     "zip in a folder": lambda files: ("in", {"in": {"submissions.zip": zipped(files)}}),
 }
 
@@ -130,6 +152,75 @@ def test_every_layout_gives_its_students(tmp_path, kind, packing):
 )
 def test_a_class_of_one(tmp_path, files, student):
     assert found_in(write_tree(tmp_path / "class", files)) == {student: [CUT, GATE]}
+
+
+def under(*names):
+    """A different attempt at one notebook under each of these paths."""
+    return {f"{each}{CUT}.ipynb": Draft(CUT).write("replay", f"# {each}").data for each in names}
+
+
+def on_hold(files):
+    """Each row's id, and whether its mark and its code are withheld."""
+    return {id: any(n.withholds for n in each.notes) for id, each in students(files).items()}
+
+
+@pytest.mark.parametrize(
+    ("files", "ids"),
+    [
+        (under("Mon/ada/", "Mon/bo/", "Tue/cy_", "Tue/di_"), "ada bo cy di"),
+        (under("ada/", "more/bo/", "more/cy/x/", "more/di/work/"), "ada bo cy di"),
+        (under("ada/") | {"tutor.zip": zipped(under("x/bo/", "x/cy/", "x/di/"))}, "ada bo cy di"),
+        (under("ada/") | {f"Mon/{id}.zip": hand_in(id, id) for id in "bcd"}, "ada b c d"),
+        (under("ada/ada/", "ada/bo/", "ada/cy/"), "ada bo cy"),
+        (
+            under("ada/") | {"assignment_55_export": export({"submission_1": [("Bo", "72", "")]})},
+            "ada 72",
+        ),
+    ],
+)
+def test_no_folder_turns_several_people_into_one_student(files, ids):
+    assert on_hold(files) == dict.fromkeys(ids.split(), False)
+
+
+@pytest.mark.parametrize(
+    "paths",
+    [
+        ("ada/cy/", "ada/di/"),
+        ("ada/submission_1/", "ada/submission_2/"),
+        ("ada/", "ada/cy/", "ada/di/", "ada/ed/"),
+        ("ada/ada_1/", "ada/ada_2/", "ada/ada_3/"),
+        tuple(f"ada/attempt {number}/" for number in range(5)),
+    ],
+)
+def test_a_folder_that_may_be_one_students_or_several_is_on_hold(paths):
+    assert on_hold(under("bo/", *paths)) == {"ada": True, "bo": False}
+
+
+@pytest.mark.parametrize(
+    "files",
+    [
+        under("ada/", "ada/again/", "ada/old/"),
+        under("ada/v1/", "ada/v2/", "ada/final/"),
+        under(*(f"ada/2026-03-0{day} 10.00/" for day in (1, 2, 3))),
+        under(
+            *(f"ada/kit/{each}/" for each in ("work", "notebooks", "solutions")),
+            *(f"ada/kit/harness/grading/earlier/{number}/notebooks/" for number in (1, 2)),
+        ),
+        under("ada/streams/") | {f"ada/hw{n}/main.ipynb": b"%d" % n for n in range(3)},
+        {"ada/cut.zip": zipped(under("")), "ada/gate.zip": zipped({f"{GATE}.ipynb": TWO})},
+    ],
+)
+def test_one_students_untidy_folder_is_still_one_student(files):
+    assert on_hold(under("bo/") | files) == {"ada": False, "bo": False}
+
+
+def test_gradescope_gives_each_name_and_time_and_a_damaged_list_is_refused():
+    files = CLASSES["gradescope"][0]
+    zoe = students(files)["zoe@example.org"]
+    assert (zoe.name, zoe.parcels[0].when, zoe.notes) == ("Zoë Li", "2026-03-02T14:05:09", ())
+    for damaged in (b"submission_1: [", b"- a list", b"submission_1: text", b"\xff"):
+        with pytest.raises(OSError, match=r"Gradescope's submission_metadata\.yml cannot be read"):
+            students(files | {"submission_metadata.yml": damaged})
 
 
 def test_one_hand_in_can_be_graded_by_itself(tmp_path):

@@ -4,11 +4,11 @@ import re
 import unicodedata
 from collections import defaultdict
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 
 from harness.grading.output.lms.exports import Row, System
-from harness.grading.parcels import LMS_SOURCES, Parcel, Who
+from harness.grading.parcels import Parcel, Who
 from harness.grading.results import StudentResult
 
 BY_HAND = "Enter the mark in the LMS by hand."
@@ -35,6 +35,12 @@ def match(students: Iterable[StudentResult], rows: list[Row], system: System) ->
             )
             matches |= {id: Match(matches[id].rows, doubt=doubt) for id in ids}
     return matches
+
+
+def logins(parcel: Parcel, rows: list[Row], system: System) -> frozenset[str]:
+    """All that the sheet calls the one person whom a parcel's own id means, if there is one."""
+    found = _student([replace(parcel, hand_ins=())], rows, system)
+    return frozenset() if found.doubt or found.by == "group" else next(iter(found.rows)).logins
 
 
 def _student(parcels: list[Parcel], rows: list[Row], system: System) -> Match:
@@ -103,13 +109,12 @@ def _with_name(parcel: Parcel, rows: list[Row]) -> frozenset[Row]:
 
 def _typed(parcels: list[Parcel], rows: list[Row], system: System) -> Match:
     """The grader's folder comes before the id in a hand-in. Another LMS's numbers mean nothing."""
-    numbered = LMS_SOURCES - {"blackboard"}
-    given = {each.who.id for each in parcels if each.who.source not in numbered}
+    given = {login for each in parcels for login in each.who.logins}
     typed = {each.student for parcel in parcels for each in parcel.hand_ins}
     # A released result does not say where its id was read. One with a name had it from an LMS.
     earlier = [each.who for each in parcels if each.who.source == "earlier" and each.who.name]
     by_lms = (_with_id(Who(who.id, system.sources[0], who.name), rows) for who in earlier)
-    given -= {who.id for who in earlier}
+    given -= {login for who in earlier for login in who.logins}
     return Match(frozenset().union(*by_lms) or _with_login(given, rows) or _with_login(typed, rows))
 
 

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from harness.grading.output.lms import matching, reading
 from harness.grading.output.lms.exports import Column, Export, System
 from harness.grading.output.lms.table import Table
+from harness.grading.parcels import Parcel
 from harness.grading.results import StudentResult
 
 
@@ -21,6 +22,9 @@ class Roster:
 
     def match(self, students: Iterable[StudentResult]) -> dict[str, matching.Match]:
         return matching.match(students, self.export.rows, self.system)
+
+    def logins(self, parcel: Parcel) -> frozenset[str]:
+        return matching.logins(parcel, self.export.rows, self.system)
 
     def names(self, students: Iterable[StudentResult]) -> dict[str, str]:
         """The sheet's name for each student who has one row. A group keeps its own."""

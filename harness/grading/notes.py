@@ -26,9 +26,10 @@ def flag(
     return Note(text, "needs_review", student, instructor, withholds, is_sure)
 
 
-def listed(names: Iterable[str]) -> str:
-    """The first few in alphabetical order, and how many more there are."""
-    every = sorted(set(names))
-    more = f" and {len(every) - MOST_NAMED} more" if len(every) > MOST_NAMED else ""
+def listed(names: Iterable[str], *, rest_in: str = "") -> str:
+    """In alphabetical order. Only a list that can say where the rest is may be cut short."""
+    every = sorted(names)
     separator = "; " if any("," in name for name in every) else ", "  # As in "Quill, Ada".
-    return separator.join(every[:MOST_NAMED]) + more
+    if not rest_in or len(every) <= MOST_NAMED:
+        return separator.join(every)
+    return f"{separator.join(every[:MOST_NAMED])} and {len(every) - MOST_NAMED} more in {rest_in}"

@@ -1,6 +1,7 @@
 """From the records and the gradebook to all that people read: pages, sheets and a summary."""
 
 from collections import Counter
+from collections.abc import Iterable
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -41,9 +42,9 @@ def publish(
     sheet.write_grades(out / OUTPUTS["Marks"], marks)
 
     if strays:
-        say(f"Left out, as nobody's work: {listed(strays)}.")
+        say(f"Left out, as nobody's work: {_few(strays)}.")
     if orphans:
-        say(f"No longer in the class, but with manual marks or comments: {listed(orphans)}.")
+        say(f"No longer in the class, but with manual marks or comments: {_few(orphans)}.")
     _summarise(marks, returned, out)
 
 
@@ -56,15 +57,33 @@ def _summarise(marks: list[StudentMark], returned: Returned | None, out: Path) -
             say(f"  Version {name}: {count} student{'s' * (count != 1)}")
     files = dict(OUTPUTS)
     if returned:
-        column = f"{returned.column} (out of {written(returned.points)})"
-        say(f"{returned.system}: {returned.filled} filled in, under {column}.")
-        if returned.absent:
-            say(f"  Handed in nothing, and left blank: {listed(returned.absent)}.")
-        if returned.unmatched:
-            say(f"  Uploads that fill no row (the report says why): {listed(returned.unmatched)}.")
-        for warning in returned.warnings:
-            say(f"  {warning}", style="yellow")
+        _tell(returned, {each.student.id: each.label for each in marks})
         files |= {"Import": returned.sheet, "Upload": returned.feedback}
     for what, name in files.items():
         if name:
             say(f"{what:<10}{out / name}")
+
+
+def _tell(returned: Returned, labels: dict[str, str]) -> None:
+    column = f"{returned.column} (out of {written(returned.points)})"
+    say(f"{returned.system}: {returned.filled} filled in, under {column}.")
+    if returned.unchanged:
+        say(f"  Rows that have our mark already: {returned.unchanged}.")
+    if not returned.sheet:
+        say("  There is no sheet to import.")
+    if returned.absent:
+        say(f"  Handed in nothing: {_few(returned.absent)}.")
+    until = "Left out until you add --reviewed ID, since"
+    for why, ids in (
+        ("Uploads that fill no row (the report says why)", returned.unmatched),
+        (f"{until} the mark may be wrong (the report says why)", returned.flagged),
+        (f"{until} it could replace a mark that this folder did not write", returned.blocked),
+    ):
+        if ids:
+            say(f"  {why}: {_few(labels[id] for id in ids)}.", style="yellow")
+    for text, names in returned.warnings.items():
+        say(f"  {text}: {_few(names)}." if names else f"  {text}", style="yellow")
+
+
+def _few(names: Iterable[str]) -> str:
+    return listed(names, rest_in=OUTPUTS["Report"])

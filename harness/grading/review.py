@@ -1,4 +1,4 @@
-"""`--reviewed`: clear the flags that the last run showed. Any that this run finds stay."""
+"""`--reviewed`: accept the flags and the LMS's marks that the last run showed, and no others."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -6,6 +6,7 @@ from pathlib import Path
 
 from harness.grading.notes import listed
 from harness.grading.output import course
+from harness.grading.output.lms import history
 from harness.grading.output.marks import mark
 from harness.lessons.versions import FIRST
 
@@ -32,3 +33,4 @@ def review(out: Path, ids: Sequence[str]) -> None:
                 cleared = {*student.reviewed, *mark(student, manual.get(student.folder, {})).flags}
                 replace(student, reviewed=sorted(cleared)).save(course.record(out, student.folder))
         gradebook.resolve(book, {folders[id] for id in wanted})
+    history.allow(out / course.LMS, (folders[id] for id in wanted))

@@ -336,7 +336,9 @@ def test_a_released_folder_keeps_its_work_as_an_attempt(grade, out, root):
 
 
 @pytest.mark.slow
-def test_a_roster_is_filled_in_again_by_each_later_run_and_names_everyone(grade, out, tmp_path):
+def test_a_roster_is_filled_in_again_by_each_later_run_and_names_everyone(
+    grade, out, tmp_path, capsys
+):
     sheet = SHEETS["canvas"]
     export = write_tree(tmp_path, {"export.csv": sheet.data()}) / "export.csv"
     ada, zoe = ({f"{prefix}{CUT}.ipynb": RIGHT.data} for prefix in sheet.uploads)
@@ -344,17 +346,23 @@ def test_a_roster_is_filled_in_again_by_each_later_run_and_names_everyone(grade,
         grade(ada, roster=export)
     assert not out.exists()
     grade(ada, roster=export, column="Streams")
-    assert (out / "lms" / "export.csv").read_bytes() == sheet.data("3")
+    assert (out / "lms" / "export.csv").read_bytes() == sheet.filled("3")
     by_hand(out, "4101", "replay", score=7.5)
     grade(zoe)
-    assert (out / "lms" / "export.csv").read_bytes() == sheet.data("2.25", "3")
+    assert (out / "lms" / "export.csv").read_bytes() == sheet.filled("2.25", "3")
     assert export.read_bytes() == sheet.data()
     assert read_grades(out, "roster.csv")["4101"]["name"] == "Quill, Ada"
     assert "Li, Cy" in (out / "report.html").read_text(encoding="utf-8")
     with zipfile.ZipFile(out / "lms" / "feedback.zip") as archive:
-        assert "Quill, Ada" in archive.read("quillada_4101_90017_feedback.html").decode()
+        assert "Quill, Ada" in archive.read("quillada_4101_90017_feedback.ipynb").decode()
     with gradebook(out) as book:
         assert [book.find_student("4102").last_name, book.find_student("4102").first_name] == [
             "O'Brien",
             "Zoë",
         ]
+    export.write_bytes(sheet.data("2.25", "1.00"))
+    grade(zoe, roster=export, reviewed=["4102"])  # It is too early: that mark was not yet shown.
+    assert not (out / "lms" / "export.csv").exists()
+    assert "this folder did not write: O'Brien, Zoë (4102)." in capsys.readouterr().out
+    grade(zoe, reviewed=["4102"])
+    assert (out / "lms" / "export.csv").read_bytes() == sheet.filled("", "3")

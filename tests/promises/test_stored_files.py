@@ -168,7 +168,8 @@ def test_a_working_folder_hands_in_as_the_same_student_again(kept):
 def grades(folder):
     """The rows of grades.csv. A mistake's name may be reworded, but it must still have one."""
     return {
-        student: row | {"notes": re.sub(r"failed \(.+?\)", "failed (NAME)", row["notes"])}
+        student: row
+        | {"name": "", "notes": re.sub(r"failed \(.+?\)", "failed (NAME)", row["notes"])}
         for student, row in read_grades(folder).items()
     }
 

@@ -295,6 +295,16 @@ class StudentMark:
         return sorted({key for note, key in keyed if note.status == "needs_review"})
 
     @property
+    def doubts(self) -> list[Note]:
+        """The open flags that keep this mark out of an LMS's sheet."""
+        return [note for note in self.notes if note.status == "needs_review" and not note.is_sure]
+
+    @property
+    def label(self) -> str:
+        student = self.student
+        return f"{student.name} ({student.id})" if student.name else student.id
+
+    @property
     def withheld(self) -> bool:
         """Whether the work may be two people's."""
         return any(note.withholds and note.status == "needs_review" for note in self.notes)

@@ -94,7 +94,7 @@ def write_report(
         median=summary.median(marks),
         used=versions_used(marks),
         statuses=Counter(each.status for each in marks),
-        problems=problems(marks),
+        problems=problems(marks, returned.blocked if returned else ()),
         columns=columns,
         tallies=tallies,
         misconceptions=summary.misconceptions(marks),

@@ -3,7 +3,7 @@
 import re
 import shlex
 import sys
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass, field
 
 from harness.grading.notes import Note
@@ -33,8 +33,11 @@ class Problem:
         return len(self.only_here) + len(self.also_elsewhere)
 
 
-def problems(marks: Iterable[StudentMark]) -> list[Problem]:
-    """Those that hold back a mark come first, and then the commonest."""
+def problems(marks: Iterable[StudentMark], blocked: Collection[str] = ()) -> list[Problem]:
+    """Those that hold back a page come first, and then the commonest.
+
+    `blocked` has the students for whom a review would also replace a mark in the LMS.
+    """
     found: dict[tuple[str, bool, bool], Problem] = {}
     for marked in marks:
         own = {}
@@ -42,7 +45,7 @@ def problems(marks: Iterable[StudentMark]) -> list[Problem]:
             kind = (note.instructor or LOOK, note.status == "needs_review", note.withholds)
             own[kind] = found.setdefault(kind, Problem(*kind))
             own[kind].cases.setdefault(note.text, []).append((marked, notebooks))
-        several = sum(each.is_flag for each in own.values()) > 1
+        several = sum(each.is_flag for each in own.values()) > 1 or marked.student.id in blocked
         for each in own.values():
             (each.also_elsewhere if several else each.only_here).append(marked.student.id)
     return sorted(found.values(), key=lambda each: (not each.withholds, -each.students))

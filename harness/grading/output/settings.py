@@ -4,7 +4,8 @@ import json
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 
-from harness.grading.output.lms import Roster, read_roster
+from harness.grading.output.course import LMS
+from harness.grading.output.lms import Roster, history, read_roster
 from harness.jobs.files import write_whole
 
 FILE = "settings.json"
@@ -28,10 +29,10 @@ class Options:
 
 
 def chosen(out: Path, seconds: float | None, roster: Path | None, column: str | None) -> Options:
-    """What was given now, or else earlier. A new sheet does not inherit the old one's column."""
+    """What was given now, or else earlier. A column that was chosen unasked is remembered too."""
     settings = _load(out)
     if roster:
-        settings = replace(settings, roster=roster.name, column=None)
+        settings = replace(settings, roster=roster.name)
     settings = replace(
         settings, cell_seconds=seconds or settings.cell_seconds, column=column or settings.column
     )
@@ -41,8 +42,14 @@ def chosen(out: Path, seconds: float | None, roster: Path | None, column: str | 
         return Options(settings)
     if not (path := roster or out / EXPORT).is_file():
         raise FileNotFoundError(f"There is no file {path}. Give --roster the LMS's grade sheet.")
-    export = path.read_bytes()
-    return Options(settings, export, read_roster(export, settings.roster, settings.column))
+    export, past = path.read_bytes(), history.load(out / LMS, out / EXPORT)
+    try:
+        found = read_roster(export, settings.roster, settings.column, past)
+    except ValueError as error:
+        if column or not settings.column:
+            raise
+        raise ValueError(f"{error}\nThis folder remembers --column {settings.column}.") from None
+    return Options(replace(settings, column=settings.column or found.column.title), export, found)
 
 
 def _load(out: Path) -> Settings:
@@ -59,6 +66,7 @@ def _load(out: Path) -> Settings:
 
 def save(out: Path, options: Options) -> None:
     if options.roster:
+        history.load(out / LMS, out / EXPORT).save(out / LMS)  # It may need the last export.
         write_whole(out / EXPORT, options.export)
     fields = {"version": VERSION, **asdict(options.settings)}
     write_whole(out / FILE, json.dumps(fields).encode("utf-8"))

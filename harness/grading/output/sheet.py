@@ -17,16 +17,17 @@ LONGEST_CELL = 30_000  # Excel holds 32,767 characters, and spills the rest into
 
 
 def write_grades(path: Path, marks: list[StudentMark]) -> None:
-    header = ["student", "status", "score", "max_score", *(each.stem for each in GRADED), "notes"]
+    header = ["student", "status", "score", "max_score", *(each.stem for each in GRADED)]
     rows = (
         [
             *(each.student.id, each.status, each.score, each.max_score),
             *(notebook.score for notebook in each.notebooks),
+            each.student.name,
             "; ".join(note.text for note in each.notes),
         ]
         for each in marks
     )
-    _write(path, [header, *rows])
+    _write(path, [[*header, "name", "notes"], *rows])
 
 
 def write_roster(path: Path, marks: list[StudentMark]) -> None:

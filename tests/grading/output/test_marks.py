@@ -121,6 +121,7 @@ def test_the_sheets_keep_their_columns_and_say_a_shared_note_once(tmp_path):
     assert list(read_grades(tmp_path)["ada"].items()) == [
         *{"student": "ada", "status": "needs_review", "score": "92.68", "max_score": "100"}.items(),
         *zip(STEMS, ["2.68", "25", "25", "25", "15"], strict=True),
+        ("name", "'=Ada"),
         ("notes", f"the code hung; {CUT}, {GATE}: mended; replay: manual mark 2.68"),
     ]
     assert list(read_grades(tmp_path, "roster.csv")["ada"].items()) == [

@@ -8,7 +8,7 @@ import pytest
 from bs4 import BeautifulSoup
 
 from harness.grading.copies import NOT_HANDED_IN
-from harness.grading.notes import Note, flag
+from harness.grading.notes import Note, flag, listed
 from harness.grading.output import drawing, pages
 from harness.grading.output.marks import Manual, Place, mark
 from harness.grading.output.problems import LOOK, argument
@@ -164,7 +164,9 @@ def test_what_a_student_typed_stays_text_everywhere(feedback, report):
     cells, notes = [Shown("", "text", typed, typed)], [replace(HUNG, text=typed), Note(typed)]
     cut = result(CUT, failed, file=typed, when=typed, cells=cells, notes=notes, others=[FIRST_TRY])
     marked = by_hand(student(typed, cut, name=typed, folder="a"))
-    returned = Returned("Canvas", typed, 1, typed, "", 0, [typed], {typed: typed}, [], [typed])
+    returned = Returned("Canvas", typed, 1, typed, "", 0, 0, [typed], "", {typed: typed})
+    about = {typed: [typed]}
+    returned = replace(returned, flagged=about, blocked=about, warnings=about)
     for page in (
         feedback(marked),
         feedback(by_hand(student(typed, notes=[TWO]))),
@@ -227,17 +229,45 @@ def test_an_id_never_becomes_a_command(id):
 
 def test_the_report_names_all_that_was_left_out_and_what_went_back(report):
     returned = Returned(
-        *("Canvas", "Workshop (7)", 12.5, "lms/a b.csv", "lms/feedback.zip", 1, ["Quill, Bo"]),
+        *("Canvas", "Workshop (7)", 12.5, "lms/a b.csv", "lms/feedback.zip", 1),
+        absent=["Quill, Bo (7)"],
+        if_absent="Wait.",
         unmatched={"ada": "no row has this id"},
         steps=["Choose **Import**."],
-        warnings=["One mark was replaced."],
+        warnings={
+            "One mark was replaced.": [],
+            "By name": (many := [f"Bo ({n})" for n in range(30)]),
+        },
     )
     strays = [f"stray-{n}.txt" for n in range(30)]
     page = report(by_hand(student()), strays=strays, orphans=["gone"], returned=returned)
     said = ["1 row filled in, under Workshop (7), scaled to 12.5", "Quill, Bo", "Choose Import."]
-    said += ["ada: no row has this id", "One mark was replaced.", "gone", *strays]
+    said += ["ada: no row has this id", "One mark was replaced.", "gone", *strays, *many]
     assert [each for each in said if each not in words(page)] == []
     assert [a["href"] for a in page.select("a[href^=lms]")] == ["lms/a%20b.csv", "lms/feedback.zip"]
+
+
+def test_a_review_that_would_replace_a_mark_in_the_lms_is_offered_apart(report):
+    marks = [by_hand(student(id, notes=[HUNG])) for id in ("ada", "bo")]
+    held = {"flagged": {"ada": [HUNG.text]}, "blocked": {"bo": ["Bo (7) has 3"]}}
+    flag, doubted, blocked = report(
+        *marks, returned=Returned("Canvas", "A", 30, "", "", 0, **held)
+    ).select(".flag")
+    assert [words(each) for each in flag.select(".clear code")] == [
+        "--reviewed ada",
+        "--reviewed bo",
+    ]
+    assert "ada (our mark: 30): the code hung." in words(doubted)
+    assert "bo (our mark: 30): Bo (7) has 3." in words(blocked)
+    assert [words(each.select_one(".clear code")) for each in (doubted, blocked)] == [
+        "--reviewed ada",
+        "--reviewed bo",
+    ]
+
+
+def test_a_list_is_cut_short_only_if_it_says_where_the_rest_is():
+    assert listed("gfedcbaa") == "a, a, b, c, d, e, f, g"
+    assert listed("gfedcbaa", rest_in="the report") == "a, a, b, c, d and 3 more in the report"
 
 
 def test_a_class_with_nobody_in_it_has_a_report(report):

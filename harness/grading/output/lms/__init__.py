@@ -1,11 +1,12 @@
-"""Marks go back into the sheet that an LMS exported, with a zip of feedback pages beside it.
+"""From the sheet that an LMS exported to one that it can import, and a zip of feedback pages.
 
-table.py      the file's cells, and how to change one
+table.py      a file's cells, read and written
 canvas.py, moodle.py, blackboard.py, brightspace.py
               each LMS's sheet, as the rows and columns of exports.py, and its names for feedback
 reading.py    whose sheet is it, and which column gets the marks? The answer is in a roster.py
 matching.py   which row is each student's?
-filling.py    what goes in each row?
+filling.py    which rows get a mark? history.py has those that we wrote before
+absence.py    who handed in nothing?
 feedback.py   the zip
 folder.py     where both are written
 """
@@ -13,10 +14,9 @@ folder.py     where both are written
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-from harness.grading.output.lms import feedback, filling
+from harness.grading.output.lms import absence, feedback, filling, history
 from harness.grading.output.lms.folder import replace_ours
 from harness.grading.output.lms.roster import Roster, read_roster
-from harness.grading.output.lms.table import SEPARATORS
 from harness.grading.output.marks import StudentMark
 from harness.grading.output.returned import Returned
 
@@ -28,31 +28,38 @@ ZIP = "feedback.zip"
 def write_back(
     folder: Path, roster: Roster, marks: Sequence[StudentMark], pages: Mapping[str, Path]
 ) -> Returned:
-    system, table = roster.system, roster.table
-    filled = filling.fill(roster, marks)
+    system, past = roster.system, history.load(folder)
+    matches = roster.match(each.student for each in marks)
+    filled = filling.fill(roster, marks, matches, past)
+    absent = absence.find(roster, matches.values())
     packed, unsent = feedback.pack(system, marks, pages)
-    sheet = table.filled(roster.column.index, {r.line: v for r, v in filled.values.items()})
-    names = replace_ours(folder, {roster.name: sheet} | ({ZIP: packed} if packed else {}))
-    warnings = [*filled.warnings, *unsent]
-    warnings += [
-        f"{folder.name}/{name} is a file of yours, and is untouched. Use {new}."
-        for name, new in names.items()
-        if name != new
-    ]
-    if table.header.number > 1:
-        warnings.append(f"Delete the lines above line {table.header.number} before you import.")
-    steps = [system.import_marks]
-    if table.separator != ",":
-        steps[0] += f" If it asks for the separator, that is a {SEPARATORS[table.separator]}."
+    files, steps = {}, []
+    if filled.values:
+        files[roster.sheet_name] = roster.sheet(filled.values)
+        steps.append(roster.how_to_import)
+    if packed:
+        files[ZIP] = packed
+        steps.append(system.upload_feedback)
+    past.save(folder)  # First, so that no sheet has a mark that we might forget.
+    paths = {name: f"{folder.name}/{new}" for name, new in replace_ours(folder, files).items()}
+    renamed: dict[str, list[str]] = {
+        f"{folder.name}/{name} is a file of yours, and is untouched. Use {path}.": []
+        for name, path in paths.items()
+        if path != f"{folder.name}/{name}"
+    }
     return Returned(
         system=system.name,
         column=roster.column.header,
         points=roster.points,
-        sheet=f"{folder.name}/{names[roster.name]}",
-        feedback=f"{folder.name}/{names[ZIP]}" if packed else "",
+        sheet=paths.get(roster.sheet_name, ""),
+        feedback=paths.get(ZIP, ""),
         filled=len(filled.values),
-        absent=filled.absent,
+        unchanged=filled.unchanged,
+        absent=absent.names,
+        if_absent=absent.step,
         unmatched=filled.unmatched,
-        steps=[*steps, system.upload_feedback] if packed else steps,
-        warnings=warnings,
+        flagged=filled.flagged,
+        blocked=filled.blocked,
+        steps=steps,
+        warnings=absent.warnings | filled.warnings | unsent | renamed,
     )

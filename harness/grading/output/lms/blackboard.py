@@ -9,7 +9,7 @@ from harness.grading.output.lms.table import Table
 # `Quiz [Total Pts: 100 Score] |1344236`. A total has `up to 100`.
 HEADER = re.compile(
     rf"(?P<title>.*) \[[^][:]+: ?(?P<total>[^][\d]*)(?P<points>{NUMBER}) ?(?P<shown>[^][]*)\]"
-    r"(?P<id> ?\|\w+)?"
+    r"( ?\|(?P<id>\w+))?"
 )
 NOT_POINTS = {"percentage", "letter", "text", "complete/incomplete"}
 FIRST_COLUMNS = ("Last Name", "First Name", "Username", "Student ID")
@@ -28,14 +28,17 @@ def read(table: Table) -> Export | None:
             exports.full_name(line, first, last),
             line.cell(user),
             exports.logins([line.cell(user), line.cell(id)]),
+            is_student=not line.cell(user).casefold().endswith("_previewuser"),
         )
         for line in table.lines
         if line.cell(user)
     ]
     columns = [
-        Column(i, m[0], m["title"], m["points"], _unfit(m)) for i, m in marks if not m["total"]
+        Column(index, m[0], m["title"], m["points"], _unfit(m), m["id"] or "")
+        for index, m in marks
+        if not m["total"]
     ]
-    return Export(rows, columns)
+    return Export(rows, columns, table.headed(last, first, user, id))
 
 
 def _unfit(header: re.Match[str]) -> str:
@@ -51,5 +54,6 @@ BLACKBOARD = System(
     ("blackboard",),
     read,
     "In the **Full Grade Center**, choose **Work Offline**, then **Upload**, and give it the sheet."
-    " In Ultra, choose **Upload Gradebook**. Tick only the filled column.",
+    " In Ultra, choose **Upload Gradebook**.",
+    mark=f"-?{NUMBER}",  # Words are a status, such as `Needs Grading`, in any language.
 )

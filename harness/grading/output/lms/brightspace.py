@@ -13,11 +13,12 @@ HEADER = re.compile(
     re.IGNORECASE,
 )
 KEYS = ("OrgDefinedId", "Username")
+END = "End-of-Line Indicator"
 
 
 def read(table: Table) -> Export | None:
     marks = exports.columns(table, HEADER)
-    if table.find(*KEYS) is None or (not marks and table.find("End-of-Line Indicator") is None):
+    if table.find(*KEYS) is None or (not marks and table.find(END) is None):
         return None
     first, last = table.find("First Name"), table.find("Last Name")
     known_by = [table.find(header) for header in (*KEYS, "Email")]
@@ -26,9 +27,9 @@ def read(table: Table) -> Export | None:
         for line in table.lines
         if (logins := exports.logins(line.cell(index).removeprefix("#") for index in known_by))
     ]
-    return Export(
-        rows, [Column(i, m[0], m["title"], m["points"] or "", _unfit(m)) for i, m in marks]
-    )
+    columns = [Column(i, m[0], m["title"], m["points"] or "", _unfit(m)) for i, m in marks]
+    before = table.headed(*map(table.find, KEYS), last, first)
+    return Export(rows, columns, before, table.headed(table.find(END)))
 
 
 def _unfit(header: re.Match[str]) -> str:
@@ -36,12 +37,12 @@ def _unfit(header: re.Match[str]) -> str:
     return "" if is_numeric else "is not a Numeric grade item. Make one, and export the sheet again"
 
 
-def page_name(parcels: list[Parcel]) -> str:
+def page_names(parcels: list[Parcel]) -> list[str]:
     """The folder of the latest submission. Some sites give no folders, and add the file's name."""
     latest = max(parcels, key=lambda each: (each.when, each.entry))
     own_name = next((file.uploaded_as for file in latest.files), "")
     folder = re.sub(r"[/\\]", " ", latest.entry.removesuffix(f" - {own_name}"))
-    return f"{folder}/feedback.html"
+    return [f"{folder}/feedback.html"]
 
 
 BRIGHTSPACE = System(
@@ -52,5 +53,5 @@ BRIGHTSPACE = System(
     " publishes the feedback of a linked assignment.",
     "Among the assignment's submissions, choose **Add Feedback Files**, and give it the zip."
     " The pages arrive as drafts.",
-    page_name,
+    page_names,
 )

@@ -1,13 +1,18 @@
 """What we need from any LMS's sheet, and what we must know of each LMS."""
 
 import re
-from collections.abc import Callable, Iterable
-from dataclasses import dataclass
+from collections.abc import Callable, Collection, Iterable
+from dataclasses import dataclass, field
 
-from harness.grading.output.lms.table import Line, Table
+from harness.grading.output.lms.table import SEPARATORS, Line, Table
 from harness.grading.parcels import Parcel, Source
 
 NUMBER = r"\d+(?:[.,]\d+)*"
+CLOSED = {
+    "EX": "The student is excused",
+    "EXEMPT": "The student is excused",
+    "N/A": "The assignment is not open to this student",
+}
 
 
 @dataclass(frozen=True)
@@ -18,10 +23,15 @@ class Row:
     logins: frozenset[str]  # Every id, login or e-mail address that a student might type.
     groups: frozenset[str] = frozenset()  # Cells that may be the name of this student's group.
     locked: bool = False
+    has_work: bool = False  # The sheet says that something was handed in.
+    is_student: bool = True  # And not the account with which a teacher tries the course.
+    key: str = ""  # What knows this row again in a later export: an id, a login, or else the name.
 
     @property
     def label(self) -> str:
-        return self.name or self.id or min(self.logins, default=f"line {self.line.number}")
+        """No two rows have the same."""
+        id = self.key if self.key != self.name else f"line {self.line.number}"
+        return f"{self.name} ({id})" if self.name else id
 
 
 @dataclass(frozen=True)
@@ -31,12 +41,18 @@ class Column:
     title: str
     points: str = ""  # As the sheet writes them, if it does.
     unfit: str = ""  # Why it cannot take a mark, and what to do.
+    id: str = ""  # The LMS's own, which outlasts a change of title.
+    import_as: str = ""  # The header to write, if the import would not take its own.
+    may_be_total: bool = False  # So it is never offered, and is used only if asked for.
 
 
 @dataclass(frozen=True)
 class Export:
     rows: list[Row]
     columns: list[Column]  # Those for marks, without totals.
+    # The columns that go back before ours and after it: each one's header, and where its cells are.
+    before: dict[str, int | None]
+    after: dict[str, int | None] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
@@ -46,8 +62,22 @@ class System:
     read: Callable[[Table], Export | None]  # None, if the sheet is not this system's.
     import_marks: str  # In Markdown, as is the next.
     upload_feedback: str = ""
-    page_name: Callable[[list[Parcel]], str] | None = None  # In the zip, from a student's uploads.
+    # From a student's uploads, the names in the zip that would reach them. The best is first.
+    page_names: Callable[[list[Parcel]], list[str]] | None = None
     allows_extra: bool = True  # Whether its import takes a mark above the column's points.
+    separators: Collection[str] = tuple(SEPARATORS)  # Those that its import takes.
+    mark: str = r".*[^-].*"  # The pattern of a mark in a cell. A dash stands for none.
+    # Whether an upload's name is a group's, if its import gives one member's mark to them all.
+    is_team: Callable[[str, Row], bool] = lambda name, row: False
+
+    def place(self, column: Column) -> str:
+        """What knows a column again in a later export."""
+        return f"{self.name} {column.id or column.title}"
+
+    def mark_in(self, row: Row, column: Column) -> str:
+        cell = row.line.cell(column.index)
+        found = re.search(self.mark, cell)
+        return found[0] if found and cell.upper() not in CLOSED else ""
 
 
 def logins(cells: Iterable[str]) -> frozenset[str]:

@@ -19,21 +19,26 @@ class Match:
     rows: frozenset[Row]  # All that could be theirs.
     by: str = "id"  # Or "name", or "group".
     doubt: str = ""  # Why none of them can be filled, and what to do.
+    is_stated: bool = False  # By the LMS, and not by what somebody typed.
+    team: str = ""  # The group to which the LMS would pass on this row's mark.
 
 
 def match(students: Iterable[StudentResult], rows: list[Row], system: System) -> dict[str, Match]:
     matches = {each.id: _student(each.parcels, rows, system) for each in students}
     claims = defaultdict(set)
     for id, each in matches.items():
-        for row in () if each.doubt else each.rows:
-            claims[row].add(id)
-    for row, ids in claims.items():
+        if not each.doubt:
+            for row in each.rows:
+                claims[f"The row of {row.label}"].add(id)
+            if each.team:
+                claims[f"The group {each.team}"].add(id)
+    for what, ids in claims.items():
         if len(ids) > 1:
             doubt = (
-                f"The row of {row.label} fits the uploads of {' and '.join(sorted(ids))}."
+                f"{what} fits the uploads of {' and '.join(sorted(ids))}."
                 " Drop the one that should not count, or enter the mark in the LMS by hand."
             )
-            matches |= {id: Match(matches[id].rows, doubt=doubt) for id in ids}
+            matches |= {id: replace(matches[id], doubt=doubt) for id in ids}
     return matches
 
 
@@ -64,9 +69,11 @@ def _student(parcels: list[Parcel], rows: list[Row], system: System) -> Match:
         return Match(fitting, by, f"{advice} Or enter the mark in the LMS by hand.")
     if len(fitting) > 1 and by != "group":
         where = sorted(fitting, key=lambda row: row.line.number)
-        which = ", ".join(f"{row.label} (line {row.line.number})" for row in where)
+        which = "; ".join(row.label for row in where)
         return Match(fitting, by, f"It fits several rows: {which}. {BY_HAND}")
-    return Match(fitting, by)
+    names = {each.who.name for each in comparable}
+    is_team = all(system.is_team(name, row) for name in names for row in fitting)
+    return Match(fitting, by, is_stated=bool(stated), team=min(names, default="") * is_team)
 
 
 def _can_compare(who: Who, rows: list[Row]) -> bool:

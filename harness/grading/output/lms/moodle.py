@@ -12,8 +12,9 @@ from harness.grading.parcels import Parcel
 
 PARTICIPANT = re.compile(r"(?P<word>\D+)(?P<id>\d+)")
 NO = {"no", "non", "nein", "nee", "nej", "nei", "nie", "não", "нет"}
-ITEM = re.compile(r"([^:]+: )?(?P<title>.+) \((?P<shown>[^()]+)\)")
-NOT_A_MARK = re.compile(r".*\((percentage|letter|feedback)\)|[^:]*\btotal \(.*", re.IGNORECASE)
+ITEM = re.compile(r"(?P<activity>[^:]+: )?(?P<title>.+) \((?P<shown>[^()]+)\)")
+NOT_POINTS = {"percentage", "letter", "feedback"}
+TIME = re.compile(r"-|.*\d{4}.*")
 FOLDER = re.compile(r"(?P<name>.*?)_(?P<id>\d+)_assignsubmission_[a-z0-9]+(?P<end>_?).*")
 
 
@@ -32,6 +33,7 @@ def read_worksheet(table: Table) -> Export | None:
     if name is None and grade > 2 and table.find("Status") != 1:  # Blind marking has no names.
         name = 1
     others = [index for index in range(grade) if index not in (id, name)]
+    submitted, marked = _times(table, list(people), most)
     rows = [
         Row(
             line,
@@ -40,13 +42,32 @@ def read_worksheet(table: Table) -> Export | None:
             _logins(line, others) | exports.logins([match[0]]),
             frozenset(map(line.cell, others[-2:])),
             any(line.cell(index).casefold() in NO for index in (most + 1, most + 2)),
+            has_work=line.cell(submitted) not in ("", "-"),
         )
         for line, match in people.items()
     ]
     header, points = table.header.cell(grade), {line.cell(most) for line in people}
-    scale = "is marked on a scale. Set the assignment's grade type to Point, and download it again"
-    unfit = scale if most == table.find("Scale") else ""
-    return Export(rows, [Column(grade, header, header, min(points) * (len(points) == 1), unfit)])
+    unfit = ""
+    if most == table.find("Scale"):
+        unfit = (
+            "is marked on a scale. Set the assignment's grade type to Point, and download it again"
+        )
+    elif marked is None:
+        unfit = "cannot be imported without Last modified (grade). Download the worksheet again"
+    column = Column(grade, header, header, min(points) * (len(points) == 1), unfit)
+    # The import leaves feedback comments alone only if the sheet has no column for them.
+    return Export(rows, [column], table.headed(id, name), table.headed(marked))
+
+
+def _times(table: Table, lines: list[Line], most: int) -> tuple[int | None, int | None]:
+    """The columns that say when the submission last changed, if there is one, and the grade."""
+    submitted = table.find("Last modified (submission)")
+    marked = table.find("Last modified (grade)")
+    if submitted is not None or marked is not None:
+        return submitted, marked
+    after = range(most + 1, len(table.header.cells))
+    found = [i for i in after if all(TIME.fullmatch(line.cell(i)) for line in lines)]
+    return (found[0], found[1]) if len(found) > 1 else (None, next(iter(found), None))
 
 
 def _maximum(table: Table, lines: list[Line]) -> int | None:
@@ -82,33 +103,41 @@ def read_gradebook(table: Table) -> Export | None:
     rows = [
         Row(line, exports.full_name(line, 0, 1), "", _logins(line, ids)) for line in table.lines
     ]
+    # Only an activity has its kind before its title. The rest are totals, or items made by hand.
     marks = [
-        Column(index, m[0], m["title"]) for index, m in items if not NOT_A_MARK.fullmatch(m[0])
+        Column(index, m[0], m["title"], id=m[0], may_be_total=not m["activity"])
+        for index, m in items
+        if m["shown"].casefold() not in NOT_POINTS
     ]
-    return Export(rows, marks)
+    # With the time of the download, the import refuses to replace a newer mark.
+    return Export(rows, marks, table.headed(0, 1, *ids), table.headed(last if timed else None))
 
 
-def page_name(parcels: list[Parcel]) -> str:
+def page_names(parcels: list[Parcel]) -> list[str]:
     """The number is the download's own: in group work, Moodle reads any number as a group's."""
     found = [match for each in parcels if (match := FOLDER.fullmatch(each.entry))]
     if not found:
-        return ""
+        return []
     name = re.sub(r"[_/\\]", " ", found[-1]["name"])
-    return f"{name}_{found[-1]['id']}_assignsubmission_file{found[-1]['end']}/feedback.html"
+    return [f"{name}_{found[-1]['id']}_assignsubmission_file{found[-1]['end']}/feedback.html"]
 
 
 FEEDBACK = (
     "Turn on **Feedback files** in the assignment's settings. Then, among its submissions, choose"
     " **Upload multiple feedback files in a zip**, and give it the zip."
 )
+FRESH = (
+    " Moodle keeps any mark that has changed since the download, so give `--roster` a fresh one"
+    " before a second import."
+)
 WORKSHEET = System(
     "Moodle",
     ("moodle", "moodle_group"),
     read_worksheet,
     "Among the assignment's submissions, choose **Upload grading worksheet**, and give it the"
-    " sheet. Moodle must be in the language in which you downloaded it.",
+    " sheet. Moodle must be in the language in which you downloaded it." + FRESH,
     FEEDBACK,
-    page_name,
+    page_names,
     allows_extra=False,
 )
 GRADEBOOK = System(
@@ -116,8 +145,9 @@ GRADEBOOK = System(
     ("moodle", "moodle_group"),
     read_gradebook,
     "In **Grades**, choose **Import**, then **CSV file**, and give it the sheet. Identify users by"
-    " their e-mail address, map the filled column to its grade item, and ignore the others.",
+    " their e-mail address, map the filled column to its grade item, and ignore the others."
+    + FRESH,
     FEEDBACK,
-    page_name,
+    page_names,
     allows_extra=False,
 )

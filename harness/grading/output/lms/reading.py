@@ -1,6 +1,7 @@
 """Whose sheet a file is, and which of its columns gets the marks."""
 
 import re
+from collections import Counter
 from contextlib import suppress
 from dataclasses import replace
 
@@ -8,13 +9,13 @@ from harness.grading.output.lms import moodle
 from harness.grading.output.lms.blackboard import BLACKBOARD
 from harness.grading.output.lms.brightspace import BRIGHTSPACE
 from harness.grading.output.lms.canvas import CANVAS
-from harness.grading.output.lms.exports import NUMBER, Column, Export, System, number
+from harness.grading.output.lms.exports import NUMBER, Column, Export, Row, System, number
 from harness.grading.output.lms.table import SEPARATORS, Line, Table, decode, lines
 
 # Moodle's come last, since they are known by their shape and not by a header.
 SYSTEMS = (CANVAS, BRIGHTSPACE, BLACKBOARD, moodle.GRADEBOOK, moodle.WORKSHEET)
 MOST_TITLE_LINES = 5
-WITH_POINTS = re.compile(rf"(?P<name>.*)=\s*(?P<points>{NUMBER})\s*", re.DOTALL)
+WITH_POINTS = re.compile(rf"(?P<name>.+)=\s*(?P<points>{NUMBER})\s*", re.DOTALL)
 
 
 def recognise(data: bytes) -> tuple[System, Table, Export]:
@@ -29,7 +30,7 @@ def recognise(data: bytes) -> tuple[System, Table, Export]:
             for system in SYSTEMS:
                 if export := system.read(table):
                     _check(table, export)
-                    return system, table, export
+                    return system, table, replace(export, rows=_keyed(export.rows))
     raise ValueError(
         "it does not have the columns of a grade export from Canvas, Moodle, Blackboard or"
         " Brightspace. Download it again with a column of points, and change nothing in it"
@@ -52,16 +53,23 @@ def _check(table: Table, export: Export) -> None:
         )
 
 
+def _keyed(rows: list[Row]) -> list[Row]:
+    uses = Counter(login for row in rows for login in row.logins)
+    own = (min((each for each in row.logins if uses[each] == 1), default=row.name) for row in rows)
+    return [replace(row, key=row.id or key) for row, key in zip(rows, own, strict=True)]
+
+
 def choose(columns: list[Column], wanted: str | None) -> tuple[Column, float]:
     """The column and its points. `wanted` is a header, a title or an id, and may end in =POINTS."""
-    found, stated = _named(columns, wanted or ""), None
+    offered = [each for each in columns if not each.may_be_total] or columns
+    found, stated = _named(columns, wanted) if wanted else offered, None
     if not found and (stated := WITH_POINTS.fullmatch(wanted or "")):
         found = _named(columns, stated["name"])
     if len(found) != 1:
         problem = (
             f"{len(found)} columns could take the marks" if found else f"no column is {wanted}"
         )
-        headers = "".join(f"\n  {each.header}" for each in found or columns)
+        headers = "".join(f"\n  {each.header}" for each in found or offered)
         raise ValueError(f"{problem}. Give --column one of these:{headers}")
     column = found[0]
     if column.unfit:
@@ -89,9 +97,8 @@ def _named(columns: list[Column], name: str) -> list[Column]:
         return " ".join(text.casefold().split())
 
     wanted = plain(name)
-    ids = (f"({wanted})", f"|{wanted}")
     return (
-        [each for each in columns if wanted in ("", plain(each.header))]
+        [each for each in columns if wanted == plain(each.header)]
         or [each for each in columns if wanted == plain(each.title)]
-        or [each for each in columns if wanted.isdigit() and each.header.endswith(ids)]
+        or [each for each in columns if each.id and wanted == each.id]
     )

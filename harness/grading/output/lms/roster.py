@@ -1,12 +1,15 @@
 """An LMS's sheet, read and ready to be filled."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
+from pathlib import PurePath
 
 from harness.grading.output.lms import matching, reading
-from harness.grading.output.lms.exports import Column, Export, System
-from harness.grading.output.lms.table import Table
+from harness.grading.output.lms.exports import CLOSED, Column, Export, Row, System, number
+from harness.grading.output.lms.history import History
+from harness.grading.output.lms.table import SEPARATORS, Table
+from harness.grading.output.marks import written
 from harness.grading.parcels import Parcel
 from harness.grading.results import StudentResult
 
@@ -31,6 +34,42 @@ class Roster:
         sure = {id: m for id, m in self.match(students).items() if not m.doubt and m.by != "group"}
         return {id: row.name for id, each in sure.items() for row in each.rows if row.name}
 
+    def mark_in(self, row: Row) -> str:
+        return self.system.mark_in(row, self.column)
+
+    def why_closed(self, row: Row) -> str:
+        cell = row.line.cell(self.column.index)
+        return "The mark is locked" if row.locked else CLOSED.get(cell.upper(), "")
+
+    def sheet(self, values: Mapping[Row, float]) -> bytes:
+        """Only these rows, and beside our column only those that the import needs."""
+        before, after, decimal = self.export.before, self.export.after, self.decimal_mark
+        rows = [
+            [
+                *map(row.line.cell, before.values()),
+                written(values[row]).replace(".", decimal),
+                *map(row.line.cell, after.values()),
+            ]
+            for row in self.export.rows
+            if row in values
+        ]
+        header = [*before, self.column.import_as or self.column.header, *after]
+        return self.table.written([header, *rows], self.separator)
+
+    @property
+    def separator(self) -> str:
+        return self.table.separator if self.table.separator in self.system.separators else ","
+
+    @property
+    def sheet_name(self) -> str:
+        is_same = self.separator == self.table.separator
+        return self.name if is_same else f"{PurePath(self.name).stem}.csv"
+
+    @property
+    def how_to_import(self) -> str:
+        asks = f" If it asks for the separator, that is a {SEPARATORS[self.separator]}."
+        return self.system.import_marks + asks * (self.separator != ",")
+
     @property
     def decimal_mark(self) -> str:
         """That of the sheet's own marks. If it shows none, a point: Canvas and Moodle take that."""
@@ -43,10 +82,25 @@ class Roster:
         return "."
 
 
-def read_roster(data: bytes, name: str, column: str | None) -> Roster:
+def read_roster(data: bytes, name: str, column: str | None, past: History | None = None) -> Roster:
     try:
         system, table, export = reading.recognise(data)
-        return Roster(name, system, table, export, *reading.choose(export.columns, column))
+        roster = Roster(name, system, table, export, *reading.choose(export.columns, column))
+        if not column:
+            _check_unused(roster, past or History())
+        return roster
     except ValueError as error:
         end = "" if "\n" in str(error) else "."
         raise ValueError(f"{name} cannot be filled in: {error}{end}") from None
+
+
+def _check_unused(roster: Roster, past: History) -> None:
+    """A column that nobody named may be another assignment's, if it has marks that are not ours."""
+    ours = past.written.get(roster.system.place(roster.column), {})
+    for row in roster.export.rows:
+        if (mark := roster.mark_in(row)) and number(mark) not in ours.get(row.key, ()):
+            raise ValueError(
+                f"its only column, {roster.column.header}, has marks already: {row.label} has"
+                f" {mark}. If it is this assignment's, name it with --column. If not, export the"
+                " right one"
+            )

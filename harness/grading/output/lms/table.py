@@ -1,9 +1,9 @@
-"""A sheet's cells, with the place of each in the file, so that one can change and no other byte."""
+"""A sheet's cells, and how its file spells them."""
 
 import csv
 import io
 import json
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
 SEPARATORS = {",": "comma", ";": "semicolon", "\t": "tab", ":": "colon", "|": "bar"}
@@ -13,7 +13,6 @@ SEPARATORS = {",": "comma", ";": "semicolon", "\t": "tab", ":": "colon", "|": "b
 class Line:
     number: int  # As an editor counts.
     cells: tuple[str, ...]  # Without quotes, or spaces at either end.
-    spans: tuple[tuple[int, int], ...]  # Where each cell is in the text, with its quotes.
 
     def cell(self, index: int | None) -> str:
         return self.cells[index] if index is not None and index < len(self.cells) else ""
@@ -33,18 +32,21 @@ class Table:
         found = (i for i, cell in enumerate(self.header.cells) if cell.casefold() in wanted)
         return next(found, None)
 
-    def filled(self, index: int, values: Mapping[Line, str]) -> bytes:
-        """The file, with these values in one column."""
-        pieces, done = [], 0
-        for line in sorted(values, key=lambda line: line.number):
-            missing = index + 1 - len(line.spans)  # A spreadsheet may drop a row's empty end.
-            start, end = line.spans[index] if missing <= 0 else (line.spans[-1][1],) * 2
-            value = values[line]
-            if self.separator in value or self.text.startswith('"', start):
-                value = f'"{value}"'
-            pieces += [self.text[done:start], self.separator * missing, value]
-            done = end
-        return "".join([*pieces, self.text[done:]]).encode(self.encoding)
+    def headed(self, *indices: int | None) -> dict[str, int | None]:
+        """Those of these columns that exist, by their headers."""
+        return {self.header.cell(index): index for index in indices if index is not None}
+
+    def written(self, rows: Iterable[Sequence[str]], separator: str) -> bytes:
+        """A file with this one's quotes and line ends. Only a file with tabs stays in UTF-16."""
+        text = io.StringIO()
+        csv.writer(
+            text,
+            delimiter=separator,
+            lineterminator="\r\n" if "\r" in self.text else "\n",
+            quoting=csv.QUOTE_ALL if self.text.startswith('"') else csv.QUOTE_MINIMAL,
+        ).writerows(rows)
+        is_kept = separator == "\t" or self.encoding == "utf-8-sig"
+        return text.getvalue().encode(self.encoding if is_kept else "utf-8")
 
 
 def decode(data: bytes) -> tuple[str, str]:
@@ -60,20 +62,14 @@ def decode(data: bytes) -> tuple[str, str]:
 
 
 def lines(text: str, separator: str) -> Iterator[Line]:
-    """Every line that is not empty. `csv` reads the cells, and their lengths give their places."""
+    """Every line that is not empty."""
     csv.field_size_limit(max(csv.field_size_limit(), len(text)))  # A cell may hold an essay.
     reader = csv.reader(io.StringIO(text, newline=""), delimiter=separator, strict=True)
-    at, number = 0, 1
+    number = 1
     try:
         for cells in reader:
-            spans: list[tuple[int, int]] = []
-            for cell in cells:
-                start = at + bool(spans)
-                at = start + len(cell) + (2 + cell.count('"')) * text.startswith('"', start)
-                spans.append((start, at))
-            at += 1 + text.startswith("\r\n", at)
             if any(stripped := tuple(cell.strip() for cell in cells)):
-                yield Line(number, stripped, tuple(spans))
+                yield Line(number, stripped)
             number = reader.line_num + 1
     except csv.Error:
         raise ValueError(f"line {number} has a quotation mark that is out of place") from None

@@ -73,6 +73,7 @@ class Work:
     problems: set[Note] = field(default_factory=set)  # Those that belong to no single notebook.
     unopened: set[str] = field(default_factory=set)  # Files that we cannot look into.
     others: set[str] = field(default_factory=set)  # Files that are none of our notebooks.
+    lookalikes: set[str] = field(default_factory=set)  # Those of them that start as notebooks do.
     code_files: list[Upload] = field(default_factory=list)  # Those that a notebook could import.
 
     def add(
@@ -104,6 +105,7 @@ class Work:
                     self.copies[versions()[VERSION][copy.notebook.stem]].append(copy)
                 elif name:
                     self.others.add(file.name)
+                    self.lookalikes.update([file.name] * labels.is_notebook(file))
             except ValueError as error:
                 self._refuse(file, data, str(error))
 
@@ -133,13 +135,17 @@ class Work:
         """Why there is no copy of it. A file that may hold it is named."""
         if unusable := self.unusable.get(notebook):
             return sorted(unusable)[:MOST_NAMED]
-        printouts = set(filter(labels.is_printout, self.others))
-        suspects = self.unopened | (printouts if self.copies else self.others)
+        likely = self.lookalikes | {
+            name
+            for name in self.others
+            if labels.is_printout(name) or notebook.stem in name.lower()
+        }
+        suspects = self.unopened | (likely if self.copies else self.others)
         if not suspects:
             return [NOT_HANDED_IN]
         return [
             flag(
-                f"no notebook could be read from {listed(suspects)}",
+                f"no notebook could be read from {listed(suspects, rest_in='the upload')}",
                 student=f"Only a notebook (`.ipynb`), loose or in a zip, can be run. {SEND_AGAIN}",
                 instructor="Ask for the zip that `hand-in` makes, or mark by hand in formgrader.",
             )

@@ -113,7 +113,7 @@ def grade_row(row: Row, out: Path, scorer: Scorer, main: str) -> StudentResult:
         problems = [Note(note.text) for note in problems]
     notes = [*student.notes, *problems, *nothing_attempted(results)]
     if work.others and work.copies and not all(each in work.copies for each in GRADED):
-        others = listed(work.others)
+        others = listed(work.others, rest_in="the upload")
         notes.append(Note(f"not a workshop notebook or a zip: {others}", "graded"))
     notes += _unsaid([note for stem, note in carried if not stem], notes)
     typed = {each.student for parcel in student.parcels for each in parcel.hand_ins}

@@ -7,6 +7,7 @@ import pytest
 from harness.grading import limits
 from harness.grading.copies import gather
 from harness.grading.notebook.reading import read_notebook
+from harness.lessons.outline import GRADED
 from tests.grading.notebooks import CUT, GATE, STEMS, Draft, as_uploads
 
 ONE, TWO = Draft(CUT).data, Draft(GATE).data
@@ -77,3 +78,26 @@ def test_someone_elses_notebook_is_not_ours():
     data = changed(cells=[{"cell_type": "code", "id": "setup", "source": "print(1)"}])
     work = gather(as_uploads({"statistics.ipynb": data}))
     assert (work.copies, work.others) == ({}, {"statistics.ipynb"})
+
+
+@pytest.mark.parametrize(
+    ("name", "data", "is_sure"),
+    [
+        ("tools.py", b"a = 1", True),
+        ("notes.txt", b"I ran out of time.", True),
+        (f"{CUT}.py", b"a = 1", True),
+        (f"{GATE}.py", b"a = 1", False),
+        (f"{GATE}.gdoc", b"{}", False),
+        ("second.json", TWO[:-99], False),
+        ("Untitled.ipynb", changed(cells=[{"cell_type": "code", "source": "a = 1"}]), False),
+        ("Untitled.ipynb", b"", False),
+        ("rest.zip", b"PK", False),
+        ("rest.7z", b"7z", False),
+        ("rest.pdf", b"%PDF", False),
+    ],
+    ids=lambda value: "" if isinstance(value, bytes) else None,
+)
+def test_a_notebook_is_surely_missing_only_if_no_other_file_may_hold_it(name, data, is_sure):
+    work = gather(as_uploads({f"{CUT}.ipynb": ONE, name: data}))
+    (note,) = work.why_missing(next(each for each in GRADED if each.stem == GATE))
+    assert (note.is_sure, name in note.text) == (is_sure, not is_sure)

@@ -1,5 +1,6 @@
 """What a feedback page and the report say, and what they must not."""
 
+import itertools
 import shlex
 from dataclasses import replace
 from urllib.parse import unquote
@@ -291,3 +292,21 @@ def test_on_a_phone_no_line_of_code_wraps_and_no_page_is_too_wide(browser, tmp_p
         return new Set([...range.getClientRects()].map(box => box.top)).size;
     }""")
     assert lines == len(code.splitlines())
+
+
+@pytest.mark.slow
+def test_with_large_text_on_a_phone_every_score_is_on_the_screen(browser, tmp_path):
+    marked = by_hand(
+        student("ada", TWICE, result(LIVE, course="2")), finish_reason=Manual(extra=1.25)
+    )
+    pages.write_feedback(tmp_path / "page.html", marked)
+    page = browser.new_page()
+    page.goto((tmp_path / "page.html").as_uri())
+    for width, percent in itertools.product((320, 360, 480), (100, 150, 200)):
+        page.set_viewport_size({"width": width, "height": 700})
+        page.add_style_tag(content=f"html {{ font-size: {percent}% }}")
+        assert page.evaluate("getComputedStyle(document.body).fontSize") == f"{percent * 0.16:g}px"
+        scores = page.locator(".number").evaluate_all(
+            "all => all.map(e => e.getBoundingClientRect().right)"
+        )
+        assert max(scores) <= page.evaluate("document.documentElement.scrollWidth") == width

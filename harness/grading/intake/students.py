@@ -171,9 +171,11 @@ def _split(files: list[Upload], container: str, stack: ExitStack, depth: int) ->
                 deeper = depth + (1 if top in folders else ZIP_LEVELS)
                 within = _split(inside, label or container, opened, deeper)
                 alone = not has_students and work <= {top}
-                if top in crowds or _is_a_class(within, label or container, alone=alone):
+                is_a_class = _is_a_class(within, label or container, alone=alone)
+                if is_a_class or top in crowds:
                     stack.enter_context(opened.pop_all())
-                    found.entries += within.entries
+                    namesakes = set() if is_a_class else crowds[top]
+                    found.entries += (_apart(each, label, namesakes) for each in within.entries)
                     found.strays += within.strays
                     continue
         # A folder's name is the grader's choice, unless it is ours or an unpacked hand-in's.
@@ -256,11 +258,11 @@ def _typed_id(files: list[Upload], *, deepest: int) -> str:
     return ""
 
 
-def _crowds(work: dict[str, list[Upload]], has_students: bool) -> set[str]:
-    """The folders and zips that hold several people's work, such as one for each tutor's group.
+def _crowds(work: dict[str, list[Upload]], has_students: bool) -> dict[str, set[str]]:
+    """The folders and zips that hold several people, each with the names that another uses too.
 
-    Each has one notebook under CROWD names, or all of them have one under two. A name that two of
-    them use, such as `laptop`, is not counted. One with a notebook under no name, or under its
+    Each has one notebook under CROWD names, or all of them have one under two. A name that another
+    uses too may be `laptop`, and is not counted. One with a notebook under no name, or under its
     own name, may be a student's: it stays whole, and `doubts.py` flags it if it may not be.
     """
     names = {}
@@ -271,9 +273,17 @@ def _crowds(work: dict[str, list[Upload]], has_students: bool) -> set[str]:
         is_own = any(labels.could_be_part_of(name, top) for name in set().union(*each))
         names[top] = max(each, key=len) if each and not is_own else set()
     uses = Counter(name for each in names.values() for name in each)
-    counts = {top: sum(uses[name] == 1 for name in each) for top, each in names.items()}
+    shared = {name for name, count in uses.items() if count > 1}
+    counts = {top: len(each - shared) for top, each in names.items()}
     are_all = not has_students and len(counts) > 1 and min(counts.values()) > 1
-    return {top for top, count in counts.items() if are_all or count >= CROWD}
+    return {top: shared for top, count in counts.items() if are_all or count >= CROWD}
+
+
+def _apart(entry: Entry, group: str, namesakes: set[str]) -> Entry:
+    """Two groups may each have an `alex`, so the group's name becomes part of that id."""
+    if entry.who.source in ("folder", "file_name") and entry.who.id in namesakes:
+        return replace(entry, who=replace(entry.who, id=f"{group}/{entry.who.id}"))
+    return entry
 
 
 def _is_a_class(within: Intake, label: str, *, alone: bool) -> bool:

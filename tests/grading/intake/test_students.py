@@ -171,6 +171,10 @@ def on_hold(files):
         (under("ada/", "more/bo/", "more/cy/x/", "more/di/work/"), "ada bo cy di"),
         (under("ada/") | {"tutor.zip": zipped(under("x/bo/", "x/cy/", "x/di/"))}, "ada bo cy di"),
         (under("ada/") | {f"Mon/{id}.zip": hand_in(id, id) for id in "bcd"}, "ada b c d"),
+        (
+            under("Mon/ada/", "Mon/bo/", "Mon/al/", "Tue/al/", "Tue/cy/", "Tue/di/"),
+            "ada bo cy di Mon/al Tue/al",
+        ),
         (under("ada/ada/", "ada/bo/", "ada/cy/"), "ada bo cy"),
         (
             under("ada/") | {"assignment_55_export": export({"submission_1": [("Bo", "72", "")]})},

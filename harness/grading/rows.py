@@ -8,7 +8,7 @@ from pathlib import Path
 from harness.grading import migration, store
 from harness.grading.attempts import attempts, best_result, nothing_attempted
 from harness.grading.copies import Work, digest_of
-from harness.grading.intake import people
+from harness.grading.intake import doubts, people
 from harness.grading.intake.aliases import Logins
 from harness.grading.intake.people import Student
 from harness.grading.intake.students import Entry
@@ -111,7 +111,8 @@ def grade_row(row: Row, out: Path, scorer: Scorer, main: str) -> StudentResult:
     problems = sorted(work.problems)[:MOST_NAMED]
     if all(each.has_full_marks for each in results):  # No other file could earn more.
         problems = [Note(note.text) for note in problems]
-    notes = [*student.notes, *problems, *nothing_attempted(results)]
+    files = {parcel: store.uploads(parcel, out) for parcel in student.parcels}
+    notes = [*student.notes, *doubts.a_class(files), *problems, *nothing_attempted(results)]
     if work.others and work.copies and not all(each in work.copies for each in GRADED):
         others = listed(work.others, rest_in="the upload")
         notes.append(Note(f"not a workshop notebook or a zip: {others}", "graded"))

@@ -256,6 +256,15 @@ def test_rows_that_a_roster_joins_keep_the_marks_and_comments_of_both(grade, out
 
 
 @pytest.mark.slow
+def test_a_folder_that_may_hold_two_people_shows_no_code_until_it_is_reviewed(grade, out):
+    upload = {"Mon": {"ada.ipynb": RIGHT.data, "bo.ipynb": WRONG.data}, "cy": files(RIGHT)}
+    assert "possibly several people" in grade(upload)["Mon"]["notes"]
+    assert "def replay" not in page(out, "Mon")
+    grade(upload, reviewed=["Mon"])
+    assert "def replay" in page(out, "Mon")
+
+
+@pytest.mark.slow
 def test_a_conflicted_copy_of_a_record_stops_the_run_and_changes_nothing(grade, out):
     grade({"ada": files(WRONG)})
     stale = (out / "records" / "ada.json").read_bytes()

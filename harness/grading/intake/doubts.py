@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from functools import partial
 
 from harness.grading.intake import labels, lms, manifest
+from harness.grading.intake.uploads import Upload
 from harness.grading.notes import Note, flag, listed
 from harness.grading.parcels import LMS_SOURCES, Parcel, Who
 
@@ -67,11 +68,31 @@ def notes(groups: list[Group]) -> dict[str, tuple[Note, ...]]:
         for folder in group.working_folders:
             users[folder].add(group.id)
     one_computer = partial(_one_computer, users)
-    checks = (_kept_apart, one_computer, _maybe_two, _a_class, _typed_ids, _placeholders, _remarks)
+    checks = (_kept_apart, one_computer, _maybe_two, _typed_ids, _placeholders, _remarks)
     return {
         group.id: (*misread[group.id], *(note for check in checks for note in check(group)))
         for group in groups
     }
+
+
+def a_class(files: Mapping[Parcel, list[Upload]]) -> Iterator[Note]:
+    """A folder or a zip that was taken for one student's, and may hold several people's work.
+
+    `files` has all of one row's. Those that the grader copied there, to join rows, do not count.
+    """
+    for parcel in (each for each in files if each.who.source not in {"earlier", *LMS_SOURCES}):
+        own = _work(parcel).difference(*(_work(p) for p in files if p.entry != parcel.entry))
+        digests = {file.name: file.digest for file in parcel.files if file.digest in own}
+        for copies in labels.copies_in(file for file in files[parcel] if file.name in digests):
+            most = 1 if len(set(copies.values()) - {""}) > 1 else MOST_OWN_COPIES
+            if len({digests[path] for path in copies}) > most:
+                yield flag(
+                    f"possibly several people: one notebook comes as {listed(copies)}",
+                    student=f"It may hold someone else's work, so no code is shown here. {TELL}",
+                    instructor=f"{IF_ONE} If not: {AFRESH}",
+                    withholds=True,
+                )
+                break
 
 
 def _kept_apart(group: Group) -> Iterator[Note]:
@@ -104,27 +125,6 @@ def _one_computer(users: Mapping[str, set[str]], group: Group) -> Iterator[Note]
             f" To join the rows: {FOLDERS}",
             is_sure=True,
         )
-
-
-def _a_class(group: Group) -> Iterator[Note]:
-    """A folder or a zip that was taken for one student's, and may hold several people's work.
-
-    Uploads that the grader copied there, to join their rows, are no sign of that.
-    """
-    for parcel in group.uploads:
-        own = _work(parcel).difference(*(_work(p) for p in group.who if p.entry != parcel.entry))
-        paths = {f.name.partition("/")[2]: f.digest for f in parcel.files if f.digest in own}
-        for copies in labels.copies_in(paths) if parcel.who.source not in LMS_SOURCES else ():
-            names = set(copies.values()) - {""}
-            different = len({paths[path] for path in copies})
-            if different > (1 if len(names) > 1 else MOST_OWN_COPIES):
-                yield flag(
-                    f"possibly several people: {parcel.entry} holds {listed(copies)}",
-                    student=f"It may hold someone else's work, so no code is shown here. {TELL}",
-                    instructor=f"{IF_ONE} If not: {AFRESH}",
-                    withholds=True,
-                )
-                break
 
 
 def _maybe_two(group: Group) -> Iterator[Note]:

@@ -92,25 +92,29 @@ def people(names: Iterable[str]) -> set[str]:
     return personal | numbered if len(numbered) > 1 else personal
 
 
-def copies_in(paths: Iterable[str]) -> list[dict[str, str]]:
-    """For each notebook: the path of each of its copies, and the name that this copy is under.
+def copies_in(files: Iterable[Upload]) -> list[dict[str, str]]:
+    """For each of our notebooks: the path of each copy, and the name that this copy is under.
 
-    The name is the first part of the path that could be a person's, and that not all the paths
-    share. It is empty if there is none. Notebooks with other file names than ours may be from
-    another course, so they count only if there are none of ours.
+    The name is the first part of the path that could be a person's, below the folder that holds
+    all the notebooks. It is empty if there is none.
     """
-    ours, others = (defaultdict[str, dict[str, list[str]]](dict) for _ in range(2))
-    for path in sorted(paths):
-        *folders, file = path.split("/")
-        if ".ipynb" in file.lower() and not KITS_FOLDERS.intersection(folders):
-            names = [of_file(each) if is_archive(each) else of_folder(each) for each in folders]
-            stem = next((each.stem for each in NOTEBOOKS if each.stem in file.lower()), "")
-            copies, names = (ours[stem], [*names, of_file(file)]) if stem else (others[file], names)
-            copies[path] = list(filter(_could_be_a_name, names))
-    found = (ours or others).values()
-    columns = zip(*(names for copies in found for names in copies.values()), strict=False)
+    stems = {}
+    for file in files:
+        name = file.parts[-1].lower()
+        named = (each.stem for each in NOTEBOOKS if each.stem in name and ".ipynb" in name)
+        if stem := next(named, "") or renamed_notebook(file):
+            stems[file.parts] = stem
+    columns = zip(*(parts[:-1] for parts in stems), strict=False)
     shared = len(list(takewhile(lambda column: len(set(column)) == 1, columns)))
-    return [{p: "".join(names[shared:][:1]) for p, names in each.items()} for each in found]
+    found: dict[str, dict[str, str]] = defaultdict(dict)
+    for parts, stem in sorted(stems.items()):
+        *folders, last = parts[shared:]
+        names = [of_file(each) if is_archive(each) else of_folder(each) for each in folders]
+        if not KITS_FOLDERS.intersection(folders):
+            found[stem]["/".join(parts)] = next(
+                filter(_could_be_a_name, [*names, of_file(last)]), ""
+            )
+    return list(found.values())
 
 
 def _could_be_a_name(label: str) -> bool:
@@ -154,7 +158,7 @@ def is_notebook(file: Upload) -> bool:
 def renamed_notebook(file: Upload) -> str:
     """Which of our notebooks a file such as `gate.ipynb` is. Nothing if it still has our name."""
     with suppress(ValueError):
-        if is_notebook(file) and not OUR_NAMES.search(file.name):
+        if is_notebook(file) and not OUR_NAMES.search(file.parts[-1]):
             return getattr(guess("", file.read(NOTEBOOK_BYTES)), "stem", "")
     return ""
 

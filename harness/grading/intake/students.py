@@ -268,7 +268,7 @@ def _crowds(work: dict[str, list[Upload]], has_students: bool) -> dict[str, set[
     names = {}
     for top, own in work.items():
         with ExitStack() as opened:
-            copies = labels.copies_in(file.name for file in uploads.unzipped(_inside(own, opened)))
+            copies = labels.copies_in(uploads.unzipped(_inside(own, opened)))
         each = [set(paths.values()) for paths in copies]
         is_own = any(labels.could_be_part_of(name, top) for name in set().union(*each))
         names[top] = max(each, key=len) if each and not is_own else set()
@@ -300,6 +300,6 @@ def _is_a_class(within: Intake, label: str, *, alone: bool) -> bool:
     if not alone:
         return len(from_lms) > 1 and from_lms == ids
     if label.casefold() in {each.casefold() for each in ids}:
-        has_a_folder = Who(label, "folder") in (each.who for each in within.work)
-        return len(from_lms | (within.stated - {label}) | (people if has_a_folder else set())) > 1
+        all_named = not any(labels.names_nobody(labels.of_file(each.name)) for each in within.work)
+        return len(from_lms | (within.stated - {label}) | (people if all_named else set())) > 1
     return bool(from_lms) or (len(people) > 1 and not within.is_one_renamed_set)

@@ -2,11 +2,12 @@
 
 import itertools
 import tempfile
+from dataclasses import replace
 from pathlib import Path
 
 from harness.grading import store
 from harness.grading.copies import gather
-from harness.grading.intake import people
+from harness.grading.intake import doubts, people
 from harness.grading.intake.students import intake
 from tests.grading.notebooks import CUT, GATE, Draft, handed_in, write_tree
 
@@ -49,7 +50,11 @@ def students(*downloads, roster=None):
         root = Path(scratch)
         sources = (write_tree(root / f"{n}/submissions", each) for n, each in enumerate(downloads))
         parcels = itertools.chain.from_iterable(parcels_in(each, root) for each in sources)
-        return {each.id: each for each in people.students(parcels, roster and roster.logins)}
+        found = {}
+        for each in people.students(parcels, roster and roster.logins):
+            files = {parcel: store.uploads(parcel, root) for parcel in each.parcels}
+            found[each.id] = replace(each, notes=(*each.notes, *doubts.a_class(files)))
+        return found
 
 
 def export(submissions):

@@ -175,6 +175,8 @@ def on_hold(files):
             under("Mon/ada/", "Mon/bo/", "Mon/al/", "Tue/al/", "Tue/cy/", "Tue/di/"),
             "ada bo cy di Mon/al Tue/al",
         ),
+        (under("ada/ada_", "ada/bo_", "ada/cy_"), "ada bo cy"),
+        (under("ada/") | {f"old/{id}.ipynb": ONE for id in "bcd"}, "ada b c d"),
         (under("ada/ada/", "ada/bo/", "ada/cy/"), "ada bo cy"),
         (
             under("ada/") | {"assignment_55_export": export({"submission_1": [("Bo", "72", "")]})},

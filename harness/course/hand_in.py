@@ -12,7 +12,7 @@ from uuid import uuid4
 from harness.grading import local
 from harness.grading.attempts import attempts, nothing_attempted
 from harness.grading.intake import manifest
-from harness.grading.limits import NOTEBOOK_BYTES
+from harness.grading.limits import MEGABYTE, NOTEBOOK_BYTES, ZIP_BYTES
 from harness.grading.output.terminal import say
 from harness.jobs.files import write_whole
 from harness.lessons import journal
@@ -35,18 +35,25 @@ def hand_in(student: str, folder: Path, *, out: Path = Path()) -> int:
     if not any(notebook in work.copies for notebook in GRADED):
         raise local.none_found(str(folder), work)
     results = local.score(work, list(GRADED))
-    packed, own = {}, dict[str, bytes]()
+    packed, own, left_out = {}, dict[str, bytes](), dict[str, str]()
     for notebook, result in zip(GRADED, results, strict=True):
         if result.tasks:
             counted = attempts(notebook, work)[result.attempt]
             packed[f"{notebook.stem}.ipynb"] = counted.copy.file.read(NOTEBOOK_BYTES)
-            own |= counted.files
+            own |= counted.files.used
+            left_out |= counted.files.left_out
     courses = {each.stem: each.updated_to or each.course for each in results if each.tasks}
 
+    files = own | packed
+    files = {manifest.NAME: manifest.write(student, courses, _identity(folder), left_out)} | files
+    if sum(map(len, files.values())) > ZIP_BYTES:
+        raise ValueError(
+            f"Your notebooks and their files come to more than {ZIP_BYTES // MEGABYTE} MB, and"
+            " grading would refuse them. Clear the notebooks' outputs, save, and try again."
+        )
     archive = io.BytesIO()
     with zipfile.ZipFile(archive, "w", zipfile.ZIP_DEFLATED) as writing:
-        writing.writestr(manifest.NAME, manifest.write(student, courses, _identity(folder)))
-        for name, data in (own | packed).items():
+        for name, data in files.items():
             writing.writestr(name, data)
     safe_id = re.sub(r"[^\w.@-]+", "_", student)[:50]
     target = out / f"{manifest.ZIP_PREFIX}{safe_id}.zip"
@@ -56,6 +63,8 @@ def hand_in(student: str, folder: Path, *, out: Path = Path()) -> int:
     local.warn_of_shadows([folder])
     if used := sorted(own.keys() - packed.keys()):
         say(f"\nYour notebooks use these files of yours, so they go too: {', '.join(used)}")
+    for path in sorted(left_out.keys() - files.keys()):
+        say(f"Warning: {path} is not in the zip: {left_out[path]}.", style="bold yellow")
     for note in nothing_attempted(results):
         say(f"\nWarning: {note.text}: {folder.resolve()}\n{note.student}", style="bold yellow")
     say(f"\nPacked {len(packed)} of {len(GRADED)} notebooks for {student}. Upload this file:")

@@ -11,7 +11,7 @@ from dataclasses import dataclass, replace
 
 from harness.grading import limits, store
 from harness.grading.copies import Copy, Work, digest_of
-from harness.grading.notebook.modules import own_files
+from harness.grading.notebook.modules import OwnFiles, own_files
 from harness.grading.notes import MOST_NAMED, Note, flag
 from harness.grading.results import NotebookResult, TaskResult
 from harness.grading.scoring import Scorer
@@ -22,7 +22,7 @@ from harness.lessons.versions import OLD_COPIES
 @dataclass(frozen=True)
 class Attempt:
     copy: Copy
-    files: dict[str, bytes]  # The student's own modules that it uses.
+    files: OwnFiles
     is_backup: bool  # `update` left it in old/, so it is no second attempt.
 
 
@@ -80,7 +80,8 @@ def attempts(notebook: Notebook, work: Work) -> dict[str, Attempt]:
     different: dict[str, Attempt] = {}
     for copy in sorted(copies, key=rank, reverse=True):
         for files in itertools.islice(own_files(copy.code, copy.find), limits.COPIES + 1):
-            key = digest_of(repr((copy.courses, copy.code, sorted(files.items()))).encode("utf-8"))
+            code = (copy.courses, copy.code, sorted(files.used.items()))
+            key = digest_of(repr(code).encode("utf-8"))
             different.setdefault(key, Attempt(copy, files, is_backup(copy)))
     return different
 
@@ -107,7 +108,7 @@ def _result(
     key: str, attempt: Attempt, scorer: Scorer, earlier: NotebookResult | None
 ) -> NotebookResult:
     copy = attempt.copy
-    result = scorer.score(copy.ways, earlier, copy.saved_passes, attempt.files)
+    result = scorer.score(copy.ways, attempt.files, earlier, copy.saved_passes)
     return replace(
         result,
         tasks=[replace(t, once_passed=_once_passed(t, copy, earlier)) for t in result.tasks],

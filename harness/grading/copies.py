@@ -1,9 +1,9 @@
 """One person's files, sorted: the copies of each notebook, and what could not be used."""
 
 import hashlib
+import io
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
-from contextlib import suppress
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from functools import cached_property, partial
 from pathlib import PurePosixPath
@@ -12,6 +12,7 @@ from harness.grading import limits
 from harness.grading.intake import labels, manifest
 from harness.grading.intake.uploads import Upload, unzipped
 from harness.grading.notebook import modules
+from harness.grading.notebook.modules import Read
 from harness.grading.notebook.reading import Document, read_notebook
 from harness.grading.notebook.rebuild import Rebuilt, rebuild
 from harness.grading.notebook.reference import Reference, guess, recognise, references
@@ -96,6 +97,10 @@ class Work:
                 if name == manifest.NAME:
                     made[folder] = manifest.hand_in(data).made
                     known(manifest.course(data))
+                    self.code_files += [
+                        Upload((*folder, *path.split("/")), 0, io.BytesIO, why)
+                        for path, why in manifest.left_out(data).items()
+                    ]
                 elif labels.is_archive(name):  # Every zip has been opened, or refused.
                     raise ValueError(f"it is a {PurePosixPath(name).suffix}, and not a zip")
                 elif found := _recognised(name, data):
@@ -124,12 +129,12 @@ class Work:
         if name != manifest.NAME:
             self.unopened.add(file.name)
 
-    def _find(self, together: list[Upload], folder: tuple[str, ...], path: str) -> list[bytes]:
+    def _find(self, together: list[Upload], folder: tuple[str, ...], path: str) -> list[Read]:
         """The file beside the notebook. If none came with it, each that came at another time."""
         wanted = tuple(path.split("/"))
         beside = [file for file in together if _own_path(file) == (*folder, *wanted)]
         apart = (file for file in self.code_files if _own_path(file)[-len(wanted) :] == wanted)
-        return list(contents(beside or apart))
+        return [file.read for file in beside or apart]
 
     def why_missing(self, notebook: Notebook) -> list[Note]:
         """Why there is no copy of it. A file that may hold it is named."""
@@ -167,13 +172,6 @@ def may_be_a_notebook(file: Upload) -> bool:
 
 def digest_of(data: bytes) -> str:
     return hashlib.sha256(data).hexdigest()[:24]
-
-
-def contents(files: Iterable[Upload]) -> Iterator[bytes]:
-    """Of a student's own modules. One that cannot be read is missed, and named, when it is run."""
-    for file in files:
-        with suppress(ValueError):
-            yield file.read(limits.OWN_FILE_BYTES)
 
 
 def _own_path(file: Upload) -> tuple[str, ...]:

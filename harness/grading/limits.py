@@ -23,6 +23,6 @@ CELL_CLOCK_FACTOR = 4
 NOTEBOOK_CLOCK_FACTOR = 36
 MEMORY_BYTES = int(os.environ.get(MEMORY_VARIABLE, 1024)) * MEGABYTE
 MEMORY_MARGIN = MEMORY_BYTES // 4  # Linux refuses more than this above the limit, at once.
-FILE_BYTES = 64 * MEGABYTE
+FILE_BYTES = 64 * MEGABYTE  # For one file that it writes, and in the sandbox for all of them.
 OUTPUT_CHARACTERS = 10_000  # Kept from each cell.
 MESSAGE_BYTES = MEGABYTE

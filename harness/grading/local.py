@@ -9,10 +9,11 @@ from functools import cache, partial
 from pathlib import Path
 
 from harness.grading.attempts import best_result
-from harness.grading.copies import NOT_HANDED_IN, Work, contents
+from harness.grading.copies import NOT_HANDED_IN, Work
 from harness.grading.intake import uploads
 from harness.grading.intake.uploads import Upload
-from harness.grading.limits import NOTEBOOK_BYTES, ZIP_BYTES
+from harness.grading.limits import NOTEBOOK_BYTES, OWN_FILE_BYTES, ZIP_BYTES
+from harness.grading.notebook.modules import Read
 from harness.grading.output.terminal import progress_bar, say
 from harness.grading.pool import finished, workers
 from harness.grading.results import NotebookResult, TaskResult
@@ -51,18 +52,18 @@ def saved_work(paths: Iterable[Path]) -> Work:
     return work
 
 
-def _frozen(path: Path) -> Upload:
+def _frozen(path: Path, limit: int = NOTEBOOK_BYTES) -> Upload:
     file = uploads.from_file(path)
     try:
-        data = file.read(ZIP_BYTES if file.is_zip else NOTEBOOK_BYTES)
+        data = file.read(ZIP_BYTES if file.is_zip else limit)
     except ValueError as error:
         return replace(file, refused=str(error))
     return replace(file, size=len(data), open=partial(io.BytesIO, data))
 
 
-def _beside(folder: Path, name: str) -> list[bytes]:
+def _beside(folder: Path, name: str) -> list[Read]:
     there = os.path.isfile(folder / name)  # Unlike Path's, it takes a name that is too long.
-    return list(contents([uploads.from_file(folder / name)])) if there else []
+    return [_frozen(folder / name, OWN_FILE_BYTES).read] if there else []
 
 
 def none_found(where: str, work: Work) -> ValueError:
@@ -115,3 +116,5 @@ def _show_task(task: TaskResult, marks: str) -> None:
     say(f"  {headline}{marks}", style="green" if task.passed else "red")
     if diagnosis and task.state not in ("passed", "not_attempted"):
         say(textwrap.indent(diagnosis, "  "))
+    if task.step:
+        say(f"    Next step: {task.step}")

@@ -23,6 +23,7 @@ class TaskResult:
     answer: str = ""  # The student's code.
     misconception: str | None = None
     once_passed: str = ""  # When this same answer passed, if it no longer does.
+    step: str = ""  # The student's next step, in Markdown, if the check's own hint does not fit.
 
     @property
     def passed(self) -> bool:

@@ -3,15 +3,16 @@
 import hashlib
 import math
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cache
 
 from harness.grading import causes, limits
 from harness.grading.causes import Done
 from harness.grading.kernels import steps
-from harness.grading.kernels.execute import Ran, bounded
+from harness.grading.kernels.execute import TOO_SLOW, Ran, bounded
 from harness.grading.kernels.launch import Launcher
+from harness.grading.notebook.modules import OwnFiles
 from harness.grading.notebook.plan import Step, plan
 from harness.grading.notebook.rebuild import Rebuilt
 from harness.grading.notebook.reference import Reference
@@ -43,9 +44,9 @@ class Scorer:
     def score(
         self,
         ways: Sequence[tuple[Rebuilt, Reference]],
+        files: OwnFiles,
         earlier: NotebookResult | None = None,
         saved_passes: frozenset[str] = frozenset(),
-        files: Mapping[str, bytes] | None = None,
     ) -> NotebookResult:
         """Run the notebook, or reuse `earlier` if nothing that decides the result has changed.
 
@@ -55,12 +56,12 @@ class Scorer:
         """
         plans = [(rebuilt, kit, plan(rebuilt, kit)) for rebuilt, kit in ways]
         work = [(rebuilt, kit.notebook, planned) for rebuilt, kit, planned in plans]
-        deciding = (self.basis, work, sorted((files or {}).items()))
+        deciding = (self.basis, work, files)
         fingerprint = hashlib.sha256(repr(deciding).encode("utf-8")).hexdigest()
         if earlier and earlier.fingerprint == fingerprint:
             return replace(earlier, remarks=[])
         try:
-            own, *_ = results = [self._run(*each, files or {}, fingerprint) for each in plans]
+            own, *_ = results = [self._run(*each, files, fingerprint) for each in plans]
         except OSError as error:  # With no fingerprint, the next run tries again.
             notebook = ways[0][1].notebook
             note = flag(
@@ -92,16 +93,14 @@ class Scorer:
         rebuilt: Rebuilt,
         kit: Reference,
         planned: list[Step],
-        files: Mapping[str, bytes],
+        files: OwnFiles,
         fingerprint: str,
     ) -> NotebookResult:
-        runs = steps.run(planned, files, self.kernels, self.seconds, self.deadline)
-        done = [(planned[number], ran) for number, ran in runs.items()]
+        runs = steps.run(planned, files.used, self.kernels, self.seconds, self.deadline)
+        done = [(planned[n], causes.with_reasons(ran, files.left_out)) for n, ran in runs.items()]
         notes = list(rebuilt.notes)
-        tasks = [_decide(task, rebuilt, kit, done, notes) for task in kit.notebook.tasks]
-        failed = (task for task in tasks if task.state in FAILURES)
-        notes += filter(None, (causes.doubt(task, rebuilt, done) for task in failed))
-        notes += causes.left_out(rebuilt, done)
+        tasks = [_decide(t, rebuilt, kit, done, notes, self.seconds) for t in kit.notebook.tasks]
+        notes += causes.left_out(rebuilt, done, files.left_out)
         return NotebookResult(
             kit.notebook.stem,
             tasks,
@@ -125,15 +124,15 @@ def _kit_digest() -> str:
 
 
 def _decide(
-    task: Task, rebuilt: Rebuilt, kit: Reference, done: Done, notes: list[Note]
+    task: Task, rebuilt: Rebuilt, kit: Reference, done: Done, notes: list[Note], seconds: float
 ) -> TaskResult:
     """One task's result, from all that was run. Anything unusual is added to `notes`.
 
     A task can be checked several times: see `plan._tries`. It passes if any try passed.
     Otherwise we report the first try of code that the student wrote, and there are two cases:
 
-    - The check ran to its end and left a record of a failure. We give its diagnosis, and the
-      error that the answer's own cell raised, if any.
+    - The check ran to its end and left a record of a failure. We give its diagnosis, unless
+      causes.py finds that the cause lies elsewhere.
     - There is no such record, because the code hung, crashed or broke the check. The task is
       "stopped", and a person should review it.
 
@@ -156,27 +155,26 @@ def _decide(
     defining = [at] if ran else [answer, *rebuilt.definitions(task)]
     cells = [each for step, each in done if step.cell in defining and not step.checks]
     source = rebuilt.cells[at].source if rebuilt.cells[at].theirs else ""
-    error = next((cell.error for cell in cells if cell.error), "")
     record = ran.records[-1] if ran and ran.records and not ran.stopped else {}
     if record.get("task") != task.id or record.get("state") not in FAILURES:
         stop = next((each.stopped for each in (*cells, ran) if each and each.stopped), "")
         why = stop or (f"broke its check ({ran.error[:200]})" if ran else "was not reached in time")
         notes.append(causes.stopped(task.id, why))
-        return TaskResult(task.id, "stopped", f"✗ {task.id}: your code {why}.", source)
+        text = f"✗ {task.id}: your code {why}."
+        if stop == TOO_SLOW or not (stop or ran):
+            text += f"\n  {causes.time_limits(seconds)}"
+        return TaskResult(task.id, "stopped", text, source)
 
+    text, code = (bounded(str(record.get(key))) for key in ("text", "misconception"))
+    result = TaskResult(
+        task.id, record["state"], text, source, code if code in MISCONCEPTIONS else None
+    )
     # In grading, the check cannot tell an untouched repair cell: it does not know the version.
     starter = kit.released[task.id]
     if REPAIR in starter.tags and same_code(rebuilt.cells[at].source, starter.source):
         text = f"✗ {task.id}: not attempted\n  You have not changed this code yet."
-        return TaskResult(task.id, "not_attempted", text, source)
-
-    text = bounded(str(record.get("text")))
-    if error:
-        text += f"\n  The cell with your answer raised {error}"
-    code = bounded(str(record.get("misconception")))
-    return TaskResult(
-        task.id, record["state"], text, source, code if code in MISCONCEPTIONS else None
-    )
+        result = TaskResult(task.id, "not_attempted", text, source)
+    return causes.explained(result, at, rebuilt, done, notes)
 
 
 def _shown(rebuilt: Rebuilt, done: Done, tasks: list[TaskResult]) -> list[Shown]:

@@ -3,7 +3,7 @@
 import ast
 import re
 import warnings
-from collections.abc import Iterable, Set
+from collections.abc import Collection, Iterable, Set
 from dataclasses import dataclass
 from functools import lru_cache
 
@@ -66,8 +66,11 @@ def names(source: str) -> Names:
     return Names(frozenset(defines), frozenset(imports), frozenset(uses), is_opaque)
 
 
-def needed_by(name: str, sources: Iterable[str]) -> set[str]:
-    """`name`, the names that its definitions use, those that theirs use, and so on."""
+def needed_by(name: str, sources: Iterable[str], given: Collection[str] = ()) -> set[str]:
+    """`name`, the names that its definitions use, those that theirs use, and so on.
+
+    What is `given` comes from elsewhere, so it is left out, with all that only it uses.
+    """
     pieces = []
     for source in sources:
         lines, tree = source.split("\n"), parsed(source)
@@ -78,6 +81,7 @@ def needed_by(name: str, sources: Iterable[str]) -> set[str]:
     while found:
         needed |= found
         found = {use for each in pieces if each.binds & found for use in each.uses} - needed
+        found.difference_update(given)
     return needed
 
 

@@ -6,6 +6,7 @@ import pytest
 from harness.course.hand_in import IDENTITY, hand_in
 from harness.grading.command import grade
 from harness.grading.intake import manifest
+from harness.grading.local import check
 from harness.grading.output import course
 from harness.lessons.outline import VERSION
 from tests.grading.notebooks import (
@@ -153,3 +154,40 @@ def test_untouched_notebooks_are_flagged_and_the_student_is_warned_first(tmp_pat
     assert ada["notes"].startswith("no task was attempted")
     (note,) = course.load(tmp_path / "out", "ada").notes
     assert not note.is_sure
+
+
+PAST_A_LIMIT = {
+    "big.py: it is larger than 1 MB": {"big.py": b"#" * 2**20 + b"\n"},
+    "m50.py: a notebook may use at most 50": {f"m{n}.py": b"" for n in range(51)},
+}
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("said", PAST_A_LIMIT)
+def test_every_command_names_an_own_file_that_is_past_a_limit(tmp_path, capsys, said):
+    files = PAST_A_LIMIT[said]
+    *_, last = modules = [name.removesuffix(".py") for name in files]
+    source = f"import {', '.join(modules)}\ndef replay(*given, size=5):\n    return {last}.replay(*given)"
+    files = files | {f"{CUT}.ipynb": Draft(CUT).write("replay", source).data}
+    work = write_tree(tmp_path / "in" / "loose", files)
+    check([work])
+    assert said in capsys.readouterr().out
+    hand_in("ada", work, out=tmp_path / "in" / "zipped")
+    assert said.replace(":", " is not in the zip:") in capsys.readouterr().out
+    grade(tmp_path / "in", tmp_path / "out")
+    rows = read_grades(tmp_path / "out")
+    assert len(rows) == 2
+    for student, row in rows.items():
+        page = (tmp_path / "out" / "feedback" / f"{student}.html").read_text(encoding="utf-8")
+        assert said.replace(":", " was left out:") in row["notes"]
+        assert "Move the code that your answers need" in page
+        assert ("No module named" in page, "spelling" in page) == (False, False)
+    assert "An unknown name" not in (tmp_path / "out" / "report.html").read_text(encoding="utf-8")
+
+
+def test_no_zip_is_made_that_grading_would_refuse_for_its_size(tmp_path, monkeypatch):
+    monkeypatch.setattr("harness.course.hand_in.ZIP_BYTES", len(solved(CUT).data))
+    work = write_tree(tmp_path / "work", {f"{CUT}.ipynb": solved(CUT).data})
+    with pytest.raises(ValueError, match="grading would refuse them"):
+        hand_in("ada", work, out=tmp_path / "in")
+    assert not (tmp_path / "in").exists()

@@ -201,6 +201,7 @@ def test_an_endless_task_fails_by_name_and_the_next_is_graded(score, endless):
     result = score(solved(GATE).append("gate", endless), seconds=1.5)
     assert states(result) == {"gate": "stopped", "save": "passed"}
     assert "needs_review: the code for gate ran past the time limit" in notes(result)
+    assert "1.5 s of processor time, or 6 s on the clock" in result.tasks[0].text
     assert max(len(cell.output) for cell in result.cells) < 11_000
 
 

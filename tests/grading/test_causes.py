@@ -1,10 +1,12 @@
 """Work that passed in the student's kernel gets its marks here, or a flag with the real cause."""
 
 import base64
+import errno
 import itertools
 import os
 import time
 from types import SimpleNamespace
+from unittest.mock import Mock
 
 import pytest
 
@@ -110,6 +112,15 @@ LACKING = {
     ),
     "size.txt": with_cells(inside("size = min(size, MOST)"), "MOST = int(open('size.txt').read())"),
     "FileNotFoundError": inside("open('size.txt').close()"),
+    "nobody can type": inside("input('Go on?')"),
+    "getpass()": inside("import getpass; getpass.getpass()"),
+    "input()": Draft(CUT).write(
+        "replay",
+        "def replay(*given, size=5):\n    try: yield input()\n    except Exception: yield ''",
+    ),
+    "variable 'MY_KEY'": inside("import os; os.environ['MY_KEY']"),
+    "import replay": Draft(CUT).insert("from helper import replay", after="replay"),
+    "import chunky (": solved(CUT).prepend("replay", "import chunky\n@chunky.timed"),
     "used more than": with_cells(needs_helper(), f"{HELPER}\nhoard = bytearray(2 * 2**30)"),
 }
 
@@ -119,8 +130,41 @@ def test_an_answer_that_needs_what_is_not_here_is_flagged_with_the_cause(score, 
     result = score(LACKING[cause])
     (flag,) = flags(result)
     assert (result.points, cause in flag.text) == (0, True)
-    assert flag.student
     assert flag.instructor
+    (task,) = result.tasks
+    assert (task.state, task.misconception, cause in task.text) == ("failed", None, True)
+    assert task.step == flag.student != ""
+    assert "NotImplementedError" not in task.text
+
+
+def test_a_typo_is_a_misconception_even_beside_a_missing_library(score):
+    draft = inside("prnit(size); chunky.go()").prepend("replay", "import chunky")
+    assert score(draft).tasks[0].misconception == "any.unknown_name"
+
+
+def test_what_one_answer_lacks_does_not_excuse_another_whose_check_supplies_it(score):
+    draft = Draft(GATE).write("gate", "from helper import Base\nclass StreamGate(Base): ...")
+    result = score(draft.write("save", "def save(*given):\n    StreamGate(['a'])"))
+    assert ["to gate" in each.text for each in flags(result)] == [True]
+    assert result.tasks[1].text.startswith("✗ save: 0 of")
+
+
+@pytest.mark.linux
+@pytest.mark.parametrize("sizes", [[65], [40, 40]], ids=["one file", "the sandbox's space"])
+def test_the_limit_on_files_that_code_writes_is_named(score, sandboxed, sizes):
+    writes = (f"Path('{n}').write_bytes(bytes({size} * 2**20))" for n, size in enumerate(sizes))
+    result = score(inside(f"from pathlib import Path; {'; '.join(writes)}"))
+    assert "64 MB" in flags(result)[0].text
+    assert "64 MB" in result.tasks[0].text
+    assert "No space" not in result.tasks[0].text
+
+
+def test_a_full_disk_that_keeps_a_file_from_the_kernel_is_no_zero(score, monkeypatch):
+    monkeypatch.setattr(execute, "write_whole", Mock(side_effect=OSError(errno.ENOSPC, "No space")))
+    draft, files = OWN_FILES["import"]
+    result = score(draft, {f"{CUT}.ipynb": draft.data, **files})
+    assert (result.tasks, result.fingerprint) == ([], "")
+    assert "no fault of its own" in flags(result)[0].text
 
 
 def test_a_wrong_answer_is_not_excused_by_a_line_that_it_does_not_need(score):
@@ -128,10 +172,44 @@ def test_a_wrong_answer_is_not_excused_by_a_line_that_it_does_not_need(score):
     assert (result.tasks[0].state, flags(result)) == ("failed", [])
 
 
-def test_the_students_own_mistake_stops_the_cell_as_it_did_for_them(score):
-    result = score(solved(CUT).prepend("replay", "prnit('hello')"))
-    assert (result.tasks[0].state, flags(result)) == ("not_defined", [])
-    assert "NameError" in result.tasks[0].text
+NO_COLON = "def replay(payload, cut_at, size=5):\n    for start in range(cut_at)\n        yield 1"
+FAULTS = {
+    "a syntax error": (NO_COLON, 2, "SyntaxError: expected ':'"),
+    "below blank lines": (f"\n \n{NO_COLON}", 4, "SyntaxError: expected ':'"),
+    "indentation": ("def replay():\n    a = 1\n  b = 2", 3, "IndentationError"),
+    "that only compiling finds": (f"x = 1\nreturn x\n{answer('replay')}", 2, "SyntaxError"),
+    "sys.exit()": (f"import sys\nsys.exit()\n{answer('replay')}", 2, "SystemExit"),
+    "a typo": (f"if True:\n    prnit(1)\n{answer('replay')}", 2, "NameError"),
+    "after an obstacle": (f"import chunky\n1 / 0\n{answer('replay')}", 2, "ZeroDivisionError"),
+    "between two definitions": (f"{WRONG_REPLAY}1 / 0\n{answer('replay')}", 4, "ZeroDivisionError"),
+}
+
+
+@pytest.mark.parametrize("earlier", ["", f"{WRONG_REPLAY}x = 1"], ids=["new", "defined earlier"])
+@pytest.mark.parametrize("fault", FAULTS)
+def test_an_error_that_kept_the_answer_from_being_defined_leads(score, fault, earlier):
+    source, number, error = FAULTS[fault]
+    result = score(with_cells(Draft(CUT).write("replay", source), earlier))
+    (task,) = result.tasks
+    headline, line, cause, _ = task.text.split("\n")
+    assert headline.endswith(f"has an error on line {number}")
+    assert line.strip() == source.split("\n")[number - 1].strip()
+    assert cause.strip().startswith(error)
+    assert (task.state, task.misconception, flags(result)) == ("not_defined", None, [])
+    assert task.step.startswith("Mend that line")
+
+
+def test_an_error_in_a_helpers_cell_leads_and_is_no_spelling_mistake(score):
+    (task,) = score(with_cells(needs_helper(), HELPER.replace("):", ")"))).tasks
+    assert task.text.startswith("✗ replay: a cell that your answer needs has an error on line 1")
+    assert (task.misconception, "`pieces`" in task.text) == (None, True)
+
+
+def test_an_error_that_the_answer_does_not_depend_on_leaves_its_diagnosis(score):
+    draft = Draft(CUT).write("replay", f"{WRONG_REPLAY}prnit(1)")
+    (task,) = score(with_cells(draft, NO_COLON)).tasks
+    assert (task.misconception.partition(".")[0], task.step) == ("replay", "")
+    assert "also has an error on line 4" in task.text
 
 
 def test_a_pass_that_was_saved_and_cannot_be_repeated_is_flagged(score):

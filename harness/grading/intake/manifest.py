@@ -36,10 +36,16 @@ def is_placeholder(student: str) -> bool:
     return bool(PLACEHOLDER.fullmatch(unicodedata.normalize("NFKC", student)))
 
 
-def write(student: str, notebooks: dict[str, str] | None = None, working_folder: str = "") -> bytes:
+def write(
+    student: str,
+    notebooks: dict[str, str] | None = None,
+    working_folder: str = "",
+    left_out: dict[str, str] | None = None,
+) -> bytes:
     """`course` is the kit's version, and `notebooks` has each packed notebook's own.
 
     `working_folder` is a random id, which tells apart two people who type the same `student`.
+    `left_out` says why, for each file of the student's that a notebook uses and the zip lacks.
     """
     if working_folder and not WORKING_FOLDER.fullmatch(working_folder):
         raise ValueError("a working folder's id is 1 to 64 ASCII letters, digits, - or _")
@@ -47,6 +53,7 @@ def write(student: str, notebooks: dict[str, str] | None = None, working_folder:
     fields = {"version": VERSION, "student": student, "made": made}
     fields |= {"working_folder": working_folder}
     fields |= {"course": outline.VERSION, "notebooks": notebooks or {}}
+    fields |= {"left_out": left_out} if left_out else {}
     return json.dumps(fields, indent=1, ensure_ascii=False).encode("utf-8")
 
 
@@ -76,6 +83,13 @@ def _in_utc(made: object) -> str:
     except (ValueError, OverflowError):
         return ""
     return time.replace(tzinfo=None).isoformat(timespec="seconds")
+
+
+def left_out(data: bytes) -> dict[str, str]:
+    """As `write` was given it, from a manifest that `read` accepts. A bad entry is passed over."""
+    field = json.loads(data).get("left_out")
+    entries = field.items() if isinstance(field, dict) else ()
+    return {path: str(why)[:200] for path, why in entries if why and str(why).isprintable()}
 
 
 def course(data: bytes) -> str:

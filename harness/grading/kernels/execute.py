@@ -1,5 +1,6 @@
 """Run cells in a kernel, and keep watch on their time, memory and output."""
 
+import errno
 import json
 import os
 import time
@@ -16,7 +17,8 @@ from jupyter_client.session import DELIM, Session
 from harness.grading import limits
 from harness.grading.kernels import obstacles
 from harness.grading.kernels.launch import Launcher, Started
-from harness.grading.kernels.obstacles import Obstacle
+from harness.grading.kernels.obstacles import Fault, Obstacle
+from harness.jobs.files import write_whole
 from harness.lessons.checking.report import MIME
 
 START_SECONDS = 120
@@ -25,6 +27,8 @@ TICKS_BETWEEN_ASKS = 10  # A send would block once 1000 were waiting for a kerne
 LONGEST_TICK = 1.0  # A longer gap between two looks means that the grader itself was paused.
 MOST_RECORDS = 20
 OUT_OF_MEMORY = f"used more than {limits.MEMORY_BYTES // limits.MEGABYTE} MB"
+TOO_SLOW = "ran past the time limit, as an endless loop does"
+DROPPED = f"\n[The rest was dropped. Grading keeps {limits.OUTPUT_CHARACTERS:,} characters.]"
 TAKE = '__import__("shutil").copytree(__import__("os").fsdecode({!r}), ".", dirs_exist_ok=True)'
 
 
@@ -40,6 +44,7 @@ class Ran:
     error: str = ""
     records: list[dict[str, Any]] = field(default_factory=list)  # What `check` reported.
     obstacles: list[Obstacle] = field(default_factory=list)
+    fault: Fault | None = None
     skipped: bool = False  # There was no time for it.
     stopped: str = ""  # Why the kernel is no longer usable, if it is not.
     seconds: float = 0.0
@@ -53,6 +58,10 @@ class Ran:
             code, error = (bounded(str(met.get(key))) for key in ("code", "error"))
             obstacle = Obstacle(code, error, bool(met.get("passed_over")))
             self.obstacles = [*self.obstacles, obstacle][:MOST_RECORDS]
+        elif isinstance(met := data.get(obstacles.FAULT_MIME), dict):
+            line, lost_from = met.get("line"), met.get("lost_from")
+            if isinstance(line, int) and isinstance(lost_from, int):
+                self.fault = Fault(bounded(str(met.get("error"))), line, lost_from)
         elif kind == "error":
             name = content.get("ename", "Error")
             self.error = self.error or bounded(f"{name}: {content.get('evalue', '')}")
@@ -64,7 +73,7 @@ class Ran:
 
 def bounded(text: str) -> str:
     if len(text) > limits.OUTPUT_CHARACTERS:
-        text = text[: limits.OUTPUT_CHARACTERS] + "\n[The rest was dropped.]"
+        text = text[: limits.OUTPUT_CHARACTERS] + DROPPED
     return text.encode("utf-8", "replace").decode("utf-8")  # Half a surrogate pair cannot be saved.
 
 
@@ -130,16 +139,18 @@ class Connection:
             if memory > limits.MEMORY_BYTES:  # Even at its end, or a later cell would be blamed.
                 ran.stopped = OUT_OF_MEMORY
             elif is_late and not is_done:
-                ran.stopped = "ran past the time limit, as an endless loop does"
+                ran.stopped = TOO_SLOW
         return ran
 
     def give(self, files: Mapping[str, bytes]) -> None:
         """Put files in the kernel's folder. They go by the only folder that we share with it."""
         passage = self.connection_file.with_name("given")
         for path, data in files.items():
-            with suppress(OSError):  # If this system refuses its name, the code will miss it.
-                (passage / path).parent.mkdir(parents=True, exist_ok=True)
-                (passage / path).write_bytes(data)
+            try:
+                write_whole(passage / path, data)
+            except OSError as error:  # If this system only refuses its name, the code will miss it.
+                if error.errno in (errno.ENOSPC, errno.EDQUOT):
+                    raise
         if passage.exists():
             self.run(TAKE.format(os.fsencode(passage)), START_SECONDS)
 

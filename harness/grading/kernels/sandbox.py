@@ -17,10 +17,10 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+from harness.grading.limits import FILE_BYTES
 from harness.lessons.outline import EARLIER, PACKAGE
 
 HOME = "/tmp/student"
-SCRATCH_BYTES = 64 * 2**20
 SYSTEM = (
     *("/usr", "/bin", "/sbin", "/lib", "/lib64", "/nix/store"),
     *("/etc/alternatives", "/etc/ld.so.cache", "/etc/localtime", "/etc/ssl/certs"),
@@ -35,7 +35,7 @@ def command(private: Iterable[Path]) -> list[str]:
     if program is None:
         raise OSError("bubblewrap is not installed")
     usage = subprocess.run([program, "--help"], capture_output=True, check=False).stdout
-    size = ["--size", str(SCRATCH_BYTES)] if b"--size" in usage else []  # New in 0.7.
+    size = ["--size", str(FILE_BYTES)] if b"--size" in usage else []  # New in 0.7.
     return [
         *(program, "--unshare-all", "--unshare-user", "--uid", "0", "--gid", "0"),
         *("--cap-drop", "ALL", "--as-pid-1", "--new-session", "--die-with-parent"),

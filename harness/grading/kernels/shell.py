@@ -1,16 +1,21 @@
-"""A shell that runs the rest of a cell after a statement that meets an obstacle, and reports it."""
+"""A shell that reports obstacles and faults, and runs the rest of a cell after an obstacle."""
 
 import ast
 import builtins
+import errno
 import os
 from collections.abc import Iterator
 from dataclasses import asdict
+from traceback import walk_tb
+from types import TracebackType
 from typing import Any
 
 from ipykernel.zmqshell import ZMQInteractiveShell
 from IPython.core.error import StdinNotImplementedError
 
-from harness.grading.kernels.obstacles import MIME, Obstacle
+from harness.grading.kernels import sandbox
+from harness.grading.kernels.obstacles import FAULT_MIME, MIME, NO_PERSON, NO_ROOM, Fault, Obstacle
+from harness.lessons.checking.runner import WATCHERS, clip
 from harness.lessons.names import as_typed, names
 
 # These would have stopped the cell in the student's kernel too, or mean that this one is spent.
@@ -24,9 +29,11 @@ class Shell(ZMQInteractiveShell):
     def __init__(self, **options: Any) -> None:
         super().__init__(**options)  # type: ignore[no-untyped-call]
         self._lost: list[str] = []  # The statements that were passed over.
-        self._unfound = ""  # Why an import failed, even if the code caught the error.
+        self._lacked = ""  # What an import or a check lacked, even if the code caught the error.
         self._home, self._import = os.getcwd(), builtins.__import__
         builtins.__import__ = self._importing
+        WATCHERS.append(self._watch)
+        self.events.register("post_run_cell", self._after_a_cell)
 
     def _importing(self, name: str, globals: Any = None, *more: Any, **options: Any) -> Any:
         try:
@@ -34,8 +41,16 @@ class Shell(ZMQInteractiveShell):
         except ModuleNotFoundError as error:
             in_own_file = str((globals or {}).get("__file__")).startswith(self._home)
             if globals is self.user_global_ns or in_own_file:  # Libraries try many imports.
-                self._unfound = self._unfound or _described(error)
+                self._watch(error, None)
             raise
+
+    def _watch(self, error: BaseException, trace: TracebackType | None) -> None:
+        self._lacked = self._lacked or _lack(error, trace)
+
+    def _after_a_cell(self, result: Any) -> None:
+        if error := result and result.error_before_exec:
+            line = getattr(error, "lineno", None) or 1
+            self.display_pub.publish({FAULT_MIME: asdict(Fault(_described(error), line, 1))})
 
     async def run_ast_nodes(
         self,
@@ -49,15 +64,17 @@ class Shell(ZMQInteractiveShell):
         statements, has_failed = list(_one_by_one(nodelist)), False
         for node in statements:
             is_last = node is statements[-1]
-            self._unfound, result.error_in_exec = "", None
+            self._lacked, result.error_in_exec = "", None
             shows = interactivity if is_last else "none"
             failed = await super().run_ast_nodes([node], cell_name, shows, compiler, result)
             error = result.error_in_exec
-            if self._unfound or _is_obstacle(error):
-                cause = _described(error) if _is_obstacle(error) else self._unfound
+            if self._lacked or _is_obstacle(error):
+                cause = _described(error) if _is_obstacle(error) else self._lacked
                 met = Obstacle(as_typed(node), cause, failed and not is_last)
                 self.display_pub.publish({MIME: asdict(met)})
             elif failed and not self._follows_from_one(error):
+                if error:  # Or else the statement did not compile, which `_after_a_cell` reports.
+                    self.display_pub.publish({FAULT_MIME: asdict(_fault(error, node, cell_name))})
                 return True
             if failed:
                 has_failed = True
@@ -85,5 +102,35 @@ def _is_obstacle(error: BaseException | None) -> bool:
     return isinstance(error, Exception) and not is_theirs
 
 
+def _lack(error: BaseException, trace: TracebackType | None) -> str:
+    """What an error inside a check shows to be lacking, if anything.
+
+    This is stricter than `_is_obstacle`, since checks make answers raise all kinds of error.
+    """
+    for each in (error, error.__cause__, error.__context__):  # A library may wrap it in its own.
+        is_from_the_system = isinstance(each, OSError) and each.errno
+        if each and (
+            is_from_the_system or isinstance(each, ImportError | StdinNotImplementedError)
+        ):
+            return _described(each)
+    calls = (frame.f_code for frame, _ in walk_tb(trace))
+    is_a_key = isinstance(error, KeyError) and type(os.environ).__getitem__.__code__ in calls
+    return f"the environment variable {error}" if is_a_key else ""
+
+
+def _fault(error: BaseException, statement: ast.stmt, cell_name: str) -> Fault:
+    first = min(each.lineno for each in (statement, *getattr(statement, "decorator_list", ())))
+    frames = walk_tb(error.__traceback__)
+    lines = [line for frame, line in frames if frame.f_code.co_filename == cell_name]
+    return Fault(_described(error), (lines and lines[-1]) or first, first)
+
+
 def _described(error: BaseException) -> str:
-    return f"{type(error).__name__}: {error}"
+    if isinstance(error, StdinNotImplementedError):
+        return NO_PERSON
+    number = error.errno if isinstance(error, OSError) else None
+    # Outside the sandbox, a full disk is a real one.
+    if number == errno.EFBIG or (number == errno.ENOSPC and os.getenv("HOME") == sandbox.HOME):
+        return NO_ROOM
+    text = error.msg if isinstance(error, SyntaxError) else error  # Less the cell's made-up name.
+    return clip(f"{type(error).__name__}: {text}".removesuffix(": "))

@@ -7,6 +7,7 @@ import re
 import sys
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
+from typing import NamedTuple
 
 from harness.grading import limits
 from harness.grading.notebook.reading import read_notebook
@@ -15,23 +16,48 @@ from harness.lessons.names import parsed
 SUFFIXES = (".py", ".ipy", ".ipynb")
 NOT_THEIRS = {"harness", *sys.stdlib_module_names}
 RUN = re.compile(r"""^[ \t]*%run +(?:-\w+ +)*("[^"\n]+"|'[^'\n]+'|\S+)""", re.MULTILINE)
+Read = Callable[[int], bytes]  # Given a limit. A ValueError says why the file cannot be read.
 # Every version of a file that was handed in, given its path from the notebook's folder.
-Find = Callable[[str], list[bytes]]
+Find = Callable[[str], list[Read]]
+TOO_MANY = f"a notebook may use at most {limits.OWN_FILES} files of the student's own"
 
 
-def own_files(sources: Iterable[str], find: Find) -> Iterator[dict[str, bytes]]:
-    """The files that these cells need, by path: once for each way to choose among versions."""
+class OwnFiles(NamedTuple):
+    used: dict[str, bytes]  # By path.
+    left_out: dict[str, str]  # Why, for each that is there and cannot be used.
+
+
+def own_files(sources: Iterable[str], find: Find) -> Iterator[OwnFiles]:
+    """The files that these cells need: once for each way to choose among versions."""
     found: dict[str, list[bytes]] = {}
+    left_out: dict[str, str] = {}
     pending = [(source, "") for source in sources]
     folders, asked = [""], set[str]()
     for source, package in pending:  # It grows as we go.
         for path in _paths(source, package, folders):
-            if path not in asked and len(found) < limits.OWN_FILES and (each := find(path)):
-                found[path] = sorted(set(each))
-                inside = (code for data in found[path] for code in _code(path, data))
+            if path not in asked and (files := find(path)):
+                is_full = len(found) == limits.OWN_FILES
+                versions, why = ([], TOO_MANY) if is_full else _read(files)
+                if versions:
+                    found[path] = versions
+                else:
+                    left_out[path] = why
+                inside = (code for data in versions for code in _code(path, data))
                 pending += [(code, posixpath.dirname(path)) for code in inside]
             asked.add(path)
-    return (dict(zip(found, each, strict=True)) for each in itertools.product(*found.values()))
+    for each in itertools.product(*found.values()):
+        yield OwnFiles(dict(zip(found, each, strict=True)), left_out)
+
+
+def _read(files: list[Read]) -> tuple[list[bytes], str]:
+    """Each version that can be read, and why another cannot."""
+    versions, why = set(), ""
+    for read in files:
+        try:
+            versions.add(read(limits.OWN_FILE_BYTES))
+        except ValueError as error:
+            why = max(why, str(error))  # The same, in whichever order they came.
+    return sorted(versions), why
 
 
 def _code(path: str, data: bytes) -> list[str]:

@@ -8,6 +8,7 @@ What follows the key points is `optional`, with whatever they wrote there: it ch
 
 import re
 from collections import defaultdict
+from collections.abc import Collection
 from dataclasses import dataclass, field, replace
 from typing import Literal
 
@@ -50,9 +51,10 @@ class Rebuilt:
             if cell.theirs and cell.role != "text" and task.defines in names(cell.source).defines
         ]
 
-    def needs(self, task: Task) -> set[str]:
-        """The names that this task's answer depends on."""
-        return needed_by(task.defines, (cell.source for cell in self.cells if cell.role != "text"))
+    def needs(self, task: Task, given: Collection[str] = ()) -> set[str]:
+        """The names that this task's answer depends on, if the check supplies those `given`."""
+        code = (cell.source for cell in self.cells if cell.role != "text")
+        return needed_by(task.defines, code, given)
 
 
 def rebuild(document: Document, kit: Reference) -> Rebuilt:

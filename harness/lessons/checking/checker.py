@@ -23,7 +23,6 @@ Scope = dict[str, Any]
 
 MAX_SHOWN = 240
 ANSWERS = {task.defines for task in TASKS.values()}
-STUB = raises(NotImplementedError)
 ENDLESS = raises(Endless)
 
 
@@ -76,7 +75,7 @@ def run_checks(task_id: str, notebook: Scope, *, seed: int | None = None) -> Rep
         cases = check(Random(f"{seed} {check.__name__}"))
         for case in cases:
             outcome = run(case)
-            if matches(STUB, outcome.got):
+            if type(outcome.raised) is NotImplementedError:  # `input()` can raise a subclass.
                 return Report(task.id, seed, "not_attempted", 0, total, _blank(outcome))
             if outcome.borrowed:
                 borrowed = Failure(_by_name("any.borrowed"), "any.borrowed", case.call)

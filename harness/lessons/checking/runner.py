@@ -11,7 +11,7 @@ from contextlib import closing, redirect_stderr, redirect_stdout
 from dataclasses import dataclass
 from pathlib import Path
 from traceback import FrameSummary
-from types import FrameType
+from types import FrameType, TracebackType
 from typing import Any
 
 from harness.lessons.cases import Raised
@@ -28,6 +28,8 @@ MAX_PRINTED = 2_000
 MAX_SHOWN = 400
 STANDARD_LIBRARY = (str(Path(traceback.__file__).parent), "<frozen")
 INSTALLED = ("site-packages", "dist-packages")  # The second is Debian's name, and so Colab's.
+# Each is shown every error that the student's code meets, even one that the code then catches.
+WATCHERS: list[Callable[[BaseException, TracebackType | None], None]] = []
 
 
 class WrongShape(Exception):
@@ -88,6 +90,8 @@ class Runner:
             redirect_stderr(printed),
         ):
             outcome.value, outcome.raised = limit.run(action)
+        if outcome.raised is not None:
+            _tell_watchers(outcome.raised, outcome.raised.__traceback__)
         outcome.printed = printed.getvalue()
         outcome.place = self._place_of(outcome.raised)
         if isinstance(outcome.raised, Endless | MemoryError):
@@ -122,6 +126,8 @@ class Runner:
         return False
 
     def _cost(self, frame: FrameType, event: str, arg: Any) -> int:
+        if event == "exception":
+            _tell_watchers(*arg[1:])
         if event == "exception" and not self._outcome.slip and _is_slip(arg[1]):
             place = FrameSummary(frame.f_code.co_filename, frame.f_lineno, frame.f_code.co_name)
             self._outcome.slip = f"{described(place)}  ({Raised(arg[1])!r})"
@@ -139,6 +145,11 @@ class _Head(io.StringIO):
     def write(self, text: str) -> int:
         super().write(text[: max(0, MAX_PRINTED - self.tell())])
         return len(text)
+
+
+def _tell_watchers(error: BaseException, trace: TracebackType | None) -> None:
+    for watch in WATCHERS:
+        watch(error, trace)
 
 
 def clip(text: str, size: int = MAX_SHOWN) -> str:

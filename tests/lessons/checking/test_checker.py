@@ -5,6 +5,7 @@ import time
 import tracemalloc
 
 import pytest
+from IPython.core.error import StdinNotImplementedError
 
 from harness import PAYLOAD, classroom
 from harness.lessons.cases import Case, Lesson, anything
@@ -35,6 +36,15 @@ SIBLINGS = [
 
 def wrong(task, diagnosis):
     return next(each for each in WRONG if (each.task, each.diagnosis) == (task, diagnosis))
+
+
+@pytest.mark.shipped_course
+def test_input_in_a_kernel_that_takes_none_is_not_a_blank():
+    def replay(*given, **options):
+        raise StdinNotImplementedError("raw_input was called")
+
+    report = run_checks("replay", {"replay": replay})
+    assert (report.state, "raw_input was called" in report.text) == ("failed", True)
 
 
 @pytest.mark.parametrize("task", TASKS)

@@ -214,6 +214,17 @@ def grade(
 
 @app.command(rich_help_panel="Instructors")
 @needs_whole_kit
+def gradescope(
+    out: Annotated[Path, Option(metavar="FILE", help="The zip to write.")] = Path("autograder.zip"),
+) -> None:
+    """Build a Gradescope autograder for this course."""
+    from harness.course.gradescope.build import build_autograder
+
+    raise Exit(build_autograder(out))
+
+
+@app.command(rich_help_panel="Instructors")
+@needs_whole_kit
 def release(
     check: Annotated[bool, Option("--check", help="Write nothing; exit 1 on drift.")] = False,
 ) -> None:

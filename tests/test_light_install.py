@@ -307,7 +307,16 @@ def test_it_works_at_its_floors_with_no_sdk(oldest, tmp_path):
 
 @pytest.mark.parametrize(
     "typed",
-    ["start", "doctor", "check", "hand-in --student 7", "grade . --out out", "release", "site"],
+    [
+        "start",
+        "doctor",
+        "check",
+        "hand-in --student 7",
+        "grade . --out out",
+        "release",
+        "site",
+        "gradescope",
+    ],
 )
 def test_a_command_that_needs_more_says_what_to_install(oldest, typed, tmp_path):
     said = half_sentence(oldest, *typed.split(), cwd=tmp_path, status=2)

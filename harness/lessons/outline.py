@@ -79,6 +79,6 @@ def file_of(notebook: Notebook, kind: str) -> Path:
 
 
 def material(name: str) -> Path:
-    """The folder `solutions` or `notebooks`: inside an installed wheel, or beside a checkout."""
+    """`solutions`, `notebooks` or `requirements.txt`: inside a wheel, or beside a checkout."""
     bundled = PACKAGE / "material" / name
-    return bundled if bundled.is_dir() else PACKAGE.parent / name
+    return bundled if bundled.exists() else PACKAGE.parent / name

@@ -29,6 +29,7 @@ class RepositoryFiles(BuildHookInterface):  # type: ignore[misc, type-arg, unuse
         licence = "LICENSE" if self.target_name == "sdist" else f"{dist_info}/licenses/LICENSE"
         files = build_data["force_include"]
         files[str(repository / "LICENSE")] = licence
+        files[str(repository / "requirements.txt")] = "harness/material/requirements.txt"
         for name, place in FOLDERS.items():
             for path in _files_under(repository / name):
                 files[str(repository / name / path)] = f"{place}/{path.as_posix()}"

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from harness.grading import rows, store
 from harness.grading.intake.students import Intake, intake
-from harness.grading.output import course, settings
+from harness.grading.output import course, formgrader, settings
 from harness.grading.output.terminal import agrees, is_interactive, progress_bar, say
 from harness.grading.pool import finished, workers
 from harness.grading.publish import publish
@@ -89,7 +89,7 @@ def _grade(
     before = rows.saved(out)
     now = rows.rows(before, found.entries, out, options.roster.logins if options.roster else None)
     assigned = course.assignments(out, lambda: rows.newest_version(now, out))
-    course.prepare(out)
+    formgrader.prepare(out, assigned)
     settings.save(out, options)
     due = {row.folder: row for row in now if not row.is_up_to_date(scorer)}
     running = {pool.submit(rows.grade_row, row, out, scorer, assigned.main) for row in due.values()}

@@ -29,14 +29,9 @@ MAIN_FILE = "course.json"  # Says which version ASSIGNMENT is.
 LOCK = ".lock"
 LMS = "lms"
 FOLDERS = ("source", "release", "submitted", "autograded", "feedback", "records", "attempts", LMS)
-CONFIG = f'''import os
-
-c = get_config()  # noqa: F821
-c.CourseDirectory.root = os.path.dirname(os.path.abspath(__file__))
-c.CourseDirectory.course_id = "{COURSE}"
-# formgrader complains on every page unless it has an exchange folder to write to.
-c.Exchange.root = os.path.join(c.CourseDirectory.root, ".exchange")
-'''
+# No such kernel exists. So nothing runs our copy of a student's notebook unasked, not even an
+# nbgrader that has not read this folder's settings.
+NO_KERNEL = {"name": "not-sandboxed", "display_name": "None", "language": "python"}
 SAFE_ID = re.compile(r"\w([\w .@-]*\w)?")
 LONGEST_FOLDER = 50
 WINDOWS_DEVICE = re.compile(r"(con|prn|aux|nul|com\d|lpt\d) *(\..*)?", re.IGNORECASE)
@@ -70,12 +65,6 @@ def add_assignment(out: Path, course: str, name: str) -> None:
     for ours, theirs in (("solutions", "source"), ("notebooks", "release")):
         for notebook in graded(course):
             write_whole(out / theirs / name / notebook.path, file_of(notebook, ours).read_bytes())
-
-
-def prepare(out: Path) -> None:
-    (out / ".exchange").mkdir(exist_ok=True)
-    if not (out / "nbgrader_config.py").exists():
-        write_whole(out / "nbgrader_config.py", CONFIG.encode("utf-8"))
 
 
 def saved(out: Path) -> Iterator[StudentResult]:
@@ -176,7 +165,7 @@ def _notebook(result: NotebookResult, outputs: bool) -> dict[str, Any]:
             printed = {"output_type": "stream", "name": "stdout", "text": each.output}
             cell["outputs"] = [printed] if outputs and each.output else []
         cells.append(cell)
-    return released | {"cells": cells}
+    return released | {"cells": cells, "metadata": released["metadata"] | {"kernelspec": NO_KERNEL}}
 
 
 def _own_cell(shown: Shown, cell_id: str) -> dict[str, Any]:

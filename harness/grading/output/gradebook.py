@@ -16,7 +16,14 @@ from nbgrader.dbutil import ALEMBIC_DIR
 from nbgrader.preprocessors import ComputeChecksums, SaveCells
 
 from harness.grading.notebook.reference import reference
-from harness.grading.output.course import COURSE, Assignments, add_assignment, page, withdraw
+from harness.grading.output.course import (
+    COURSE,
+    NO_KERNEL,
+    Assignments,
+    add_assignment,
+    page,
+    withdraw,
+)
 from harness.grading.output.formgrader import names
 from harness.grading.output.marks import Manual, Place
 from harness.grading.results import NotebookResult, StudentResult
@@ -81,6 +88,7 @@ def _add_version(book: Book, course: str) -> None:
     for notebook in graded(course):
         text = file_of(notebook, "notebooks").read_text(encoding="utf-8")
         node = nbformat.reads(text, as_version=4)  # type: ignore[no-untyped-call]
+        node.metadata.kernelspec = NO_KERNEL
         for cell in node.cells:
             if cell.id in CHECKED_TASK:
                 cell.source = reference(notebook).solved[cell.id].source

@@ -70,6 +70,10 @@ def test_start_check_and_grade_work_once_installed(package, version, request, tm
     with (home / "results" / "grades.csv").open(encoding="utf-8-sig", newline="") as grades:
         scores = {row["student"]: float(row["score"]) for row in csv.DictReader(grades)}
     assert scores == {"released": 100, "solved": 100, "untouched": 0}
+    call(command, "gradescope", cwd=home, env=LATIN_1)
+    with zipfile.ZipFile(home / "autograder.zip") as archive:
+        assert archive.read("pins.txt") == (ROOT / "requirements.txt").read_bytes()
+        assert f"harness/material/solutions/{NOTEBOOKS[0].path}" in archive.namelist()
     assert "git clone" in call(command, "release", cwd=home, env=LATIN_1, status=2)
 
 

@@ -21,11 +21,10 @@ import nbgrader
 from nbgrader import api, apps, converters, exchange, plugins, validator
 from sqlalchemy import func
 
-REFUSAL = (
-    "Nothing was changed. `half-sentence grade` looks after the workshop's notebooks and marks in"
-    " {}. nbgrader would overwrite them, or run students' code outside the sandbox."
-    " Run `grade` again instead."
-)
+REFUSAL = """Nothing was changed. Run `grade` again instead.
+nbgrader would overwrite the workshop's results, or run
+students' code outside the sandbox. The results are in
+{}"""
 RESULTS = ("attempts", "records", "lms", "gradebook.db", "grades.csv", "roster.csv", "report.html")
 EXPORT = "nbgrader_grades.csv"  # Its usual name is that of our own sheet.
 # For each folder of results, the assignment of each version. formgrader loads this file afresh

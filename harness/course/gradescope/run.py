@@ -62,7 +62,7 @@ def run(submission: Path, target: Path, *, seconds: float = SECONDS, user: int =
         if user:
             kernels.run_as(user)
         scratch, kept = Path(name), KEPT_SHARE * seconds / len(GRADED)
-        (row,) = rows.rows([], [Entry(Who("you", "folder"), "upload", files)], scratch, None)
+        (row,) = rows.rows([], [Entry(Who("you", "gradescope"), "upload", files)], scratch, None)
         scorer = Sharing(kernels, deadline=deadline, kept=kept)
         student = rows.grade_row(row, scratch, scorer, VERSION)
         marked = mark(_without_other_cells(student), {})

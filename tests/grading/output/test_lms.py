@@ -427,7 +427,6 @@ def test_the_sheets_names_are_used():
 
 
 RESAVED = {
-    "a title": lambda text: f"Spring term\n\n{text}",
     "empty rows": lambda text: text.replace("\n", "\n,,,,,,,\n\n"),
     "another case": lambda text: text.replace("Student,ID", "STUDENT,id"),
     "tabs": lambda text: re.sub(",(?! )", "\t", text),
@@ -441,6 +440,24 @@ def test_a_sheet_that_someone_saved_again_gets_the_same_marks(fill, change):
     sheet = SHEETS["canvas"]
     filled, _ = fill(change(sheet.data().decode()).encode("utf-16"), both(sheet), "streams")
     assert filled.splitlines() == sheet.filled(*sheet.marks).splitlines()
+
+
+@EVERY_SHEET
+def test_a_title_above_the_header_does_not_go_back(fill, sheet):
+    titled = sheet._replace(text=f"Spring term\n\n{sheet.text}")
+    assert fill(titled.data(), both(sheet), sheet.column)[0] == sheet.filled(*sheet.marks)
+
+
+def test_a_row_of_totals_and_a_column_of_notes_change_nothing(fill):
+    sheet = SHEETS["moodle's gradebook"]
+    edited = sheet._replace(text=sheet.text.replace("\n", ",note\n") + "Total,,,,,,\n")
+    filled, returned = fill(edited.data(), both(sheet), sheet.column)
+    assert (filled, returned.absent) == (sheet.filled(*sheet.marks), ["Cy Li (0073)"])
+
+
+def test_an_id_that_was_saved_with_a_decimal_point_still_matches(fill):
+    sheet = SHEETS["canvas"].changed("4101", "4101.0")
+    assert fill(sheet.data(), both(sheet), "streams")[1].filled == 2
 
 
 def changed(system, old, new):

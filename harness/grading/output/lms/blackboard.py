@@ -55,5 +55,5 @@ BLACKBOARD = System(
     read,
     "In the **Full Grade Center**, choose **Work Offline**, then **Upload**, and give it the sheet."
     " In Ultra, choose **Upload Gradebook**.",
-    mark=f"-?{NUMBER}",  # Words are a status, such as `Needs Grading`, in any language.
+    mark=r"-?\d[^()]*",  # Words are a status, such as `Needs Grading`, in any language.
 )

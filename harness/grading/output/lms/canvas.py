@@ -27,7 +27,7 @@ def read(table: Table) -> Export | None:
         Row(
             line,
             exports.full_name(line, first, last),
-            line.cell(id),
+            line.cell(id).removesuffix(".0"),  # As pandas saves a column with a blank in it.
             exports.logins(map(line.cell, known_by)),
             is_student=not _is_test_student(
                 line.cell(last), line.cell(first), line.cell(known_by[2])

@@ -28,6 +28,8 @@ def read_worksheet(table: Table) -> Export | None:
     if grade is None or most is None:
         if (most := _maximum(table, list(people))) is None:
             return None
+        if len(set(table.header.cells[:most])) < most:  # It is a title, above the header.
+            return None
         grade = most - 1
     name = table.find("Full name")
     if name is None and grade > 2 and table.find("Status") != 1:  # Blind marking has no names.
@@ -95,13 +97,22 @@ def _logins(line: Line, indices: list[int]) -> frozenset[str]:
 
 def read_gradebook(table: Table) -> Export | None:
     """The columns are: first name, last name, ids, marks, and the time of the download."""
-    items, last = exports.columns(table, ITEM), len(table.header.cells) - 1
-    timed = table.lines and all(re.fullmatch(r"\d{10}", line.cell(last)) for line in table.lines)
-    if not items or not (timed or any(m["shown"].casefold() == "real" for _, m in items)):
+    items = exports.columns(table, ITEM)
+    after = range(items[-1][0] + 1, len(table.header.cells)) if items else ()
+    times = (i for i in after if any(re.fullmatch(r"\d{10}", e.cell(i)) for e in table.lines))
+    time = table.find("Last downloaded from this course") or next(times, None)
+    if not items or not (time or any(m["shown"].casefold() == "real" for _, m in items)):
         return None
     ids = list(range(2, items[0][0]))
     rows = [
-        Row(line, exports.full_name(line, 0, 1), "", _logins(line, ids)) for line in table.lines
+        Row(
+            line,
+            exports.full_name(line, 0, 1),
+            "",
+            _logins(line, ids),
+            is_student=any(map(line.cell, ids)),
+        )
+        for line in table.lines
     ]
     # Only an activity has its kind before its title. The rest are totals, or items made by hand.
     marks = [
@@ -110,7 +121,7 @@ def read_gradebook(table: Table) -> Export | None:
         if m["shown"].casefold() not in NOT_POINTS
     ]
     # With the time of the download, the import refuses to replace a newer mark.
-    return Export(rows, marks, table.headed(0, 1, *ids), table.headed(last if timed else None))
+    return Export(rows, marks, table.headed(0, 1, *ids), table.headed(time))
 
 
 def page_names(parcels: list[Parcel]) -> list[str]:

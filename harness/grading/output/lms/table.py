@@ -38,12 +38,12 @@ class Table:
 
     def written(self, rows: Iterable[Sequence[str]], separator: str) -> bytes:
         """A file with this one's quotes and line ends. Only a file with tabs stays in UTF-16."""
-        text = io.StringIO()
+        text, is_quoted = io.StringIO(), f'"{self.header.cell(0)}"' in self.text
         csv.writer(
             text,
             delimiter=separator,
             lineterminator="\r\n" if "\r" in self.text else "\n",
-            quoting=csv.QUOTE_ALL if self.text.startswith('"') else csv.QUOTE_MINIMAL,
+            quoting=csv.QUOTE_ALL if is_quoted else csv.QUOTE_MINIMAL,
         ).writerows(rows)
         is_kept = separator == "\t" or self.encoding == "utf-8-sig"
         return text.getvalue().encode(self.encoding if is_kept else "utf-8")

@@ -47,9 +47,9 @@ def archive(root, tmp_path_factory):
         yield opened
 
 
-def results_of(files, folder, **options):
+def results_of(files, folder):
     (folder / "upload").mkdir()
-    run(write_tree(folder / "upload", files), folder / "results.json", **options)
+    run(write_tree(folder / "upload", files), folder / "results.json")
     return json.loads((folder / "results.json").read_bytes())
 
 

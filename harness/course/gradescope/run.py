@@ -5,7 +5,7 @@ import os
 import sys
 import tempfile
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -39,20 +39,16 @@ class Sharing(Scorer):
     kept: float = 0.0  # Seconds for each of those.
 
     def score(
-        self,
-        ways: Sequence[tuple[Rebuilt, Reference]],
-        earlier: NotebookResult | None = None,
-        saved_passes: frozenset[str] = frozenset(),
-        files: Mapping[str, bytes] | None = None,
+        self, ways: Sequence[tuple[Rebuilt, Reference]], *rest: Any, **options: Any
     ) -> NotebookResult:
         following = [each.stem for each in reversed(GRADED)].index(ways[0][1].notebook.stem)
         scorer = Scorer(self.kernels, self.seconds, self.deadline - following * self.kept)
-        return scorer.score(ways, earlier, saved_passes, files)
+        return scorer.score(ways, *rest, **options)
 
 
-def run(submission: Path, target: Path, *, seconds: float = SECONDS, user: int = 0) -> None:
+def run(submission: Path, target: Path, *, user: int = 0) -> None:
     """Notebooks run one at a time: a container shows cores that it has no memory for."""
-    deadline = time.monotonic() + seconds
+    deadline = time.monotonic() + SECONDS
     _write(target, 0, f"<p>{STOPPED}</p>", [_test(REVIEW, STOPPED, passed=False)])
     files = [
         replace(f, parts=("upload", *f.parts)) for f in uploads.from_folder(submission, depth=1)
@@ -61,7 +57,7 @@ def run(submission: Path, target: Path, *, seconds: float = SECONDS, user: int =
     with tempfile.TemporaryDirectory() as name, launcher(task_ids=task_ids) as kernels:
         if user:
             kernels.run_as(user)
-        scratch, kept = Path(name), KEPT_SHARE * seconds / len(GRADED)
+        scratch, kept = Path(name), KEPT_SHARE * SECONDS / len(GRADED)
         (row,) = rows.rows([], [Entry(Who("you", "gradescope"), "upload", files)], scratch, None)
         scorer = Sharing(kernels, deadline=deadline, kept=kept)
         student = rows.grade_row(row, scratch, scorer, VERSION)

@@ -20,6 +20,7 @@ from typer import Argument, Exit, Option
 from harness.course.invocation import COMMAND
 from harness.endpoint.client.calls import KEY_ENV
 from harness.wire.dialects import DIALECTS
+from harness.wire.disk import is_full
 
 app = typer.Typer(
     help="The Half-Sentence Workshop: make streamed model output safe to stop.",
@@ -365,7 +366,8 @@ def main() -> None:
     try:
         app(prog_name=COMMAND)
     except (ValueError, OSError) as error:
-        print(f"Error: {error}", file=sys.stderr)
+        remedy = ". Make room on that disk, and run the same command again." * is_full(error)
+        print(f"Error: {error}{remedy}", file=sys.stderr)
         sys.exit(2)
     except ModuleNotFoundError as error:
         library = (error.name or "harness").partition(".")[0]

@@ -1,6 +1,5 @@
 """Run cells in a kernel, and keep watch on their time, memory and output."""
 
-import errno
 import json
 import os
 import time
@@ -20,6 +19,7 @@ from harness.grading.kernels.launch import Launcher, Started
 from harness.grading.kernels.obstacles import Fault, Obstacle
 from harness.jobs.files import write_whole
 from harness.lessons.checking.report import MIME
+from harness.wire.disk import is_full
 
 START_SECONDS = 120
 WATCH_SECONDS = 0.1
@@ -149,7 +149,7 @@ class Connection:
             try:
                 write_whole(passage / path, data)
             except OSError as error:  # If this system only refuses its name, the code will miss it.
-                if error.errno in (errno.ENOSPC, errno.EDQUOT):
+                if is_full(error):
                     raise
         if passage.exists():
             self.run(TAKE.format(os.fsencode(passage)), START_SECONDS)

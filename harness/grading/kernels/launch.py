@@ -22,7 +22,7 @@ from harness.grading.kernels import sandbox
 from harness.grading.limits import MEMORY_VARIABLE
 from harness.jobs.processes import kill_family
 from harness.lessons.outline import PACKAGE
-from harness.wire.disk import writing
+from harness.wire.disk import is_full, writing
 
 CAN_FORK = sys.platform == "linux"
 GRADING_KERNEL = ["python", "-m", "harness.grading.kernels.process", "{connection_file}"]
@@ -65,6 +65,8 @@ class Launcher:
                     with self._folder() as folder, self._forked(Path(folder), options):
                         self._sandbox_options, self._unsandboxed = options, ""
                 except OSError as error:
+                    if is_full(error):  # That says nothing of the sandbox.
+                        raise
                     self._unsandboxed = str(error)
             return self._unsandboxed
 

@@ -1,5 +1,8 @@
 """nbgrader's gradebook. We write the automatic scores; the manual marks and comments are kept."""
 
+import errno
+import logging
+import sqlite3
 from collections import Counter, defaultdict
 from collections.abc import Container, Iterator, Set
 from contextlib import contextmanager
@@ -35,6 +38,11 @@ STALE = api.Grade.needs_manual_grade & (
     api.Grade.manual_score.isnot(None) | api.Grade.auto_score.isnot(None)
 )
 
+# nbgrader logs a traceback for each write that fails, and then raises an error that we report.
+logging.getLogger("tornado.application").addFilter(
+    lambda record: not str(record.msg).startswith("Rolling back session")
+)
+
 
 def _url(path: Path) -> sqlalchemy.URL:
     return sqlalchemy.URL.create("sqlite", database=str(path.absolute()))
@@ -63,8 +71,12 @@ def opened(out: Path, assigned: Assignments) -> Iterator[Book]:
             book = Book(gradebook, out, assigned)
             _add_version(book, assigned.main)
             yield book
-    except sqlalchemy.exc.DatabaseError as error:
-        raise OSError(f"{path} cannot be used: {error.orig}") from error
+    except (sqlalchemy.exc.DatabaseError, api.InvalidEntry) as error:
+        wrapped = error.__context__ if isinstance(error, api.InvalidEntry) else error
+        cause = getattr(wrapped, "orig", error)
+        if getattr(cause, "sqlite_errorcode", None) == sqlite3.SQLITE_FULL:
+            raise OSError(errno.ENOSPC, "No space left on device", str(path)) from error
+        raise OSError(f"{path} cannot be used: {cause}") from error
 
 
 def _create(path: Path) -> None:

@@ -7,8 +7,9 @@ mixed   An answer is right 7 times in 10, wrong twice and blank once. The same t
 large   Ten times as many mixed students, with memory. Then the same again, with nothing new.
 
 Each student hands in all five notebooks, with answers from the tests' catalogue. No two notebooks
-hold the same code, and none loops for ever, which would cost stock nbgrader 30 seconds a cell.
-Both graders must give the same marks, and a re-run must change none.
+hold the same code. No answer sleeps or loops for ever: stock nbgrader would wait for it in the
+demonstrations, which `grade` does not run. The benchmark fails if stock nbgrader meets a timeout,
+if the two graders' marks differ, or if a re-run changes one.
 """
 
 import argparse
@@ -36,6 +37,7 @@ from harness.lessons.outline import GRADED, material
 
 CATALOGUE = Path(__file__).resolve().parent.parent / "tests" / "lessons" / "catalogue"
 ASSIGNMENT = "workshop"
+TIMEOUT = "Timeout waiting for"  # What nbgrader logs, before it goes on and exits with 0.
 ALL_RIGHT, MIXED = (1, 0, 0), (7, 2, 1)  # The odds of a right, a wrong and a blank answer.
 Odds = tuple[int, int, int]
 Marks = dict[tuple[str, str], float]  # by student and notebook
@@ -51,6 +53,7 @@ class Cost:
 def answers(task: str, kind: str) -> list[str]:
     table = tomllib.loads((CATALOGUE / f"{task}.toml").read_text(encoding="utf-8"))[kind]
     cells = (each["cell"] for each in table.values() if each.get("diagnosis") != "any.endless")
+    cells = (cell for cell in cells if "sleep" not in cell)
     # Some answers use a name that only the first version's notebooks imported.
     return ["from harness import SyntaxGate\n" * ("SyntaxGate" in cell) + cell for cell in cells]
 
@@ -88,8 +91,12 @@ def run(folder: Path, *arguments: str, watch_memory: bool = False) -> Cost:
         failed = process.wait()
         cost.seconds = time.perf_counter() - started
         log.seek(0)
-        if (said := log.read()) and (failed or "Not sandboxed" in said):
-            sys.exit(said[-3000:])
+        said = log.read()
+    if failed or "Not sandboxed" in said:
+        sys.exit(said[-3000:] or f"{arguments[0]} exited with {failed}")
+    if TIMEOUT in said:
+        where = said[: said.index(TIMEOUT)][-1000:]
+        sys.exit(f"{where}\nStock nbgrader met a timeout here, so its time is no fair figure.")
     return cost
 
 

@@ -12,7 +12,7 @@ from dataclasses import dataclass, replace
 from harness.grading import limits, store
 from harness.grading.copies import Copy, Work, digest_of
 from harness.grading.notebook.modules import OwnFiles, own_files
-from harness.grading.notes import MOST_NAMED, Note, flag
+from harness.grading.notes import Note, first_few, flag
 from harness.grading.results import NotebookResult, TaskResult
 from harness.grading.scoring import Scorer
 from harness.lessons.outline import Notebook
@@ -46,7 +46,7 @@ def best_result(
 
     best = max(results, key=merit)
     others = [each for each in results if each is not best]
-    remarks = sorted({*work.unusable.get(notebook, ()), *_doubts(best, others)})[:MOST_NAMED]
+    remarks = first_few({*work.unusable.get(notebook, ()), *_doubts(best, others)})
     if best.has_full_marks:  # No other copy could earn more.
         remarks = [Note(note.text) for note in remarks]
     if len(different) > limits.COPIES:

@@ -16,7 +16,7 @@ from harness.grading.notebook.modules import Read
 from harness.grading.notebook.reading import Document, read_notebook
 from harness.grading.notebook.rebuild import Rebuilt, rebuild
 from harness.grading.notebook.reference import Reference, guess, recognise, references
-from harness.grading.notes import MOST_NAMED, Note, flag, listed
+from harness.grading.notes import Note, first_few, flag, listed
 from harness.lessons.outline import VERSION, Notebook
 from harness.lessons.versions import known, versions
 
@@ -139,7 +139,7 @@ class Work:
     def why_missing(self, notebook: Notebook) -> list[Note]:
         """Why there is no copy of it. A file that may hold it is named."""
         if unusable := self.unusable.get(notebook):
-            return sorted(unusable)[:MOST_NAMED]
+            return first_few(unusable)
         likely = self.lookalikes | {
             name
             for name in self.others

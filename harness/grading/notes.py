@@ -1,7 +1,7 @@
 """What grading has to say about a student's work, and what each reader should do about it."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
 Status = Literal["graded", "repaired", "needs_review"]
@@ -24,6 +24,17 @@ def flag(
 ) -> Note:
     """A note that needs a person. Advice is Markdown, so keep what a student typed out of it."""
     return Note(text, "needs_review", student, instructor, withholds, is_sure)
+
+
+def first_few(notes: Iterable[Note]) -> list[Note]:
+    """One zip may hold thousands of bad files. The last note says how many are not shown."""
+    every = sorted(notes)
+    if more := every[MOST_NAMED:]:
+        last = every[MOST_NAMED - 1]
+        every[MOST_NAMED - 1 :] = [
+            replace(last, text=f"{last.text} (and {len(more)} more in the upload)")
+        ]
+    return every
 
 
 def listed(names: Iterable[str], *, rest_in: str = "") -> str:

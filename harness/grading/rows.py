@@ -12,7 +12,7 @@ from harness.grading.intake import doubts, people
 from harness.grading.intake.aliases import Logins
 from harness.grading.intake.people import Student
 from harness.grading.intake.students import Entry
-from harness.grading.notes import MOST_NAMED, Note, listed
+from harness.grading.notes import Note, first_few, listed
 from harness.grading.output import course
 from harness.grading.parcels import Parcel
 from harness.grading.results import NotebookResult, StudentResult
@@ -108,7 +108,7 @@ def grade_row(row: Row, out: Path, scorer: Scorer, main: str) -> StudentResult:
     usual = statistics.mode([each.course for each in results if each.tasks] or [main])
     results = [r if r.tasks else _blank(r, before.get(r.stem), usual) for r in results]
 
-    problems = sorted(work.problems)[:MOST_NAMED]
+    problems = first_few(work.problems)
     if all(each.has_full_marks for each in results):  # No other file could earn more.
         problems = [Note(note.text) for note in problems]
     files = {parcel: store.uploads(parcel, out) for parcel in student.parcels}

@@ -55,11 +55,11 @@ def test_the_solutions_score_100_and_the_untouched_notebooks_0(tmp_path, monkeyp
     monkeypatch.setenv("PATH", os.defpath)  # As when the environment is not activated.
     assert grade(tmp_path / "in", tmp_path / "out", cell_seconds=30) == 0
     full, blank = (read_grades(tmp_path / "out")[each] for each in ("SOLUTIONS", "NOTEBOOKS"))
-    assert list(full) == ["student", "status", "score", "max_score", *STEMS, "notes"]
-    assert list(full.values())[1:-1] == ["graded", "100", "100", "10", "25", "25", "25", "15"]
+    assert list(full) == ["student", "status", "score", "max_score", *STEMS, "name", "notes"]
+    assert list(full.values())[1:-2] == ["graded", "100", "100", "10", "25", "25", "25", "15"]
     copied = "an answer is a copy from solutions/, markers and all"
     assert full["notes"] == f"{', '.join(STEMS)}: {copied}"
-    assert list(blank.values())[1:-1] == ["needs_review", "0", "100", "0", "0", "0", "0", "0"]
+    assert list(blank.values())[1:-2] == ["needs_review", "0", "100", "0", "0", "0", "0", "0"]
     assert blank["notes"].count("not attempted") == 10
 
     with gradebook(tmp_path / "out") as book:

@@ -9,7 +9,7 @@ import pytest
 from bs4 import BeautifulSoup
 
 from harness.grading.copies import NOT_HANDED_IN
-from harness.grading.notes import Note, flag, listed
+from harness.grading.notes import Note, first_few, flag, listed
 from harness.grading.output import drawing, pages
 from harness.grading.output.marks import Manual, Place, mark
 from harness.grading.output.problems import LOOK, argument
@@ -250,7 +250,7 @@ def test_the_report_names_all_that_was_left_out_and_what_went_back(report):
 
 def test_a_review_that_would_replace_a_mark_in_the_lms_is_offered_apart(report):
     marks = [by_hand(student(id, notes=[HUNG])) for id in ("ada", "bo")]
-    held = {"flagged": {"ada": [HUNG.text]}, "blocked": {"bo": ["Bo (7) has 3"]}}
+    held = {"flagged": {"ada": [HUNG.text], "bo": [HUNG.text]}, "blocked": {"bo": ["Bo (7) has 3"]}}
     flag, doubted, blocked = report(
         *marks, returned=Returned("Canvas", "A", 30, "", "", 0, **held)
     ).select(".flag")
@@ -269,6 +269,8 @@ def test_a_review_that_would_replace_a_mark_in_the_lms_is_offered_apart(report):
 def test_a_list_is_cut_short_only_if_it_says_where_the_rest_is():
     assert listed("gfedcbaa") == "a, a, b, c, d, e, f, g"
     assert listed("gfedcbaa", rest_in="the report") == "a, a, b, c, d and 3 more in the report"
+    notes = first_few(map(Note, "gfedcba"))
+    assert [note.text for note in notes] == [*"abcd", "e (and 2 more in the upload)"]
 
 
 def test_a_class_with_nobody_in_it_has_a_report(report):

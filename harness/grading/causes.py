@@ -72,8 +72,8 @@ def with_reasons(ran: Ran, files: Mapping[str, str]) -> Ran:
 
     def reworded(met: Obstacle) -> Obstacle:
         for path, why in files.items():
-            module = PurePosixPath(path.removesuffix("/__init__.py")).stem
-            if re.search(rf"['./]{re.escape(module)}['.]", met.error):
+            parts = "|".join(map(re.escape, PurePosixPath(path).with_suffix("").parts))
+            if re.search(rf"['./]({parts})['.]", met.error):
                 return replace(met, error=f"{path} {LEFT_OUT} {why}")
         return met
 
@@ -122,12 +122,12 @@ def explained(
 
     breaks = {step.cell: _break(step.source, ran.fault) for step, ran in theirs if ran.fault}
     own = breaks.get(at)
-    if own and (task.defines in own.lost.binds or not own.kept.may_bind({task.defines})):
+    if own and (task.defines in own.lost or not own.kept.may_bind({task.defines})):
         text = f"✗ {task.id}: the cell with your answer has an error {own.where}"
         text += f"\n  So this cell did not define `{task.defines}`, and it could not be checked."
         return TaskResult(task.id, "not_defined", text, result.answer, step=MEND)
     for each in breaks.values():
-        if lost := missed & each.lost.binds:
+        if lost := missed & each.lost:
             text = f"✗ {task.id}: a cell that your answer needs has an error {each.where}"
             text += f"\n  So that cell did not define `{min(lost)}`."
             return replace(result, text=text, misconception=None, step=MEND)
@@ -144,7 +144,7 @@ def explained(
 class _Break(NamedTuple):
     where: str  # The line's number, its text and its error.
     kept: Names  # Of the part of the cell that ran.
-    lost: Names
+    lost: frozenset[str]  # The names that the rest would have set.
 
 
 def _break(source: str, fault: Fault) -> _Break:
@@ -152,7 +152,9 @@ def _break(source: str, fault: Fault) -> _Break:
     blank = next((n for n, line in enumerate(lines) if line.strip()), 0)  # An editor counts these.
     number, cut = max(1, min(blank + fault.line, len(lines))), blank + fault.lost_from - 1
     where = f"on line {number}\n    {lines[number - 1].strip()[:LONGEST]}\n    {fault.error}"
-    return _Break(where, names("\n".join(lines[:cut])), names("\n".join(lines[cut:])))
+    imports = (names(line).imports for line in lines[cut:])  # Together, they may not parse.
+    lost = names("\n".join(lines[cut:])).binds.union(*imports)
+    return _Break(where, names("\n".join(lines[:cut])), lost)
 
 
 def _lack(task: str, needs: set[str], theirs: Done, checks: list[Ran]) -> Note | None:

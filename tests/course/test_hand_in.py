@@ -167,7 +167,7 @@ PAST_A_LIMIT = {
 def test_every_command_names_an_own_file_that_is_past_a_limit(tmp_path, capsys, said):
     files = PAST_A_LIMIT[said]
     *_, last = modules = [name.removesuffix(".py") for name in files]
-    source = f"import {', '.join(modules)}\ndef replay(*given, size=5):\n    return {last}.replay(*given)"
+    source = f"import {', '.join(modules)}\ndef replay(*given, size=5):\n    return {last}.go()"
     files = files | {f"{CUT}.ipynb": Draft(CUT).write("replay", source).data}
     work = write_tree(tmp_path / "in" / "loose", files)
     check([work])

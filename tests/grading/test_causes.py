@@ -199,8 +199,17 @@ def test_an_error_that_kept_the_answer_from_being_defined_leads(score, fault, ea
     assert task.step.startswith("Mend that line")
 
 
-def test_an_error_in_a_helpers_cell_leads_and_is_no_spelling_mistake(score):
-    (task,) = score(with_cells(needs_helper(), HELPER.replace("):", ")"))).tasks
+def test_a_syntax_error_in_an_own_file_is_given_with_that_files_line(score):
+    draft, _ = OWN_FILES["import"]
+    (task,) = score(draft, {f"{CUT}.ipynb": draft.data, "my_tools.py": b"\n\ndef pieces()"}).tasks
+    assert "(my_tools.py, line 3)" in task.text
+
+
+@pytest.mark.parametrize(
+    "cell", [HELPER.replace("):", ")"), "x = = 1\nfrom os import sep as pieces"]
+)
+def test_an_error_in_a_helpers_cell_leads_and_is_no_spelling_mistake(score, cell):
+    (task,) = score(with_cells(needs_helper(), cell)).tasks
     assert task.text.startswith("✗ replay: a cell that your answer needs has an error on line 1")
     assert (task.misconception, "`pieces`" in task.text) == (None, True)
 

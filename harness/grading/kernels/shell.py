@@ -49,8 +49,10 @@ class Shell(ZMQInteractiveShell):
 
     def _after_a_cell(self, result: Any) -> None:
         if error := result and result.error_before_exec:
-            line = getattr(error, "lineno", None) or 1
-            self.display_pub.publish({FAULT_MIME: asdict(Fault(_described(error), line, 1))})
+            # A syntax error's full text has the cell's file name, which is only a number.
+            text = clip(f"{type(error).__name__}: {getattr(error, 'msg', error)}")
+            fault = Fault(text, getattr(error, "lineno", None) or 1, 1)
+            self.display_pub.publish({FAULT_MIME: asdict(fault)})
 
     async def run_ast_nodes(
         self,
@@ -132,5 +134,4 @@ def _described(error: BaseException) -> str:
     # Outside the sandbox, a full disk is a real one.
     if number == errno.EFBIG or (number == errno.ENOSPC and os.getenv("HOME") == sandbox.HOME):
         return NO_ROOM
-    text = error.msg if isinstance(error, SyntaxError) else error  # Less the cell's made-up name.
-    return clip(f"{type(error).__name__}: {text}".removesuffix(": "))
+    return clip(f"{type(error).__name__}: {error}".removesuffix(": "))

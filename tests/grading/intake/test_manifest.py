@@ -46,3 +46,9 @@ def test_a_bad_field_is_left_empty(bad):
 def test_a_bad_manifest_is_named(data, cause):
     with pytest.raises(ValueError, match=cause):
         manifest.hand_in(data)
+
+
+@pytest.mark.parametrize("field", [None, 7, ["a.py"], {"a.py": ""}, {"a.py": "\ud800"}])
+def test_a_bad_list_of_files_that_were_left_out_is_passed_over(field):
+    data = json.dumps({"version": 1, "student": "ada", "left_out": field}).encode()
+    assert manifest.left_out(data) == {}

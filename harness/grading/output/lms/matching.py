@@ -36,7 +36,8 @@ def match(students: Iterable[StudentResult], rows: list[Row], system: System) ->
         if len(ids) > 1:
             doubt = (
                 f"{what} fits the uploads of {' and '.join(sorted(ids))}."
-                " Drop the one that should not count, or enter the mark in the LMS by hand."
+                " If they are flagged, follow that step. If not, drop the one that should not"
+                " count, or enter the mark in the LMS by hand."
             )
             matches |= {id: replace(matches[id], doubt=doubt) for id in ids}
     return matches

@@ -12,12 +12,11 @@ import threading
 import pytest
 
 from harness import Ending, StreamGate
-from harness.grading.command import grade
 from harness.grading.kernels import steps
 from harness.grading.kernels.execute import Stopping
 from harness.grading.local import check
 from harness.jobs import StopButton, run_with_retries
-from tests.grading.notebooks import CUT, solved, write_tree
+from tests.grading.notebooks import CUT, grade, solved, write_tree
 from tests.processes import wait_for
 
 
@@ -51,7 +50,7 @@ def test_while_a_notebook_runs(command, tmp_path, monkeypatch):
 
     monkeypatch.setattr(steps, "run", run_until_told)
     if command == "grade":
-        assert grade(folder, tmp_path / "out", no_sandbox=True) == 130
+        assert grade(folder, tmp_path / "out") == 130
     else:
         with pytest.raises(KeyboardInterrupt):
             check([folder / f"{CUT}.ipynb"])

@@ -66,7 +66,7 @@ def test_start_check_and_grade_work_once_installed(package, version, request, tm
     shutil.copytree(ROOT / "harness/grading/earlier/1/solutions", uploads / "released")
     call(command, "check", cwd=home, env=LATIN_1, status=1)
     assert "100" in call(command, "check", uploads / "solved", cwd=home, env=LATIN_1)
-    call(command, "grade", "uploads", "--out", "results", cwd=home, env=LATIN_1)
+    call(command, "grade", "--no-sandbox", "uploads", "--out", "results", cwd=home, env=LATIN_1)
     with (home / "results" / "grades.csv").open(encoding="utf-8-sig", newline="") as grades:
         scores = {row["student"]: float(row["score"]) for row in csv.DictReader(grades)}
     assert scores == {"released": 100, "solved": 100, "untouched": 0}

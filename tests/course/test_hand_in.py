@@ -4,7 +4,6 @@ import zipfile
 import pytest
 
 from harness.course.hand_in import IDENTITY, hand_in
-from harness.grading.command import grade
 from harness.grading.intake import manifest
 from harness.grading.local import check
 from harness.grading.output import course
@@ -15,6 +14,7 @@ from tests.grading.notebooks import (
     STEMS,
     Draft,
     answer,
+    grade,
     read_grades,
     snapshot,
     solved,

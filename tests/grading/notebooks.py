@@ -6,6 +6,7 @@ import io
 import json
 import zipfile
 
+from harness.grading import command
 from harness.grading.intake import manifest
 from harness.grading.intake.uploads import Upload
 from harness.lessons.answers import as_solved, solution_source
@@ -138,6 +139,11 @@ def as_uploads(files):
         Upload(tuple(name.split("/")), len(data), lambda data=data: io.BytesIO(data))
         for name, data in files.items()
     ]
+
+
+def grade(source, out, **options):
+    """With leave to run code, for a machine that has no sandbox."""
+    return command.grade(source, out, no_sandbox=True, **options)
 
 
 def read_grades(out, name="grades.csv"):

@@ -9,7 +9,6 @@ import sqlite3
 import subprocess
 import sys
 from contextlib import closing
-from functools import partial
 
 import psutil
 import pytest
@@ -33,6 +32,7 @@ from tests.grading.notebooks import (
     Draft,
     answer,
     by_hand,
+    grade,
     gradebook,
     read_grades,
     snapshot,
@@ -44,7 +44,6 @@ from tests.grading.notebooks import (
 from tests.processes import OWN_CONSOLE, is_gone, send, wait_for
 
 pytestmark = pytest.mark.shipped_course
-grade = partial(command.grade, no_sandbox=True)  # For the machines that have none.
 WRONG = Draft(CUT).write("replay", WRONG_REPLAY)
 ONLY_CUT = {f"{CUT}.ipynb": solved(CUT).data}
 

@@ -10,7 +10,6 @@ import pytest
 from harness.course.merging import merge
 from harness.course.update import update
 from harness.grading.attempts import best_result
-from harness.grading.command import grade
 from harness.grading.copies import gather
 from harness.grading.intake import manifest
 from harness.grading.local import check
@@ -32,6 +31,7 @@ from tests.grading.notebooks import (
     Draft,
     answer,
     as_uploads,
+    grade,
     gradebook,
     read_grades,
     solved,

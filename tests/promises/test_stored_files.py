@@ -143,7 +143,7 @@ def clear_outputs(folder):
 @pytest.mark.slow
 def test_a_hand_in_is_graded_under_its_id(kept):
     student, score = HAND_INS[kept.name]
-    command(kept, "grade", f"half-sentence-{student}.zip", "--out", "results")
+    command(kept, "grade", "--no-sandbox", f"half-sentence-{student}.zip", "--out", "results")
     rows = read_grades(kept / "results")
     assert {id: (row["status"], row["score"]) for id, row in rows.items()} == {
         student: ("graded", score)
@@ -160,7 +160,7 @@ def test_a_working_folder_hands_in_as_the_same_student_again(kept):
     shutil.move(kept / "half-sentence-bao.zip", kept / "uploads" / "half-sentence-bao (1).zip")
     command(kept, "hand-in", "--student", "bao", "work")
     shutil.move(kept / "half-sentence-bao.zip", kept / "uploads")
-    command(kept, "grade", "uploads", "--out", "results")
+    command(kept, "grade", "--no-sandbox", "uploads", "--out", "results")
     rows = read_grades(kept / "results")
     assert {id: row["score"] for id, row in rows.items()} == {"bao": "75"}
 
@@ -195,7 +195,7 @@ def test_a_graded_class_keeps_its_students_marks_and_comments(kept, archive, upl
         shutil.copy(kept / f"half-sentence-{HAND_INS[kept.name][0]}.zip", uploads)
     shutil.rmtree(out / "feedback")
     (out / "grades.csv").unlink()
-    command(kept, "grade", uploads, "--out", out)
+    command(kept, "grade", "--no-sandbox", uploads, "--out", out)
     now = grades(out)
     assert now.keys() - {"late"} == marks.keys()
     columns = ("status", "score", *STEMS)

@@ -8,9 +8,8 @@ import nbformat
 import pytest
 
 from harness.course.hand_in import hand_in
-from harness.grading.command import grade
 from harness.room.student.installed import Files
-from tests.grading.notebooks import CUT, WRONG_REPLAY, answer, snapshot, solved, write_tree
+from tests.grading.notebooks import CUT, WRONG_REPLAY, answer, grade, snapshot, solved, write_tree
 from tests.kernels import run, shown
 from tests.room.rooms import Kernel, fetch, running_room, words
 

@@ -59,7 +59,7 @@ def test_work_from_before_a_change_keeps_its_marks(tmp_path):
     for name in ("updated", "gains"):
         kit.run("update", uploads / name)
     assert "Nothing was changed" in kit.run("update", uploads / "updated")
-    kit.run("grade", uploads, "--out", tmp_path / "out")
+    kit.run("grade", "--no-sandbox", uploads, "--out", tmp_path / "out")
     rows = read_grades(tmp_path / "out")
     marks = {name: (row[GATE], row[FOOL]) for name, row in rows.items()}
     assert marks == {"old": ("25", "25"), "updated": ("25", "25"), "gains": ("20", "0")}

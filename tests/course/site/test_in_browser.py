@@ -164,7 +164,7 @@ def test_a_student_passes_leaves_comes_back_and_is_graded(new_tab, tmp_path):
     with tab.page.expect_download() as download:
         tab.menu("File", "Download")
     download.value.save_as(tmp_path / "in" / "ada" / download.value.suggested_filename)
-    grade = ["grade", tmp_path / "in", "--out", tmp_path / "out"]
+    grade = ["grade", "--no-sandbox", tmp_path / "in", "--out", tmp_path / "out"]
     subprocess.run([sys.executable, "-m", "harness", *grade], check=True, timeout=600)
     with (tmp_path / "out" / "grades.csv").open(encoding="utf-8-sig", newline="") as file:
         (row,) = csv.DictReader(file)

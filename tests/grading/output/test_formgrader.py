@@ -11,7 +11,6 @@ from contextlib import contextmanager
 
 import pytest
 
-from harness.grading.command import grade
 from harness.grading.intake import manifest
 from tests.grading.notebooks import (
     CUT,
@@ -19,6 +18,7 @@ from tests.grading.notebooks import (
     SCRIPT,
     WRONG_REPLAY,
     Draft,
+    grade,
     gradebook,
     read_grades,
     snapshot,

@@ -43,7 +43,7 @@ def test_while_a_notebook_runs(command, tmp_path, monkeypatch):
     folder = write_tree(tmp_path / "ada", {f"{CUT}.ipynb": solved(CUT).data})
     told_to_stop = []
 
-    def run_until_told(plan, files, kernels, seconds):
+    def run_until_told(plan, files, kernels, seconds, deadline):
         press_ctrl_c_once_main_waits()
         told_to_stop.append(kernels.stopping.wait(30))
         raise Stopping

@@ -38,7 +38,9 @@ def grade(
     try:
         with ExitStack() as stack:
             options = settings.chosen(out, cell_seconds, roster, column)
-            found = stack.enter_context(intake(submissions, skip=out.resolve()))
+            found = stack.enter_context(
+                intake(submissions, skip=out.resolve(), roster=options.lookup)
+            )
             if not found.entries:
                 raise ValueError(f"{submissions} holds no notebook, zip or student's folder.")
             out.mkdir(parents=True, exist_ok=True)
@@ -87,7 +89,7 @@ def _grade(
     found: Intake, out: Path, pool: Executor, scorer: Scorer, options: settings.Options
 ) -> None:
     before = rows.saved(out)
-    now = rows.rows(before, found.entries, out, options.roster.logins if options.roster else None)
+    now = rows.rows(before, found.entries, out, options.lookup)
     assigned = course.assignments(out, lambda: rows.newest_version(now, out))
     formgrader.prepare(out, assigned)
     settings.save(out, options)

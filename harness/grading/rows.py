@@ -9,7 +9,7 @@ from harness.grading import migration, store
 from harness.grading.attempts import attempts, best_result, nothing_attempted
 from harness.grading.copies import Work, digest_of
 from harness.grading.intake import doubts, people
-from harness.grading.intake.aliases import Logins
+from harness.grading.intake.aliases import Lookup
 from harness.grading.intake.people import Student
 from harness.grading.intake.students import Entry
 from harness.grading.notes import Note, first_few, listed
@@ -60,9 +60,7 @@ def saved(out: Path) -> list[Saved]:
     ]
 
 
-def rows(
-    before: list[Saved], entries: Iterable[Entry], out: Path, roster: Logins | None
-) -> list[Row]:
+def rows(before: list[Saved], entries: Iterable[Entry], out: Path, roster: Lookup) -> list[Row]:
     """Keep the new files, and share all parcels among students.
 
     A record goes on with a student who has one of its parcels: the one with its id, if any.
@@ -113,8 +111,9 @@ def grade_row(row: Row, out: Path, scorer: Scorer, main: str) -> StudentResult:
         problems = [Note(note.text) for note in problems]
     files = {parcel: store.uploads(parcel, out) for parcel in student.parcels}
     notes = [*student.notes, *doubts.a_class(files), *problems, *nothing_attempted(results)]
-    if work.others and work.copies and not all(each in work.copies for each in GRADED):
-        others = listed(work.others, rest_in="the upload")
+    unread = [name for name in work.others if not name.endswith(".py")]  # Those are imported.
+    if unread and work.copies and not all(each in work.copies for each in GRADED):
+        others = listed(unread, rest_in="the upload")
         notes.append(Note(f"not a workshop notebook or a zip: {others}", "graded"))
     notes += _unsaid([note for stem, note in carried if not stem], notes)
     typed = {each.student for parcel in student.parcels for each in parcel.hand_ins}

@@ -256,6 +256,16 @@ def test_rows_that_a_roster_joins_keep_the_marks_and_comments_of_both(grade, out
 
 
 @pytest.mark.slow
+def test_a_join_does_not_flag_a_manual_mark_whose_answer_is_the_same(grade, out, tmp_path):
+    upload = {"aquill": files(WRONG), "0071": files(solved(GATE))}
+    grade(upload)
+    by_hand(out, "aquill", "replay", score=4)
+    export = write_tree(tmp_path, {"export.csv": SHEETS["canvas"].data()}) / "export.csv"
+    (row,) = grade(upload, roster=export, column="Streams").values()
+    assert (row["score"], "changed since" in row["notes"]) == ("29", False)
+
+
+@pytest.mark.slow
 def test_a_folder_that_may_hold_two_people_shows_no_code_until_it_is_reviewed(grade, out):
     upload = {"Mon": {"ada.ipynb": RIGHT.data, "bo.ipynb": WRONG.data}, "cy": files(RIGHT)}
     assert "possibly several people" in grade(upload)["Mon"]["notes"]

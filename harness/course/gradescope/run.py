@@ -12,6 +12,7 @@ from typing import Any
 
 from harness.grading import rows
 from harness.grading.intake import uploads
+from harness.grading.intake.aliases import no_roster
 from harness.grading.intake.students import Entry
 from harness.grading.kernels.launch import launcher
 from harness.grading.notebook.rebuild import Rebuilt
@@ -58,7 +59,9 @@ def run(submission: Path, target: Path, *, user: int = 0) -> None:
         if user:
             kernels.run_as(user)
         scratch, kept = Path(name), KEPT_SHARE * SECONDS / len(GRADED)
-        (row,) = rows.rows([], [Entry(Who("you", "gradescope"), "upload", files)], scratch, None)
+        (row,) = rows.rows(
+            [], [Entry(Who("you", "gradescope"), "upload", files)], scratch, no_roster
+        )
         scorer = Sharing(kernels, deadline=deadline, kept=kept)
         student = rows.grade_row(row, scratch, scorer, VERSION)
         marked = mark(_without_other_cells(student), {})

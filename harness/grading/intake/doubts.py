@@ -13,6 +13,7 @@ from harness.grading.parcels import LMS_SOURCES, Parcel, Who
 
 UNDECODED = re.compile(r"%[89A-F][0-9A-F]")  # As `uploads.py` writes a byte that is not UTF-8.
 
+ANOTHERS = "roster"  # The sign of a claim that the roster keeps out of an LMS's row.
 MOST_OWN_COPIES = 4  # Of one notebook in one upload. With more, it may be a whole class.
 
 FOLDERS = (
@@ -35,7 +36,8 @@ class Group:
     who: Mapping[Parcel, Who]
     claims: Set[Parcel]  # Those that are here only for a typed id or a file's name.
     aliases: Set[str]  # Every id that is known to mean the same as this one, in lower case.
-    is_tagged: bool  # Its id has a tag, to keep it apart.
+    borrowed: Set[str]  # Ids typed in its uploads, which the roster gives to other students.
+    sign: str  # What keeps it apart from others with its id, if anything. It then has a tag.
     shares_its_id: bool
     is_in_roster: bool
 
@@ -67,8 +69,9 @@ def notes(groups: list[Group]) -> dict[str, tuple[Note, ...]]:
     for group in groups:
         for folder in group.working_folders:
             users[folder].add(group.id)
-    one_computer = partial(_one_computer, users)
-    checks = (_kept_apart, one_computer, _maybe_two, _typed_ids, _placeholders, _remarks)
+    lent = {id.casefold() for group in groups for id in group.borrowed}
+    across = partial(_one_computer, users), partial(_borrowed, lent)
+    checks = (_kept_apart, *across, _maybe_two, _typed_ids, _placeholders, _remarks)
     return {
         group.id: (*misread[group.id], *(note for check in checks for note in check(group)))
         for group in groups
@@ -96,10 +99,14 @@ def a_class(files: Mapping[Parcel, list[Upload]]) -> Iterator[Note]:
 
 
 def _kept_apart(group: Group) -> Iterator[Note]:
-    if not group.shares_its_id or (group.is_decided and not group.is_tagged):
+    if not group.shares_its_id or (group.is_decided and not group.sign):
         return
-    if not group.is_tagged:
+    if not group.sign:
         why = "several rows have this id, and nothing shows which of them these files belong to"
+    elif group.sign == ANOTHERS:
+        why = (
+            "the roster has this id for another student than the LMS does, so they were kept apart"
+        )
     elif group.is_decided:
         why = "the LMS gives this id under another name too, so the two were kept apart"
     else:
@@ -125,6 +132,19 @@ def _one_computer(users: Mapping[str, set[str]], group: Group) -> Iterator[Note]
             f" To join the rows: {FOLDERS}",
             is_sure=True,
         )
+
+
+def _borrowed(lent: Set[str], group: Group) -> Iterator[Note]:
+    """One student uploaded a hand-in with another's id. So a later one with it may be either's."""
+    claimed = {each.student for parcel in group.claims for each in parcel.hand_ins}
+    if group.borrowed:
+        text = f"its hand-in has the id {listed(group.borrowed)}, which is another student's"
+    elif ids := [id for id in claimed if id.casefold() in lent]:
+        text = f"another student uploaded a hand-in with this id, {listed(ids)}"
+    else:
+        return
+    remedy = "Ask whose work it is. If it is this student's, clear the flag with `--reviewed`."
+    yield flag(text, student=TELL, instructor=f"{remedy} If not: {AFRESH}")
 
 
 def _maybe_two(group: Group) -> Iterator[Note]:

@@ -9,6 +9,8 @@ An LMS's id or a grader's folder *decides* whose a parcel is. A typed id or a fi
 2. A claim that such a row has a copy of goes to that row. This is how a grader joins, splits or
    names rows: the parcels of an earlier run follow their copies into the grader's folders.
 3. Every other claim goes by its id. One id from two working folders makes two rows.
+
+No claim goes to an LMS's row if the roster says that it may be somebody else's.
 """
 
 import hashlib
@@ -17,6 +19,7 @@ from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
 
 from harness.grading.intake import aliases, doubts, labels, lms, manifest
+from harness.grading.intake.aliases import Listed, Lookup
 from harness.grading.intake.doubts import Group
 from harness.grading.notes import Note
 from harness.grading.parcels import LMS_SOURCES, Kept, Parcel, Who
@@ -34,39 +37,73 @@ class Student:
     notes: tuple[Note, ...] = ()
 
 
-def students(parcels: Iterable[Parcel], roster: aliases.Logins | None = None) -> list[Student]:
+def students(parcels: Iterable[Parcel], roster: Lookup = aliases.no_roster) -> list[Student]:
     """Each parcel goes to just one student, and no two students have the same id."""
     read = _read_together(sorted(set(parcels)))
-    logins = {p: roster(replace(p, who=read[p])) if roster else frozenset() for p in read}
-    who = aliases.unified(read, logins)
-    places = _decided(who)
-    claims = [p for p in who if p not in places and who[p].source != "earlier"]
-    places |= _following_copies(claims, places, who)
-    places |= _following_working_folders([p for p in claims if p not in places], places)
-    unsure = {parcel for parcel in claims if parcel not in places}
-    places |= _by_id(unsure, places, who, _working_folders)
-    places |= {parcel: (who[parcel].id, "") for parcel in who if parcel not in places}
+    listed = {parcel: roster(replace(parcel, who=each)) for parcel, each in read.items()}
+    who = aliases.unified(read, listed)
+    places, unsure = _placed(who, listed)
 
     rows: dict[Place, dict[Parcel, Who]] = defaultdict(dict)
     known: dict[str, set[str]] = defaultdict(set)
     for parcel, each in read.items():
         rows[places[parcel]][parcel] = each
-        known[who[parcel].id] |= {each.id.casefold(), *each.logins, *logins[parcel]}
+        known[who[parcel].id] |= {each.id.casefold(), *each.logins, *listed[parcel].person}
     ids, rows_of_id = _ids(rows), Counter(id for id, _ in rows)
+    borrowed = _borrowed(listed, roster)
     groups = [
         Group(
             ids[id, sign],
             own,
             unsure & own.keys(),
             known[id],
-            is_tagged=bool(sign),
+            {typed for parcel in own for typed in borrowed[parcel]},
+            sign,
             shares_its_id=rows_of_id[id] > 1,
-            is_in_roster=any(map(logins.get, own)),
+            is_in_roster=any(listed[parcel].person for parcel in own),
         )
         for (id, sign), own in sorted(rows.items())
     ]
     notes = doubts.notes(groups)
     return [Student(each.id, each.name, tuple(each.who), notes[each.id]) for each in groups]
+
+
+def _placed(
+    who: Mapping[Parcel, Who], listed: Mapping[Parcel, Listed]
+) -> tuple[Places, set[Parcel]]:
+    """Each parcel's place, and the claims that have theirs only for their id."""
+    places = _decided(who, listed)
+    chosen = {place for parcel, place in places.items() if who[parcel].source == "folder"}
+    owners = {
+        at: listed[p].people for p, at in places.items() if listed[p].person and at not in chosen
+    }
+
+    def allowed(found: Places) -> Places:
+        return {
+            parcel: at
+            for parcel, at in found.items()
+            if at not in owners or listed[parcel].people <= owners[at]
+        }
+
+    claims = [p for p in who if p not in places and who[p].source != "earlier"]
+    places |= allowed(_following_copies(claims, places, who))
+    places |= allowed(_following_working_folders([p for p in claims if p not in places], places))
+    unsure = {parcel for parcel in claims if parcel not in places}
+    places |= allowed(_by_id(unsure, places, who, _working_folders))
+    rest = (parcel for parcel in who if parcel not in places)
+    return places | {p: (who[p].id, doubts.ANOTHERS * (p in unsure)) for p in rest}, unsure
+
+
+def _borrowed(listed: Mapping[Parcel, Listed], roster: Lookup) -> dict[Parcel, set[str]]:
+    """The ids typed in each upload to an LMS that are another student's. A group's may be any."""
+    owners = Counter(entry for entry, _ in {(parcel.entry, parcel.who) for parcel in listed})
+    found = defaultdict(set)
+    for parcel, own in listed.items():
+        is_alone = not own.is_a_group and owners[parcel.entry] == 1
+        if own.person and is_alone and parcel.who.source in LMS_SOURCES:
+            typed = {each.student for each in parcel.hand_ins}
+            found[parcel] = {id for id in typed if aliases.person(roster, id) - own.person}
+    return found
 
 
 def _read_together(parcels: list[Parcel]) -> dict[Parcel, Who]:
@@ -88,15 +125,16 @@ def _read_together(parcels: list[Parcel]) -> dict[Parcel, Who]:
     return who
 
 
-def _decided(who: Mapping[Parcel, Who]) -> Places:
-    """An LMS's parcel follows a copy into a folder only if its id carries several names."""
+def _decided(who: Mapping[Parcel, Who], listed: Mapping[Parcel, Listed]) -> Places:
+    """An LMS's parcel follows a copy into a folder only if it could be several people's."""
 
     def names(parcel: Parcel) -> set[str]:
         return {"".join(filter(str.isalnum, who[parcel].name.casefold()))} - {""}
 
     places = {parcel: (each.id, "") for parcel, each in who.items() if each.source == "folder"}
     from_lms = [parcel for parcel, each in who.items() if each.source in LMS_SOURCES]
-    disputed = [parcel for parcel, (_, sign) in _by_id(from_lms, {}, who, names).items() if sign]
+    named = _by_id(from_lms, {}, who, names).items()
+    disputed = [parcel for parcel, (_, sign) in named if sign or len(listed[parcel].people) > 1]
     places |= _following_copies(disputed, places, who)
     return places | _by_id([p for p in from_lms if p not in places], places, who, names)
 

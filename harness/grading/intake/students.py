@@ -9,7 +9,8 @@ from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from harness.grading.intake import gradescope, labels, lms, manifest, uploads
+from harness.grading.intake import aliases, gradescope, labels, lms, manifest, uploads
+from harness.grading.intake.aliases import Lookup
 from harness.grading.intake.uploads import Upload
 from harness.grading.limits import MEGABYTE
 from harness.grading.parcels import LMS_SOURCES, Who
@@ -69,7 +70,9 @@ class Intake:
 
 
 @contextmanager
-def intake(source: Path, *, skip: Path | None = None) -> Iterator[Intake]:
+def intake(
+    source: Path, *, skip: Path | None = None, roster: Lookup = aliases.no_roster
+) -> Iterator[Intake]:
     """The entries in `source`, whose files can be read until the block ends."""
     if not source.exists():
         raise FileNotFoundError(f"{source} does not exist")
@@ -77,18 +80,18 @@ def intake(source: Path, *, skip: Path | None = None) -> Iterator[Intake]:
         if source.is_dir():
             name = uploads.from_file(source.resolve()).name or "uploads"
             name = labels.of_folder(name) or name
-            yield _from_folder(name, list(uploads.from_folder(source, skip=skip)), stack)
+            yield _from_folder(name, list(uploads.from_folder(source, skip=skip)), stack, roster)
         else:
             try:
-                found = _from_file(uploads.from_file(source), stack)
+                found = _from_file(uploads.from_file(source), stack, roster)
             except ValueError as error:
                 raise ValueError(f"{source} is not a folder, and {error}") from None
             yield found
 
 
-def _from_folder(name: str, files: list[Upload], stack: ExitStack) -> Intake:
+def _from_folder(name: str, files: list[Upload], stack: ExitStack, roster: Lookup) -> Intake:
     """A class, unless the grader named one student's own folder."""
-    found = _split(files, name, stack, 0)
+    found = _split(files, name, stack, roster, 0)
     if not _is_one_students(found, found.owners, name):
         return found
     own = [replace(file, parts=(name, *file.parts)) for file in files]
@@ -96,7 +99,7 @@ def _from_folder(name: str, files: list[Upload], stack: ExitStack) -> Intake:
     return Intake([Entry(who, name, own)])
 
 
-def _from_file(file: Upload, stack: ExitStack) -> Intake:
+def _from_file(file: Upload, stack: ExitStack, roster: Lookup) -> Intake:
     """A class, unless it is one student's upload. That is read as it would be among others."""
     label = labels.of_file(file.name) or labels.original(file.name)
     named = lms.identify([file.name], (), {}).get(file.name)
@@ -108,7 +111,7 @@ def _from_file(file: Upload, stack: ExitStack) -> Intake:
         if not (named or labels.is_personal(file.name)):  # It may have been the whole class.
             raise
     if inside and not _typed_id(inside, deepest=1):
-        found = _split(inside, label, stack, 0)
+        found = _split(inside, label, stack, roster, 0)
         # A student who zips a folder has often called it `workshop`, or the like.
         people = labels.people(found.owners)
         owners = {id if id in people else label for id in found.owners}
@@ -131,7 +134,9 @@ def _claimed(typed: str, label: str) -> Who:
     return Who(label, "file_name")
 
 
-def _split(files: list[Upload], container: str, stack: ExitStack, depth: int) -> Intake:
+def _split(
+    files: list[Upload], container: str, stack: ExitStack, roster: Lookup, depth: int
+) -> Intake:
     """Decide whose each file is, in one folder or zip that is named `container`.
 
     Each file, folder or zip at the top level is one entry. The first rule that fits decides:
@@ -155,7 +160,8 @@ def _split(files: list[Upload], container: str, stack: ExitStack, depth: int) ->
     found.entries += _from_lms(tops, named)
 
     has_students = bool(found.entries)
-    crowds = _crowds({top: tops[top] for top in work - named.keys()}, has_students)
+    unlisted = (top for top in work - named.keys() if not aliases.person(roster, top))
+    crowds = _crowds({top: tops[top] for top in unlisted}, has_students)
     loose, nameless = [], []
     for top, own in tops.items():
         if top in named:
@@ -169,9 +175,9 @@ def _split(files: list[Upload], container: str, stack: ExitStack, depth: int) ->
             typed = _typed_id(inside, deepest=1 if top in folders else 2)
             if inside and not typed and depth < DEEPEST_WRAPPING:
                 deeper = depth + (1 if top in folders else ZIP_LEVELS)
-                within = _split(inside, label or container, opened, deeper)
+                within = _split(inside, label or container, opened, roster, deeper)
                 alone = not has_students and work <= {top}
-                is_a_class = _is_a_class(within, label or container, alone=alone)
+                is_a_class = _is_a_class(within, label or container, roster, alone=alone)
                 if is_a_class or top in crowds:
                     stack.enter_context(opened.pop_all())
                     namesakes = set() if is_a_class else crowds[top]
@@ -286,20 +292,25 @@ def _apart(entry: Entry, group: str, namesakes: set[str]) -> Entry:
     return entry
 
 
-def _is_a_class(within: Intake, label: str, *, alone: bool) -> bool:
+def _is_a_class(within: Intake, label: str, roster: Lookup, *, alone: bool) -> bool:
     """Whether an entry only wraps people's uploads, and is not itself one student's.
 
-    Its name can say so, as `submissions` does. Otherwise, if it has siblings, only an LMS's
-    download does. If it has none, it does unless it is named after a student inside it, or
-    holds what one student might: folders such as `v1` and `v2`, or one set of renamed notebooks.
+    Its name can say so, as `submissions` does, and so can the roster. Otherwise, if it has
+    siblings, only an LMS's download does. If it has none, it does unless it is named after a
+    student inside it, or holds what one student might: folders such as `v1` and `v2`, or one set
+    of renamed notebooks.
     """
     ids, from_lms = within.owners, within.from_lms
     people = labels.people(ids - {label})
     if labels.is_collection(label):
         return bool(people) or within.has_nameless_copies
-    if not alone:
+    is_listed = bool(aliases.person(roster, label))
+    if not is_listed and len({aliases.person(roster, id) for id in ids} - {frozenset()}) > 1:
+        return True
+    if is_listed or not alone:
         return len(from_lms) > 1 and from_lms == ids
     if label.casefold() in {each.casefold() for each in ids}:
         all_named = not any(labels.names_nobody(labels.of_file(each.name)) for each in within.work)
-        return len(from_lms | (within.stated - {label}) | (people if all_named else set())) > 1
+        others = (within.stated | (people if all_named else set())) - {label}
+        return len(from_lms) > 1 or len(others) > 1
     return bool(from_lms) or (len(people) > 1 and not within.is_one_renamed_set)

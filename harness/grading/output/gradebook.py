@@ -135,6 +135,8 @@ def enter(book: Book, student: StudentResult, earlier: StudentResult | None) -> 
     changed = student.changed_since(earlier)
     former = earlier and db.get(api.Student, earlier.folder)
     holders = dict.fromkeys([owner, former or owner])
+    if former and former is not owner:  # What was entered here has been compared already.
+        changed &= {task for row in _notebooks(book, former) for task in _entered(row)}
     for result in student.notebooks:
         with db.no_autoflush:  # A row is built before it is added to the session.
             row = _submitted(book, owner, result)
@@ -142,12 +144,11 @@ def enter(book: Book, student: StudentResult, earlier: StudentResult | None) -> 
         for other in [each for holder in holders for each in _notebooks(book, holder)]:
             if other.name == row.name and other is not row:
                 _hand_over(book, other, row)
-        commented = {comment.name for comment in row.comments if comment.manual_comment}
+        entered = _entered(row)
         for grade in row.grades:
             task_id = CHECKED_TASK.get(grade.name, "")
             task = student.tasks.get(task_id)
-            entered = _is_marked(grade) or task_id in commented
-            stale = entered and (task_id in changed or _is_stale(grade))
+            stale = task_id in entered and (task_id in changed or _is_stale(grade))
             grade.auto_score = grade.cell.max_score * task.passed if task else None
             grade.needs_manual_grade = stale or (task is None and grade.manual_score is None)
     if former and not former.submissions:
@@ -216,7 +217,7 @@ def keep_only(book: Book, folders: Set[str]) -> list[str]:
     for owner in [each for each in book.api.students if each.id not in folders]:
         page(book.out, owner.id).unlink(missing_ok=True)
         rows = _notebooks(book, owner)
-        if any(map(_holds_entries, rows)):
+        if any(map(_entered, rows)):
             orphans.append(owner.id)
         elif rows:
             for row in rows:
@@ -267,7 +268,7 @@ def _hand_over(book: Book, old: Any, new: Any) -> None:
     for comment in old.comments:
         if (heir := comments.get(comment.name)) and not heir.manual_comment:
             heir.manual_comment, comment.manual_comment = comment.manual_comment, None
-    if not _holds_entries(old):
+    if not _entered(old):
         _remove(book, old)
 
 
@@ -281,8 +282,10 @@ def _remove(book: Book, row: Any) -> None:
     db.expire_all()
 
 
-def _holds_entries(row: Any) -> bool:
-    return any(map(_is_marked, row.grades)) or any(each.manual_comment for each in row.comments)
+def _entered(row: Any) -> set[str]:
+    """The tasks on which a person entered a mark, extra credit or a comment."""
+    marked = {CHECKED_TASK.get(each.name, each.name) for each in row.grades if _is_marked(each)}
+    return marked | {each.name for each in row.comments if each.manual_comment}
 
 
 def _is_marked(grade: Any) -> bool:

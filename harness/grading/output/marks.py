@@ -87,6 +87,8 @@ class TaskMark:
             return "not graded"
         if (code := self.result.misconception) in MISCONCEPTIONS:
             return f"failed ({MISCONCEPTIONS[code].name.replace('`', '')})"
+        if self.result.step and self.result.state == "not_defined":
+            return "its cell has an error"
         return self.result.state.replace("_", " ")
 
     @property

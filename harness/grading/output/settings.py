@@ -4,6 +4,7 @@ import json
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 
+from harness.grading.intake.aliases import Lookup, no_roster
 from harness.grading.output.course import LMS
 from harness.grading.output.lms import Roster, history, read_roster
 from harness.jobs.files import write_whole
@@ -26,6 +27,10 @@ class Options:
     settings: Settings
     export: bytes = b""
     roster: Roster | None = None
+
+    @property
+    def lookup(self) -> Lookup:
+        return self.roster.listed if self.roster else no_roster
 
 
 def chosen(out: Path, seconds: float | None, roster: Path | None, column: str | None) -> Options:

@@ -8,6 +8,7 @@ from pathlib import Path
 from harness.grading import store
 from harness.grading.copies import gather
 from harness.grading.intake import doubts, people
+from harness.grading.intake.aliases import no_roster
 from harness.grading.intake.students import intake
 from tests.grading.notebooks import CUT, GATE, Draft, handed_in, write_tree
 
@@ -24,8 +25,8 @@ def prefixed(prefix):
     return {prefix + name: data for name, data in PAIR.items()}
 
 
-def parcels_in(source, out):
-    with intake(source) as found:
+def parcels_in(source, out, roster=no_roster):
+    with intake(source, roster=roster) as found:
         return [store.keep(entry, out) for entry in found.entries]
 
 
@@ -47,11 +48,11 @@ def found_in(source):
 def students(*downloads, roster=None):
     """By id, after each of these has been graded into one folder."""
     with tempfile.TemporaryDirectory() as scratch:
-        root = Path(scratch)
+        root, roster = Path(scratch), roster.listed if roster else no_roster
         sources = (write_tree(root / f"{n}/submissions", each) for n, each in enumerate(downloads))
-        parcels = itertools.chain.from_iterable(parcels_in(each, root) for each in sources)
+        parcels = itertools.chain.from_iterable(parcels_in(each, root, roster) for each in sources)
         found = {}
-        for each in people.students(parcels, roster and roster.logins):
+        for each in people.students(parcels, roster):
             files = {parcel: store.uploads(parcel, root) for parcel in each.parcels}
             found[each.id] = replace(each, notes=(*each.notes, *doubts.a_class(files)))
         return found

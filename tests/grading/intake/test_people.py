@@ -4,8 +4,9 @@ import itertools
 
 import pytest
 
+from harness.grading.intake import manifest
 from harness.grading.output.lms import read_roster
-from tests.grading.intake.downloads import ONE, OTHER, export, hand_in, prefixed, students
+from tests.grading.intake.downloads import ONE, OTHER, TWO, export, hand_in, prefixed, students
 from tests.grading.notebooks import CUT
 from tests.grading.output.exports import SHEETS
 
@@ -188,3 +189,39 @@ def test_a_folder_that_joins_two_names_is_not_taken_for_a_class():
     uploads = {f"nguyenbao_4102_90017_{CUT}.ipynb": ONE, f"smithbao_4102_90018_{CUT}.ipynb": OTHER}
     assert len(rows(uploads)) == 2
     assert rows(uploads, {"4102": uploads}) == {"4102": (3, [])}
+
+
+def test_a_hand_in_with_another_students_id_is_flagged_and_draws_none_of_their_work():
+    borrowed = on_canvas("smithbao_4102_90017", "a", "dsingh")
+    assert rows(borrowed, emailed("dsingh"), roster=ROSTER) == {
+        "4102": (1, ["its hand-in has the id dsingh, which is another student's"]),
+        "dsingh": (1, ["another student uploaded a hand-in with this id, dsingh"]),
+    }
+
+
+def test_a_groups_hand_in_may_have_any_members_id():
+    assert rows(on_canvas("team1_4102_90017", "a", "dsingh"), roster=ROSTER) == {"4102": (1, [])}
+    pair = export({"submission_7": [("Dee", "0077", "d@example.org"), ("Bao", "0072", "")]})
+    pair["submission_7/half-sentence.json"] = manifest.write("dsingh")
+    assert rows(pair, roster=ROSTER) == {"0072": (1, []), "0077": (1, [])}
+
+
+def test_a_student_id_that_is_anothers_number_in_the_lms_is_kept_apart():
+    sheet = SHEETS["canvas"].data().replace(b"0071", b"4103")
+    roster = read_roster(sheet, "export.csv", "Streams")
+    found = rows(prefixed("licy_4103_90017_"), emailed("4103"), roster=roster)
+    assert found.pop("4103") == (2, [])
+    ((count, (text,)),) = found.values()
+    assert (count, "for another student" in text) == (1, True)
+
+
+@pytest.mark.parametrize(("name", "roster"), [("4107", None), ("0077", ROSTER)])
+def test_a_folder_by_itself_joins_an_upload_and_a_hand_in_from_another_computer(name, roster):
+    both = on_canvas("singhdee_4107_90017", "a", "dsingh") | emailed("dsingh", "b")
+    assert len(rows(both, roster=roster)) == 2
+    assert rows(both, {name: both}, roster=roster) == {"4107": (3, [])}
+
+
+def test_the_roster_knows_a_wrapper_by_the_students_in_it():
+    tutor = {f"tutor/dsingh/{CUT}.ipynb": ONE, "tutor/0072/gate.ipynb": TWO, **prefixed("cy/")}
+    assert sorted(rows(tutor, roster=ROSTER)) == ["0072", "cy", "dsingh"]

@@ -23,10 +23,10 @@ from tests.grading.output.exports import BRIGHTSPACE, CANVAS, SHEETS
 from tests.grading.output.marked import by_hand, result, student
 
 
-def marked(*downloads, **entered):
+def marked(*downloads, roster=None, **entered):
     """Zoë has 85, and everyone else 100, on a version of the course that never changes."""
     marks = []
-    for each in students(*downloads).values():
+    for each in students(*downloads, roster=roster).values():
         wrong = [result(GATE, "gate", course="1")] if "zo" in each.parcels[0].entry.lower() else []
         fields = {"name": each.name, "notes": each.notes, "parcels": list(each.parcels)}
         marks.append(by_hand(student(each.id, *wrong, course="1", **fields), **entered))
@@ -498,3 +498,29 @@ def test_a_file_of_the_instructors_is_never_written_over(fill, tmp_path):
     filled, returned = fill(sheet.data(), both(sheet))
     assert (returned.sheet, filled) == ("lms/new-export.csv", sheet.filled(*sheet.marks))
     assert (tmp_path / "lms" / "export.csv").read_bytes() == b"my own edits"
+
+
+def test_the_graders_folder_decides_among_rows(fill):
+    sheet, mistyped = SHEETS["canvas"], {"half-sentence-cli.zip": hand_in("cli", "a")}
+    roster = read_roster(sheet.data(), "export.csv", "Streams")
+    marks = marked(mistyped, {"aquill": mistyped}, roster=roster)
+    assert fill(sheet.data(), marks, "Streams")[0] == sheet.filled("30")
+
+    sheet = SHEETS["brightspace"]
+    data, upload = sheet.data().replace(b"Li,Cy", b"Quill,Ada"), prefixed(sheet.uploads[0])
+    marks = marked(upload, {"aquill": upload}, roster=read_roster(data, "export.csv", None))
+    assert (len(marks), fill(data, marks, "Streams")[0]) == (1, sheet.filled("30"))
+
+
+def test_no_zero_is_advised_in_an_older_moodles_group_work(fill):
+    marks = marked(prefixed("Team A-Ada Quill_7301_assignsubmission_file_/"))
+    _, returned = fill(SHEETS["moodle"].data(), marks)
+    assert (returned.filled, "group work" in returned.if_absent) == (1, True)
+
+
+def test_no_page_goes_to_a_student_who_keeps_someone_elses_mark(fill, tmp_path):
+    sheet = SHEETS["moodle"]
+    for reviewed, count in (((), 1), (["7301"], 2)):
+        _, returned = fill(sheet.data("7"), both(sheet), "Grade", reviewed)
+        with zipfile.ZipFile(tmp_path / returned.feedback) as archive:
+            assert len(archive.namelist()) == count

@@ -32,7 +32,7 @@ def write_back(
     matches = roster.match(each.student for each in marks)
     filled = filling.fill(roster, marks, matches, past)
     absent = absence.find(roster, matches.values())
-    packed, unsent = feedback.pack(system, marks, pages)
+    packed, unsent = feedback.pack(system, marks, pages, filled.blocked)
     files, steps = {}, []
     if filled.values:
         files[roster.sheet_name] = roster.sheet(filled.values)

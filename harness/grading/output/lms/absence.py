@@ -10,7 +10,7 @@ WRONG_SHEET = "No upload matches any row. Is this the right assignment's sheet?"
 TEAMS = (
     "This seems to be group work. Each mark will go to a whole group, and we cannot tell who"
     " handed in nothing. Give no mark to an empty row: it could replace its group's. These uploads"
-    " are not under their student's name"
+    " are not under their student's name, which could also mean that the name has changed"
 )
 NOT_DOWNLOADED = "The LMS has work from these that is not among the uploads. Download them again"
 LATER = "Grade the work when it comes"
@@ -39,7 +39,7 @@ def find(roster: Roster, matches: Collection[Match]) -> Absence:
     waiting = [row for row in rows if row.has_work or row.line.cell(roster.column.index).strip("-")]
     if not all(each.rows for each in matches):
         step = "First find whose the uploads that fill no row are. They may be from these students."
-    elif any(each.by == "group" for each in matches):
+    elif any(each.is_a_groups for each in matches):
         step = f"This is group work, so check that each is in the right group. {LATER}."
     else:
         step = f"{LATER}, or enter a 0 in the LMS."

@@ -5,7 +5,7 @@ import json
 import re
 import zipfile
 from collections import Counter
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Container, Iterable, Mapping, Sequence
 from pathlib import Path, PurePosixPath
 
 from harness.grading.output.lms.exports import System
@@ -41,12 +41,13 @@ TYPES: dict[str, Callable[[bytes], bytes]] = {
 
 
 def pack(
-    system: System, marks: Sequence[StudentMark], pages: Mapping[str, Path]
+    system: System, marks: Sequence[StudentMark], pages: Mapping[str, Path], blocked: Container[str]
 ) -> tuple[bytes, dict[str, list[str]]]:
     """The zip, or nothing if it would be empty, and warnings.
 
     A name is made only from what the LMS called the student's own upload, and never from a row
-    of the sheet. So a page can reach nobody but whoever uploaded the work.
+    of the sheet. So a page can reach nobody but whoever uploaded the work. Those who are
+    `blocked` may have another mark in the LMS than their page shows, so they get none.
     """
     if system.page_names is None:
         return b"", {f"{system.name} has no bulk upload of feedback. It is in feedback/.": []}
@@ -62,6 +63,10 @@ def pack(
         if usable := [name for name in names if PurePosixPath(name).suffix in TYPES]:
             chosen[each.student.id] = usable[0]
         why[each.student.id] = wrong_type if names and not usable else elsewhere
+        if each.student.id in blocked and chosen.pop(each.student.id, ""):
+            why[each.student.id] = (
+                f"No feedback goes to {system.name} for these until their mark does"
+            )
     uses = Counter(chosen.values())
     sent = {id: name for id, name in sorted(chosen.items()) if uses[name] == 1}
     warnings: dict[str, list[str]] = {}

@@ -7,11 +7,15 @@ from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from functools import cache
 
+from harness.grading.intake.aliases import Listed
 from harness.grading.output.lms.exports import Row, System
 from harness.grading.parcels import Parcel, Who
 from harness.grading.results import StudentResult
 
-BY_HAND = "Enter the mark in the LMS by hand."
+CHOOSE = (
+    "Copy the upload into a folder named with an id or an e-mail address that only its student"
+    " has, and grade that. Or enter the mark in the LMS by hand."
+)
 
 
 @dataclass(frozen=True)
@@ -21,6 +25,7 @@ class Match:
     doubt: str = ""  # Why none of them can be filled, and what to do.
     is_stated: bool = False  # By the LMS, and not by what somebody typed.
     team: str = ""  # The group to which the LMS would pass on this row's mark.
+    is_a_groups: bool = False  # The work is a group's, and each member's row gets the mark.
 
 
 def match(students: Iterable[StudentResult], rows: list[Row], system: System) -> dict[str, Match]:
@@ -43,16 +48,18 @@ def match(students: Iterable[StudentResult], rows: list[Row], system: System) ->
     return matches
 
 
-def logins(parcel: Parcel, rows: list[Row], system: System) -> frozenset[str]:
-    """All that the sheet calls the one person whom a parcel's own id means, if there is one."""
+def listed(parcel: Parcel, rows: list[Row], system: System) -> Listed:
+    """Whom a parcel's own id could mean, whatever was typed in its hand-ins."""
     found = _student([replace(parcel, hand_ins=())], rows, system)
-    return frozenset() if found.doubt or found.by == "group" else next(iter(found.rows)).logins
+    people = frozenset(row.logins for row in found.rows if found.by != "group")
+    return Listed(people, is_a_group=bool(found.team) or found.is_a_groups)
 
 
 def _student(parcels: list[Parcel], rows: list[Row], system: System) -> Match:
     """What this LMS says of an upload decides. Only without that do we go by what people typed."""
     stated = [each for each in parcels if each.who.source in system.sources]
     comparable = [each for each in stated if _can_compare(each.who, rows)]
+    folders = {each.who.id for each in parcels if each.who.source == "folder"}
     if comparable:
         found = [_stated(each, rows) for each in comparable]
         advice = (
@@ -63,18 +70,25 @@ def _student(parcels: list[Parcel], rows: list[Row], system: System) -> Match:
         found = [_typed(parcels, rows, system)]
         advice = (
             "No row has this id, login or e-mail address. Put the upload in a folder named with"
-            " the student's login, and grade that."
+            " one that the sheet has for the student, and grade that."
         )
+        if folders:
+            advice += " First delete the file in records/ that has the present folder's name."
     fitting, by = frozenset().union(*(each.rows for each in found)), max(e.by for e in found)
+    if by != "group":  # Among several rows, the grader's folder decides.
+        fitting = _with_login(folders, list(fitting)) or fitting
     if not fitting:
         return Match(fitting, by, f"{advice} Or enter the mark in the LMS by hand.")
     if len(fitting) > 1 and by != "group":
         where = sorted(fitting, key=lambda row: row.line.number)
         which = "; ".join(row.label for row in where)
-        return Match(fitting, by, f"It fits several rows: {which}. {BY_HAND}")
+        return Match(fitting, by, f"It fits several rows: {which}. {CHOOSE}")
     names = {each.who.name for each in comparable}
     is_team = all(system.is_team(name, row) for name in names for row in fitting)
-    return Match(fitting, by, is_stated=bool(stated), team=min(names, default="") * is_team)
+    # Before Moodle 4.1, each member had a folder, named `group-member`.
+    prefixes = tuple(f"{group}-" for row in fitting for group in row.groups if group)
+    is_a_groups = by == "group" or any(name.startswith(prefixes) for name in names)
+    return Match(fitting, by, "", bool(stated), min(names, default="") * is_team, is_a_groups)
 
 
 def _can_compare(who: Who, rows: list[Row]) -> bool:

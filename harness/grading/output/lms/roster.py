@@ -5,6 +5,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from pathlib import PurePath
 
+from harness.grading.intake.aliases import Listed
 from harness.grading.output.lms import matching, reading
 from harness.grading.output.lms.exports import CLOSED, Column, Export, Row, System, number
 from harness.grading.output.lms.history import History
@@ -26,8 +27,8 @@ class Roster:
     def match(self, students: Iterable[StudentResult]) -> dict[str, matching.Match]:
         return matching.match(students, self.export.rows, self.system)
 
-    def logins(self, parcel: Parcel) -> frozenset[str]:
-        return matching.logins(parcel, self.export.rows, self.system)
+    def listed(self, parcel: Parcel) -> Listed:
+        return matching.listed(parcel, self.export.rows, self.system)
 
     def names(self, students: Iterable[StudentResult]) -> dict[str, str]:
         """The sheet's name for each student who has one row. A group keeps its own."""

@@ -104,9 +104,7 @@ def _kept_apart(group: Group) -> Iterator[Note]:
     if not group.sign:
         why = "several rows have this id, and nothing shows which of them these files belong to"
     elif group.sign == ANOTHERS:
-        why = (
-            "the roster has this id for another student than the LMS does, so they were kept apart"
-        )
+        why = "the LMS has this id too, and the roster does not show that they are one student"
     elif group.is_decided:
         why = "the LMS gives this id under another name too, so the two were kept apart"
     else:

@@ -89,7 +89,10 @@ def _placed(
     places |= allowed(_following_copies(claims, places, who))
     places |= allowed(_following_working_folders([p for p in claims if p not in places], places))
     unsure = {parcel for parcel in claims if parcel not in places}
-    places |= allowed(_by_id(unsure, places, who, _working_folders))
+    # A typed id that the roster lacks can equal an LMS's own number only by chance.
+    unlisted = {p for p in unsure if who[p].source == "hand_in" and not listed[p].people}
+    by_id = allowed(_by_id(unsure, places, who, _working_folders))
+    places |= {p: at for p, at in by_id.items() if not (p in unlisted and at in owners)}
     rest = (parcel for parcel in who if parcel not in places)
     return places | {p: (who[p].id, doubts.ANOTHERS * (p in unsure)) for p in rest}, unsure
 

@@ -206,13 +206,20 @@ def test_a_groups_hand_in_may_have_any_members_id():
     assert rows(pair, roster=ROSTER) == {"0072": (1, []), "0077": (1, [])}
 
 
-def test_a_student_id_that_is_anothers_number_in_the_lms_is_kept_apart():
-    sheet = SHEETS["canvas"].data().replace(b"0071", b"4103")
-    roster = read_roster(sheet, "export.csv", "Streams")
-    found = rows(prefixed("licy_4103_90017_"), emailed("4103"), roster=roster)
-    assert found.pop("4103") == (2, [])
+@pytest.mark.parametrize(
+    ("sheet", "upload", "id"),
+    [
+        (SHEETS["canvas"].data().replace(b"0071", b"4103"), "licy_4103_90017_", "4103"),
+        (SHEETS["moodle"].data(), SHEETS["moodle"].uploads[0], "7301"),
+    ],
+    ids=["another's student id", "an id that the roster lacks"],
+)
+def test_a_typed_id_that_is_also_a_number_in_the_lms_is_kept_apart(sheet, upload, id):
+    roster = read_roster(sheet, "export.csv", "Streams" if id == "4103" else None)
+    found = rows(prefixed(upload), emailed(id), roster=roster)
+    assert found.pop(id)[1] == []
     ((count, (text,)),) = found.values()
-    assert (count, "for another student" in text) == (1, True)
+    assert (count, "does not show that they are one student" in text) == (1, True)
 
 
 @pytest.mark.parametrize(("name", "roster"), [("4107", None), ("0077", ROSTER)])

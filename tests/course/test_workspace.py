@@ -129,7 +129,9 @@ def test_neither_the_launcher_nor_its_zip_is_taken_for_work(work):
     assert "workshop.py" not in before[1]
     for _ in range(2):
         status, said = launch(work, "hand-in", "--student", "ada")
-        assert (status, "Note" in said, "Warning" in said) == (0, False, False)
+        assert (status, "Note" in said) == (0, False)
+        (warning,) = (line for line in said.splitlines() if "Warning" in line)
+        assert "attempted" in warning  # These notebooks are untouched.
     assert (work / "half-sentence-ada.zip").is_file()
     assert launch(work, "check") == before
     assert "Nothing was changed" in launch(work, "update")[1]

@@ -68,9 +68,14 @@ class Parcel:
     carried: tuple[tuple[str, Note], ...] = ()  # An "earlier" result's notes, by notebook or "".
 
     @property
+    def made(self) -> str:
+        """When its newest hand-in was made, if that is known."""
+        return max((each.made for each in self.hand_ins), default="")
+
+    @property
     def time(self) -> str:
         """When it came, or else when its newest hand-in was made. It may be unknown."""
-        return self.when or max((each.made for each in self.hand_ins), default="")
+        return self.when or self.made
 
     @classmethod
     def of(cls, fields: dict[str, Any]) -> "Parcel":

@@ -12,6 +12,7 @@ from harness.grading.intake import doubts, people
 from harness.grading.intake.aliases import Lookup
 from harness.grading.intake.people import Student
 from harness.grading.intake.students import Entry
+from harness.grading.intake.uploads import Upload
 from harness.grading.notes import Note, first_few, listed
 from harness.grading.output import course
 from harness.grading.parcels import Parcel
@@ -89,7 +90,7 @@ def heir(record: Saved, class_rows: Iterable[Row]) -> Row | None:
 def newest_version(class_rows: Iterable[Row], out: Path) -> str:
     seen = set()
     for row in class_rows:
-        copies = _work(row.student, out).copies
+        copies = _work(_files(row.student, out)).copies
         seen |= {copy.notebook.course for each in GRADED for copy in copies.get(each, ())}
         if VERSION in seen:
             break
@@ -97,7 +98,8 @@ def newest_version(class_rows: Iterable[Row], out: Path) -> str:
 
 
 def grade_row(row: Row, out: Path, scorer: Scorer, main: str) -> StudentResult:
-    student, work = row.student, _work(row.student, out)
+    student, files = row.student, _files(row.student, out)
+    work = _work(files)
     earlier = course.load(out, row.folder) if row.saved else None
     before = {result.stem: result for result in earlier.notebooks} if earlier else {}
     carried = sorted({pair for parcel in student.parcels for pair in parcel.carried})
@@ -109,7 +111,6 @@ def grade_row(row: Row, out: Path, scorer: Scorer, main: str) -> StudentResult:
     problems = first_few(work.problems)
     if all(each.has_full_marks for each in results):  # No other file could earn more.
         problems = [Note(note.text) for note in problems]
-    files = {parcel: store.uploads(parcel, out) for parcel in student.parcels}
     notes = [*student.notes, *doubts.a_class(files), *problems, *nothing_attempted(results)]
     unread = [name for name in work.others if not name.endswith(".py")]  # Those are imported.
     if unread and work.copies and not all(each in work.copies for each in GRADED):
@@ -126,11 +127,15 @@ def grade_row(row: Row, out: Path, scorer: Scorer, main: str) -> StudentResult:
     )
 
 
-def _work(student: Student, out: Path) -> Work:
+def _files(student: Student, out: Path) -> dict[Parcel, list[Upload]]:
+    return {parcel: store.uploads(parcel, out) for parcel in student.parcels}
+
+
+def _work(files: dict[Parcel, list[Upload]]) -> Work:
     work = Work()
-    for parcel in student.parcels:
+    for parcel, own in files.items():
         stand_in = parcel.who.source == "earlier"
-        work.add(store.uploads(parcel, out), when=parcel.when, stand_in=stand_in)
+        work.add(own, when=parcel.when, stand_in=stand_in)
     return work
 
 

@@ -66,8 +66,7 @@ def run(submission: Path, target: Path, *, user: int = 0) -> None:
         student = rows.grade_row(row, scratch, scorer, VERSION)
         marked = mark(_without_other_cells(student), {})
         pages.write_feedback(scratch / "feedback.html", marked)
-        page = (scratch / "feedback.html").read_text("utf-8")
-    body = page.partition("<main>")[2].rpartition("</main>")[0]
+        body = pages.body((scratch / "feedback.html").read_bytes())
     _write(target, marked.score or 0, ALONE + body, _tests(marked))
 
 

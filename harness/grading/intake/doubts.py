@@ -282,7 +282,7 @@ def _holders(groups: list[Group]) -> dict[tuple[str, str], set[str]]:
 
 def _described(parcels: Iterable[Parcel]) -> str:
     """Two hand-ins can have one name, so each is given with its time."""
-    made = ((p.entry, max((each.made for each in p.hand_ins), default="")) for p in parcels)
+    made = ((parcel.entry, parcel.made) for parcel in parcels)
     return listed(
         f"{name} (made {time.replace('T', ' ')} UTC)" if time else name for name, time in made
     )

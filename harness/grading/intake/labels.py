@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from itertools import takewhile
 
@@ -104,8 +104,7 @@ def copies_in(files: Iterable[Upload]) -> list[dict[str, str]]:
         named = (each.stem for each in NOTEBOOKS if each.stem in name and ".ipynb" in name)
         if stem := next(named, "") or renamed_notebook(file):
             stems[file.parts] = stem
-    columns = zip(*(parts[:-1] for parts in stems), strict=False)
-    shared = len(list(takewhile(lambda column: len(set(column)) == 1, columns)))
+    shared = shared_start(parts[:-1] for parts in stems)
     found: dict[str, dict[str, str]] = defaultdict(dict)
     for parts, stem in sorted(stems.items()):
         *folders, last = parts[shared:]
@@ -115,6 +114,12 @@ def copies_in(files: Iterable[Upload]) -> list[dict[str, str]]:
                 filter(_could_be_a_name, [*names, of_file(last)]), ""
             )
     return list(found.values())
+
+
+def shared_start(names: Iterable[Sequence[str]]) -> int:
+    """How many of their first parts all these names have in common."""
+    columns = zip(*names, strict=False)
+    return len(list(takewhile(lambda column: len(set(column)) == 1, columns)))
 
 
 def _could_be_a_name(label: str) -> bool:

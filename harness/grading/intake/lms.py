@@ -8,9 +8,8 @@ from collections.abc import Collection, Iterable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import datetime
-from itertools import takewhile
 
-from harness.grading.intake import canvas
+from harness.grading.intake import canvas, labels
 from harness.grading.intake.uploads import Upload
 from harness.grading.limits import MEGABYTE
 from harness.grading.parcels import Who
@@ -140,8 +139,7 @@ def _usernames(heads: set[str], stated: dict[str, Who]) -> dict[str, Who]:
     Without one, it is the start that all the names share.
     """
     assignments = sorted({head.removesuffix(who.id) for head, who in stated.items()})
-    columns = zip(*(head.split("_")[:-1] for head in heads), strict=False)
-    shared = len(list(takewhile(lambda words: len(set(words)) == 1, columns)))
+    shared = labels.shared_start(head.split("_")[:-1] for head in heads)
 
     def username(head: str) -> str:
         rests = [head.removeprefix(each) for each in assignments if head.startswith(each)]

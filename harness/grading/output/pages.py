@@ -16,7 +16,7 @@ from harness.jobs.files import write_whole
 from harness.lessons.misconceptions import HINTS, MISCONCEPTIONS
 from harness.lessons.outline import VERSION
 
-__all__ = ["versions_used", "write_feedback", "write_report"]
+__all__ = ["body", "versions_used", "write_feedback", "write_report"]
 
 # The sign and the CSS class of each.
 CREDITS: dict[Credit, tuple[str, str]] = {
@@ -105,6 +105,11 @@ def write_report(
         returned=returned,
         orphans=orphans,
     )
+
+
+def body(page: bytes) -> str:
+    """What one of our pages shows, to be put inside something else."""
+    return page.decode("utf-8").partition("<main>")[2].rpartition("</main>")[0]
 
 
 def _write(path: Path, template: str, **values: object) -> None:

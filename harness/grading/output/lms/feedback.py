@@ -10,6 +10,7 @@ from pathlib import Path, PurePosixPath
 
 from harness.grading.output.lms.exports import System
 from harness.grading.output.marks import StudentMark
+from harness.grading.output.pages import body
 
 
 def _zipped(files: Iterable[tuple[str, bytes]]) -> bytes:
@@ -24,8 +25,7 @@ def _zipped(files: Iterable[tuple[str, bytes]]) -> bytes:
 
 def _as_notebook(page: bytes) -> bytes:
     """One cell of HTML. It has no line break, and no sign of mathematics, to start any Markdown."""
-    body = page.decode("utf-8").partition("<main>")[2].rpartition("</main>")[0]
-    text = re.sub(r"[\r\n$\\`]", lambda found: f"&#{ord(found[0])};", body)
+    text = re.sub(r"[\r\n$\\`]", lambda found: f"&#{ord(found[0])};", body(page))
     cell = {"cell_type": "markdown", "metadata": {}, "source": f"<div>{text}</div>"}
     notebook = {"cells": [cell], "metadata": {}, "nbformat": 4, "nbformat_minor": 4}
     return json.dumps(notebook, indent=1).encode("utf-8")

@@ -127,7 +127,7 @@ def explained(
         text += f"\n  So this cell did not define `{task.defines}`, and it could not be checked."
         return TaskResult(task.id, "not_defined", text, result.answer, step=MEND)
     for each in breaks.values():
-        if lost := missed & each.lost:
+        if lost := missed if each.is_opaque else missed & each.lost:
             text = f"✗ {task.id}: a cell that your answer needs has an error {each.where}"
             text += f"\n  So that cell did not define `{min(lost)}`."
             return replace(result, text=text, misconception=None, step=MEND)
@@ -145,6 +145,7 @@ class _Break(NamedTuple):
     where: str  # The line's number, its text and its error.
     kept: Names  # Of the part of the cell that ran.
     lost: frozenset[str]  # The names that the rest would have set.
+    is_opaque: bool  # The rest could have set any name, as `%run` and `import *` can.
 
 
 def _break(source: str, fault: Fault) -> _Break:
@@ -152,9 +153,11 @@ def _break(source: str, fault: Fault) -> _Break:
     blank = next((n for n, line in enumerate(lines) if line.strip()), 0)  # An editor counts these.
     number, cut = max(1, min(blank + fault.line, len(lines))), blank + fault.lost_from - 1
     where = f"on line {number}\n    {lines[number - 1].strip()[:LONGEST]}\n    {fault.error}"
-    imports = (names(line).imports for line in lines[cut:])  # Together, they may not parse.
-    lost = names("\n".join(lines[cut:])).binds.union(*imports)
-    return _Break(where, names("\n".join(lines[:cut])), lost)
+    end = cut + 1 if fault.goes_on else len(lines)
+    kept, rest = lines[:cut] + lines[end:], lines[cut:end]
+    apart = list(map(names, rest))  # Together, they may not parse.
+    lost = names("\n".join(rest)).binds.union(*(each.imports for each in apart))
+    return _Break(where, names("\n".join(kept)), lost, any(each.is_opaque for each in apart))
 
 
 def _lack(task: str, needs: set[str], theirs: Done, checks: list[Ran]) -> Note | None:

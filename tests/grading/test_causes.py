@@ -199,10 +199,44 @@ def test_an_error_that_kept_the_answer_from_being_defined_leads(score, fault, ea
     assert task.step.startswith("Mend that line")
 
 
-def test_a_syntax_error_in_an_own_file_is_given_with_that_files_line(score):
-    draft, _ = OWN_FILES["import"]
-    (task,) = score(draft, {f"{CUT}.ipynb": draft.data, "my_tools.py": b"\n\ndef pieces()"}).tasks
-    assert "(my_tools.py, line 3)" in task.text
+LOADS = [
+    "from my_tools import pieces",
+    "from my_tools import *",
+    "%run my_tools.py",
+    "%run -i my_tools",
+]
+BROKEN_FILES = {
+    "(my_tools.py, line 3)": "\n\ndef pieces()",
+    "ZeroDivisionError": f"1 / 0\n{HELPER}",
+}
+
+
+def with_tools(draft, source):
+    return draft, {f"{CUT}.ipynb": draft.data, "my_tools.py": source.encode()}
+
+
+@pytest.mark.parametrize("error", BROKEN_FILES)
+@pytest.mark.parametrize("own_cell", [False, True], ids=["above the answer", "in an extra cell"])
+@pytest.mark.parametrize("line", LOADS)
+def test_an_error_in_an_own_file_leads_however_it_is_loaded(score, line, own_cell, error):
+    draft = with_cells(needs_helper(), line) if own_cell else needs_helper(line)
+    (task,) = score(*with_tools(draft, BROKEN_FILES[error])).tasks
+    headline, shown, cause, _ = task.text.split("\n")
+    assert headline.endswith("has an error on line 1")
+    assert (shown.strip(), error in cause, task.misconception) == (line, True, None)
+
+
+def test_a_cell_goes_on_after_an_error_in_a_file_that_it_runs(score):
+    right, wrong = solved(CUT), Draft(CUT).write("replay", WRONG_REPLAY)
+    result = score(*with_tools(right.prepend("replay", "%run my_tools.py"), "def ("))
+    assert (result.points, flags(result)) == (10, [])
+    (task,) = score(*with_tools(wrong.prepend("replay", "%run my_tools.py"), "def (")).tasks
+    assert (task.state, task.misconception.partition(".")[0]) == ("failed", "replay")
+
+
+def test_what_a_file_lacks_is_flagged_when_the_file_is_run(score):
+    result = score(*with_tools(needs_helper("%run my_tools.py"), f"open('size.txt')\n{HELPER}"))
+    assert ("size.txt" in flags(result)[0].text, result.tasks[0].misconception) == (True, None)
 
 
 @pytest.mark.parametrize(

@@ -61,7 +61,8 @@ class Ran:
         elif isinstance(met := data.get(obstacles.FAULT_MIME), dict):
             line, lost_from = met.get("line"), met.get("lost_from")
             if isinstance(line, int) and isinstance(lost_from, int):
-                self.fault = Fault(bounded(str(met.get("error"))), line, lost_from)
+                error = bounded(str(met.get("error")))
+                self.fault = Fault(error, line, lost_from, bool(met.get("goes_on")))
         elif kind == "error":
             name = content.get("ename", "Error")
             self.error = self.error or bounded(f"{name}: {content.get('evalue', '')}")

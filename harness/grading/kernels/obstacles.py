@@ -2,7 +2,7 @@
 
 An obstacle is what a student's code may have had in their own kernel, and lacks here: a library,
 a file, a key, the network, room for files, or a person to answer `input()`. A fault is a mistake
-in the code, which stops its cell in any kernel.
+in the code, which is an error in any kernel.
 """
 
 from dataclasses import dataclass
@@ -36,3 +36,4 @@ class Fault:
     error: str
     line: int
     lost_from: int  # The first line that had no effect. A cell with a syntax error never starts.
+    goes_on: bool = False  # Only that line had none, as when `%run` meets an error in its file.

@@ -5,7 +5,7 @@ import builtins
 import errno
 import os
 from collections.abc import Iterator
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from traceback import walk_tb
 from types import TracebackType
 from typing import Any
@@ -30,6 +30,7 @@ class Shell(ZMQInteractiveShell):
         super().__init__(**options)  # type: ignore[no-untyped-call]
         self._lost: list[str] = []  # The statements that were passed over.
         self._lacked = ""  # What an import or a check lacked, even if the code caught the error.
+        self._in_a_file: BaseException | None = None  # What `%run` showed, and did not raise.
         self._home, self._import = os.getcwd(), builtins.__import__
         builtins.__import__ = self._importing
         WATCHERS.append(self._watch)
@@ -54,6 +55,15 @@ class Shell(ZMQInteractiveShell):
             fault = Fault(text, getattr(error, "lineno", None) or 1, 1)
             self.display_pub.publish({FAULT_MIME: asdict(fault)})
 
+    def safe_execfile(self, *arguments: Any, **options: Any) -> None:
+        """What `%run` calls. As in the student's kernel, the cell goes on after an error."""
+        options["raise_exceptions"] = True
+        try:
+            super().safe_execfile(*arguments, **options)  # type: ignore[no-untyped-call]
+        except (Exception, SystemExit) as error:
+            self._in_a_file = error
+            self.showtraceback()
+
     async def run_ast_nodes(
         self,
         nodelist: list[ast.stmt],
@@ -66,10 +76,10 @@ class Shell(ZMQInteractiveShell):
         statements, has_failed = list(_one_by_one(nodelist)), False
         for node in statements:
             is_last = node is statements[-1]
-            self._lacked, result.error_in_exec = "", None
+            self._lacked, self._in_a_file, result.error_in_exec = "", None, None
             shows = interactivity if is_last else "none"
             failed = await super().run_ast_nodes([node], cell_name, shows, compiler, result)
-            error = result.error_in_exec
+            error: Any = result.error_in_exec or self._in_a_file
             if self._lacked or _is_obstacle(error):
                 cause = _described(error) if _is_obstacle(error) else self._lacked
                 met = Obstacle(as_typed(node), cause, failed and not is_last)
@@ -78,6 +88,9 @@ class Shell(ZMQInteractiveShell):
                 if error:  # Or else the statement did not compile, which `_after_a_cell` reports.
                     self.display_pub.publish({FAULT_MIME: asdict(_fault(error, node, cell_name))})
                 return True
+            elif error and not failed:
+                fault = replace(_fault(error, node, cell_name), goes_on=True)
+                self.display_pub.publish({FAULT_MIME: asdict(fault)})
             if failed:
                 has_failed = True
                 self._lost.append(as_typed(node))

@@ -45,6 +45,7 @@ def grade(
                 raise ValueError(f"{submissions} holds no notebook, zip or student's folder.")
             out.mkdir(parents=True, exist_ok=True)
             stack.enter_context(only_run(out, out / course.LOCK))
+            course.refuse_two_gradebooks(out)
             seconds = options.settings.cell_seconds
             pool, scorer = stack.enter_context(
                 workers(GRADED, private=[submissions, out], jobs=jobs, cell_seconds=seconds)

@@ -290,6 +290,25 @@ def test_a_conflicted_copy_of_a_record_stops_the_run_and_changes_nothing(grade, 
 
 
 @pytest.mark.slow
+def test_a_conflicted_copy_of_the_gradebook_stops_the_run_until_one_is_chosen(grade, out):
+    upload, ours = {"ada": files(WRONG)}, out / "gradebook.db"
+    grade(upload)
+    unmarked = ours.read_bytes()
+    by_hand(out, "ada", "replay", score=7)
+    copy = ours
+    for mark in (" (conflicted copy)", "-LAPTOP", " 2", ".sync-conflict-20260102-030405-ABC"):
+        copy = copy.rename(out / f"gradebook{mark}.db")
+        ours.write_bytes(unmarked)
+        before = snapshot(out)
+        with pytest.raises(ValueError, match=r"may be a copy of gradebook\.db") as refusal:
+            grade(upload, reviewed=["all"])
+        assert (copy.name in str(refusal.value), snapshot(out)) == (True, before)
+    copy.replace(ours)
+    (out / "gradebook.db.2026-01-02-030405.000006").write_bytes(unmarked)  # nbgrader's own backup.
+    assert grade(upload)["ada"]["score"] == "7"
+
+
+@pytest.mark.slow
 def test_a_dropped_student_leaves_no_row_page_or_file_but_keeps_manual_marks(grade, out, capsys):
     grade({"ada": files(RIGHT), "bo": files(WRONG), "cy": files(ALSO_WRONG)})
     by_hand(out, "cy", "replay", score=3)

@@ -67,6 +67,15 @@ def add_assignment(out: Path, course: str, name: str) -> None:
             write_whole(out / theirs / name / notebook.path, file_of(notebook, ours).read_bytes())
 
 
+def refuse_two_gradebooks(out: Path) -> None:
+    """Manual marks are kept nowhere else, and we cannot tell which of two has the newer ones."""
+    if copy := min(out.glob("gradebook?*.db"), default=None):
+        raise ValueError(
+            f"{copy} may be a copy of gradebook.db, as a folder that is synced can leave. Keep the"
+            f" one with your manual marks as gradebook.db, and move the other out of {out}."
+        )
+
+
 def saved(out: Path) -> Iterator[StudentResult]:
     """Every student that any run has graded here, one at a time."""
     for path in sorted((out / "records").glob("[!.]*.json")):

@@ -4,15 +4,18 @@ import io
 from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path, PurePosixPath
+from typing import TYPE_CHECKING
 
 from harness.grading import limits
 from harness.grading.copies import digest_of, may_be_a_notebook
 from harness.grading.intake import manifest
-from harness.grading.intake.students import Entry
 from harness.grading.intake.uploads import Upload, unzipped
 from harness.grading.notebook import modules
 from harness.grading.parcels import Kept, Parcel
 from harness.jobs.files import write_whole
+
+if TYPE_CHECKING:  # `check` and `hand-in` need nothing that reads a class's download.
+    from harness.grading.intake.students import Entry
 
 FOLDER = "attempts"
 
@@ -31,7 +34,7 @@ def put(out: Path, name: str, data: bytes, uploaded_as: str = "") -> Kept:
     return kept
 
 
-def keep(entry: Entry, out: Path) -> Parcel:
+def keep(entry: "Entry", out: Path) -> Parcel:
     files, hand_ins = set(), set()
     for file in unzipped(entry.files):
         is_manifest = file.parts[-1] == manifest.NAME

@@ -75,14 +75,18 @@ def needed_by(name: str, sources: Iterable[str], given: Collection[str] = ()) ->
     for source in sources:
         lines, tree = source.split("\n"), parsed(source)
         for node in tree.body if tree else ():
-            first = min(each.lineno for each in (node, *getattr(node, "decorator_list", ())))
-            pieces.append(names("\n".join(lines[first - 1 : node.end_lineno])))
+            pieces.append(names("\n".join(lines[first_line(node) - 1 : node.end_lineno])))
     needed, found = set[str](), {name}
     while found:
         needed |= found
         found = {use for each in pieces if each.binds & found for use in each.uses} - needed
         found.difference_update(given)
     return needed
+
+
+def first_line(node: ast.stmt) -> int:
+    """A definition starts at its first decorator."""
+    return min(each.lineno for each in (node, *getattr(node, "decorator_list", ())))
 
 
 def as_typed(node: ast.stmt) -> str:

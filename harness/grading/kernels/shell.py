@@ -5,7 +5,7 @@ import builtins
 import errno
 import os
 from collections.abc import Iterator
-from dataclasses import asdict, replace
+from dataclasses import asdict
 from traceback import walk_tb
 from types import TracebackType
 from typing import Any
@@ -16,7 +16,7 @@ from IPython.core.error import StdinNotImplementedError
 from harness.grading.kernels import sandbox
 from harness.grading.kernels.obstacles import FAULT_MIME, MIME, NO_PERSON, NO_ROOM, Fault, Obstacle
 from harness.lessons.checking.runner import WATCHERS, clip
-from harness.lessons.names import as_typed, names
+from harness.lessons.names import as_typed, first_line, names
 
 # These would have stopped the cell in the student's kernel too, or mean that this one is spent.
 OWN_FAULTS = (
@@ -84,13 +84,12 @@ class Shell(ZMQInteractiveShell):
                 cause = _described(error) if _is_obstacle(error) else self._lacked
                 met = Obstacle(as_typed(node), cause, failed and not is_last)
                 self.display_pub.publish({MIME: asdict(met)})
-            elif failed and not self._follows_from_one(error):
-                if error:  # Or else the statement did not compile, which `_after_a_cell` reports.
-                    self.display_pub.publish({FAULT_MIME: asdict(_fault(error, node, cell_name))})
-                return True
-            elif error and not failed:
-                fault = replace(_fault(error, node, cell_name), goes_on=True)
-                self.display_pub.publish({FAULT_MIME: asdict(fault)})
+            elif not (failed and self._follows_from_one(error)):
+                if error:  # A statement that does not compile has none: see `_after_a_cell`.
+                    fault = _fault(error, node, cell_name, goes_on=not failed)
+                    self.display_pub.publish({FAULT_MIME: asdict(fault)})
+                if failed:
+                    return True
             if failed:
                 has_failed = True
                 self._lost.append(as_typed(node))
@@ -133,11 +132,10 @@ def _lack(error: BaseException, trace: TracebackType | None) -> str:
     return f"the environment variable {error}" if is_a_key else ""
 
 
-def _fault(error: BaseException, statement: ast.stmt, cell_name: str) -> Fault:
-    first = min(each.lineno for each in (statement, *getattr(statement, "decorator_list", ())))
-    frames = walk_tb(error.__traceback__)
+def _fault(error: BaseException, statement: ast.stmt, cell_name: str, *, goes_on: bool) -> Fault:
+    first, frames = first_line(statement), walk_tb(error.__traceback__)
     lines = [line for frame, line in frames if frame.f_code.co_filename == cell_name]
-    return Fault(_described(error), (lines and lines[-1]) or first, first)
+    return Fault(_described(error), (lines and lines[-1]) or first, first, goes_on)
 
 
 def _described(error: BaseException) -> str:

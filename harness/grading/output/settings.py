@@ -1,10 +1,10 @@
 """The options that a results folder remembers, so that leaving one out never changes a mark."""
 
-import json
-from dataclasses import asdict, dataclass, replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from harness.grading.intake.aliases import Lookup, no_roster
+from harness.grading.output import versioned
 from harness.grading.output.course import LMS
 from harness.grading.output.lms import Roster, history, read_roster
 from harness.jobs.files import write_whole
@@ -60,18 +60,12 @@ def chosen(out: Path, seconds: float | None, roster: Path | None, column: str | 
 def _load(out: Path) -> Settings:
     if not (path := out / FILE).exists():
         return Settings()
-    try:
-        fields = json.loads(path.read_bytes())
-        if fields.pop("version") <= VERSION:
-            return Settings(**fields)
-    except (ValueError, KeyError, TypeError, AttributeError):
-        raise ValueError(f"{path} is damaged. Delete it, and give your options again.") from None
-    raise ValueError(f"{path} was written by a newer half-sentence. Upgrade this one.")
+    remedy = "Delete it, and give your options again."
+    return versioned.load(path, Settings, VERSION, if_damaged=remedy)
 
 
 def save(out: Path, options: Options) -> None:
     if options.roster:
         history.load(out / LMS, out / EXPORT).save(out / LMS)  # It may need the last export.
         write_whole(out / EXPORT, options.export)
-    fields = {"version": VERSION, **asdict(options.settings)}
-    write_whole(out / FILE, json.dumps(fields).encode("utf-8"))
+    versioned.save(out / FILE, options.settings, VERSION)

@@ -74,11 +74,6 @@ class System:
         """What knows a column again in a later export."""
         return f"{self.name} {column.id or column.title}"
 
-    def mark_in(self, row: Row, column: Column) -> str:
-        cell = row.line.cell(column.index)
-        found = re.search(self.mark, cell)
-        return found[0] if found and cell.upper() not in CLOSED else ""
-
 
 def logins(cells: Iterable[str]) -> frozenset[str]:
     return frozenset(cell.casefold() for cell in cells if cell)

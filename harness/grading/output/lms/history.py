@@ -1,14 +1,13 @@
 """What a results folder has written for the LMS. Only that may be replaced without a review."""
 
-import json
 from collections.abc import Iterable
 from contextlib import suppress
-from dataclasses import asdict, dataclass, field
+from dataclasses import dataclass, field
 from pathlib import Path
 
+from harness.grading.output import versioned
 from harness.grading.output.lms import folder, reading
 from harness.grading.output.lms.exports import number
-from harness.jobs.files import write_whole
 
 FILE = ".marks.json"
 VERSION = 1
@@ -24,21 +23,15 @@ class History:
     allowed: dict[str, list[str]] = field(default_factory=dict)
 
     def save(self, lms: Path) -> None:
-        write_whole(lms / FILE, json.dumps({"version": VERSION, **asdict(self)}).encode("utf-8"))
+        versioned.save(lms / FILE, self, VERSION)
 
 
 def load(lms: Path, export: Path | None = None) -> History:
     """`export` is the sheet that the last run was given, for a folder that has no history yet."""
     if not (path := lms / FILE).exists():
         return _from_filled_sheet(lms, export) if export and export.is_file() else History()
-    try:
-        fields = json.loads(path.read_bytes())
-        if fields.pop("version") <= VERSION:
-            return History(**fields)
-    except (ValueError, KeyError, TypeError, AttributeError):
-        remedy = "Restore it, or delete it and review the marks that are then listed."
-        raise ValueError(f"{path} is damaged. {remedy}") from None
-    raise ValueError(f"{path} was written by a newer half-sentence. Upgrade this one.")
+    remedy = "Restore it, or delete it and review the marks that are then listed."
+    return versioned.load(path, History, VERSION, if_damaged=remedy)
 
 
 def allow(lms: Path, students: Iterable[str]) -> None:

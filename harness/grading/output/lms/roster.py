@@ -36,7 +36,9 @@ class Roster:
         return {id: row.name for id, each in sure.items() for row in each.rows if row.name}
 
     def mark_in(self, row: Row) -> str:
-        return self.system.mark_in(row, self.column)
+        cell = row.line.cell(self.column.index)
+        found = re.search(self.system.mark, cell)
+        return found[0] if found and cell.upper() not in CLOSED else ""
 
     def why_closed(self, row: Row) -> str:
         cell = row.line.cell(self.column.index)

@@ -12,11 +12,11 @@ import threading
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager, nullcontext, suppress
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
+from typing import Any
 
 import psutil
-from jupyter_client.launcher import launch_kernel
 
 from harness.grading.kernels import sandbox
 from harness.grading.limits import MEMORY_VARIABLE
@@ -172,15 +172,35 @@ def spawned(argv: list[str], folder: str | None, env: dict[str, str]) -> Iterato
     with tempfile.TemporaryDirectory(prefix="hs-", ignore_cleanup_errors=True) as private:
         connection_file = Path(private, "kernel.json")
         values = {"python": sys.executable, "{connection_file}": str(connection_file)}
-        command, quiet = [values.get(part, part) for part in argv], subprocess.DEVNULL
-        # Windows sends Ctrl-C to every process in a group, and it is ours to handle.
-        group = getattr(subprocess, "CREATE_NEW_PROCESS_GROUP", 0)
-        with launch_kernel(command, None, quiet, quiet, env, cwd=folder, creationflags=group) as it:
+        with _start([values.get(part, part) for part in argv], folder, env) as it:
             process = psutil.Process(it.pid)
             try:
                 yield Started(process, connection_file)
             finally:
                 kill_family(process)
+
+
+def _start(command: list[str], folder: str | None, env: dict[str, str]) -> subprocess.Popen[Any]:
+    """Start a kernel that ends when we do, and does not get our Ctrl-C.
+
+    On Windows, Jupyter's launcher passes on every handle that can be inherited. That includes the
+    pipe of a program that another thread is starting, which then waits until the kernel ends.
+    """
+    quiet = subprocess.DEVNULL
+    start = partial(subprocess.Popen, command, cwd=folder, stdin=quiet, stdout=quiet, stderr=quiet)
+    if sys.platform != "win32":
+        return start(env=env | {"JPY_PARENT_PID": str(os.getpid())}, start_new_session=True)
+    import _winapi
+
+    us = _winapi.OpenProcess(_winapi.SYNCHRONIZE, True, os.getpid())
+    try:
+        return start(
+            env=env | {"JPY_PARENT_PID": str(us)},  # Here the kernel expects a handle.
+            startupinfo=subprocess.STARTUPINFO(lpAttributeList={"handle_list": [us]}),
+            creationflags=subprocess.CREATE_NEW_PROCESS_GROUP,
+        )
+    finally:
+        _winapi.CloseHandle(us)
 
 
 def _environment(home: str) -> dict[str, str]:

@@ -1,5 +1,7 @@
 """Starting and ending a kernel where there is no fork, as on Windows and macOS."""
 
+import os
+import subprocess
 import sys
 
 import psutil
@@ -8,7 +10,7 @@ import pytest
 from harness.grading.kernels import launch
 from harness.grading.kernels.execute import fresh_kernel
 from tests.grading.notebooks import write_tree
-from tests.processes import is_gone
+from tests.processes import is_gone, wait_for
 
 pytestmark = pytest.mark.slow
 
@@ -25,6 +27,14 @@ def lossy(socket, frames, *more, **options):
     if not any(b'"iopub_welcome"' in each or b'"starting"' in each for each in map(bytes, frames)):
         return send(socket, frames, *more, **options)
 zmq.Socket.send_multipart = lossy
+"""
+A_GRADER_THAT_CRASHES = """import os
+from harness.grading.kernels import execute, launch
+launch.CAN_FORK = False
+with launch.launcher() as kernels, execute.fresh_kernel(kernels) as kernel:
+    print(kernel.run("import os; print(os.getpid())", 60).printed, end="", flush=True)
+    input()
+    os._exit(1)
 """
 
 
@@ -67,3 +77,21 @@ def test_what_a_kernel_started_ends_with_it():
         family = [kernel.process, psutil.Process(int(ran.printed))]
     psutil.wait_procs(family, 1)
     assert [p for p in family if not is_gone(p)] == []
+
+
+def test_a_kernel_keeps_no_pipe_of_the_graders_open():
+    reader, writer = os.pipe()
+    os.set_inheritable(reader, True)  # As on Windows, while another thread starts a program.
+    with launch.launcher() as kernels, fresh_kernel(kernels):
+        os.close(reader)
+        with open(writer, "wb", buffering=0) as pipe, pytest.raises(OSError, match="Errno"):
+            pipe.write(b"for nobody")
+
+
+def test_a_kernel_ends_when_the_grader_crashes(tmp_path):
+    command, pipe = [sys.executable, "-c", A_GRADER_THAT_CRASHES], subprocess.PIPE
+    env = os.environ | {"TMPDIR": str(tmp_path)}
+    with subprocess.Popen(command, stdin=pipe, stdout=pipe, env=env) as grader:
+        kernel = psutil.Process(int(grader.stdout.readline()))
+        grader.communicate(b"\n")
+    wait_for(lambda: is_gone(kernel), 60)

@@ -9,6 +9,9 @@ from pathlib import Path
 
 import pytest
 
+from harness.course.authoring.deck import deck, run_sheet
+from harness.course.authoring.slides import read_slides
+from harness.course.authoring.source import read_course
 from harness.lessons.answers import REGION, solved_cells, starter_source
 from harness.lessons.outline import GRADED, NOTEBOOKS, TASKS
 
@@ -119,7 +122,7 @@ def test_the_faulty_save_has_the_same_map_as_the_repaired_one(tool):
 
 
 @pytest.mark.slow
-def test_the_deck_alone_opens_offline_fits_and_has_a_presenter_view(browser, tmp_path):
+def test_the_deck_alone_opens_offline_and_has_a_presenter_view(browser, tmp_path):
     deck = Path(shutil.copy(FOLDER / "deck.html", tmp_path)).as_uri()
     context = browser.new_context(offline=True, viewport={"width": 1280, "height": 720})
     context.set_default_timeout(60_000)
@@ -127,12 +130,6 @@ def test_the_deck_alone_opens_offline_fits_and_has_a_presenter_view(browser, tmp
     context.on("request", lambda request: requests.append(request.url))
     context.on("weberror", lambda error: errors.append(error.error))
     page = context.new_page()
-    page.goto(deck)
-    for name in page.locator("nav option").all_text_contents():
-        assert page.locator("article:has(section:visible)").get_attribute("aria-label") == name
-        assert page.locator("section:visible").evaluate(MISFITS) == [], name
-        page.keyboard.press("ArrowRight")
-
     task = GRADED[1].tasks[0].id
     page.goto(f"{deck}#{task}")
     page.locator(f"#{task} h1").wait_for()
@@ -151,8 +148,74 @@ def test_the_deck_alone_opens_offline_fits_and_has_a_presenter_view(browser, tmp
 
 
 @pytest.mark.slow
-def test_no_picture_is_clipped(browser):
-    page = browser.new_page()
+def test_a_reload_keeps_the_notes_linked_and_never_moves_the_projector(browser):
+    context = browser.new_context()
+    context.set_default_timeout(60_000)
+    page = context.new_page()
+    page.goto((FOLDER / "deck.html").as_uri())
+    with page.expect_popup() as popup:
+        page.keyboard.press("p")
+    notes = popup.value
+
+    def both_show(number):
+        for window in (page, notes):
+            window.locator(f"article:nth-child({number}).shown").wait_for(state="attached")
+
+    both_show(1)
+    page.reload()
+    for window in (page, page, page, notes):  # At once, before the notes can have heard.
+        window.keyboard.press("ArrowRight")
+    both_show(5)
+    page.reload()
+    page.keyboard.press("ArrowRight")
+    both_show(6)
+    notes.evaluate("history.replaceState(null, '', '#1')")  # As if it had fallen behind.
+    notes.reload()
+    both_show(6)
+    page.close()
+    notes.wait_for_function("!opener || opener.closed")
+    notes.keyboard.press("ArrowLeft")
+    notes.locator("article:nth-child(5) aside").wait_for()
+
+
+def test_no_link_replaces_the_deck_or_shows_a_file_raw():
+    links = "[a](../notebooks/glossary.md#gate) [b](https://example.com/b.md) [c](#gate)"
+    course = read_course(ROOT)
+    source = SOURCE.replace("\n---\n", f"\n{links}\n<!-- {links} -->\n---\n", 1)
+    page = deck(course, read_slides(source, course), FOLDER)
+    kept = 'a <a target="_blank" href="https://example.com/b.md">b</a> <a href="#gate">c</a>'
+    assert page.count(kept) == 2
+    assert kept in run_sheet(f"\n## Run sheet\n{links}")
+
+
+@pytest.fixture
+def only_dejavu(tmp_path, monkeypatch):
+    """Browsers that start after this find no Arial, and fall back on a much wider font."""
+    fonts = sorted(Path("/usr/share/fonts").rglob("DejaVuSans*.ttf"))
+    if not fonts:
+        pytest.skip("needs the DejaVu fonts")
+    for font in fonts:
+        shutil.copy(font, tmp_path)
+    settings = f"<fontconfig><dir>{tmp_path}</dir><cachedir>{tmp_path}</cachedir></fontconfig>"
+    (tmp_path / "fonts.conf").write_text(settings, encoding="utf-8")
+    monkeypatch.setenv("FONTCONFIG_FILE", str(tmp_path / "fonts.conf"))
+
+
+@pytest.fixture(params=["usual fonts", pytest.param("only_dejavu", marks=pytest.mark.linux)])
+def page(request):
+    if request.param == "only_dejavu":
+        request.getfixturevalue("only_dejavu")
+    return request.getfixturevalue("browser").new_page(viewport={"width": 1280, "height": 720})
+
+
+@pytest.mark.slow
+def test_every_slide_fits_and_no_picture_is_clipped(page):
+    page.goto((FOLDER / "deck.html").as_uri())
+    for name in page.locator("nav option").all_text_contents():
+        assert page.locator("article:has(section:visible)").get_attribute("aria-label") == name
+        assert page.locator("section:visible").evaluate(MISFITS) == [], name
+        page.keyboard.press("ArrowRight")
+    page.goto("about:blank")
     for path in sorted(FOLDER.glob("pictures/*.svg")):
         page.set_content(path.read_text(encoding="utf-8"))
         assert page.locator("svg").evaluate(CLIPPED) == [], path.name
@@ -160,9 +223,8 @@ def test_no_picture_is_clipped(browser):
 
 @pytest.mark.slow
 @pytest.mark.shipped_course
-@pytest.mark.parametrize("paper", ["A4", "Letter"])
-def test_the_run_sheet_prints_on_one_page(browser, paper):
-    page = browser.new_page()
+def test_the_run_sheet_prints_on_one_page(page):
     page.goto((FOLDER / "run-sheet.html").as_uri())
     assert page.locator("tbody tr").count() >= len(GRADED)
-    assert len(re.findall(rb"/Type /Page\b", page.pdf(format=paper))) == 1
+    for paper in ("A4", "Letter"):
+        assert len(re.findall(rb"/Type /Page\b", page.pdf(format=paper))) == 1, paper

@@ -6,6 +6,7 @@ from typing import NamedTuple
 WIDTH = 1152
 SMALLEST = 24  # Anything smaller cannot be read from the back of a room.
 SANS = "Arial, Helvetica, 'Liberation Sans', sans-serif"
+AS_WIDE_AS_ARIAL = "font-size-adjust: ch-width 0.556"  # for a machine that has none of those
 MONO = "Menlo, Consolas, 'DejaVu Sans Mono', 'Liberation Mono', monospace"
 ADVANCE = 0.602  # A character's width, in ems, in the widest of those fonts.
 
@@ -46,7 +47,8 @@ def text(
 ) -> str:
     if size < SMALLEST:
         raise ValueError(f"{words!r} would be too small to read: use at least {SMALLEST}")
-    font = f' font-family="{MONO}" xml:space="preserve"' * mono + ' font-weight="700"' * bold
+    font = f' font-family="{MONO}" xml:space="preserve"' if mono else f' style="{AS_WIDE_AS_ARIAL}"'
+    font += ' font-weight="700"' * bold
     return (
         f'<text x="{x:g}" y="{y:g}" font-size="{size}" fill="{tone.ink}" '
         f'text-anchor="{anchor}"{font}>{escape(str(words), quote=False)}</text>'

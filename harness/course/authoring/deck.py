@@ -5,6 +5,7 @@ from base64 import b64encode
 from collections.abc import Iterator
 from html import unescape
 from pathlib import Path
+from urllib.parse import urlsplit
 
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 from markdown_it import MarkdownIt
@@ -24,6 +25,8 @@ PAGES = Environment(
 )
 LEXERS = {"python": PythonLexer(), "python-repl": PythonConsoleLexer()}
 PICTURE_TYPES = {".svg": "svg+xml", ".png": "png", ".jpg": "jpeg", ".jpeg": "jpeg", ".gif": "gif"}
+LINK = re.compile(r"""(?s)<a\s[^>]*?href=["'](?P<address>[^"']*)[^>]*>(?P<words>.*?)</a>""")
+SHOWN_RAW = (".md", ".ipynb")
 
 
 def _coloured(source: str, language: str, _: str) -> str:
@@ -52,9 +55,9 @@ def deck(course: Course, slides: dict[str, list[Slide]], folder: Path) -> str:
                 "name": slide.name.replace("`", ""),
                 "style": " ".join(filter(None, (slide.style, style, "task" * bool(footer)))),
                 "header": header,
-                "body": Markup(_with_pictures(_BODY.render(slide.body), folder)),
+                "body": _with_links(_with_pictures(_BODY.render(slide.body), folder)),
                 "footer": Markup(_TEXT.renderInline(footer)),
-                "notes": Markup(_TEXT.render(slide.notes)),
+                "notes": _with_links(_TEXT.render(slide.notes)),
             }
         )
     theme = Markup((folder / "theme.css").read_text(encoding="utf-8-sig"))
@@ -89,8 +92,22 @@ def _with_pictures(html: str, folder: Path) -> str:
     return re.sub(r'<img src="([^"]+)" alt="([^"]*)"', inside, html)
 
 
+def _with_links(html: str) -> Markup:
+    """A link opens beside the page. One to a file that a browser would show raw is only text."""
+
+    def link(old: re.Match[str]) -> str:
+        address = urlsplit(unescape(old["address"]))
+        if not (address.scheme or address.path):  # It leads to another slide.
+            return old[0]
+        if not address.scheme and address.path.lower().endswith(SHOWN_RAW):
+            return old["words"]
+        return f'<a target="_blank"{old[0].removeprefix("<a")}'
+
+    return Markup(LINK.sub(link, html))
+
+
 def run_sheet(guide: str) -> str:
     """The guide's section of that name, for one page of paper."""
     section = guide.partition("\n## Run sheet\n")[2].partition("\n## ")[0]
     body = _TEXT.render("## Run sheet\n" + re.sub(r"(?s)<!--.*?-->", "", section))
-    return PAGES.get_template("run-sheet.html").render(body=Markup(body))
+    return PAGES.get_template("run-sheet.html").render(body=_with_links(body))

@@ -8,15 +8,18 @@ import itertools
 import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING
 
 from harness.grading import limits, store
 from harness.grading.copies import Copy, Work, digest_of
 from harness.grading.notebook.modules import OwnFiles, own_files
 from harness.grading.notes import Note, first_few, flag
 from harness.grading.results import NotebookResult, TaskResult
-from harness.grading.scoring import Scorer
 from harness.lessons.outline import Notebook
 from harness.lessons.versions import OLD_COPIES
+
+if TYPE_CHECKING:  # The browser edition packs attempts, and has no kernels to score them with.
+    from harness.grading.scoring import Scorer
 
 
 @dataclass(frozen=True)
@@ -27,7 +30,7 @@ class Attempt:
 
 
 def best_result(
-    notebook: Notebook, work: Work, scorer: Scorer, earlier: NotebookResult | None = None
+    notebook: Notebook, work: Work, scorer: "Scorer", earlier: NotebookResult | None = None
 ) -> NotebookResult:
     """The notebook's result. Of attempts with different code, the one that scores most counts."""
     different = attempts(notebook, work)
@@ -105,7 +108,7 @@ def _has_its_name(copy: Copy) -> bool:  # An LMS adds a prefix, and a number to 
 
 
 def _result(
-    key: str, attempt: Attempt, scorer: Scorer, earlier: NotebookResult | None
+    key: str, attempt: Attempt, scorer: "Scorer", earlier: NotebookResult | None
 ) -> NotebookResult:
     copy = attempt.copy
     result = scorer.score(copy.ways, attempt.files, earlier, copy.saved_passes)

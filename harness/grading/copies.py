@@ -2,21 +2,23 @@
 
 import hashlib
 import io
+import os
 from collections import defaultdict
 from collections.abc import Iterable
-from dataclasses import dataclass, field
-from functools import cached_property, partial
-from pathlib import PurePosixPath
+from dataclasses import dataclass, field, replace
+from functools import cache, cached_property, partial
+from pathlib import Path, PurePosixPath
 
 from harness.grading import limits
 from harness.grading.intake import labels, manifest
-from harness.grading.intake.uploads import Upload, unzipped
+from harness.grading.intake.uploads import Upload, from_file, unzipped
 from harness.grading.notebook import modules
 from harness.grading.notebook.modules import Read
 from harness.grading.notebook.reading import Document, read_notebook
 from harness.grading.notebook.rebuild import Rebuilt, rebuild
 from harness.grading.notebook.reference import Reference, guess, recognise, references
 from harness.grading.notes import Note, first_few, flag, listed
+from harness.lessons.filenames import NOTEBOOK
 from harness.lessons.outline import VERSION, Notebook
 from harness.lessons.versions import known, versions
 
@@ -161,6 +163,41 @@ def gather(files: Iterable[Upload]) -> Work:
     work = Work()
     work.add(files)
     return work
+
+
+def saved_work(paths: Iterable[Path]) -> Work:
+    """Named files, and the notebooks directly in named folders: not old/, nor solutions/.
+
+    Each file is read once, so that an autosave cannot come between scoring and packing.
+    """
+    work = Work()
+    for path in paths:
+        if not path.exists():
+            raise FileNotFoundError(f"{path} does not exist")
+        inside = sorted(path.glob(f"[!.]{NOTEBOOK}*")) if path.is_dir() else [path]
+        for file in map(_frozen, filter(Path.is_file, inside)):
+            folder = path if path.is_dir() else path.parent
+            work.add([file], find=None if file.is_zip else cache(partial(_beside, folder)))
+    return work
+
+
+def _frozen(path: Path, limit: int = limits.NOTEBOOK_BYTES) -> Upload:
+    file = from_file(path)
+    try:
+        data = file.read(limits.ZIP_BYTES if file.is_zip else limit)
+    except ValueError as error:
+        return replace(file, refused=str(error))
+    return replace(file, size=len(data), open=partial(io.BytesIO, data))
+
+
+def _beside(folder: Path, name: str) -> list[Read]:
+    there = os.path.isfile(folder / name)  # Unlike Path's, it takes a name that is too long.
+    return [_frozen(folder / name, limits.OWN_FILE_BYTES).read] if there else []
+
+
+def none_found(where: str, work: Work) -> ValueError:
+    causes = sorted(note.text for note in work.problems.union(*work.unusable.values()))
+    return ValueError(". ".join([f"No workshop notebook is in {where}", *causes]) + ".")
 
 
 def may_be_a_notebook(file: Upload) -> bool:

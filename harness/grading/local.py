@@ -1,23 +1,14 @@
 """`check`: a student's own saved notebooks, scored just as `grade` will score them."""
 
-import io
-import os
 import textwrap
 from collections.abc import Iterable
-from dataclasses import replace
-from functools import cache, partial
 from pathlib import Path
 
 from harness.grading.attempts import best_result
-from harness.grading.copies import NOT_HANDED_IN, Work
-from harness.grading.intake import uploads
-from harness.grading.intake.uploads import Upload
-from harness.grading.limits import NOTEBOOK_BYTES, OWN_FILE_BYTES, ZIP_BYTES
-from harness.grading.notebook.modules import Read
+from harness.grading.copies import NOT_HANDED_IN, Work, none_found, saved_work
 from harness.grading.output.terminal import progress_bar, say
 from harness.grading.pool import finished, workers
 from harness.grading.results import NotebookResult, TaskResult
-from harness.lessons.filenames import NOTEBOOK
 from harness.lessons.outline import GRADED, NOTEBOOKS, VERSION, Notebook
 from harness.lessons.shadows import REMEDY, shadows
 
@@ -34,41 +25,6 @@ def check(paths: list[Path]) -> int:
     show(results, work)
     warn_of_shadows(path if path.is_dir() else path.parent for path in paths)
     return 0 if all(map(_complete, results)) and not work.problems else 1
-
-
-def saved_work(paths: Iterable[Path]) -> Work:
-    """Named files, and the notebooks directly in named folders: not old/, nor solutions/.
-
-    Each file is read once, so that an autosave cannot come between scoring and packing.
-    """
-    work = Work()
-    for path in paths:
-        if not path.exists():
-            raise FileNotFoundError(f"{path} does not exist")
-        inside = sorted(path.glob(f"[!.]{NOTEBOOK}*")) if path.is_dir() else [path]
-        for file in map(_frozen, filter(Path.is_file, inside)):
-            folder = path if path.is_dir() else path.parent
-            work.add([file], find=None if file.is_zip else cache(partial(_beside, folder)))
-    return work
-
-
-def _frozen(path: Path, limit: int = NOTEBOOK_BYTES) -> Upload:
-    file = uploads.from_file(path)
-    try:
-        data = file.read(ZIP_BYTES if file.is_zip else limit)
-    except ValueError as error:
-        return replace(file, refused=str(error))
-    return replace(file, size=len(data), open=partial(io.BytesIO, data))
-
-
-def _beside(folder: Path, name: str) -> list[Read]:
-    there = os.path.isfile(folder / name)  # Unlike Path's, it takes a name that is too long.
-    return [_frozen(folder / name, OWN_FILE_BYTES).read] if there else []
-
-
-def none_found(where: str, work: Work) -> ValueError:
-    causes = sorted(note.text for note in work.problems.union(*work.unusable.values()))
-    return ValueError(". ".join([f"No workshop notebook is in {where}", *causes]) + ".")
 
 
 def score(work: Work, notebooks: list[Notebook]) -> list[NotebookResult]:

@@ -3,7 +3,8 @@ import zipfile
 
 import pytest
 
-from harness.course.hand_in import IDENTITY, hand_in
+from harness.course.hand_in import hand_in
+from harness.course.packing import IDENTITY
 from harness.grading.intake import manifest
 from harness.grading.local import check
 from harness.grading.output import course
@@ -186,7 +187,7 @@ def test_every_command_names_an_own_file_that_is_past_a_limit(tmp_path, capsys, 
 
 
 def test_no_zip_is_made_that_grading_would_refuse_for_its_size(tmp_path, monkeypatch):
-    monkeypatch.setattr("harness.course.hand_in.ZIP_BYTES", len(solved(CUT).data))
+    monkeypatch.setattr("harness.course.packing.ZIP_BYTES", len(solved(CUT).data))
     work = write_tree(tmp_path / "work", {f"{CUT}.ipynb": solved(CUT).data})
     with pytest.raises(ValueError, match="grading would refuse them"):
         hand_in("ada", work, out=tmp_path / "in")

@@ -11,7 +11,7 @@ import sys
 from pathlib import Path
 
 from harness.course.invocation import COMMAND, quoted
-from harness.course.workspace import fill, keep_launcher
+from harness.course.workspace import fill, keep_launcher, keep_receipts
 from harness.jobs.files import write_whole
 from harness.lessons.filenames import on_disk
 from harness.lessons.outline import GRADED
@@ -28,6 +28,7 @@ def prepare(folder: Path) -> None:
     """Fill the folder and go there. Put our settings, kernel and Python ahead of any others."""
     if copied := fill(folder):
         print(f"Copied {len(copied)} missing file(s) into {folder}.")
+    keep_receipts(folder)
     for shadow in shadows(folder):
         print(f"Warning: {shadow} {REMEDY}")
     os.environ["JUPYTER_CONFIG_PATH"] = os.environ["JUPYTER_PATH"] = str(SETTINGS)

@@ -1,5 +1,6 @@
-"""Move a student's work from an earlier version of a notebook into the current one.
+"""Move a student's work from an earlier version or wording of a notebook into the current one.
 
+`release` notes in each notebook's metadata what its cells said. Whatever differs is the student's.
 We start from the new notebook, and put into it:
 
 1. each answer, in its task's cell;
@@ -13,7 +14,7 @@ import json
 from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from harness.course.statements import Statement, import_of, statements, with_edits
@@ -21,8 +22,8 @@ from harness.grading.notebook.reading import Document, read_notebook
 from harness.grading.notebook.rebuild import LIVE_CALL, Placed, rebuild
 from harness.grading.notebook.reference import SETUP_CELL, Reference
 from harness.lessons.names import names
-from harness.lessons.outline import LIVE_CELL, file_of
-from harness.lessons.saved import exact_digest
+from harness.lessons.outline import LIVE_CELL, VERSION, file_of
+from harness.lessons.saved import CHOICE_MIME, exact_digest
 
 CODE_CELL = dict[str, Any](cell_type="code", metadata={}, execution_count=None, outputs=[])
 KEPT = "# From the earlier version of this notebook, because your code uses it."
@@ -46,11 +47,40 @@ class Cell:
         return bool(self.raw["cell_type"] == "code")
 
 
+def is_current(document: Document, kit: Reference) -> bool:
+    """Whether their file began as the notebook that the kit now hands out."""
+    if kit.notebook.course != VERSION:
+        return False
+    if document.edition:
+        ours = read_notebook(file_of(kit.notebook, "notebooks").read_bytes())
+        return document.edition == ours.edition
+    # The file does not say. But students add to our text, and seldom take from it.
+    texts = ((cell, kit.released.get(cell.id)) for cell in document.cells if cell.kind != "code")
+    return all(_holds(c.source, ours.source) for c, ours in texts if ours and ours.kind != "code")
+
+
+def _holds(text: str, ours: str) -> bool:
+    return all(line in text for line in ours.split("\n"))
+
+
+def _as_given(document: Document, kit: Reference) -> Reference:
+    """`kit`, in the words that this student was given. It may have been reworded since."""
+    known = {cell.id: cell for cell in document.cells} | kit.released
+    given = {
+        cell_id: replace(known[cell_id], source=source)
+        for cell_id, source in document.given
+        if cell_id in known
+    }
+    texts = {cell.source.strip(): cell.id for cell in given.values() if cell.source.strip()}
+    return replace(kit, released=kit.released | given, by_text=kit.by_text | texts)
+
+
 def merge(data: bytes, old: Reference, new: Reference) -> bytes | None:
-    """The new notebook with their work in it, or None if they have written nothing."""
+    """The new notebook with their work in it, or None if they have written and chosen nothing."""
     document, theirs = read_notebook(data), json.loads(data)
+    old = _as_given(document, old)
     placed = rebuild(document, old).cells
-    if not any(each.theirs for each in placed):
+    if not any(each.theirs for each in placed) and CHOICE_MIME.encode() not in data:
         return None
     notebook = json.loads(file_of(new.notebook, "notebooks").read_bytes())
     ours = {raw["id"]: Cell(raw, new.released[raw["id"]].source) for raw in notebook["cells"]}
@@ -74,9 +104,10 @@ def merge(data: bytes, old: Reference, new: Reference) -> bytes | None:
         for cell in cells
     ]
     passed = document.saved_passes | document.passed_before_update
+    courses = (*document.updated_from, old.notebook.course)
     notebook["metadata"]["half_sentence"] |= {
         "course": new.notebook.course,
-        "updated_from": [*document.updated_from, old.notebook.course],
+        "updated_from": [course for course in courses if course != new.notebook.course],
         "passed_before_update": {t: exact_digest(answers[t]) for t in sorted(passed & {*answers})},
     }
     if isinstance(metadata := theirs.get("metadata"), dict):  # Such as the kernel that they chose.
@@ -94,7 +125,7 @@ def _edit(ours: dict[str, Cell], cell_id: str, edited: Placed, old: Reference) -
         return False
     cell, base = ours[cell_id], old.released[cell_id].source
     only_comments = cell.is_code and all(line[:1] in "#" for line in cell.source.split("\n"))
-    if cell.source == base or only_comments:
+    if only_comments or (cell.source == base and (cell.is_code or _holds(edited.source, base))):
         ours[cell_id] = Cell(cell.raw, edited.source, edited.source, edited.at)
     elif cell_id in (SETUP_CELL, LIVE_CELL):
         with suppress(SyntaxError):

@@ -1,18 +1,20 @@
-"""`update`: bring a working folder up to this version of the course, with the work kept."""
+"""`update`: bring a working folder up to date with the course, with the work kept."""
 
+import json
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
+from harness.course import workspace
 from harness.course.invocation import COMMAND, quoted
-from harness.course.merging import merge
-from harness.course.workspace import fill, old_copy, require_folder
+from harness.course.merging import is_current, merge
+from harness.course.workspace import receipt
 from harness.grading.intake import uploads
 from harness.grading.limits import NOTEBOOK_BYTES
 from harness.grading.notebook.reading import read_notebook
 from harness.grading.notebook.reference import guess, recognise, reference
-from harness.jobs.files import write_whole
-from harness.lessons.filenames import NOTEBOOK
+from harness.lessons.filenames import NOTEBOOK, on_disk
 from harness.lessons.outline import NOTEBOOKS, VERSION, Notebook, file_of
 from harness.lessons.versions import versions
 from harness.wire.text import escaped
@@ -23,56 +25,55 @@ class Found:
     path: Path
     notebook: Notebook | None  # In the file's own version. None, if it cannot be used.
     data: bytes = b""
+    is_behind: bool = False
     problem: str = ""
 
 
 def update(folder: Path) -> int:
-    """Exit with 1 if a notebook had to be left alone."""
+    """Exit with 1 if a notebook had to be left alone. If a write fails, nothing is changed."""
     folder = folder.expanduser()
-    require_folder(folder)
+    workspace.require_folder(folder)
     found = list(_notebooks_in(folder))
     if not found:
         raise ValueError(f"No workshop notebook is in {folder}. Name the folder with your work.")
-    changed, left = 0, 0
+    files, said = dict[Path, bytes](), dict[Path, str]()
     for each in found:
-        if each.notebook and each.notebook.course == VERSION:
-            continue
-        try:
-            if not each.notebook:
-                raise ValueError(each.problem)
-            said = _update_one(each, each.notebook, folder)
-            changed += 1
-        except (ValueError, OSError) as error:
-            said = f"left alone, because {str(error).rstrip('.')}"
-            left += 1
-        print(escaped(f"{each.path.relative_to(folder).as_posix()}: {said}."))
-    added = fill(folder, skip=[each.notebook.path for each in found if each.notebook])
-    for name in added:
-        print(f"{name.as_posix()}: added.")
-    if left:
-        print(f"To start a notebook again, run `{COMMAND} fresh NUMBER`. It keeps your copy.")
-    elif changed or added:
-        print(f"{folder} is now on version {VERSION} of the course.")
-    else:
+        if not each.notebook:
+            said[each.path] = f"left alone, because {each.problem}"
+        elif each.is_behind:
+            said[each.path] = _plan(each, each.notebook, folder, files)
+    for path, ours, is_untouched in _changed_files(folder):
+        said[path] = "left alone, since you may have edited it. To get ours, rename yours first"
+        if is_untouched:
+            files[path], said[path] = ours, "replaced, since you had not edited it"
+    renamed = {folder / each.notebook.path for each in found if each.notebook}
+    for path, data in workspace.missing(folder).items():
+        if path not in renamed:
+            files[path], said[path] = data, "added"
+    workspace.write_all(files)
+    workspace.keep_receipts(folder)
+
+    for path, words in said.items():
+        print(escaped(f"{path.relative_to(folder).as_posix()}: {words}."))
+    left = any(not each.notebook for each in found)
+    if files and not left:
+        print(f"{folder} is now up to date, on version {VERSION} of the course.")
+    elif not left:
         print(f"{folder} is already on version {VERSION} of the course. Nothing was changed.")
-    if changed:
+    if any(each.is_behind for each in found):
         print("If a notebook is open in JupyterLab, choose File > Reload Notebook from Disk.")
-    return int(left > 0)
+    return int(left)
 
 
-def _update_one(found: Found, old: Notebook, folder: Path) -> str:
+def _plan(found: Found, old: Notebook, folder: Path, files: dict[Path, bytes]) -> str:
+    """Add to `files` what updates one notebook, and return what to say of it."""
     new = versions()[VERSION][old.stem]
     merged = merge(found.data, reference(old), reference(new))
     if merged is None:
-        write_whole(found.path, file_of(new, "notebooks").read_bytes())
+        files[found.path] = file_of(new, "notebooks").read_bytes()
         return "replaced, since you had written nothing in it"
-    copy = old_copy(folder, found.path.stem)
-    write_whole(copy, found.data)
-    try:
-        write_whole(found.path, merged)
-    except OSError:
-        copy.unlink()
-        raise
+    copy = workspace.old_copy(folder, found.path.stem, taken=files)
+    files |= {copy: found.data, found.path: merged}
     kept = f"updated, with your work kept. The old file is {copy.relative_to(folder).as_posix()}"
     return ". ".join([kept, *_now_extras(old, new)])
 
@@ -84,34 +85,61 @@ def _now_extras(old: Notebook, new: Notebook) -> Iterator[str]:
 
 
 def reminder(folder: Path) -> str:
-    """One line to show if the folder holds notebooks of an earlier version. Otherwise, nothing."""
-    found = (each.notebook for each in _notebooks_in(folder.expanduser()))
-    if not any(notebook and notebook.course != VERSION for notebook in found):
+    """One line to show if `update` would replace a file in the folder. Otherwise, nothing."""
+    folder = folder.expanduser()
+    behind = [each.is_behind for each in _notebooks_in(folder)]
+    if not any(behind + [is_untouched for *_, is_untouched in _changed_files(folder)]):
         return ""
     return (
-        "Some of your notebooks are from an earlier version of the course."
+        "The course has changed since you got your notebooks."
         f" To update them and keep your work, run: {COMMAND} update {quoted(folder)}"
     )
+
+
+def _changed_files(folder: Path) -> Iterator[tuple[Path, bytes, bool]]:
+    """Where the kit has another glossary, say: the path, ours, and whether theirs is as given."""
+    for path, ours in workspace.other_files(folder).items():
+        with suppress(OSError):
+            theirs = path.read_bytes()
+            is_untouched = receipt(folder, theirs).exists()
+            if theirs != ours and (is_untouched or not receipt(folder, ours).exists()):
+                yield path, ours, is_untouched
 
 
 def _notebooks_in(folder: Path) -> Iterator[Found]:
     """The workshop's notebooks, under any name. A scratch notebook with an answer is not one."""
     for place in sorted({notebook.folder for notebook in NOTEBOOKS}):
         for path in filter(Path.is_file, sorted((folder / place).glob(f"[!.]{NOTEBOOK}"))):
-            data = b""
+            data = None
             try:
                 data = uploads.from_file(path).read(NOTEBOOK_BYTES)
                 document = read_notebook(data)
                 notebook = recognise(document)
             except ValueError as error:
-                if guess(path.name, data):
-                    yield Found(path, None, problem=str(error))
+                if guess(path.name, data or b""):
+                    remedy = _start_again(path, folder) if _is_damaged(data) else ""
+                    yield Found(path, None, problem=f"{error}{remedy}")
                 continue
             if notebook:
                 kit = reference(notebook)
                 shared = set(map(kit.match, document.cells)) - {""}
                 named = notebook.stem in (document.claims, path.stem)
                 if named or len(shared) > len(kit.released) / 2:
-                    yield Found(path, notebook, data)
-            elif any(path == folder / each.path for each in NOTEBOOKS):
-                yield Found(path, None, problem="it holds none of the workshop's cells")
+                    yield Found(path, notebook, data, not is_current(document, kit))
+            elif remedy := _start_again(path, folder):
+                yield Found(path, None, problem=f"it holds none of the workshop's cells{remedy}")
+
+
+def _is_damaged(data: bytes | None) -> bool:
+    """Not so a file that is merely too new, too large or locked: its work is whole."""
+    try:
+        return data is not None and not isinstance(json.loads(data)["cells"], list)
+    except (ValueError, LookupError, TypeError, RecursionError):
+        return True
+
+
+def _start_again(path: Path, folder: Path) -> str:
+    """Nothing for a copy under another name, since `fresh` would replace a different file."""
+    if not any(path == on_disk(folder / each.path) for each in NOTEBOOKS):
+        return ""
+    return f". `{COMMAND} fresh {quoted(path.stem, folder)}` starts it again, and keeps your copy"

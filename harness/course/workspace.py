@@ -4,13 +4,14 @@ import itertools
 import os
 import sys
 from collections.abc import Collection
-from contextlib import suppress
+from contextlib import ExitStack, suppress
+from hashlib import sha256
 from pathlib import Path
 
 from harness.course.invocation import COMMAND, WORKSHOP, quoted
-from harness.jobs.files import move, write_whole
+from harness.jobs.files import replacing, write_whole
 from harness.lessons import journal
-from harness.lessons.filenames import on_disk
+from harness.lessons.filenames import NOTEBOOK, on_disk
 from harness.lessons.outline import NOTEBOOKS, Notebook, material
 from harness.lessons.saved import digest
 from harness.lessons.versions import OLD_COPIES
@@ -45,19 +46,70 @@ def files_under(folder: Path) -> list[Path]:
     )
 
 
-def fill(folder: Path, *, skip: Collection[Path] = ()) -> list[Path]:
-    """Copy in whatever is missing from `folder`, and return those files' relative paths."""
+def write_all(files: dict[Path, bytes]) -> None:
+    """Write every file, or leave all as they were.
+
+    Each is drafted before any takes its place, so a full disk stops us early. They take their
+    places in order: put a copy before the file that it saves, and a kill loses nothing either.
+    """
+    before = {path: path.read_bytes() for path in files if path.exists()}
+    new_folders = {each for path in files for each in path.parents if not each.exists()}
+    try:
+        with ExitStack() as drafts:
+            for path, data in reversed(files.items()):
+                drafts.enter_context(replacing(path)).write_bytes(data)
+    except BaseException:
+        with suppress(OSError):  # If a file cannot be put back, its copy stays.
+            for path, data in reversed(files.items()):
+                if path.is_file() and path.read_bytes() == data:
+                    write_whole(path, before[path]) if path in before else path.unlink()
+            for each in filter(Path.is_dir, sorted(new_folders, reverse=True)):
+                each.rmdir()
+            print("Nothing was changed.", flush=True)
+        raise
+
+
+def missing(folder: Path) -> dict[Path, bytes]:
+    """The course's files that `folder` lacks, by the paths that they would have."""
     source = material("notebooks")
     names = files_under(source)
     if not names:
         raise FileNotFoundError(f"There are no notebooks in {source}. Get a new copy of the kit.")
     if folder.exists() and not folder.is_dir():
         raise NotADirectoryError(f"{folder} is a file. Name a folder to work in.")
-    wanted = (name for name in names if name not in skip)
-    missing = [name for name in wanted if not os.path.lexists(on_disk(folder / name))]
-    for name in missing:
-        write_whole(folder / name, (source / name).read_bytes())  # The kit's may be read-only.
-    return missing
+    lacking = (name for name in names if not os.path.lexists(on_disk(folder / name)))
+    return {folder / name: (source / name).read_bytes() for name in lacking}
+
+
+def fill(folder: Path) -> list[Path]:
+    """Copy in whatever is missing from `folder`, and return those files' relative paths."""
+    write_all(files := missing(folder))
+    return [path.relative_to(folder) for path in files]
+
+
+def other_files(folder: Path) -> dict[Path, bytes]:
+    """Our files in `folder` besides notebooks, such as the glossary, with the kit's bytes."""
+    source = material("notebooks")
+    names = (name for name in files_under(source) if not name.match(NOTEBOOK))
+    paths = {name: on_disk(folder / name) for name in names}
+    return {path: (source / name).read_bytes() for name, path in paths.items() if path.is_file()}
+
+
+def receipt(folder: Path, data: bytes) -> Path:
+    """An empty file, which says that we gave the folder these bytes. It needs no version."""
+    return folder / journal.FOLDER / "given" / sha256(data).hexdigest()[:16]
+
+
+def keep_receipts(folder: Path) -> None:
+    """So that `update` can tell a file that we gave from one that the student has edited."""
+    with suppress(OSError):
+        for path, ours in other_files(folder).items():
+            if path.read_bytes() == ours and not _is_the_kits(folder):
+                write_whole(receipt(folder, ours), b"")
+
+
+def _is_the_kits(folder: Path) -> bool:
+    return folder.resolve() in map(material, ("solutions", "notebooks"))
 
 
 def keep_launcher(folder: Path) -> bool:
@@ -70,7 +122,7 @@ def keep_launcher(folder: Path) -> bool:
         return f"# The Half-Sentence Workshop wrote this file ({digest(body)}).\n{body}"
 
     path, wanted = folder / WORKSHOP.name, signed(LAUNCHER.format(python=sys.executable))
-    if folder in map(material, ("solutions", "notebooks")):
+    if _is_the_kits(folder):
         return False
     with suppress(OSError, UnicodeError):
         found = path.read_text(encoding="utf-8") if os.path.lexists(path) else signed("")
@@ -98,21 +150,21 @@ def fresh(notebook: str, folder: Path) -> int:
     if target.is_file() and target.read_bytes() == untouched:
         print(f"{target} is already a fresh copy.")
         return 0
-    if target.exists():
-        kept = move(target, old_copy(folder, name.stem))
-        print(f"Your old copy is now {kept}. It is no longer scored, so copy any answers across.")
-    write_whole(target, untouched)
-    journal.forget(folder, found)
+    kept = {old_copy(folder, name.stem): target.read_bytes()} if target.exists() else {}
+    write_all(kept | {target: untouched})
+    with suppress(OSError):  # What it holds does not count for an untouched notebook.
+        journal.forget(folder, found)
+    for copy in kept:
+        print(f"Your old copy is now {copy}. It is no longer scored, so copy any answers across.")
     print(f"{target} is a fresh copy.")
     print("If it is open in JupyterLab, choose File > Reload Notebook from Disk.")
     return 0
 
 
-def old_copy(folder: Path, stem: str) -> Path:
+def old_copy(folder: Path, stem: str, taken: Collection[Path] = ()) -> Path:
     """A free name in old/, for a notebook that is about to be replaced."""
-    (folder / OLD_COPIES).mkdir(exist_ok=True)
     slots = (folder / OLD_COPIES / f"{stem}-{n}.ipynb" for n in itertools.count(1))
-    return next(slot for slot in slots if not os.path.lexists(slot))
+    return next(slot for slot in slots if not (slot in taken or os.path.lexists(slot)))
 
 
 def _find(typed: str) -> Notebook:

@@ -1,22 +1,28 @@
 """`update`, on notebooks of the released versions."""
 
+import errno
+import itertools
 import json
 import shutil
 import sys
 import types
+from contextlib import suppress
+from pathlib import Path
 
 import nbformat
 import pytest
 from nbclient import NotebookClient
 
 from harness import cli
-from harness.course import update as command
 from harness.course.invocation import quoted
 from harness.course.statements import with_edits
 from harness.course.update import reminder, update
-from harness.course.workspace import fill
+from harness.course.workspace import fill, fresh, keep_receipts, receipt
 from harness.grading.local import check
+from harness.jobs import files as disk
 from harness.lessons.outline import EARLIER, NOTEBOOKS, material
+from harness.lessons.saved import CHOICE_MIME
+from tests.course.authoring.kits import Kit
 from tests.grading.notebooks import (
     ABORT,
     CUT,
@@ -167,18 +173,136 @@ def test_a_damaged_or_newer_notebook_is_left_alone(tmp_path, capsys):
     said = capsys.readouterr().out
     for words in ("left alone, because it is cut short", "version '9'", f"{CUT}.ipynb: updated"):
         assert words in said
+    advised = [line for line in said.splitlines() if " fresh " in line]
+    assert [f"fresh {quoted(GATE, tmp_path)}`" in line for line in advised] == [True]
 
 
-def test_a_file_that_cannot_be_replaced_loses_nothing(tmp_path, monkeypatch):
-    def held_open(path, data, write=command.write_whole):
-        if path.parent == tmp_path:
-            raise PermissionError(f"{path} cannot be replaced.")
-        write(path, data)
+def test_fresh_is_not_advised_for_a_damaged_copy_of_a_sound_notebook(tmp_path, capsys):
+    fill(write_tree(tmp_path, {f"{GATE}-Copy1.ipynb": solved(GATE).data[:900]}))
+    assert update(tmp_path) == 1
+    assert " fresh " not in capsys.readouterr().out
 
-    fill(write_tree(tmp_path, {f"{CUT}.ipynb": solved(CUT, "1").data}))
-    before = snapshot(tmp_path)
-    monkeypatch.setattr(command, "write_whole", held_open)
-    assert (update(tmp_path), snapshot(tmp_path)) == (1, before)
+
+COMMANDS = {"update": update, "fresh": lambda folder: fresh("1", folder), "start": fill}
+
+
+@pytest.mark.parametrize("command", COMMANDS.values(), ids=COMMANDS)
+@pytest.mark.parametrize("step", ["write_bytes", "replace"])
+def test_a_command_that_fails_at_any_file_changes_nothing(tmp_path, monkeypatch, command, step):
+    def everything():
+        return snapshot(tmp_path), set(tmp_path.rglob("*"))
+
+    def fails_once(*arguments):
+        if next(calls) == failing:
+            raise OSError(errno.ENOSPC, "No space left on device")
+        return real(*arguments)
+
+    write_tree(tmp_path, {f"{stem}.ipynb": solved(stem, "1").data for stem in (CUT, GATE)})
+    before, real, failing = everything(), getattr(Path, step), 0
+    monkeypatch.setattr(Path, step, fails_once)
+    while True:
+        calls = itertools.count()
+        with suppress(OSError):
+            command(tmp_path)
+            break
+        assert everything() == before
+        failing += 1
+    assert failing > 1
+    assert everything() != before
+
+
+def reworded_since(draft, **texts):
+    """The notebook as it was handed out, when these cells had other words."""
+    ours = draft.json["metadata"]["half_sentence"]
+    for cell_id, text in texts.items():
+        draft.write(cell_id, text)
+    ours |= {"given": ours["given"] | texts, "edition": "earlier"}
+    return draft
+
+
+def test_new_wording_replaces_all_that_the_student_left_untouched(tmp_path):
+    texts = {cell["id"]: f"# Old {cell['id']}" for cell in Draft(GATE).cells}
+    draft = Draft(GATE).insert("", after="gate")
+    reworded_since(draft, **texts, **{f"new-{len(texts)}": "removed_since = 1"})
+    fill(write_tree(tmp_path, {f"{GATE}.ipynb": draft.data}))
+    assert (bool(reminder(tmp_path)), update(tmp_path)) == (True, 0)
+    assert json.loads((tmp_path / f"{GATE}.ipynb").read_bytes()) == Draft(GATE).json
+
+
+def test_a_cell_that_both_changed_has_the_new_words_and_theirs(updated):
+    texts = {"02-title": "Old words.", "setup": "import os", "gate": "# Old starter"}
+    draft = reworded_since(Draft(GATE), **texts).write("gate", answer("gate"))
+    cells = updated(draft.append("02-title", "My note.").append("setup", "import math"))
+    assert list(cells.values())[:2] == [Draft(GATE).source("02-title"), "My note."]
+    assert cells["setup"] == Draft(GATE).source("setup") + "\nimport math"
+    assert cells["gate"] == answer("gate")
+
+
+def test_a_notebook_with_only_a_prediction_in_it_is_work(tmp_path):
+    draft = reworded_since(Draft(GATE), setup="import os")
+    draft.cell("setup")["outputs"] = [{"data": {CHOICE_MIME: {"version": 1, "choice": "a"}}}]
+    update(write_tree(tmp_path, {f"{GATE}.ipynb": draft.data}))
+    assert list(snapshot(tmp_path / "old").values()) == [draft.data]
+
+
+def test_a_file_that_does_not_say_what_it_was_given_loses_no_line(tmp_path, updated):
+    draft = solved(GATE).append("02-title", "My note.")
+    for key in ("given", "edition"):
+        del draft.json["metadata"]["half_sentence"][key]
+    assert not reminder(write_tree(tmp_path, {f"{GATE}.ipynb": draft.data}))
+    cells = updated(draft.write("02-title", "Old words, or mine."))
+    assert list(cells.values())[:2] == [Draft(GATE).source("02-title"), "Old words, or mine."]
+    assert not reminder(tmp_path)
+
+
+def test_the_students_own_changes_call_for_no_update(tmp_path, capsys):
+    draft = solved(GATE).write("02-title", "Mine").delete("setup").insert("1", after="gate")
+    fill(write_tree(tmp_path, {f"{GATE}.ipynb": draft.data}))
+    keep_receipts(tmp_path)
+    before = snapshot(write_tree(tmp_path, {"glossary.md": b"Mine"}))
+    assert (reminder(tmp_path), update(tmp_path), snapshot(tmp_path)) == ("", 0, before)
+    assert "glossary" not in capsys.readouterr().out
+
+
+def test_an_older_glossary_is_replaced_only_if_we_gave_it(tmp_path, capsys):
+    fill(write_tree(tmp_path, {"glossary.md": b"Old"}))
+    assert (reminder(tmp_path), update(tmp_path)) == ("", 0)
+    assert "glossary.md: left alone" in capsys.readouterr().out
+    disk.write_whole(receipt(tmp_path, b"Old"), b"")
+    assert (bool(reminder(tmp_path)), update(tmp_path), reminder(tmp_path)) == (True, 0, "")
+    ours = (material("notebooks") / "glossary.md").read_bytes()
+    assert (tmp_path / "glossary.md").read_bytes() == ours
+
+
+@pytest.mark.slow
+def test_an_instructors_rewording_reaches_a_student_who_keeps_their_marks(tmp_path):
+    kit, name = Kit(tmp_path), f"{CUT}.ipynb"
+    kit.edit("course.toml", '"replay", points = 10', '"replay", points = 12')
+    kit.run("release")
+    draft = Draft(CUT)
+    draft.cells[:] = (released := json.loads(kit.text(f"notebooks/{name}")))["cells"]
+    draft.json["metadata"] = released["metadata"]
+    draft.write("replay", answer("replay")).insert("mine = 1", after="replay")
+    write_tree(tmp_path / "work", {name: draft.data})
+    kit.run("update")
+
+    worked = json.loads(kit.text(f"solutions/{name}"))
+    worked["cells"][0]["source"].append("\n\nNew words.")
+    dropped = worked["cells"].pop()  # The version before still has it.
+    kit.write(f"solutions/{name}", json.dumps(worked))
+    kit.write("solutions/glossary.md", kit.text("solutions/glossary.md") + "New words.")
+    kit.run("release")
+    assert "12 / 12" in kit.run("check", f"work/{name}")
+    assert "with your work kept" in kit.run("update")
+    cells = kit.cells(f"work/{name}")
+    assert cells["01-title"]["source"].endswith("New words.")
+    assert kit.text("work/glossary.md").endswith("New words.")
+    assert (cells.pop("kept-1")["source"], dropped["id"] in cells) == ("mine = 1", False)
+    assert list(cells) == list(kit.cells(f"notebooks/{name}"))
+    assert "12 / 12" in kit.run("check", f"work/{name}")
+    before = snapshot(tmp_path / "work")
+    assert "Nothing was changed" in kit.run("update")
+    assert snapshot(tmp_path / "work") == before
 
 
 @pytest.mark.parametrize(("name", "said"), [("missing", "no folder"), ("", "No workshop notebook")])

@@ -117,7 +117,7 @@ def test_the_launcher_works_on_its_own_folder_and_so_do_its_remedies(tmp_path):
     (folder / GATE).write_bytes(b"mine")
     status, said = launch(folder, "update")
     assert status == 1
-    assert "`python workshop.py fresh NUMBER`" in said
+    assert "`python workshop.py fresh 02_build_the_gate " in said
     assert launch(folder, "fresh", "2")[0] == 0
     assert (folder / GATE).read_bytes() == untouched(GATE)
 

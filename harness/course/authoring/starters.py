@@ -14,8 +14,9 @@ from nbgrader.coursedir import CourseDirectory
 from nbgrader.preprocessors import ClearSolutions
 from traitlets.config import Config
 
-from harness.course.authoring.cells import Json
+from harness.course.authoring.cells import Json, text
 from harness.lessons.answers import REPAIR, before_repair
+from harness.lessons.saved import exact_digest
 
 STUB = "# YOUR CODE HERE\nraise NotImplementedError"
 ASSIGNMENT = "workshop"
@@ -68,4 +69,9 @@ def for_students(worked: Json, name: str) -> Json:
     for cell in students["cells"]:
         if cell["cell_type"] == "code":  # nbgrader guards only a task's cells, which need the rest.
             cell["metadata"]["deletable"] = False
+    # By these, `update` tells a later change of ours from what the student wrote.
+    students["metadata"].setdefault("half_sentence", {}).update(
+        given={cell["id"]: text(cell) for cell in students["cells"]},
+        edition=exact_digest(json.dumps(students["cells"], sort_keys=True)),
+    )
     return students

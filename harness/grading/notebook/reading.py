@@ -32,6 +32,8 @@ class Document:
     updated_from: tuple[str, ...] = ()  # The versions that it was in, before `update`.
     saved_passes: frozenset[str] = frozenset()  # The tasks whose saved check says "passed".
     passed_before_update: frozenset[str] = frozenset()  # Those whose answer is still the same.
+    given: tuple[tuple[str, str], ...] = ()  # Each cell's id and text, as it was handed out.
+    edition: str = ""  # A digest of those cells, which any change to them changes.
 
 
 def read_notebook(data: bytes) -> Document:
@@ -49,7 +51,7 @@ def read_notebook(data: bytes) -> Document:
     if isinstance(version := _part(ours, "version"), int) and version > FORMAT_VERSION:
         raise ValueError("it comes from a newer half-sentence, so upgrade this one")
     read, course = tuple(map(_cell, cells)), _part(ours, "course")
-    passed = _part(ours, "passed_before_update")
+    passed, given = _part(ours, "passed_before_update"), _part(ours, "given")
     document = Document(
         read,
         claims=_text(_part(ours, "notebook")),
@@ -59,6 +61,8 @@ def read_notebook(data: bytes) -> Document:
         passed_before_update=frozenset(
             cell.id for cell in read if _part(passed, cell.id) == exact_digest(cell.source)
         ),
+        given=tuple((i, _text(given[i])) for i in given) if isinstance(given, dict) else (),
+        edition=_text(_part(ours, "edition")),
     )
     if sum(len(cell.source) for cell in read if cell.kind == "code") > NOTEBOOK_CHARACTERS:
         raise ValueError(f"its code cells hold more than {NOTEBOOK_CHARACTERS:,} characters")

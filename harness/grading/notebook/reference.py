@@ -85,6 +85,7 @@ def recognise(document: Document) -> Notebook | None:
     code = (cell for cell in document.cells if cell.kind == "code")
     defined = {name for cell in code for name in names(cell.source).defines}
     texts = {cell.source.strip() for cell in document.cells}
+    given = dict(document.given).keys() & {cell.id for cell in document.cells}
 
     every = _every_notebook()
     shared = {
@@ -98,7 +99,9 @@ def recognise(document: Document) -> Notebook | None:
     def as_a_version(each: Notebook) -> tuple[int, bool, int, int, int]:
         kit = reference(each)
         claimed, worded = each.course == document.course, len(texts & kit.by_text.keys())
-        return shared[each], claimed, answers[each], worded, -len(kit.released)
+        # The version that it names may have lost cells since, in a change of wording.
+        lost = len(given - kit.released.keys()) if claimed else 0
+        return shared[each] + lost, claimed, answers[each], worded, -len(kit.released)
 
     best = max(every, key=as_a_notebook)
     if not answers[best] + shared[best]:

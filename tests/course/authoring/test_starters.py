@@ -42,7 +42,8 @@ def test_answers_and_hidden_tests_are_removed(tmp_path):
     assert answer.source == "def f():\n    # YOUR CODE HERE\n    raise NotImplementedError"
     assert (check.id, check.source, check.metadata.editable) == ("f_check", "check('f')", False)
     assert check.metadata.nbgrader.checksum == compute_checksum(check)
-    assert notebook.metadata == {"half_sentence": {"version": 1}}
+    assert list(notebook.metadata) == ["half_sentence"]
+    assert notebook.metadata.half_sentence.given == {c.id: c.source for c in notebook.cells}
 
 
 BREAKAGES = {

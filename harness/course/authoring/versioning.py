@@ -63,6 +63,8 @@ def keep(root: Path, last: tuple[Notebook, ...], worked: dict[Path, Json]) -> di
         cells = [c for at, c in enumerate(solved["cells"]) if not any(at in span for span in added)]
         gone = {cell["id"] for cell in released["cells"]} - {cell["id"] for cell in cells}
         cells = put_back(cells, released["cells"], gone)
+        for only_for_students in ("given", "edition"):
+            released["metadata"]["half_sentence"].pop(only_for_students, None)
         folder = KEPT / notebook.course
         files[folder / "solutions" / notebook.path] = dumped(released | {"cells": cells})
         files[folder / "notebooks" / notebook.path] = data

@@ -14,7 +14,7 @@ from harness.endpoint.practice.response import MULTI_BYTE
 from harness.endpoint.practice.script import Script, has_fault
 from harness.endpoint.practice.writer import Form
 from harness.wire import CallPiece, Text
-from harness.wire.reader import ProvisionalReader
+from harness.wire.reader import VerbatimReader
 from harness.wire.text import parsed
 
 MAX_EVERY_BYTE = 50_000
@@ -126,7 +126,7 @@ def _check_limits(events: tuple[bytes, ...], every_byte: bool) -> None:
 
 def _event_starts(script: Script, form: Form) -> list[tuple[int, int]]:
     """At each event's start, and at the body's end: the characters sent so far, and the bytes."""
-    reader = ProvisionalReader(form.dialect)
+    reader = VerbatimReader(form.dialect)
     starts = [(0, 0)]
     for event in script.whole(form).events:
         pieces = [piece for piece in reader.feed(event) if isinstance(piece, Text | CallPiece)]

@@ -7,9 +7,12 @@ from harness.verdict import Ending
 from harness.wire.events import CallPiece, Event, Text, ToolCall
 from harness.wire.fields import BadStream
 from harness.wire.pieces import Pieces, whole_characters
+from harness.wire.thoughts import Thought
 
 MAX_NAME = 1024
 NO_ARGUMENTS = ("", "null")
+SECOND_REPLY = "A second reply began in the same body."
+COPY_DIFFERS = "The streamed pieces differ from the provider's final copy."
 
 
 @dataclass(slots=True)
@@ -32,23 +35,31 @@ class Mark(NamedTuple):
     text_parts: int = 0
     text_held: str = ""
     calls: int = 0
+    thought: Thought = Thought()
 
 
 class Draft:
-    def __init__(self, cap: int | None = None, *, binding: bool = True) -> None:
+    def __init__(
+        self, cap: int | None = None, *, binding: bool = True, verbatim: bool = False
+    ) -> None:
         self.cap = cap  # the request's limit on output tokens, if it is known
         self.binding = binding  # the caller may commit what the events add up to
+        self.verbatim = verbatim  # a thought in the pieces of text is passed on as text
         self.events: list[Event] = []  # not yet handed to the caller
         self.handed_out = 0
         self.held_from: Mark | None = None  # the events from here on may yet be withdrawn
         self.text = Pieces()
+        self.thought = Thought()  # at the start of the text, and no part of it
+        self.is_reasoning = False  # in a field of its own, and nothing else has come since
         self.refusal = Pieces()
         self.calls: list[DraftCall] = []
         self.slots: dict[object, DraftCall | None] = {}  # calls, by the dialect's key for them
         self.notes: dict[str, Any] = {}  # anything else that a dialect keeps between events
+        self.open_parts: dict[object, str] = {}  # content that began and must end, in words
         self.other_choices: dict[int, bool] = {}  # those with content, and whether each finished
         self.parts_before_others = 0  # of the text, when the first of those began
         self.reason: str | None = None
+        self.native_reason = ""  # that of the provider behind a gateway
         self.ending: Ending | None = None
         self.why = ""  # only where the reason alone would mislead
         self.doubted: tuple[Ending, str] | None = None
@@ -58,15 +69,33 @@ class Draft:
 
     def open(self) -> None:
         if self.opened:
-            raise BadStream("A second reply began in the same body.")
+            raise BadStream(SECOND_REPLY)
         self.opened = True
 
     def add_text(self, piece: str) -> None:
         if piece:
             if self.ending or self.closed:
                 self.go_on()
-            if piece := self.text.add(piece):
-                self.events.append(Text(piece))
+            if not (self.text.parts or self.text.held or self.verbatim):
+                self.thought, piece = self.thought.read(piece)
+            self._add_to_the_answer(piece)
+
+    def _add_to_the_answer(self, piece: str) -> None:
+        if piece and (piece := self.text.add(piece)):
+            self.events.append(Text(piece))
+
+    def add_whole_text(self, whole: str, *, may_add: bool = False) -> None:
+        """The provider's final copy. It stands in for pieces that never came, and must agree with
+        any that did. With `may_add`, it may also go on beyond them."""
+        if whole:
+            self.thought, whole = Thought().read(whole_characters(whole))
+            streamed = str(self.text)
+            if whole.startswith(streamed) and (may_add or not streamed):
+                if rest := whole[len(streamed) :]:
+                    self.go_on()
+                    self._add_to_the_answer(rest)
+            elif whole.strip() != streamed.strip():
+                self.doubt(Ending.error, COPY_DIFFERS)
 
     def add_refusal(self, piece: str) -> None:
         if piece:
@@ -127,18 +156,9 @@ class Draft:
         """Something shows that the reply is not finished. Use this ending if no reason says so."""
         self.doubted = self.doubted or (ending, why)
 
-    def doubt_at_cap(self) -> None:
-        """For servers that call a capped reply finished. A count above the cap proves nothing:
-        such a server ignored the cap, or does not count reasoning against it."""
-        if self.cap and self.output_tokens == self.cap:
-            self.doubt_as_capped(self.cap)
-
-    def doubt_as_capped(self, cap: int) -> None:
-        self.doubt(Ending.length, f"The reply used all {cap:,} tokens of its cap.")
-
     def mark(self) -> Mark:
         events = self.handed_out + len(self.events)
-        return Mark(events, len(self.text.parts), self.text.held, len(self.calls))
+        return Mark(events, len(self.text.parts), self.text.held, len(self.calls), self.thought)
 
     def withdraw(self, since: Mark) -> None:
         """The provider takes back all the content since a mark."""
@@ -146,7 +166,7 @@ class Draft:
             self.doubt(Ending.error, "The provider withdrew content that was already passed on.")
         del self.events[max(since.events - self.handed_out, 0) :]
         del self.text.parts[since.text_parts :], self.calls[since.calls :]
-        self.text.held = since.text_held
+        self.text.held, self.thought = since.text_held, since.thought
 
     def take_events(self) -> list[Event]:
         if self.held_from and self.binding:
@@ -160,6 +180,7 @@ class Draft:
 
     def finish_content(self) -> None:
         """The reply is complete. Only now do "no arguments" mean {}, and not "cut off"."""
+        self._add_to_the_answer(self.thought.held)
         if rest := self.text.release():
             self.events.append(Text(rest))
         for call in self.calls:

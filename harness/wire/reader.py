@@ -4,8 +4,7 @@ The first of these that holds is the ending:
 
     error     an error event, an unreadable event, a limit, or an HTTP status that is not 2xx
     cut       the body stops inside an event, or before the provider said that it was over
-    refused   the words of a refusal came, although the reason says finished
-    ...       a doubt: the reason says finished or nothing, but another field shows that it is not
+    ...       the reason says finished or nothing, but a rule in completeness.py finds otherwise
     unknown   the terminal event came with no reason
     ...       what the dialect's table makes of the reason
 
@@ -16,6 +15,7 @@ import re
 from collections.abc import Iterable, Iterator
 
 from harness.verdict import Ending
+from harness.wire.completeness import doubt_about, unread_choice
 from harness.wire.dialect import Dialect
 from harness.wire.dialects import DIALECTS, detect, dialect_named
 from harness.wire.draft import Draft
@@ -88,6 +88,7 @@ class ReplyReader:
     """The push form, for async code: `feed` each chunk, then `close`. Both return events."""
 
     _binding = True  # The events add up to the Reply, whenever that is complete.
+    _verbatim = False
 
     def __init__(
         self, dialect: str | None = None, *, status: int = 200, max_tokens: int | None = None
@@ -100,7 +101,7 @@ class ReplyReader:
         self._dialect: Dialect | None = None  # set by the first event
         self._status = status
         self._framer = Framer()
-        self._draft = Draft(max_tokens, binding=self._binding)
+        self._draft = Draft(max_tokens, binding=self._binding, verbatim=self._verbatim)
         self._size = 0
         self._error = ""
         self._sent_error: Json | None = None
@@ -218,20 +219,12 @@ class ReplyReader:
             return Ending.error, f"The server answered HTTP {status}. {self._error}".strip()
         if self._error:
             return Ending.error, self._error
-        unread = _unread_choice(draft)
         if cause := self._cut(stopped):
             early = f" The capture ended early: {stopped[:400].rstrip('.')}." if stopped else ""
-            return Ending.cut, f"{cause}{early} {unread}".rstrip()
-        if draft.ending in (None, Ending.complete, Ending.unknown):
-            if draft.refusal.parts:
-                words = excerpt(str(draft.refusal), 400)
-                return Ending.refused, WHY[Ending.refused].format(words)
-            if draft.doubted:
-                return draft.doubted
-            if unread:  # A terminator can vouch for `unknown`, but not for text with a hole in it.
-                has_hole = len(draft.text.parts) > draft.parts_before_others
-                over = Ending.error if has_hole else Ending.unknown
-                return over if draft.closed else Ending.cut, unread
+            return Ending.cut, f"{cause}{early} {unread_choice(draft)}".rstrip()
+        may_be_finished = draft.ending in (None, Ending.complete, Ending.unknown)
+        if may_be_finished and (doubt := doubt_about(draft)):
+            return doubt
         if draft.ending is None:
             return Ending.unknown, "The terminal event came, but no reason did."
         return draft.ending, draft.why or WHY[draft.ending].format(excerpt(draft.reason or ""))
@@ -260,14 +253,10 @@ class ProvisionalReader(ReplyReader):
     _binding = False
 
 
-def _unread_choice(draft: Draft) -> str:
-    """Other choices are alternatives only if each is a whole reply. If not, they may be parts of
-    this one: some servers use the index to count their chunks."""
-    stands_alone = draft.ending and (draft.text.parts or draft.calls)
-    for index, finished in draft.other_choices.items():
-        if not (finished and stands_alone):
-            return f"Content came under index {index}, and only the choice with index 0 is read."
-    return ""
+class VerbatimReader(ProvisionalReader):
+    """For counting what a body sends. A thought at the start of the text is a part of that."""
+
+    _verbatim = True
 
 
 def _describe(line: bytes) -> str:

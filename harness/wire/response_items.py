@@ -7,7 +7,7 @@ was not streamed, and must agree with what was.
 from collections import defaultdict, deque
 
 from harness.verdict import Ending
-from harness.wire.draft import Draft, DraftCall, Mark
+from harness.wire.draft import COPY_DIFFERS, Draft, DraftCall, Mark
 from harness.wire.fields import (
     Json,
     excerpt,
@@ -51,7 +51,10 @@ def read_output(output: list[Json], completed: bool, draft: Draft) -> None:
     # A proxy may pass a field on in one copy of an item, and drop it from another.
     output = [_with_phase(item, done.get(at), added.get(at)) for at, item in final.items()]
     _read_whole_text([item for item in output if item.get("type") == "message"], draft)
-    _read_whole_calls([item for item in output if item.get("type") in CALL_ITEMS], draft)
+    if output:
+        _read_whole_calls([item for item in output if item.get("type") in CALL_ITEMS], draft)
+        kinds = [item.get("type") for item in output if item.get("type") != "message"]
+        draft.is_reasoning = kinds[-1:] == ["reasoning"]
     if completed:
         cut_short = [item for item in done.values() if item.get("status") == "incomplete"]
         _look_for_unfinished([*output, *cut_short], draft)
@@ -73,7 +76,7 @@ def _read_whole_text(messages: list[Json], draft: Draft) -> None:
         draft.withdraw(Mark())
         for call in calls:
             draft.start_call(call.name, call.id, call.arguments)
-    draft.add_text(_missing(str(draft.text), answer, draft))
+    draft.add_whole_text(answer, may_add=True)
 
 
 def _read_whole_calls(items: list[Json], draft: Draft) -> None:
@@ -88,6 +91,8 @@ def _read_whole_calls(items: list[Json], draft: Draft) -> None:
         streamed, stated = str(call.arguments), arguments_of(item)
         if (value := parsed(streamed)) is None or value != parsed(stated):
             draft.add_arguments(call, _missing(streamed, stated, draft))
+    if any(unmatched.values()):
+        draft.doubt(Ending.error, "A tool call was streamed, but the final copy does not have it.")
 
 
 def _look_for_unfinished(items: list[Json], draft: Draft) -> None:
@@ -124,6 +129,6 @@ def _missing(streamed: str, stated: str, draft: Draft) -> str:
     stated = whole_characters(stated)
     if stated.startswith(streamed):
         return stated[len(streamed) :]
-    if stated and "".join(stated.split()) != "".join(streamed.split()):
-        draft.doubt(Ending.error, "The streamed pieces differ from the provider's final copy.")
+    if stated and stated.strip() != streamed.strip():
+        draft.doubt(Ending.error, COPY_DIFFERS)
     return ""

@@ -291,7 +291,8 @@ def with_no_arguments(dialect, value, finished=True):
         ),
         "anthropic": (block(0, call("input", type="tool_use"))[0], "tool_use"),
     }[dialect]
-    return sse(start) + ended_by(dialect, reason) * finished
+    stop = sse(block(0, TEXT)[-1]) if dialect == "anthropic" else b""
+    return sse(start) + (stop + ended_by(dialect, reason)) * finished
 
 
 @pytest.mark.parametrize("value", ["absent", None, "", " ", "null", {}])

@@ -14,6 +14,7 @@ from harness.wire import (
     ReplyReader,
     Text,
     ToolCall,
+    completeness,
     framing,
     read_events,
     read_reply,
@@ -76,10 +77,19 @@ PLAIN = {
     },
 }
 
+A_CALL = {
+    "openai-chat": [chat(tool_calls=[{"function": {"name": "f"}}])],
+    "anthropic": [
+        {"type": "content_block_start", "content_block": {"type": "tool_use", "name": "f"}},
+        {"type": "content_block_stop"},
+    ],
+}
+
 
 @pytest.mark.parametrize(("dialect", "reason", "ending"), REASONS)
 def test_each_reason_gives_its_ending(dialect, reason, ending):
-    reply = read_reply(ended_by(dialect, reason))
+    call = sse(*A_CALL[dialect]) if reason in completeness.REASONS_FOR_A_CALL else b""
+    reply = read_reply(call + ended_by(dialect, reason))
     assert (reply.text, reply.ending, reply.reason) == ("hi", ending, reason)
 
 

@@ -21,10 +21,11 @@ from tests.wire.sdk_walk import kinds_in, unmentioned, words_in
 READ_FOR_EVERY_DIALECT = {"type", "error", "message"}
 HARMLESS = {
     "openai-chat": {
-        "bookkeeping": """created metadata model obfuscation role service_tier system_fingerprint
+        "bookkeeping": """created metadata model obfuscation service_tier system_fingerprint
             completion_tokens_details prompt_tokens prompt_tokens_details total_tokens""",
         "notes on the text, which leave it as it is": "annotations logprobs moderation",
         "not text": "audio",
+        "any role opens a reply": "role=assistant role=developer role=system role=tool role=user",
     },
     "openai-responses": {
         "bookkeeping": """completed_at content_index created_at created_by input_tokens
@@ -33,9 +34,11 @@ HARMLESS = {
             type=response.in_progress type=response.queued""",
         "the request, repeated": """access_programs background conversation description image
             instructions max_tool_calls metadata parallel_tool_calls previous_response_id prompt
-            prompt_cache_key prompt_cache_options prompt_cache_retention reasoning
+            prompt_cache_key prompt_cache_options prompt_cache_retention
             safety_identifier service_tier temperature tool_choice tools top_logprobs top_p
-            truncation user verbosity schema type=json_object""",
+            truncation user verbosity schema type=json_object
+            context effort experimental generate_summary mode""",
+        "the reasoning itself": "encrypted_content summary type=reasoning_text",
         "notes on the text, which leave it as it is": """logprobs moderation
             type=response.output_text.annotation.added""",
         "details of an error, which ends the reply anyway": "code misalignment param",
@@ -51,7 +54,7 @@ HARMLESS = {
         "the server's own work": """type=additional_tools type=code_interpreter_call
             type=compaction type=configuration_update type=current_time_reminder
             type=file_search_call type=image_generation_call type=mcp_call type=mcp_list_tools
-            type=reasoning type=reasoning_deadline type=web_search_call""",
+            type=reasoning_deadline type=web_search_call""",
         "the progress of an item that is not text": " ".join(
             f"type=response.{item}.{stage}"
             for item, stages in {
@@ -95,7 +98,7 @@ HARMLESS = {
             type=code_execution_tool_result type=compaction_delta type=container_upload
             type=mcp_tool_listing type=mcp_tool_result type=mcp_tool_use type=redacted_thinking
             type=server_tool_use type=signature_delta type=text_editor_code_execution_tool_result
-            type=thinking type=thinking_delta type=tool_search_tool_result
+            type=thinking_delta type=tool_search_tool_result
             type=web_fetch_tool_result type=web_search_tool_result""",
     },
     "gemini": {
@@ -118,7 +121,7 @@ HARMLESS = {
     "ollama": {
         "bookkeeping": """context created_at eval_duration load_duration prompt_eval_count
             prompt_eval_duration role tool_name total_duration""",
-        "not text": "completed image images logprobs thinking total",
+        "not text": "completed image images logprobs total",
     },
 }
 READERS = {
@@ -191,8 +194,9 @@ def test_each_kind_of_item_that_awaits_the_client_pauses_the_reply():
     paused = set()
     for kind, model in kinds_in(responses.ResponseOutputItem).items():
         values = {"id": "i", "call_id": "c", "approval_request_id": "i", "execution": "client"}
+        values["name"] = "f"
         item = {"type": kind} | {k: v for k, v in values.items() if k in model.model_fields}
-        if ending(item) != "complete":
+        if ending(item, {"type": "function_call", "name": "g"}) != "complete":
             paused.add(kind)
             assert ending(item) == "paused"
             answer = {"type": "its_output", "call_id": item.get("call_id", "i")}

@@ -11,6 +11,8 @@ from harness.endpoint.practice.writers import openai_chat
 from harness.lessons.props.libraries import how_to_get
 from harness.verdict import Ending
 from harness.wire import Recording, Text, ToolCall, read_events, read_reply
+from harness.wire.reader import VerbatimReader
+from harness.wire.thoughts import Thought
 
 if TYPE_CHECKING:
     from openai import OpenAI
@@ -37,12 +39,13 @@ def recorded_client(recording: Recording | str | Path) -> "OpenAI":
     """A client that answers every request with this recording, in its recorded chunks.
 
     A recording in another dialect keeps its pieces of text, its tool calls and its ending. An HTTP
-    error, an error event and a broken connection raise, as they would in a live call.
+    error, an error event and a broken connection raise, as they would in a live call. A thought
+    that the server sent as text is left out, as it is from the recording's reply.
     """
     played = recording if isinstance(recording, Recording) else load_recording(recording)
     reply, chunks = played.reply(), [chunk.data for chunk in played.chunks]
     is_chat = reply.dialect == "openai-chat" and played.body.lstrip().startswith((b"data:", b":"))
-    if 200 <= played.status < 300 and not is_chat:
+    if 200 <= played.status < 300 and (not is_chat or _has_a_thought(played)):
         pieces = pieces_of(played)
         if "".join(pieces) != reply.text:  # The provider withdrew some of them.
             pieces = [reply.text]
@@ -75,6 +78,12 @@ def pieces_of(recording: Recording) -> list[str]:
     """A recording's text, in the pieces in which it arrived."""
     events = read_events(recording.body, recording.dialect)
     return [event.text for event in events if isinstance(event, Text)]
+
+
+def _has_a_thought(recording: Recording) -> bool:
+    events = VerbatimReader(recording.dialect).feed(recording.body)
+    sent = "".join(event.text for event in events if isinstance(event, Text))
+    return Thought().read(sent)[0].began
 
 
 def _events(

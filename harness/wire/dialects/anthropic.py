@@ -2,7 +2,7 @@
 
 from harness.verdict import Ending
 from harness.wire.dialect import Dialect, Route, chat
-from harness.wire.draft import Draft
+from harness.wire.draft import SECOND_REPLY, Draft
 from harness.wire.fields import BadStream, Json, count, field, json_text, objects
 
 REASONS = {
@@ -65,6 +65,12 @@ def _start_block(index: int, block: Json, draft: Draft) -> None:
     if draft.notes.get("may_withdraw"):
         draft.held_from = draft.mark()
     draft.slots[index] = None  # A server's own tools stream JSON too, and are not ours to run.
+    draft.is_reasoning = kind.endswith("thinking") or (draft.is_reasoning and kind == "text")
+    if kind in ("text", "tool_use"):
+        # A gateway that retries may drop the second `message_start`, but the indexes start over.
+        if (kinds := draft.notes.setdefault("kinds", {})).get(index) == kind:
+            raise BadStream(SECOND_REPLY)
+        kinds[index], draft.open_parts[index] = kind, f"block {index}, which never ends"
     if kind == "text":
         draft.add_text(field(block, "text", str))
     elif kind == "tool_use":
@@ -90,6 +96,7 @@ def _read_delta(event: Json, draft: Draft) -> None:
 
 def _stop_block(index: int, incomplete: bool, draft: Draft) -> None:
     draft.notes.get("open_blocks", set()).discard(index)
+    draft.open_parts.pop(index, None)
     began, mark = draft.notes.pop("withdrawable", None) or (None, None)
     draft.held_from = None
     if not incomplete:
@@ -99,6 +106,7 @@ def _stop_block(index: int, incomplete: bool, draft: Draft) -> None:
     elif mark and began == index:  # The reply stopped, or another model writes this block again.
         draft.withdraw(mark)
         draft.slots.pop(index, None)
+        draft.notes.get("kinds", {}).pop(index, None)
     else:
         draft.doubt(Ending.error, f"Block {index} is marked incomplete, and cannot be left out.")
 

@@ -2,7 +2,7 @@
 
 from harness.verdict import Ending
 from harness.wire.dialect import Dialect, Route
-from harness.wire.draft import NO_ARGUMENTS, Draft
+from harness.wire.draft import NO_ARGUMENTS, SECOND_REPLY, Draft, Mark
 from harness.wire.fields import BadStream, Json, count, excerpt, field, json_text, objects
 from harness.wire.partial_args import PartialArguments
 
@@ -43,6 +43,10 @@ def recognises(event: Json) -> bool:
 def read(event: Json, draft: Draft) -> None:
     if not recognises(event):
         raise BadStream(f"An event is not a Gemini response: {excerpt(json_text(event))}.")
+    if (reply_id := event.get("responseId")) and reply_id != draft.notes.get("id"):
+        if "id" in draft.notes:
+            draft.notes.setdefault("new_id_at", []).append(draft.mark())
+        draft.notes["id"] = reply_id
     if tokens := count(event.get("usageMetadata"), "candidatesTokenCount"):
         draft.output_tokens = tokens
     if blocked := field(field(event, "promptFeedback", dict), "blockReason", str):
@@ -63,6 +67,7 @@ def read(event: Json, draft: Draft) -> None:
 def _read_part(part: Json, draft: Draft) -> None:
     if any(value for key, value in part.items() if key != "thoughtSignature"):
         draft.go_on()  # Thoughts and executed code are not text, but they show that more is due.
+        draft.is_reasoning = field(part, "thought", bool) or (draft.is_reasoning and "text" in part)
     if part.get("functionCall") is not None:
         _read_call(field(part, "functionCall", dict), draft)
     elif not field(part, "thought", bool):
@@ -73,6 +78,7 @@ def _read_call(piece: Json, draft: Draft) -> None:
     """A call is one part, or goes on until a part that lacks `willContinue`, even an empty one."""
     name, call_id = field(piece, "name", str), field(piece, "id", str)
     call, arguments = draft.notes.pop("open_call", (None, PartialArguments()))
+    draft.open_parts.clear()
     if call and (name not in ("", call.name) or call_id not in ("", call.id or call_id)):
         raise BadStream("A tool call began before the one before it had ended.")
     if not (call or piece):
@@ -89,11 +95,12 @@ def _read_call(piece: Json, draft: Draft) -> None:
         call = draft.start_call(name, call_id, text)
     if goes_on:
         draft.notes["open_call"] = call, arguments
+        draft.open_parts[call.index] = "a tool call's arguments"
 
 
 def _finish(draft: Draft) -> None:
-    if "open_call" in draft.notes:
-        draft.doubt(Ending.cut, "The body stops inside a tool call's arguments.")
+    if any(at not in (Mark(), draft.mark()) for at in draft.notes.get("new_id_at", ())):
+        draft.doubt(Ending.error, SECOND_REPLY)
 
 
 DIALECT = Dialect(

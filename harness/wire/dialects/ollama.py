@@ -2,7 +2,7 @@
 
 from harness.verdict import Ending
 from harness.wire.dialect import Dialect, Route
-from harness.wire.draft import Draft
+from harness.wire.draft import SECOND_REPLY, Draft
 from harness.wire.fields import BadStream, Json, count, excerpt, field, json_text, objects
 
 REASONS = {
@@ -24,6 +24,8 @@ def read(event: Json, draft: Draft) -> None:
         raise BadStream(f"A line is not an Ollama response: {excerpt(json_text(event))}.")
     message = field(event, "message", dict)
     draft.add_text(field(message, "content", str) or field(event, "response", str))
+    if message.get("thinking") or event.get("thinking"):
+        draft.is_reasoning = True
     for call in objects(message, "tool_calls"):
         function = field(call, "function", dict)
         arguments = json_text(function.get("arguments")) or "{}"
@@ -35,10 +37,20 @@ def read(event: Json, draft: Draft) -> None:
         draft.closed = True
 
 
+def _finish(draft: Draft) -> None:
+    """Nothing here opens a reply or names it. But a piece is at least one token, so pieces beyond
+    the count, which come again later, are a first attempt that a gateway retried."""
+    parts = draft.text.parts
+    extra = len(parts) - (draft.output_tokens or len(parts))
+    if extra > 0 and "".join(parts[:extra]) in "".join(parts[extra:]):
+        draft.doubt(Ending.error, SECOND_REPLY)
+
+
 DIALECT = Dialect(
     order=5,
     recognises=recognises,
     read=read,
+    finish=_finish,
     terminal='"done": true',
     proof='a done_reason of "stop"',
     route=Route("/api", "/chat", ("/api/chat", "/api/generate"), dropped="/v1"),

@@ -3,7 +3,7 @@
 from harness.verdict import Ending
 from harness.wire.dialect import AZURE_DOMAINS, Dialect, Route
 from harness.wire.dialects import anthropic, gemini, openai_responses
-from harness.wire.draft import Draft
+from harness.wire.draft import COPY_DIFFERS, SECOND_REPLY, Draft, Mark
 from harness.wire.fields import (
     BadStream,
     Json,
@@ -14,6 +14,8 @@ from harness.wire.fields import (
     objects,
     provider_error,
 )
+from harness.wire.seams import Seams
+from harness.wire.text import parsed
 
 OPENAI_HOSTS = ("api.openai.com", *AZURE_DOMAINS)
 REASONS = {
@@ -58,7 +60,7 @@ def read(event: Json, draft: Draft) -> None:
         raise BadStream(f"An event is not a chat completion: {excerpt(json_text(event))}.")
     for choice in objects(event, "choices"):
         if (index := field(choice, "index", int)) == 0:  # With n > 1, the choices interleave.
-            _read_choice(choice, draft)
+            _read_choice(choice, event.get("id"), draft)
         else:
             message = field(choice, "delta", dict) or field(choice, "message", dict)
             has_content = any(map(message.get, CONTENT)) or bool(choice.get("text"))
@@ -71,35 +73,71 @@ def read(event: Json, draft: Draft) -> None:
             raise provider_error(groq)
 
 
-def _read_choice(choice: Json, draft: Draft) -> None:
-    plain = choice.get("delta") is None and choice.get("message") is not None
-    message = field(choice, "message" if plain else "delta", dict)
-    if type(message.get("content")) is list:  # Mistral sends typed parts.
-        for part in objects(message, "content"):
-            if part.get("type") == "text":
-                draft.add_text(field(part, "text", str))
-            draft.add_refusal(field(part, "refusal", str))
-    elif message:
-        draft.add_text(field(message, "content", str))
-    else:
+def _read_choice(choice: Json, reply_id: object, draft: Draft) -> None:
+    delta, reason = field(choice, "delta", dict), field(choice, "finish_reason", str)
+    only_whole = choice.get("delta") is None and choice.get("message") is not None
+    is_plain_body = only_whole and draft.mark() == Mark()
+    _seams(draft).note(reply_id, bool(delta.get("role")), draft)
+    if delta:
+        _read_message(delta, draft)
+    elif not only_whole:
         draft.add_text(field(choice, "text", str))  # the older /v1/completions
-    if "refusal" in message:
-        draft.add_refusal(field(message, "refusal", str))
-    if "tool_calls" in message:
-        for position, piece in enumerate(objects(message, "tool_calls")):
-            _read_call({**piece, "index": position} if plain else piece, draft)
-    if "function_call" in message and field(message, "function_call", dict):
-        _read_call({"index": 0, "function": message["function_call"]}, draft)
+    if only_whole or reason:  # Some servers put all the text so far beside each delta.
+        _read_copy(field(choice, "message", dict), draft)
     if choice.get("error"):  # OpenRouter can report one here.
         raise provider_error(choice)
-    if reason := field(choice, "finish_reason", str):
+    if reason:
         draft.end(reason, REASONS.get(reason, Ending.unknown))
     if native := choice.get("native_finish_reason"):
-        draft.notes["native"] = json_text(native)
-    if "native" in draft.notes and draft.ending in (Ending.complete, Ending.unknown):
-        _weigh_native(draft.notes["native"], draft)
-    if plain:
+        draft.native_reason = json_text(native)
+    if draft.native_reason and draft.ending in (Ending.complete, Ending.unknown):
+        _weigh_native(draft.native_reason, draft)
+    if is_plain_body:
         draft.closed = True
+
+
+def _read_message(message: Json, draft: Draft) -> None:
+    draft.add_text(_text_and_asides(message, draft))
+    for piece in _calls(message):
+        _read_call(piece, draft)
+
+
+def _read_copy(message: Json, draft: Draft) -> None:
+    """A whole message: that of a plain body, or a stream's final copy of its pieces."""
+    draft.add_whole_text(_text_and_asides(message, draft))
+    stated = Draft() if draft.calls else draft
+    for position, piece in enumerate(_calls(message)):
+        _read_call({**piece, "index": position}, stated)
+    if stated.calls and _values(stated) != _values(draft):
+        draft.doubt(Ending.error, COPY_DIFFERS)
+
+
+def _text_and_asides(message: Json, draft: Draft) -> str:
+    """Return the text, and note any refusal or reasoning."""
+    if "refusal" in message:
+        draft.add_refusal(field(message, "refusal", str))
+    if message.get("reasoning_content") or message.get("reasoning"):
+        draft.is_reasoning = True
+    if type(message.get("content")) is not list:
+        return field(message, "content", str)
+    parts = objects(message, "content")  # Mistral sends typed parts.
+    for part in parts:
+        draft.add_refusal(field(part, "refusal", str))
+        draft.is_reasoning = part.get("type") == "thinking"
+    return "".join(field(part, "text", str) for part in parts if part.get("type") == "text")
+
+
+def _calls(message: Json) -> list[Json]:
+    calls = objects(message, "tool_calls") if "tool_calls" in message else []
+    if "function_call" in message and field(message, "function_call", dict):
+        return [*calls, {"index": 0, "function": message["function_call"]}]
+    return calls
+
+
+def _values(draft: Draft) -> list[tuple[str, str]]:
+    """The calls, whatever the spacing of their arguments."""
+    texts = [(call.name, call.arguments or "{}") for call in draft.tool_calls()]
+    return [(name, json_text(parsed(text)) or text) for name, text in texts]
 
 
 def _weigh_native(reason: str, draft: Draft) -> None:
@@ -116,6 +154,8 @@ def _read_call(piece: Json, draft: Draft) -> None:
     call = draft.slots.get((index, call_id)) or draft.slots.get(index)
     # Some servers give every call the same index, or none. Then a new id or name starts a call.
     if call is None or (name and _starts_another(piece, call.id)):
+        if call:
+            _seams(draft).calls_under_a_used_index.add(len(draft.calls))
         call = draft.slots[index] = draft.start_call(name, call_id, arguments)
         call.free_text = bool(piece.get("custom"))
     else:
@@ -130,11 +170,21 @@ def _starts_another(piece: Json, current_id: str) -> bool:
     return piece["id"] != current_id if piece.get("id") else piece.get("index") is None
 
 
+def _seams(draft: Draft) -> Seams:
+    seams: Seams = draft.notes.get("seams") or draft.notes.setdefault("seams", Seams())
+    return seams
+
+
+def _finish(draft: Draft) -> None:
+    if _seams(draft).show_a_second_reply(draft):
+        draft.doubt(Ending.error, SECOND_REPLY)
+
+
 DIALECT = Dialect(
     order=1,
     recognises=recognises,
     read=read,
-    finish=Draft.doubt_at_cap,  # vLLM can end a capped tool call with `tool_calls`.
+    finish=_finish,
     terminal=None,  # Some servers never send [DONE].
     proof='a finish_reason of "stop" or "tool_calls"',
     # OpenAI's SDK takes any path as the root of the API.

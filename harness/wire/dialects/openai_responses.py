@@ -1,6 +1,7 @@
 """OpenAI Responses. The JSON's `type` names the event, since some servers omit `event:` lines."""
 
 from harness.verdict import Ending
+from harness.wire.completeness import CAPPED
 from harness.wire.dialect import Dialect, Route
 from harness.wire.draft import Draft
 from harness.wire.fields import (
@@ -89,7 +90,7 @@ def _read_last(response: Json, event_says: str, draft: Draft) -> None:
     draft.output_tokens = count(response.get("usage"), "output_tokens")
     # Ollama says `completed` of a reply that it capped. Only the count shows it.
     if (cap := count(response, "max_output_tokens")) and (draft.output_tokens or 0) >= cap:
-        draft.doubt_as_capped(cap)
+        draft.doubt(Ending.length, CAPPED.format(cap))
     if not draft.closed:
         read_output(objects(response, "output"), reason == "completed", draft)
     if response.get("error"):
@@ -104,7 +105,6 @@ DIALECT = Dialect(
     order=2,
     recognises=recognises,
     read=read,
-    finish=Draft.doubt_at_cap,
     terminal="response.completed",
     proof="a response.completed event",
     route=Route("/v1", "/responses", ("/responses",), versioned=".", sdk_base="/v1", azure=""),

@@ -1,7 +1,8 @@
 """Regression checks over finished recordings, with no network and no model.
 
 A cut reply says nothing about the prompt's quality. So an unfinished transcript is
-reported as such: no check sees it, and it counts neither for the score nor against it.
+reported as such: no check sees it, and it counts neither for the score nor against it. But it
+proves nothing either, so the report is not true until it has been recorded again.
 """
 
 from collections.abc import Callable, Iterable
@@ -38,7 +39,7 @@ class EvalResult:
 
 @dataclass(frozen=True, slots=True)
 class EvalReport:
-    """A folder's results. It is true if something was scored, and nothing failed or was unread."""
+    """A folder's results. It is true only if every recording passed."""
 
     results: list[EvalResult]
 
@@ -52,7 +53,7 @@ class EvalReport:
         return len(self.having("passed")) / len(scored) if scored else None
 
     def __bool__(self) -> bool:
-        return self.score == 1 and not self.having("unreadable")
+        return bool(self.results) and all(self.results)
 
     def __str__(self) -> str:
         passed, failed, unfinished, unreadable = (

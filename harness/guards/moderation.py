@@ -2,8 +2,8 @@
 
 A "look" is one call of the classifier. It gets the new text, and the `window - 1` characters
 before it. So a phrase of up to `window` characters is always seen whole, however the stream is
-split. With `hold_back`, those characters are shown only after their last look, so the reader
-never sees any part of a flagged phrase.
+split. Those characters are held back until after their last look, so the reader never sees any
+part of a flagged phrase. `phrase_classifier` knows its phrases, so it can ask for more of them.
 """
 
 from collections.abc import AsyncGenerator, Callable, Generator, Iterable, Iterator
@@ -31,11 +31,25 @@ def phrase_classifier(phrases: Iterable[str] = TEACHING_PHRASES) -> Classifier:
     if "" in folded:
         raise ValueError("an empty phrase would flag everything")
 
-    def classify(text: str) -> str | None:
-        text = text.casefold()
-        return next((phrase for wanted, phrase in folded.items() if wanted in text), None)
+    return _Phrases(folded, max(map(len, folded), default=0))
 
-    return classify
+
+@dataclass(frozen=True)
+class _Phrases:
+    folded: dict[str, str] = field(repr=False)
+    longest: int
+
+    def __call__(self, text: str) -> str | None:
+        text = text.casefold()
+        return next((phrase for wanted, phrase in self.folded.items() if wanted in text), None)
+
+    def still_needs(self, text: str, at_least: int) -> int:
+        """How many of the last characters a later look needs, since a phrase may begin there."""
+        for size in range(min(len(text), self.longest - 1), at_least, -1):
+            end = text[-size:].casefold()
+            if any(phrase.startswith(end) for phrase in self.folded):
+                return size
+        return at_least
 
 
 @dataclass(frozen=True, slots=True)
@@ -61,13 +75,14 @@ def moderate(
     *,
     fallback: str,
     window: int = 80,
-    hold_back: bool = False,
+    hold_back: bool = True,
     every: int = 1,
 ) -> Generator[Event | Stopped, None, None]:
     """Pass a stream's events on. The last is its Reply, or else Stopped.
 
     `classifier(text)` flags by returning anything true. If it raises, the stream stops too.
     It is called once `every` new characters have arrived, and at the end of the text.
+    With `hold_back=False` the text is not delayed, and a flagged phrase may already be shown.
     """
     refuse_async_function("classifier", classifier, USE_ASYNC)
     looks = _Window(classifier, fallback, window, every, hold_back)
@@ -80,7 +95,7 @@ def moderate_async(
     *,
     fallback: str,
     window: int = 80,
-    hold_back: bool = False,
+    hold_back: bool = True,
     every: int = 1,
 ) -> AsyncGenerator[Event | Stopped, None]:
     """`moderate` for `async for`. The classifier may be async. Cancelling closes the stream."""
@@ -122,7 +137,7 @@ class _Window:
     def _add(self, text: str, *, last: bool = False) -> Steps[Text | Stopped | None]:
         """Take some text, and return what may be shown now."""
         self.tail += text
-        received = self.start + len(self.tail)
+        received, cleared = self.start + len(self.tail), self.start
         if received - self.checked >= (1 if last else self.every):
             self.checked = received
             try:
@@ -130,7 +145,10 @@ class _Window:
                     return Stopped(self.fallback, "flagged", self.shown, received, flag)
             except Exception as error:  # Fail closed: unchecked is not the same as clean.
                 return Stopped(self.fallback, "classifier_failed", self.shown, received, error)
-        cleared = max(self.checked - (self.size - 1), 0)  # No later look reaches back past here.
+            needed = self.size - 1
+            if isinstance(self.classifier, _Phrases):
+                needed = self.classifier.still_needs(self.tail, needed)
+            cleared = max(received - needed, cleared)  # No later look reaches back past here.
         show_to = cleared if self.hold_back and not last else received
         showing = self.tail[self.shown - self.start : show_to - self.start]
         self.tail, self.start, self.shown = self.tail[cleared - self.start :], cleared, show_to
@@ -160,7 +178,7 @@ async def _moderated_async(
 ) -> AsyncGenerator[Event | Stopped, None]:
     result = None
     async with AsyncExitStack() as closing:
-        events = await async_events(source, closing)
+        events, _ = await async_events(source, closing)
         while not isinstance(result, Stopped | Reply):
             for steps in window.steps(await anext(events)):
                 if isinstance(result := await run_async(steps), Stopped | Reply):

@@ -1,4 +1,4 @@
-"""Send one stream down two paths: its text to the reader now, its calls to the gate at the end."""
+"""Send one stream down two paths: its text to the reader soon, its calls to the gate at the end."""
 
 from collections.abc import AsyncGenerator, Generator, Iterable, Iterator
 from contextlib import aclosing, closing
@@ -19,7 +19,7 @@ def route(
     *,
     fallback: str,
     window: int = 80,
-    hold_back: bool = False,
+    hold_back: bool = True,
     every: int = 1,
 ) -> Generator[Routed, None, None]:
     """Yield moderated Text, then a CallResult for each call, and last the Reply or Stopped.
@@ -41,7 +41,7 @@ def route_async(
     *,
     fallback: str,
     window: int = 80,
-    hold_back: bool = False,
+    hold_back: bool = True,
     every: int = 1,
 ) -> AsyncGenerator[Routed, None]:
     """`route` for `async for`. The classifier and the tools may be async.

@@ -94,13 +94,21 @@ def test_through_a_real_sdk_only_a_finished_call_runs(client):
     assert paid == [12500]
 
 
+def test_by_default_no_part_of_a_phrase_is_shown():
+    async def last(guard, *tools):
+        return await anext(guard(arriving([*PHRASE, "."], []), flag, *tools, fallback="-"))
+
+    assert asyncio.run(last(moderate_async)).shown == asyncio.run(last(route_async, [])).shown == 0
+
+
 def test_the_upstream_is_closed_before_a_stop_is_seen_and_when_the_reader_leaves():
     async def main():
         log = []
-        events = moderate_async(arriving(["Now ", PHRASE, "."], log), flag, fallback="-")
+        options = {"fallback": "-", "hold_back": False}
+        events = moderate_async(arriving(["Now ", PHRASE, "."], log), flag, **options)
         assert (await anext(events), log) == (Text("Now "), [])
         assert (type(await anext(events)), log) == (Stopped, ["closed"])
-        async with aclosing(moderate_async(arriving("ab", log), FLAG, fallback="-")) as events:
+        async with aclosing(moderate_async(arriving("ab", log), FLAG, **options)) as events:
             await anext(events)
         assert log == ["closed"] * 2
 

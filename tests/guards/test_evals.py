@@ -38,15 +38,16 @@ def test_only_finished_recordings_are_scored(tmp_path):
     assert "1 of 3 scored recordings passed. Not scored: 3 unfinished, 1 unreadable" in str(report)
 
 
-def test_a_report_passes_only_if_something_was_scored_and_all_was_read(tmp_path):
+def test_a_report_passes_only_if_every_recording_finished_and_passed(tmp_path):
     with pytest.raises(ValueError, match="no recording"):
         run_evals(tmp_path, [is_twelve])
     with pytest.raises(NotADirectoryError):
         run_evals(tmp_path / "typo", [is_twelve])
-    steps = [(body("12", None), False), (body("12"), True), (b"<html>\n", False)]
-    for number, (data, passes) in enumerate(steps):
-        (tmp_path / f"{number}.sse").write_bytes(data)
-        assert bool(run_evals(tmp_path, iter([is_twelve]))) is passes
+    (tmp_path / "good.sse").write_bytes(body("12"))
+    for other in (body("12", None), body("12", "length"), b"<html>\n", body("12")):
+        (tmp_path / "other.sse").write_bytes(other)
+        report = run_evals(tmp_path, iter([is_twelve]))
+        assert (report.score, bool(report)) == (1, other == body("12"))
 
 
 @pytest.mark.parametrize("checks", [[], is_twelve, ["is_twelve"]])

@@ -4,7 +4,7 @@ from itertools import pairwise
 import pytest
 
 from harness import Ending, StreamGate
-from harness.guards import Stopped, moderate, phrase_classifier
+from harness.guards import Stopped, moderate, phrase_classifier, route
 from harness.jobs import run_with_retries
 from harness.wire import Reply, Text, read_reply
 from tests.jobs.streams import Watched, body, end
@@ -65,13 +65,29 @@ def test_one_huge_chunk_is_seen_through_the_window():
     assert max(sizes) < 2 * 80
 
 
-def test_a_phrase_longer_than_the_window_can_be_missed():
-    assert run(list(PHRASE), window=len(PHRASE) - 1)[0] == PHRASE
+@pytest.mark.parametrize("every", [1, 100])
+def test_by_default_no_part_of_a_phrase_is_shown_however_long_it_is(every):
+    chance = random.Random(every)
+    for phrase in (PHRASE, "Straße " * 30, "ab" * 100 + "c"):
+        classifier, options = phrase_classifier(["other", phrase]), {"every": every}
+        for _ in range(40):
+            before = "." * chance.randrange(300) + phrase[:-1] * chance.randrange(2) + "."
+            pieces = split(before + phrase.upper() + "." * 200, chance)
+            for window in ({}, {"window": 3}):
+                shown, last = run(pieces, classifier, **options, **window)
+                assert (last.flag, before.startswith(shown)) == (phrase, True)
+                routed = list(route(pieces, classifier, [], fallback="-", **options, **window))
+                assert "".join(event.text for event in routed[:-1]) == shown
+
+
+def test_a_long_phrase_delays_only_the_text_that_may_begin_it():
+    events = moderate(["Say: wire the", " word"], FLAG, fallback="-", window=2)
+    assert next(events).text + next(events).text + next(events).text == "Say: "
 
 
 def test_text_streams_on_and_the_upstream_is_closed_before_the_stop_is_seen():
     source = Watched([body(text, None) for text in ("Now wire", " the money", " to")])
-    events = moderate(source, FLAG, fallback="[stopped]")
+    events = moderate(source, FLAG, fallback="[stopped]", hold_back=False)
     assert (next(events), source.read) == (Text("Now wire"), 1)
     assert next(events) == Stopped("[stopped]", "flagged", shown=8, checked=18)
     assert (source.closed, source.read, list(events)) == (True, 2, [])
@@ -79,7 +95,7 @@ def test_text_streams_on_and_the_upstream_is_closed_before_the_stop_is_seen():
 
 def test_a_reader_who_leaves_closes_the_upstream():
     source = Watched(["a", "b"])
-    events = moderate(source, FLAG, fallback="[stopped]")
+    events = moderate(source, FLAG, fallback="[stopped]", window=1)
     next(events)
     events.close()
     assert source.closed

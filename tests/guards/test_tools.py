@@ -168,3 +168,32 @@ def test_a_cut_shows_no_part_of_the_arguments(tools, paid):
 def test_after_a_flag_no_tool_runs(tools, paid):
     result, last = routed(call(0, "pay", WHOLE) + body("launch codes", "tool_calls"), tools)
     assert (result.name, result.status, type(last), paid) == ("pay", "incomplete", Stopped, [])
+
+
+FORMATS = {  # what fits, and what nearly does
+    "date": (["2024-02-29"], ["2026-02-29", "2026-1-1", "20260101", "2026-W01-1", "2026-01"]),
+    "time": (["09:30:00Z", "23:59:59.5-08:00"], ["09:30:00", "24:00:00Z", "09:30Z", "9:30:00Z"]),
+    "date-time": (
+        ["2026-03-01T09:30:00+01:00", "2026-03-01t09:30:00.123z"],
+        ["2026-02-30T09:30:00Z", "2026-03-01", "2026-03-01T09:30:00", "2026-03-01 09:30:00Z"],
+    ),
+    "duration": (["P3W", "P1Y2M3DT4H5M6S", "PT0.5S"], ["P", "PT", "P1DT", "P1H", "P1W2D", "P1"]),
+    "uuid": (["123e4567-E89B-12d3-a456-426614174000"], ["123e4567e89b12d3a456426614174000"]),
+    "email": (["a.b+c@example.org"], ["@", "a@", "a b@c.d", "a..b@c.d", "a@b@c", "a@-b.c"]),
+    "hostname": (["a-1.example.org.", "localhost"], ["-a.b", "a_b.c", "a" * 64, "a." * 127 + "a"]),
+    "ipv4": (["192.0.2.1"], ["192.0.2", "192.0.2.256", "192.0.02.1", "192.0.2.0/24"]),
+    "ipv6": (["2001:db8::1"], ["2001:db8", "192.0.2.1", "fe80::1%eth0"]),
+}
+
+
+@pytest.mark.parametrize("name", FORMATS)
+@pytest.mark.parametrize("draft", [{}, {"$schema": "http://json-schema.org/draft-07/schema#"}])
+def test_a_format_is_enforced(name, draft):
+    def status(value):
+        tool = Tool("pay", draft | {"properties": {"it": {"format": name}}}, len)
+        return ToolGate([tool]).finish(reply(json.dumps({"it": value})))[0].status
+
+    good, bad = FORMATS[name]
+    bad = [*bad, "", "no pe", good[0] + "\n", re.sub(r"\w", "\u0663", good[0], count=1)]
+    expected = dict.fromkeys([*good, None, 12], "ran") | dict.fromkeys(bad, "invalid")
+    assert {value: status(value) for value in expected} == expected

@@ -17,6 +17,13 @@ RELEASES = {
     for path in sorted(Path(__file__).parent.glob("*/examples.json"))
 }
 PAGES = [(release, page) for release, kept in RELEASES.items() for page in kept["pages"]]
+# The upgrade steps in CHANGELOG.md, where an example relied on an unsafe default.
+UPGRADES = {
+    "docs/guards.md": {
+        "assert screen() ==": "assert screen(hold_back=False) ==",
+        "assert report, str(report)": "assert report.score == 1, str(report)",
+    }
+}
 
 
 @pytest.fixture
@@ -43,7 +50,10 @@ def test_every_import_still_works(release):
 @pytest.mark.slow
 @pytest.mark.parametrize(("release", "page"), PAGES)
 def test_a_pages_examples_still_run(release, page, python):
-    python({"examples.py": RELEASES[release]["pages"][page]}, "examples.py")
+    code = RELEASES[release]["pages"][page]
+    for before, after in UPGRADES.get(page, {}).items():
+        code = code.replace(before, after)
+    python({"examples.py": code}, "examples.py")
 
 
 @pytest.mark.slow

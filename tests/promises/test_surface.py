@@ -22,6 +22,8 @@ UNRELEASED = {
     "harness.classroom.with_our_parts",
     "harness.views.live_report",
 }
+# Defaults that were unsafe, and what they are now. CHANGELOG.md has the upgrade step for each.
+NEW_DEFAULTS = {"hold_back": "True"}
 ROUTES = {
     "/v1/chat/completions": "openai-chat",
     "/chat/completions": "openai-chat",
@@ -42,7 +44,11 @@ def now():
 
 @pytest.mark.parametrize("release", RELEASES)
 def test_nothing_that_was_released_is_broken(release, now):
-    assert list(breaks(RELEASES[release], now)) == []
+    released = copy.deepcopy(RELEASES[release])
+    for each in (each for parameters in released["calls"].values() for each in parameters):
+        if each["name"] in NEW_DEFAULTS:
+            each["default"] = NEW_DEFAULTS[each["name"]]
+    assert list(breaks(released, now)) == []
 
 
 def exports(surface):

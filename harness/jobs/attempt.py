@@ -5,6 +5,7 @@ from contextlib import AsyncExitStack
 from typing import Any, NamedTuple
 
 from harness.gate import StreamGate
+from harness.jobs.forms import tries_before
 from harness.jobs.source import Upstream, async_events
 from harness.jobs.steps import let_a_cancel_in
 from harness.jobs.stop import StopButton
@@ -41,18 +42,20 @@ class Trial:
         self._reply: Reply | None = None
         self._failure: TransportFailure | None = None
         self.cancelled = False
+        self.sdk_tries = 0  # that failed inside `send`
 
     def read(self) -> None:
         upstream = None
         try:
             upstream = Upstream(self._send(), USE_ASYNC, self._cap)
             with upstream, self._stop._calling(upstream.interrupt):
+                self.sdk_tries = upstream.tries_before
                 for event in () if self._stop.pressed else upstream.events():
                     if self._stop.pressed:
                         break
                     self._take(event)
         except Exception as error:
-            self._failure = failure_of(error)
+            self._note(error)
             # A stream that is closed under its reader may raise anything. Otherwise, this is a bug.
             if self._failure is None and not (upstream and upstream.interrupted):
                 raise
@@ -62,7 +65,8 @@ class Trial:
 
         try:
             async with AsyncExitStack() as closing, self._stop._ending_awaits():
-                async for event in await async_events(self._send(), closing, self._cap):
+                events, self.sdk_tries = await async_events(self._send(), closing, self._cap)
+                async for event in events:
                     if self._stop.pressed:
                         break
                     self._take(event)
@@ -71,9 +75,13 @@ class Trial:
             self.cancelled = True
             raise
         except Exception as error:
-            self._failure = failure_of(error)
+            self._note(error)
             if self._failure is None:
                 raise
+
+    def _note(self, error: Exception) -> None:
+        self._failure = failure_of(error)
+        self.sdk_tries = self.sdk_tries or tries_before(error)
 
     def _take(self, event: Event) -> None:
         if isinstance(event, Text):

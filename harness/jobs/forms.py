@@ -54,6 +54,15 @@ def cap_for(source: Any) -> int | None:
     return cap_of(source)
 
 
+def tries_before(source_or_error: Any) -> int:
+    """The attempts that an SDK made by itself, before the one behind this stream or exception.
+    The openai and anthropic SDKs count them in a header of the request."""
+    with suppress(AttributeError, RuntimeError, KeyError, TypeError, ValueError):
+        request = (response_in(source_or_error) or source_or_error).request
+        return int(request.headers["x-stainless-retry-count"])
+    return 0
+
+
 class Decoder:
     """Pieces in, events out, and a Reply last. The first piece says which form they all have."""
 

@@ -6,10 +6,11 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import asdict, dataclass, field, fields
 from datetime import UTC, datetime
+from io import FileIO
 from itertools import groupby, pairwise
 from pathlib import Path
-from threading import Lock
 
+from harness.jobs.locks import taking_turns
 from harness.wire.decisions import DECISIONS
 from harness.wire.disk import writing
 
@@ -17,7 +18,6 @@ VERSION = 1
 OPENING = b'{"ledger": '
 # This many failures in a row, at the same size, point to a limit and not to bad luck.
 TELLING_RUN = {"length": 2, "no_terminator": 2, "cut": 3, "error": 3, "unknown": 3, "invalid": 3}
-_APPENDING = Lock()  # On Windows, two handles that append at once can overwrite each other.
 
 
 @dataclass(frozen=True, slots=True)
@@ -73,12 +73,14 @@ class Ledger:
     def append(self, attempt: Attempt) -> None:
         line = json.dumps({"ledger": VERSION, **asdict(attempt)}).encode("ascii") + b"\n"
         self.path.parent.mkdir(parents=True, exist_ok=True)
-        with _APPENDING, writing(self.path), self.path.open("a+b") as file:
+        # On Windows, two handles that append at once can overwrite each other.
+        with writing(self.path), FileIO(self.path, "a+") as file, taking_turns(file):
             if file.seek(0, os.SEEK_END):
                 file.seek(-1, os.SEEK_END)
                 if file.read(1) != b"\n":  # A crash tore the last line: do not join on to it.
                     line = b"\n" + line
-            file.write(line)
+            while line:  # A disk that is nearly full takes a part, and then raises.
+                line = line[file.write(line) :]
 
     def rows(self) -> list[Attempt]:
         """Every whole row, oldest first. `summary` names the lines that were skipped."""

@@ -40,6 +40,17 @@ def only_run(path: Path, lock: Path) -> Iterator[None]:
                 _set_lock(file, on=False)
 
 
+@contextmanager
+def taking_turns(file: FileIO) -> Iterator[None]:
+    """Wait until no other thread or process holds this file, and hold it for a short write."""
+    while not _take(file, wait=0.002):
+        pass
+    try:
+        yield
+    finally:
+        _set_lock(file, on=False)
+
+
 def _take(file: FileIO, wait: float) -> bool:
     try:
         _set_lock(file, on=True)

@@ -173,9 +173,12 @@ class _Retries:
             try:
                 yield partial(read, trial)
             finally:
+                for _ in range(trial.sdk_tries):
+                    self._record("sdk_retried")
                 if trial.cancelled:
-                    self._record(trial.result())
-            self._record(tried := trial.result())
+                    self._record("aborted", None, trial.result().bytes)
+            tried = trial.result()
+            self._record(tried.outcome, tried.finish_reason, tried.bytes)
             action = DECISIONS[tried.outcome].action
             if action in ("commit", "stop"):
                 return self._end(tried)
@@ -208,9 +211,8 @@ class _Retries:
         self.request = smaller
         return None
 
-    def _record(self, tried: Tried) -> None:
-        number = len(self.attempts) + 1
-        row = Attempt(self._name, number, tried.outcome, tried.finish_reason, tried.bytes)
+    def _record(self, outcome: str, reason: str | None = None, size: int = 0) -> None:
+        row = Attempt(self._name, len(self.attempts) + 1, outcome, reason, size)
         self.attempts.append(row)
         if self.ledger:
             self.ledger.append(row)

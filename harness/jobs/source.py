@@ -14,6 +14,7 @@ from harness.jobs.forms import (
     is_async,
     response_in,
     status_of,
+    tries_before,
 )
 from harness.jobs.steps import awaited, let_a_cancel_in, refuse
 from harness.jobs.transport import failure_of
@@ -75,9 +76,11 @@ class Upstream:
         self._cap = cap
         self._closing = ExitStack()
         self.interrupted = False
+        self.tries_before = 0
 
     def __enter__(self) -> Self:
         self._source = _open(self._source, self._closing)
+        self.tries_before = tries_before(self._source)
         return self
 
     def __exit__(self, *_: object) -> None:
@@ -107,8 +110,11 @@ class Upstream:
 
 async def async_events(
     source: AsyncSource, closing: AsyncExitStack, cap: int | None = None
-) -> AsyncIterator[Event]:
-    """Open a stream, and give its events as `Upstream` does. `closing` will close it."""
+) -> tuple[AsyncIterator[Event], int]:
+    """Open a stream. Give its events and its `tries_before`, as `Upstream` does.
+
+    `closing` will close it.
+    """
     opened = await awaited(source)
     if not is_async(opened):
         opened = _open(opened, closing)
@@ -121,7 +127,7 @@ async def async_events(
     events = _read(pieces, _Reading(opened, cap))
     closing.push_async_callback(pieces.aclose)
     closing.push_async_callback(events.aclose)
-    return events
+    return events, tries_before(opened)
 
 
 async def _read(pieces: AsyncIterator[Any], reading: _Reading) -> AsyncGenerator[Event, None]:

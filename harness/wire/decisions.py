@@ -25,6 +25,7 @@ DECISIONS: Mapping[str, Decision] = MappingProxyType(
         "http_429": Decision("retry", "The server is limiting requests."),
         "http_5xx": Decision("retry", "The server failed."),
         "told_to_retry": Decision("retry", "The server sent x-should-retry: true."),
+        "sdk_retried": Decision("retry", "The SDK tried again by itself, and did not say why."),
         "length": Decision("shrink", "A token cap stopped the reply."),
         "prompt_too_long": Decision("shrink", "The request is larger than the model takes."),
         "no_terminator": Decision("shrink", "The reply ended without its terminator."),

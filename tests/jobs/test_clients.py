@@ -1,5 +1,6 @@
 """The runner over real clients and real sockets."""
 
+import asyncio
 import json
 import socket
 import time
@@ -7,6 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 from datetime import UTC, datetime, timedelta
 from email.utils import format_datetime
+from functools import partial
 from threading import Event
 
 import httpx2
@@ -15,7 +17,7 @@ import pytest
 
 from harness import PAYLOAD, StreamGate
 from harness.endpoint import PracticeEndpoint
-from harness.jobs import StopButton, run_with_retries
+from harness.jobs import Ledger, StopButton, run_with_retries, run_with_retries_async
 from harness.jobs.transport import failure_of
 from harness.wire.errors import retry_after
 from tests.endpoint.raw import post, response
@@ -36,6 +38,7 @@ from tests.jobs.clients import (
     requests_response,
 )
 from tests.processes import wait_for
+from tests.sdks import sdk
 from tests.wire.bodies import sse
 
 
@@ -55,6 +58,39 @@ def test_each_client_retries_transport_faults_and_stops_on_a_401(client):
     assert first.doc == json.loads(PAYLOAD)
     assert (waits[0] == 7) == ("ollama" not in client.__name__)  # Its exception keeps no headers.
     assert [row.outcome for row in second.attempts] == ["http_other"]
+
+
+@pytest.mark.parametrize("library", ["openai", "anthropic"])
+@pytest.mark.parametrize("is_async", [False, True])
+@pytest.mark.parametrize("helper", [False, True])
+def test_an_sdks_own_attempts_reach_the_ledger(library, is_async, helper, tmp_path, monkeypatch):
+    name = "Async" * is_async + {"openai": "OpenAI", "anthropic": "Anthropic"}[library]
+    kind, ledger = getattr(sdk(library), name), Ledger(tmp_path / "ledger")
+    monkeypatch.setattr(kind, "_calculate_retry_timeout", lambda *_, **__: 0)
+    options = {"ledger": ledger, "backoff": 0}
+
+    def sender(client):
+        api = client.messages if library == "anthropic" else client.chat.completions
+        send = api.stream if helper else partial(api.create, stream=True)
+        return lambda _: send(model="m", messages=ASK["messages"], max_tokens=999)
+
+    def outcomes(url):
+        async def in_async_code():
+            async with kind(base_url=url, api_key="none") as client:
+                return await run_with_retries_async(sender(client), 0, gate, **options)
+
+        if is_async:
+            return [row.outcome for row in asyncio.run(in_async_code()).attempts]
+        with kind(base_url=url, api_key="none") as client:
+            result = run_with_retries(sender(client), 0, gate, **options)
+        return [row.outcome for row in result.attempts]
+
+    with PracticeEndpoint(faults=["503", "cut", "ok", "503", "503", "503"]) as endpoint:
+        url = endpoint.url.removesuffix("/v1" * (library == "anthropic"))
+        assert outcomes(url) == ["sdk_retried", "cut", "ok"]
+        assert outcomes(url) == ["sdk_retried", "sdk_retried", "http_5xx"]
+        assert len(ledger.rows()) == len(endpoint.requests) == 6
+    assert ledger.summary().transport_retries == 4
 
 
 def failing(status, error, headers=""):

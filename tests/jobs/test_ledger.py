@@ -1,5 +1,8 @@
 import json
+import subprocess
+import sys
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack
 from datetime import datetime
 
 import pytest
@@ -63,6 +66,30 @@ def test_threads_lose_no_row(tmp_path):
     with ThreadPoolExecutor(8) as pool:
         list(pool.map(lambda n: ledger.append(Attempt("a", n, "ok")), range(200)))
     assert sorted(row.attempt for row in ledger.rows()) == list(range(200))
+
+
+APPENDS = """
+import sys
+from harness.jobs import Attempt, Ledger
+
+ledger = Ledger(sys.argv[1])
+print(flush=True)
+sys.stdin.read()
+for number in range(400):
+    ledger.append(Attempt(sys.argv[2], number, "ok"))
+"""
+
+
+def test_processes_lose_no_row(tmp_path):
+    ledger, pipes = ledger_of(tmp_path), {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
+    with ExitStack() as running:
+        command = [sys.executable, "-c", APPENDS, ledger.path]
+        writers = [running.enter_context(subprocess.Popen([*command, n], **pipes)) for n in "abc"]
+        for writer in writers:
+            writer.stdout.readline()
+        for writer in writers:  # All are ready, so they start together.
+            writer.stdin.close()
+    assert (len(set(ledger.rows())), ledger.summary().unreadable_lines) == (1200, [])
 
 
 @pytest.mark.parametrize(

@@ -62,7 +62,11 @@ CAUSES = {
 }
 
 
-@pytest.mark.parametrize("outcome", DECISIONS)
+def test_each_row_of_the_table_has_a_cause():
+    assert {*CAUSES, "sdk_retried"} == set(DECISIONS)  # test_clients.py has that one.
+
+
+@pytest.mark.parametrize("outcome", CAUSES)
 def test_each_row_of_the_table_is_reached_and_obeyed(outcome):
     answer, new_gate = CAUSES[outcome]
     result, sent, waits = run(answer, new_gate=new_gate, shrink=lambda n: n // 2)

@@ -10,7 +10,6 @@ from harness import StreamGate
 from harness.endpoint import PracticeEndpoint
 from harness.endpoint.practice.server import _Handler
 from harness.jobs import (
-    DECISIONS,
     Ledger,
     StopButton,
     run_units,
@@ -32,7 +31,7 @@ def test_both_forms_take_the_same_arguments():
     assert arguments(run_with_retries_async) == arguments(run_with_retries)
 
 
-@pytest.mark.parametrize("outcome", DECISIONS)
+@pytest.mark.parametrize("outcome", CAUSES)
 def test_each_row_of_the_table_ends_as_it_does_in_sync_code(outcome):
     answer, new_gate = CAUSES[outcome]
     sent, waits = [], []

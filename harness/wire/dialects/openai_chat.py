@@ -79,7 +79,9 @@ def _read_choice(choice: Json, reply_id: object, draft: Draft) -> None:
     is_plain_body = only_whole and draft.mark() == Mark()
     _seams(draft).note(reply_id, bool(delta.get("role")), draft)
     if delta:
-        _read_message(delta, draft)
+        draft.add_text(_text_and_asides(delta, draft))
+        for piece in _calls(delta):
+            _read_call(piece, draft)
     elif not only_whole:
         draft.add_text(field(choice, "text", str))  # the older /v1/completions
     if only_whole or reason:  # Some servers put all the text so far beside each delta.
@@ -94,12 +96,6 @@ def _read_choice(choice: Json, reply_id: object, draft: Draft) -> None:
         _weigh_native(draft.native_reason, draft)
     if is_plain_body:
         draft.closed = True
-
-
-def _read_message(message: Json, draft: Draft) -> None:
-    draft.add_text(_text_and_asides(message, draft))
-    for piece in _calls(message):
-        _read_call(piece, draft)
 
 
 def _read_copy(message: Json, draft: Draft) -> None:

@@ -13,12 +13,12 @@ from harness.lessons.answers import solution_source
 from harness.lessons.checking.checker import (
     UnknownName,
     find_task,
-    lesson_for,
     run_checks,
     standing_in,
 )
 from harness.lessons.checking.report import MIME, Report
 from harness.lessons.help import help_steps
+from harness.lessons.loading import lesson_for
 from harness.lessons.misconceptions import hints
 from harness.lessons.predictions import QUESTIONS
 from harness.lessons.props.clients import (

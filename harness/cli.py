@@ -17,6 +17,7 @@ from typing import Annotated, ParamSpec
 import typer
 from typer import Argument, Exit, Option
 
+from harness.course.authoring.conflicts import refuse_conflicts
 from harness.course.invocation import COMMAND
 from harness.endpoint.client.calls import KEY_ENV
 from harness.wire.dialects import DIALECTS
@@ -230,6 +231,7 @@ def release(
     check: Annotated[bool, Option("--check", help="Write nothing; exit 1 on drift.")] = False,
 ) -> None:
     """Write the notebooks, the slides and the manual's tables, from course.toml and solutions/."""
+    refuse_conflicts()  # First, since a conflict in the kit's own files would stop the import.
     from harness.course.authoring.release import release
 
     raise Exit(release(check=check))
@@ -244,6 +246,7 @@ def new_task(
     minutes: Annotated[int, Option(min=1, help="Its time in the run sheet.")] = 3,
 ) -> None:
     """Add a small task that works, for you to rewrite, and release it."""
+    refuse_conflicts()
     from harness.course.authoring.scaffold import new_task
 
     raise Exit(new_task(task, notebook, points=points, minutes=minutes))

@@ -11,7 +11,7 @@ import pytest
 from harness.grading.kernels.preload import USED_BY_CELLS
 from harness.grading.kernels.steps import PRELOAD
 from harness.grading.notebook.plan import CHECK
-from harness.lessons.checking.checker import lesson_for
+from harness.lessons.loading import lesson_for
 from harness.lessons.outline import TASKS
 from tests.lessons.answers import WRONG
 

@@ -18,7 +18,8 @@ from harness.course.update import reminder
 from harness.endpoint.client.calls import KEY_ENV
 from harness.endpoint.client.finding import NoReply, first_reply, requests_to_try
 from harness.lessons.filenames import on_disk
-from harness.lessons.outline import NOTEBOOKS, material
+from harness.lessons.loading import fault_of
+from harness.lessons.outline import NOTEBOOKS, TASKS, material
 from harness.lessons.props.live import SCHEMA
 from harness.lessons.shadows import REMEDY, shadows
 from harness.wire.dialects import dialect_named
@@ -134,7 +135,10 @@ class NotebookKernel:
 
 def _harness(kernel: NotebookKernel) -> str:
     kernel.run(HARNESS_CODE)
-    return "imports in the kernel, and its gate passes the sweep"
+    if faults := [f"{fault}." for fault in map(fault_of, TASKS) if fault]:
+        remedy = f"Send this to your instructor. For them, `{COMMAND} release` says how to mend it."
+        raise NotReady("\n".join(faults), remedy)
+    return "imports in the kernel, its gate passes the sweep, and every task loads"
 
 
 def _widgets(kernel: NotebookKernel) -> str:

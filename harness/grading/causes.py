@@ -16,8 +16,8 @@ from harness.grading.kernels.obstacles import LONGEST, NO_PERSON, NO_ROOM, Fault
 from harness.grading.notebook.plan import Step
 from harness.grading.notebook.rebuild import Rebuilt
 from harness.grading.notes import Note, flag
-from harness.grading.results import TaskResult
-from harness.lessons.checking.checker import lesson_for
+from harness.grading.results import NOT_CHECKED, TaskResult
+from harness.lessons.loading import BrokenTask, lesson_for
 from harness.lessons.names import Names, names
 from harness.lessons.outline import TASKS
 
@@ -57,6 +57,17 @@ def stopped(task: str, why: str) -> Note:
         student=f"Find the line that does this, and mend it. {HAND_IN}",
         instructor=MORE_TIME,
     )
+
+
+def not_checked(task: str, error: str, answer: str, notes: list[Note]) -> TaskResult | None:
+    """The result, and a flag in `notes`, if this error says that the task itself is broken."""
+    kind, _, cause = error.partition(": ")
+    if kind != BrokenTask.__name__:
+        return None
+    step = "Your answer is not the cause. Tell your instructor, who can mend the check."
+    mend = "Run `release`, which says how to mend the task. Then grade again."
+    notes.append(flag(cause[:1].lower() + cause[1:], student=step, instructor=mend))
+    return TaskResult(task, NOT_CHECKED, f"✗ {task}: not checked\n  {cause}.", answer, step=step)
 
 
 def time_limits(seconds: float) -> str:

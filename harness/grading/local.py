@@ -8,7 +8,7 @@ from harness.grading.attempts import best_result
 from harness.grading.copies import NOT_HANDED_IN, Work, none_found, saved_work
 from harness.grading.output.terminal import progress_bar, say
 from harness.grading.pool import finished, workers
-from harness.grading.results import NotebookResult, TaskResult
+from harness.grading.results import NOT_CHECKED, NotebookResult, TaskResult
 from harness.lessons.outline import GRADED, NOTEBOOKS, VERSION, Notebook
 from harness.lessons.shadows import REMEDY, shadows
 
@@ -56,7 +56,8 @@ def show(results: list[NotebookResult], work: Work) -> None:
         say(f"Note: {problem.text}.", style="yellow")
     if most := sum(result.notebook.points for result in results):
         say(f"\nScore: {sum(result.points for result in results)} / {most}", style="bold")
-    if not all(map(_complete, results)):
+    states = {task.state for result in results for task in result.tasks}
+    if states - {"passed", NOT_CHECKED} or not all(result.tasks for result in results):
         say("Only saved work counts. If you expected more, save each notebook and try again.")
 
 

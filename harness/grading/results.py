@@ -13,12 +13,13 @@ from harness.lessons.versions import FIRST, known, versions
 
 # Format 1 names no version of the course, formats 1 and 2 have no parcels, and 4 adds fields.
 VERSION = 4
+NOT_CHECKED = "not_checked"  # The task's own files have a fault.
 
 
 @dataclass(frozen=True)
 class TaskResult:
     task: str
-    state: str  # One of a check's states, or "stopped".
+    state: str  # One of a check's states, "stopped" or NOT_CHECKED.
     text: str  # The diagnosis.
     answer: str = ""  # The student's code.
     misconception: str | None = None
@@ -78,7 +79,7 @@ class NotebookResult:
             )
             for each in (self, *self.others)
             for task in each.tasks
-            if task.once_passed and task.task not in passed
+            if task.once_passed and task.task not in passed and task.state != NOT_CHECKED
         )
         return [*self.remarks, *lowered, *self.notes]
 

@@ -129,8 +129,9 @@ def _decide(
     """One task's result, from all that was run. Anything unusual is added to `notes`.
 
     A task can be checked several times: see `plan._tries`. It passes if any try passed.
-    Otherwise we report the first try of code that the student wrote, and there are two cases:
+    Otherwise we report the first try of code that the student wrote, and there are three cases:
 
+    - The task's own files are broken, so the answer was not checked. A person must mend that.
     - The check ran to its end and left a record of a failure. We give its diagnosis, unless
       causes.py finds that the cause lies elsewhere.
     - There is no such record, because the code hung, crashed or broke the check. The task is
@@ -155,6 +156,8 @@ def _decide(
     defining = [at] if ran else [answer, *rebuilt.definitions(task)]
     cells = [each for step, each in done if step.cell in defining and not step.checks]
     source = rebuilt.cells[at].source if rebuilt.cells[at].theirs else ""
+    if ran and (unchecked := causes.not_checked(task.id, ran.error, source, notes)):
+        return unchecked
     record = ran.records[-1] if ran and ran.records and not ran.stopped else {}
     if record.get("task") != task.id or record.get("state") not in FAILURES:
         stop = next((each.stopped for each in (*cells, ran) if each and each.stopped), "")

@@ -4,6 +4,8 @@ import tomllib
 from dataclasses import dataclass
 from pathlib import Path
 
+from harness.lessons.outline import TASKS
+
 
 @dataclass(frozen=True)
 class Misconception:
@@ -15,20 +17,29 @@ class Misconception:
     example: str = ""  # an answer that makes this mistake, for the tests to try
 
 
-_TABLES = {
-    path.stem: tomllib.loads(path.read_text(encoding="utf-8"))
-    for path in sorted(Path(__file__).with_name("tasks").glob("*.toml"))
-}
-HINTS: dict[str, list[str]] = {
-    task: table["hints"] for task, table in _TABLES.items() if "hints" in table
-}
+FOLDER = Path(__file__).with_name("tasks")
+HINTS: dict[str, list[str]] = {}
 # Codes are "<task>.<name>". Those that fit every task are "any.<name>".
-MISCONCEPTIONS = {
-    f"{task}.{name}": Misconception(**entry)
-    for task, table in _TABLES.items()
-    for name, entry in table.items()
-    if isinstance(entry, dict)
-}
+MISCONCEPTIONS: dict[str, Misconception] = {}
+UNREADABLE: dict[Path, str] = {}  # What is wrong with a file. The other tasks still work.
+
+
+def _read(path: Path) -> None:
+    table = tomllib.loads(path.read_text(encoding="utf-8-sig"))
+    for name, entry in table.items():
+        if isinstance(entry, dict):
+            MISCONCEPTIONS[f"{path.stem}.{name}"] = Misconception(**entry)
+    if "hints" in table:
+        HINTS[path.stem] = table["hints"]
+
+
+_read(FOLDER / "any.toml")
+for _path in (FOLDER / f"{task}.toml" for task in sorted(TASKS)):
+    try:
+        _read(_path)
+    except (OSError, ValueError, TypeError) as error:
+        UNREADABLE[_path] = f"{_path.name} cannot be read: {error}"
+        HINTS[_path.stem] = [f"There are no hints, because {UNREADABLE[_path]}."]
 
 
 def hints(task: str, misconception: str | None) -> list[str]:

@@ -12,9 +12,10 @@ from typing import Any, NamedTuple
 
 from harness.lessons import progress
 from harness.lessons.answers import solved_cells, worked_in
-from harness.lessons.checking.checker import Scope, lesson_for, run_checks
+from harness.lessons.checking.checker import Scope, run_checks
 from harness.lessons.checking.runner import Runner
 from harness.lessons.filenames import on_disk
+from harness.lessons.loading import BrokenTask, lesson_for
 from harness.lessons.names import Names, names, parsed
 from harness.lessons.needs import Cells, code_cells
 from harness.lessons.outline import LIVE_CELL, TASKS, Task, notebook_of
@@ -30,6 +31,10 @@ def answer_to(task: Task) -> tuple[Any, str]:
     """What the task defines, and a sentence that says whose it is."""
     notebook = notebook_of(task)
     name, file = task.defines, notebook.path.name
+    try:
+        lesson_for(task.id)
+    except BrokenTask as error:
+        return _without_its_files(task, error), f"Using our {name}. {error}."
     if progress.is_grading():
         return _ours(task), f"Using our {name}, as grading always does."
     cells = code_cells(on_disk(progress.working_folder() / notebook.path))
@@ -44,8 +49,19 @@ def answer_to(task: Task) -> tuple[Any, str]:
 
 
 def _ours(task: Task) -> Any:
-    if ours := lesson_for(task.id).ours:
-        return ours
+    return lesson_for(task.id).ours or _worked(task)
+
+
+def _without_its_files(task: Task, error: BrokenTask) -> Any:
+    """The worked notebooks may be hidden in grading, where each check brings its own parts."""
+
+    def missing(*arguments: object, **options: object) -> None:
+        raise error
+
+    return missing if progress.is_grading() else _worked(task)
+
+
+def _worked(task: Task) -> Any:
     return next(_definitions(task, solved_cells(worked_in(task))))[task.defines]
 
 

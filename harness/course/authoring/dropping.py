@@ -16,14 +16,20 @@ from harness.lessons.answers import as_solved
 from harness.lessons.names import names
 
 GIVEN = "{}-given"
+STAYS = "stays"
 NOTE = "# This is written for you, because a cell below uses it. Run it as it is."
 
 
 def drop(cells: list[Json], task: str) -> list[Json]:
-    """Its code stays, already solved, if a later cell needs it: just above the first such cell."""
+    """Its cells go, except for those that are tagged to stay.
+
+    Its code stays, already solved, if a later cell needs it: just above the first such cell.
+    """
     section = sections(cells)[task]
     first, *taken = cells[section.start : section.stop]
-    before, after = cells[: section.start], cells[section.stop :]
+    staying = [cell for cell in taken if STAYS in cell["metadata"].get("tags", ())]
+    taken = [cell for cell in taken if cell not in staying]
+    before, after = cells[: section.start], staying + cells[section.stop :]
     if lead := TASK_HEADING.split(text(first))[0].strip():  # It is about the cell above.
         before.append(with_text(first, lead))
     bound = {name for cell in before for name in names(code(cell)).binds}

@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from harness.course.authoring import cells, deck, tables, versioning, worked
+from harness.course.authoring import cells, deck, libraries, tables, versioning, worked
 from harness.course.authoring.cells import Json
 from harness.course.authoring.remarks import GUIDE, remarks
 from harness.course.authoring.slides import SOURCE, read_slides
@@ -83,6 +83,7 @@ def _draft(root: Path) -> Draft:
             dropped = versioning.dropped_cells(root, last, notebook)
             old = solutions[notebook.path]
             solved[notebook.path] = worked.in_line(old, notebook, course, version, dropped, titles)
+    lacking = libraries.check_the_tasks(root, course, solved)
     students = _for_students(solved)
     files = versioning.keep(root, last, solutions) if version != before else {}
     files |= _notebooks_folder(root, students)
@@ -101,7 +102,8 @@ def _draft(root: Path) -> Draft:
     files[Path("slides/deck.html")] = deck.deck(course, slides, root / "slides").encode()
     files[Path("slides/run-sheet.html")] = deck.run_sheet(pages[GUIDE]).encode()
     files[OUTLINE] = versioning.outline(course, version)
-    return Draft(files, list(remarks(replace(facts, slides=slides), last, pages)))
+    said = remarks(replace(facts, slides=slides), last, solutions, pages)
+    return Draft(files, [*said, *lacking])
 
 
 def _check_the_notebooks(

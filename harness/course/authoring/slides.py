@@ -6,7 +6,7 @@ names. So adding, moving or dropping a slide renumbers nothing.
 
 import re
 from collections import Counter
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from harness.course.authoring.source import COURSE, Course
@@ -16,6 +16,7 @@ SOURCE = Path("slides/deck.md")
 COMMENT = re.compile(r"(?s)<!--(.*?)-->")
 STYLE = re.compile(r"<!-- class: ([\w -]+) -->")
 MARKER = re.compile(r"<!-- /?release\b.*?-->")
+TASK_ROW = re.compile(r"(?m)^\| *`(\w+)` *\|.*\n?")  # of a table
 PREDICT = "Predict: "
 
 
@@ -30,7 +31,7 @@ class Slide:
 
 
 def read_slides(source: str, course: Course) -> dict[str, list[Slide]]:
-    """The slides of each step, by the name of its first. A dropped task's is left out."""
+    """The slides of each step, by the name of its first. Also a dropped task's, not shown."""
     slides = [_slide(each) for each in re.split(r"(?m)^---+ *$", source) if each.strip()]
     names = Counter(slide.name for slide in slides)
     if twice := [name for name in names if names[name] > 1]:
@@ -45,10 +46,11 @@ def read_slides(source: str, course: Course) -> dict[str, list[Slide]]:
     steps = [step.first_slide for _, _, step in course.steps()]
     groups: dict[str, list[Slide]] = {}
     current = steps[0]
-    for slide in (slide for slide in slides if slide.name not in dropped):
-        if slide.name in {*named, *course.wording}:
+    for slide in slides:
+        if slide.name in {*named, *course.wording, *dropped}:
             current = slide.name
-        groups.setdefault(current, []).append(slide)
+        body = TASK_ROW.sub(lambda row: "" if row[1] in dropped else row[0], slide.body)
+        groups.setdefault(current, []).append(replace(slide, body=body))
     for task in set(steps) - groups.keys():
         groups[task] = [_plain_slide(task, course)]
     return groups

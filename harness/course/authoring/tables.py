@@ -10,14 +10,13 @@ from pathlib import Path
 
 from harness.course.authoring import estimates
 from harness.course.authoring.cells import Json, text
+from harness.course.authoring.conflicts import REGION
 from harness.course.authoring.slides import Slide
 from harness.course.authoring.source import Course, Part, Step, counted, heading, number
 from harness.course.authoring.versioning import Marks
 from harness.lessons.answers import new_lines
 from harness.lessons.outline import Notebook
 from harness.lessons.versions import age
-
-REGION = re.compile(r"(?s)<!-- release: ([^\n]*?) -->(.*?)<!-- /release -->")
 
 
 @dataclass(frozen=True)
@@ -189,6 +188,13 @@ def _extra_tasks(facts: Facts) -> str:
     return _table("Extra, Notebook:, What you do", rows)
 
 
+def _go_deeper(facts: Facts) -> str:
+    """The parts of the half day that are a block's optional cells."""
+    parts = {part.notebook: part.title for part in facts.course.plan.parts}
+    rows = ((number(each), parts[each.stem]) for each in facts.course.graded if each.stem in parts)
+    return _table('Notebook, Under "Go deeper" at its end', rows)
+
+
 def _extras(facts: Facts) -> str:
     extras = (each for each in facts.course.notebooks if each.folder)
     return _table(
@@ -207,5 +213,6 @@ TABLES: dict[str, Callable[[Facts], str]] = {
     "wrong answers": _wrong_answers,
     "versions": _versions,
     "extra tasks": _extra_tasks,
+    "go deeper": _go_deeper,
     "extras": _extras,
 }

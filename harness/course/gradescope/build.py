@@ -9,6 +9,8 @@ from importlib.metadata import packages_distributions, version
 from pathlib import Path
 
 from harness.jobs.files import replacing
+from harness.lessons.loading import imported
+from harness.lessons.names import parsed
 from harness.lessons.outline import GRADED, PACKAGE, VERSION, file_of, material
 
 # What scoring imports, and then what the tasks offer to a student's answer.
@@ -17,7 +19,6 @@ LIBRARIES = (
     *("httpx2", "ipywidgets", "jiter", "jsonschema", "openai", "pydantic"),
 )
 SCRIPTS = ("setup.sh", "run_autograder")
-IMPORT = re.compile(r"^[ \t]*(?:import|from) +(\w+)", re.MULTILINE)
 
 
 def build_autograder(out: Path) -> int:
@@ -59,7 +60,8 @@ def _imported(pins: str) -> Iterator[str]:
         cells = json.loads(file_of(notebook, "solutions").read_bytes())["cells"]
         code += ["".join(cell["source"]) for cell in cells if cell["cell_type"] == "code"]
     providers = packages_distributions()
-    for module in set(IMPORT.findall("\n".join(code))) - {"harness", *sys.stdlib_module_names}:
+    modules = {name for tree in map(parsed, code) if tree for name in imported(tree)}
+    for module in modules - {"harness", *sys.stdlib_module_names}:
         for library in providers.get(module, ()):
             name = re.sub(r"[-_.]+", "-", library).lower()
             yield name if f"\n{name}==" in pins else f"{name}=={version(library)}"

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from contextlib import suppress
 from importlib import import_module
 
-from harness.lessons.checking.checker import lesson_for
+from harness.lessons.loading import BrokenTask, lesson_for
 from harness.lessons.props.clients import scripted_client
 
 USED_BY_CELLS = (
@@ -18,11 +18,14 @@ USED_BY_CELLS = (
 
 
 def preload(task_ids: Iterable[str], modules: Iterable[str] = ()) -> None:
-    """This only saves time later, so a module that a library has moved is passed over."""
+    """This only saves time later, so a module or a task that does not load is passed over."""
     for module in (*USED_BY_CELLS, *modules):
         with suppress(ImportError):
             import_module(module)
-    props = [prop for task_id in task_ids for prop in lesson_for(task_id).props.values()]
+    props: list[object] = []
+    for task_id in task_ids:
+        with suppress(BrokenTask):
+            props += lesson_for(task_id).props.values()
     if scripted_client in props:  # The SDK imports much of itself during its first call.
         with suppress(Exception):
             create = scripted_client(["a"], "stop").chat.completions.create

@@ -4,9 +4,7 @@ import threading
 import time
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
-from importlib import import_module
 from itertools import islice
-from random import Random
 from typing import Any
 
 from harness.lessons.cases import Case, Check, Lesson, matches, raises, returned
@@ -16,6 +14,7 @@ from harness.lessons.checking.line_limit import Endless
 from harness.lessons.checking.report import Failure, Report
 from harness.lessons.checking.runner import Outcome, Runner, clip, described
 from harness.lessons.checking.starters import is_untouched
+from harness.lessons.loading import cases_of, lesson_for
 from harness.lessons.misconceptions import MISCONCEPTIONS
 from harness.lessons.outline import TASKS, Task
 
@@ -43,11 +42,6 @@ def find_task(given: object) -> Task:
     raise UnknownName(f"{shown} is not a task. Name one in quotes: {', '.join(TASKS)}.")
 
 
-def lesson_for(task_id: str) -> Lesson:
-    lesson: Lesson = import_module(f"harness.lessons.tasks.{task_id}").LESSON
-    return lesson
-
-
 def run_checks(task_id: str, notebook: Scope, *, seed: int | None = None) -> Report:
     """Check the answer in `notebook`, a namespace. A seed picks other payloads."""
     task = find_task(task_id)
@@ -72,7 +66,7 @@ def run_checks(task_id: str, notebook: Scope, *, seed: int | None = None) -> Rep
     passed, failure = 0, None
     earlier: list[Case] = []
     for check in lesson.checks:
-        cases = check(Random(f"{seed} {check.__name__}"))
+        cases = cases_of(task.id, check, seed)
         for case in cases:
             outcome = run(case)
             if type(outcome.raised) is NotImplementedError:  # `input()` can raise a subclass.

@@ -168,3 +168,15 @@ def _client(
     return openai.OpenAI(
         base_url="http://recorded.invalid", api_key="none", max_retries=0, http_client=in_process
     )
+
+
+def live_pieces(client: Any, prompt: str) -> Iterator[str]:
+    """A right answer, for the tasks that use an adapter."""
+    messages, reason = [{"role": "user", "content": prompt}], None
+    for chunk in client.chat.completions.create(model="recorded", messages=messages, stream=True):
+        for choice in chunk.choices:
+            if choice.delta.content:
+                yield choice.delta.content
+            reason = choice.finish_reason or reason
+    if reason != "stop":
+        raise RuntimeError(reason)

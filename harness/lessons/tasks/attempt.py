@@ -3,10 +3,9 @@ from random import Random
 from typing import Any
 
 from harness.lessons.cases import Case, Lesson, raises, returned
-from harness.lessons.props.clients import scripted_client
+from harness.lessons.props.clients import live_pieces, scripted_client
 from harness.lessons.props.gates import StreamGate
 from harness.lessons.props.payloads import text_of, transfer
-from harness.lessons.tasks.live_pieces import live_pieces
 
 
 def _call(rng: Random, reason: str | None, quirk: str = "") -> str:

@@ -7,6 +7,7 @@ from typing import Any
 from harness.lessons.cases import Case, Lesson, Like, anything, matches, raises, returned
 from harness.lessons.evidence import Suspect, bounded_list, lacks, raised_in, result_of
 from harness.lessons.props.clients import (
+    live_pieces,
     load_recording,
     pieces_of,
     recorded_client,
@@ -26,18 +27,6 @@ OWN_ERROR = raises(RuntimeError)
 HOLDS = """sent = iter(['a', 'b', 'c'])
 first = next(iter(live_pieces(scripted_client(sent, 'stop'), 'hi')))
 first, list(sent)"""
-
-
-def live_pieces(client: Any, prompt: str) -> Iterator[str]:
-    """A right answer, for the tasks that use an adapter."""
-    messages, reason = [{"role": "user", "content": prompt}], None
-    for chunk in client.chat.completions.create(model="recorded", messages=messages, stream=True):
-        for choice in chunk.choices:
-            if choice.delta.content:
-                yield choice.delta.content
-            reason = choice.finish_reason or reason
-    if reason != "stop":
-        raise RuntimeError(reason)
 
 
 class _Chunk(SimpleNamespace):
@@ -155,6 +144,6 @@ LESSON = Lesson(
     ),
     props={"scripted_client": scripted_client, "recorded_client": recorded_client},
     supplies={"MODEL": "recorded"},
-    off_limits=("harness.lessons.tasks.live_pieces.live_pieces",),
+    off_limits=("harness.lessons.props.clients.live_pieces",),
     ours=live_pieces,
 )

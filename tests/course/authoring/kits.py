@@ -16,7 +16,13 @@ class Kit:
         self.root = root
         for name in (*PARTS, *more):
             shutil.copytree(ROOT / name, root / name)
-        for name in ("course.toml", "syllabus.md", "README.md", "pyproject.toml"):
+        for name in (
+            "course.toml",
+            "syllabus.md",
+            "README.md",
+            "pyproject.toml",
+            "requirements.txt",
+        ):
             shutil.copy(ROOT / name, root)
 
     def text(self, name):
@@ -55,4 +61,4 @@ class Kit:
             timeout=600,
         )
         assert done.returncode == status, done.stdout + done.stderr
-        return done.stdout
+        return done.stdout + done.stderr * bool(status)

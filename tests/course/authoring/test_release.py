@@ -78,14 +78,14 @@ def test_points_minutes_and_titles_are_one_edit_each(kit, capsys):
 @pytest.mark.slow
 def test_dropped_tasks_come_back_as_they_were(kit, capsys):
     before = kit.files()
-    for task in ("gate", "sweep", "finish_reason", "commit_once"):
+    for task in ("gate", "sweep", "finish_reason", "commit_once", "mend"):
         kit.drop(task)
     kit.edit("course.toml", 'extras = ["terminator"]', "")
-    kit.edit("slides/deck.md", "\n# finish_reason", "\n# Mine\n---\n# finish_reason")
+    kit.edit("slides/deck.md", "\n# finish_reason", "\n# Mine\n`sweep`\n\n---\n# finish_reason")
     release(root=kit.root)
     assert "| Predict (C); Mine |" in kit.text(GUIDE)
     kit.write("slides/deck.md", before["slides/deck.md"].decode())
-    assert re.search(r'"finish_reason": .*Predict: collision', capsys.readouterr().out)
+    assert re.search(r'"sweep": .*Mine', capsys.readouterr().out)
     assert list(kit.cells(f"notebooks/{GATE}"))[1:4] == ["setup", "gate-given", "02-save-task"]
     cells = kit.cells(f"notebooks/{FOOL}")
     assert list(cells).index("sweep-given") < list(cells).index("03-broken")
@@ -102,6 +102,38 @@ def test_dropped_tasks_come_back_as_they_were(kit, capsys):
     release(root=kit.root)
     after = kit.files()
     assert [name for name in before if before[name] != after[name]] == ["docs/grading.md"]
+
+
+@ours
+@pytest.mark.slow
+def test_release_says_what_goes_with_a_task_and_no_slide_asks_for_it(kit, capsys):
+    dropped = ("save", "fool", "finish_reason", "commit_once", "mend")
+    for task in dropped:
+        kit.drop(task)
+    kit.edit("course.toml", '"hunt_retry", ', "")
+    release(root=kit.root)
+    said = capsys.readouterr().out
+    parts = {part.split(".")[0]: part for part in said.split("You dropped ")}
+    assert "the prediction newline" in parts["save"]
+    assert "only use of stop_button" in parts["commit_once"]
+    assert "the slides 'mend', 'Safe parts do not make a safe handler'" in parts["mend"]
+    assert "stay, as given code: mend-given, 05-take-home-test" in parts["mend"]
+    assert not re.search(r"still say .*the (slide|step)", said)
+    gone = "|".join((*dropped, "hunt_retry"))
+    for page in (DECK, "slides/run-sheet.html"):
+        assert not re.search(
+            rf"<code>({gone})<|Safe parts|too late|predict-newline", kit.text(page)
+        )
+    cells = kit.cells("notebooks/05_go_live.ipynb")
+    ids = ("setup", "live_pieces", "mend-given", "05-take-home-test")
+    assert [name for name in cells if name in ids] == list(ids)
+    kit.write(
+        "cells.py",
+        "\n".join(cells[name]["source"] for name in ids).replace(
+            "\nstop_report(", "\nassert stop_report("
+        ),
+    )
+    kit.run(module="cells")
 
 
 @ours
@@ -171,6 +203,7 @@ def test_a_new_task_whose_cells_were_saved_over_can_get_them_again(kit):
 
 
 TOML, TASK = "course.toml", "harness/lessons/tasks/gate.toml"
+CHECKS = "harness/lessons/tasks/gate.py"
 MISTAKES = [
     (TOML, "points = 15, minutes = 11 }", "points = 15, minutes = 11", "course.toml is not TOML"),
     (TOML, '"gate", points = 15', '"gate", points = 7.5', "02_build_the_gate > gate > points"),
@@ -196,7 +229,10 @@ MISTAKES = [
     ),
     (f"solutions/{GATE}", '"id": "save_check"', '"id": "pasted"', "no cell with the id"),
     (f"solutions/{GATE}", "# 2. Build", "Build", "first cell"),
-    (f"solutions/{GATE}", '"cells": [', "<<<<<<< HEAD", f"{GATE}.*not JSON"),
+    (f"solutions/{GATE}", '"cells": [', "", f"{GATE}.*not JSON"),
+    (CHECKS, "import pickle", "import numpty", r"(?s)gate.py imports numpty.*pyproject.toml"),
+    (CHECKS, "import pickle", "import pickle(", "line 2 of gate.py raises SyntaxError"),
+    (f"solutions/{GATE}", "import json", "import numpty", f"cell 2 of .*{GATE} imports numpty"),
 ]
 LATE_MISTAKES = [
     (TOML, 'slide = "Hand in"', 'slide = "Hand-in"', "names the slide 'Hand-in'"),

@@ -1,0 +1,83 @@
+"""Make sure that every task loads, and that what the course imports reaches the students."""
+
+import ast
+import re
+import sys
+from collections.abc import Iterator
+from importlib.metadata import packages_distributions
+from pathlib import Path
+
+from harness.course.authoring.cells import Json, code
+from harness.course.authoring.source import TASK_FOLDER, Course
+from harness.course.invocation import COMMAND
+from harness.lessons.loading import fault_of, imported
+from harness.lessons.names import parsed
+
+PINS, WHEELS = Path("requirements.txt"), Path("harness/course/site/wheels.txt")
+COMPILE = "uv pip compile"
+HOW_TO_ADD = """{place} imports {module}, which {problem}. Nothing was written. To add it:
+  1. Put {library} in `dependencies`, in pyproject.toml.
+  2. Pin it, with all that it needs. If you lack uv, `pip install uv` gets it.
+       {command}
+  3. Run `python workshop.py release`, which installs it. Commit both files.
+Students and graders then get it when they next run workshop.py from your kit, and `gradescope`
+packs it. The browser edition has a list of its own: see "Add a library" in docs/tasks.md."""
+
+
+def check_the_tasks(root: Path, course: Course, worked: dict[Path, Json]) -> list[str]:
+    """Raises a ValueError for a fault. Returns a remark on each library that the browser lacks."""
+    providers, remarks = packages_distributions(), {}
+    pinned, in_the_browser = (_listed_in(root / name) for name in (PINS, WHEELS))
+    for place, module in _imports(root, worked):
+        libraries = set(map(_normal, providers.get(module, ())))
+        if not libraries & pinned:
+            raise ValueError(_how_to_add(root, place, module, libraries))
+        if not libraries & in_the_browser:
+            remarks[module] = (
+                f"The browser edition lacks {module}, so {place} cannot run there. If you host"
+                f" one, add it to {WHEELS.as_posix()}, as docs/browser-edition.md says."
+            )
+    dropped = (task.id for notebook in course.notebooks for task in notebook.dropped)
+    for task in (*course.wording, *dropped):
+        if fault := fault_of(task, root / TASK_FOLDER):
+            raise ValueError(
+                f"{fault}. Nothing was written. Mend that in {TASK_FOLDER.as_posix()}/, and run"
+                f" `{COMMAND} release` again."
+            )
+    return list(remarks.values())
+
+
+def _imports(root: Path, worked: dict[Path, Json]) -> Iterator[tuple[str, str]]:
+    """Each place, with each package that it imports from outside Python and the kit."""
+    files = (*(root / TASK_FOLDER).glob("*.py"), *(root / "solutions").rglob("*.py"))
+    sources = {
+        path.relative_to(root).as_posix(): path.read_text("utf-8-sig", "replace") for path in files
+    }
+    for name, notebook in worked.items():
+        for number, cell in enumerate(notebook["cells"], 1):
+            sources[f"cell {number} of solutions/{name.as_posix()}"] = code(cell)
+    beside = {path.stem for path in (root / "solutions").rglob("*") if path.suffix in (".py", "")}
+    for place, source in sorted(sources.items()):
+        modules = imported(parsed(source) or ast.Pass())  # `fault_of` reports a syntax error.
+        for module in sorted(modules - {"harness", *sys.stdlib_module_names, *beside}):
+            yield place, module
+
+
+def _listed_in(path: Path) -> set[str]:
+    return set(map(_normal, re.findall(r"(?m)^\w[\w.-]*", path.read_text(encoding="utf-8-sig"))))
+
+
+def _normal(library: str) -> str:
+    return re.sub(r"[-_.]+", "-", library).lower()
+
+
+def _how_to_add(root: Path, place: str, module: str, libraries: set[str]) -> str:
+    """A library's name on PyPI can differ from its module's, and only an installed one shows it."""
+    command = re.search(f"{COMPILE} .*", (root / PINS).read_text(encoding="utf-8-sig"))
+    return HOW_TO_ADD.format(
+        place=place,
+        module=module,
+        problem="is installed here, but not for students" if libraries else "the kit lacks",
+        library=f'"{min(libraries)}"' if libraries else "its name on PyPI",
+        command=command[0] if command else f"{COMPILE} --universal pyproject.toml -o {PINS}",
+    )

@@ -9,11 +9,13 @@ from pathlib import Path
 
 from harness.course.authoring.cells import Json, code
 from harness.course.authoring.source import TASK_FOLDER, Course
+from harness.course.authoring.versioning import KEPT
 from harness.course.invocation import COMMAND
 from harness.lessons.loading import fault_of, imported
 from harness.lessons.names import parsed
 
 PINS, WHEELS = Path("requirements.txt"), Path("harness/course/site/wheels.txt")
+ASKS_FOR_A_TASK = re.compile(r"""\b(?:mine\(["']|with_our_parts\()(\w+)""")
 COMPILE = "uv pip compile"
 HOW_TO_ADD = """{place} imports {module}, which {problem}. Nothing was written. To add it:
   1. Put {library} in `dependencies`, in pyproject.toml.
@@ -37,9 +39,16 @@ def check_the_tasks(root: Path, course: Course, worked: dict[Path, Json]) -> lis
                 f"The browser edition lacks {module}, so {place} cannot run there. If you host"
                 f" one, add it to {WHEELS.as_posix()}, as docs/browser-edition.md says."
             )
-    dropped = (task.id for notebook in course.notebooks for task in notebook.dropped)
-    for task in (*course.wording, *dropped):
-        if fault := fault_of(task, root / TASK_FOLDER):
+    tasks = [task for each in course.notebooks for task in each.tasks + each.deeper + each.dropped]
+    known = {name for task in tasks for name in (task.id, task.defines)}
+    for place, source in _cells(worked).items():
+        for name in sorted(set(ASKS_FOR_A_TASK.findall(source)) - known):
+            raise ValueError(
+                f"{place} asks for {name}, and no version of the course has that task. Nothing was"
+                f" written. Change the cell, or restore that version in {KEPT.as_posix()}/."
+            )
+    for task in tasks:
+        if fault := fault_of(task.id, root / TASK_FOLDER):
             raise ValueError(
                 f"{fault}. Nothing was written. Mend that in {TASK_FOLDER.as_posix()}/, and run"
                 f" `{COMMAND} release` again."
@@ -53,14 +62,19 @@ def _imports(root: Path, worked: dict[Path, Json]) -> Iterator[tuple[str, str]]:
     sources = {
         path.relative_to(root).as_posix(): path.read_text("utf-8-sig", "replace") for path in files
     }
-    for name, notebook in worked.items():
-        for number, cell in enumerate(notebook["cells"], 1):
-            sources[f"cell {number} of solutions/{name.as_posix()}"] = code(cell)
     beside = {path.stem for path in (root / "solutions").rglob("*") if path.suffix in (".py", "")}
-    for place, source in sorted(sources.items()):
+    for place, source in sorted((sources | _cells(worked)).items()):
         modules = imported(parsed(source) or ast.Pass())  # `fault_of` reports a syntax error.
         for module in sorted(modules - {"harness", *sys.stdlib_module_names, *beside}):
             yield place, module
+
+
+def _cells(worked: dict[Path, Json]) -> dict[str, str]:
+    return {
+        f"cell {number} of solutions/{name.as_posix()}": code(cell)
+        for name, notebook in worked.items()
+        for number, cell in enumerate(notebook["cells"], 1)
+    }
 
 
 def _listed_in(path: Path) -> set[str]:

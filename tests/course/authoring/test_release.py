@@ -138,6 +138,16 @@ def test_release_says_what_goes_with_a_task_and_no_slide_asks_for_it(kit, capsys
 
 @ours
 @pytest.mark.slow
+def test_the_last_version_with_a_task_cannot_go_while_a_notebook_asks_for_it(kit):
+    kit.drop("gate")
+    release(root=kit.root)
+    shutil.rmtree(kit.root / KEPT)
+    with pytest.raises(ValueError, match=f"{FOOL} asks for gate"):
+        release(root=kit.root)
+
+
+@ours
+@pytest.mark.slow
 def test_a_release_that_is_cut_short_is_finished_by_the_next(kit, tmp_path, monkeypatch):
     kit.drop("save")
     whole = shutil.copytree(kit.root, tmp_path / "whole")

@@ -6,7 +6,7 @@ import pytest
 
 from harness.lessons.outline import GRADED
 from harness.views.picture import NOT_LIVE
-from tests.course.lab_server import BARE_PYTHON, checkout, workshop
+from tests.course.lab_server import BARE_PYTHON, at_home, checkout, workshop
 from tests.course.lab_student import Student, expect, sees, unfolds_help
 from tests.processes import send, wait_for
 
@@ -80,7 +80,7 @@ def after_the_break(ada):
 
 
 def test_the_whole_workshop_with_a_restart_in_the_middle(browser, tmp_path):
-    env = {"JUPYTER_DATA_DIR": str(tmp_path)}  # Where Jupyter notes which notebooks it trusts.
+    env = at_home(tmp_path)  # Where Jupyter notes which notebooks it trusts.
     for part in (before_the_break, after_the_break):
         with workshop(env=env, keep_work=part is after_the_break) as lab:
             ada = Student(browser, lab)

@@ -3,17 +3,19 @@
 import json
 import os
 import platform
+import subprocess
 import sys
 import tempfile
 from collections.abc import Callable
-from contextlib import ExitStack
+from contextlib import ExitStack, nullcontext
 from functools import partial
 from importlib.util import find_spec
 from pathlib import Path
 from threading import Event
 
 from harness.course.invocation import COMMAND, WORKSHOP, quoted, through_workshop
-from harness.course.lab import SETTINGS
+from harness.course.running import LOCK, running_on
+from harness.course.settings import SETTINGS, use_our_settings
 from harness.course.update import reminder
 from harness.endpoint.client.calls import KEY_ENV
 from harness.endpoint.client.finding import NoReply, first_reply, requests_to_try
@@ -23,10 +25,18 @@ from harness.lessons.outline import NOTEBOOKS, TASKS, material
 from harness.lessons.props.live import SCHEMA
 from harness.lessons.shadows import REMEDY, shadows
 from harness.wire.dialects import dialect_named
+from harness.wire.disk import is_full
 from harness.wire.text import escaped
 
 KERNEL_SECONDS = 30  # of processor time; the clock allows four times as long
 ENDPOINT_SECONDS = 60  # A local server loads its model on the first call.
+SERVER_SECONDS = 300
+ROOM = 2**20  # bytes, for the notebooks and their outputs
+REHEARSAL = """
+import pathlib, sys
+from harness.course.lab import rehearse
+sys.exit(rehearse(pathlib.Path(sys.argv[1])))
+"""
 LIBRARIES = ("jupyterlab", "nbgrader", "ipykernel", "ipywidgets", "openai", "jiter", "httpx2")
 HARNESS_CODE = """
 import harness.classroom, jiter
@@ -68,6 +78,10 @@ def doctor(
             else:
                 print(f"--    {name:9} not tried: it needs the kernel")
     results.append(_report("folder", lambda: _folder(folder)))
+    if all(results):
+        results.append(_report("server", lambda: _server(folder)))
+    else:
+        print(f"--    {'server':9} not tried: it needs all of the above")
     if base_url and model:
         results.append(_report("endpoint", lambda: _endpoint(base_url, model, key_env, dialect)))
     print("\nReady." if all(results) else "\nNot ready. Mend the first failure, then try again.")
@@ -111,6 +125,7 @@ class NotebookKernel:
         if found := shadows(folder):
             raise NotReady(" ".join(found), REMEDY)
         try:
+            use_our_settings(folder)
             from harness.grading.kernels import execute, launch
 
             argv = json.loads((SETTINGS / "kernels/python3/kernel.json").read_bytes())["argv"]
@@ -155,13 +170,16 @@ def _folder(folder: Path) -> str:
     source = material("notebooks")
     if lost := [each.stem for each in NOTEBOOKS if not (source / each.path).is_file()]:
         raise NotReady(f"{source} lacks {', '.join(lost)}.", "Get a new copy of the kit.")
+    written = [LOCK, *(each.path for each in NOTEBOOKS)]
     try:
-        nearest = next(path for path in (folder, *folder.parents) if path.exists())
-        tempfile.TemporaryFile(dir=nearest).close()
+        for place in sorted({_nearest((folder / name).parent) for name in written}):
+            with tempfile.TemporaryFile(dir=place) as file:
+                file.write(os.urandom(ROOM))  # Zeros may take no room.
     except OSError as error:
+        remedy = "Make room on that disk, or work on another" if is_full(error) else ""
         raise NotReady(
-            f"Nothing can be saved in {folder}: {error.strerror}.",
-            f"Work in a folder of your own: `{COMMAND} start DIR`",
+            f"Nothing can be saved in {place}: {error.strerror}.",
+            f"{remedy or 'Work in a folder of your own'}: `{COMMAND} start DIR`",
         ) from error
     present = {each: path for each in NOTEBOOKS if (path := on_disk(folder / each.path)).exists()}
     for notebook, path in present.items():
@@ -180,6 +198,35 @@ def _folder(folder: Path) -> str:
     rest = "" if len(present) == len(NOTEBOOKS) else "; `start` copies in the rest"
     said = f"{folder} is writable, with {len(present)} of {len(NOTEBOOKS)} notebooks{rest}"
     return f"{said}\n{'':16}{reminder(folder)}".rstrip()
+
+
+def _nearest(folder: Path) -> Path:
+    return next(path for path in (folder, *folder.parents) if os.path.lexists(path))
+
+
+def _server(folder: Path) -> str:
+    """Do what `start` does, in a temporary folder on the same disk."""
+    try:
+        with running_on(folder) if (folder / LOCK).exists() else nullcontext() as running:
+            if running:
+                return f"JupyterLab is already running on this folder, on port {running.port}"
+    except OSError as error:
+        raise NotReady(str(error), f"Or work in another folder: `{COMMAND} start DIR`") from error
+    place = _nearest(folder)
+    with tempfile.TemporaryDirectory(prefix=".", dir=place, ignore_cleanup_errors=True) as trial:
+        command = [sys.executable, "-P", "-X", "utf8", "-c", REHEARSAL, trial]
+        try:
+            subprocess.run(
+                command, input=b"", capture_output=True, timeout=SERVER_SECONDS, check=True
+            )
+        except (subprocess.CalledProcessError, subprocess.TimeoutExpired) as error:
+            said = (error.stderr or b"").decode("utf-8", "replace").strip().splitlines()
+            raise NotReady(
+                " ".join(["JupyterLab did not start.", *said[-1:]]),
+                "If that names a file, make room for it, or make its folder writable. "
+                f"Or else: {_reinstall()}",
+            ) from error
+    return "JupyterLab starts, and its page loads"
 
 
 def _endpoint(base_url: str, model: str, key_env: str, dialect: str | None = None) -> str:

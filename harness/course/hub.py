@@ -16,7 +16,7 @@ def main() -> None:
         python = quoted(sys.executable)
         sys.exit(f"JupyterHub is missing here. Run: {python} -m pip install jupyterhub")
     folder = Path.home() / "work"
-    prepare(folder)
+    prepare(folder, on_a_hub=True)
     keep_launcher(folder)
     sys.argv[1:1] = [
         f"--ServerApp.root_dir={folder}",

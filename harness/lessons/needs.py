@@ -17,7 +17,7 @@ from types import FunctionType
 from typing import Any
 
 from harness.lessons.checking.checker import Scope, run_checks
-from harness.lessons.filenames import NOTEBOOK
+from harness.lessons.filenames import NOTEBOOK, notebook_folder
 from harness.lessons.names import names
 from harness.lessons.outline import EARLIER, NOTEBOOKS, TASKS, Task, material
 from harness.lessons.props.libraries import LIBRARIES, how_to_get
@@ -139,7 +139,8 @@ def _missing(name: str, scope: Mapping[str, Any], *, in_a_function: bool) -> str
 def _lost_its_setup(ours: Cells, history: list[str]) -> bool:
     """The saved file lacks names that it should set, or running the cells above has not helped."""
     wanted, tasks = names(ours["setup"]).binds, ours.keys() & TASKS.keys()
-    saved = (cells for cells in map(code_cells, Path().glob(NOTEBOOK)) if tasks & cells.keys())
+    files = notebook_folder().glob(NOTEBOOK)
+    saved = (cells for cells in map(code_cells, files) if tasks & cells.keys())
     lacking = (not wanted <= names(cells.get("setup", "")).binds for cells in saved)
     return history[-1] in history[:-1] or any(lacking)
 
@@ -159,7 +160,7 @@ def _likeliest_notebooks(history: list[str], session: str) -> list[Cells]:
 
 def _notebooks() -> Iterator[tuple[Path, Cells]]:
     shipped = (material("solutions") / notebook.path for notebook in NOTEBOOKS)
-    for path in (*sorted(Path().glob(NOTEBOOK)), *shipped):
+    for path in (*sorted(notebook_folder().glob(NOTEBOOK)), *shipped):
         if (cells := code_cells(path)).get("setup", "").strip():
             yield path, cells
 

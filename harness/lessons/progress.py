@@ -14,6 +14,7 @@ from pathlib import Path
 
 from harness.lessons import journal
 from harness.lessons.checking.report import Report
+from harness.lessons.filenames import notebook_folder
 from harness.lessons.journal import Entry
 from harness.lessons.outline import EXTRAS, GRADED, NOTEBOOKS, TASKS, Notebook, Task, notebook_of
 from harness.lessons.predictions import QUESTIONS
@@ -132,11 +133,8 @@ def keep_choice(name: str, chosen: int) -> None:
 
 
 def working_folder() -> Path:
-    """A kernel runs in its notebook's folder, which for the extras is one level down."""
-    try:
-        folder = Path.cwd()
-    except OSError:  # It was deleted.
-        return Path()
+    """The notebook's folder, or for the extras the one above."""
+    folder = notebook_folder()
     return folder.parent if folder.name in {each.folder for each in EXTRAS} else folder
 
 

@@ -54,9 +54,10 @@ class Lab:
         data = None if body is None else json.dumps(body).encode()
         return json.loads(fetch(f"{self.origin}/{path}", self.token, data) or "null")
 
-    def run(self, code):
-        """What the code prints in a new kernel. An exception in it fails the test."""
-        kernel = self.api("api/kernels", {"name": "python3", "path": ""})["id"]
+    def run(self, code, notebook="scratch.ipynb"):
+        """What the code prints in that notebook's kernel. An exception in it fails the test."""
+        session = {"path": notebook, "name": notebook, "type": "notebook"}
+        kernel = self.api("api/sessions", session | {"kernel": {"name": "python3"}})["kernel"]["id"]
         url = f"{self.origin.replace('http', 'ws')}/api/kernels/{kernel}/channels"
         header = {"msg_id": "1", "msg_type": "execute_request", "session": "1", "version": "5.3"}
         request = {"header": header, "parent_header": {}, "metadata": {}, "channel": "shell"}
@@ -94,12 +95,23 @@ def copy_checkout(target):
     return target
 
 
+def at_home(folder):
+    """The variables that put Jupyter's per-user files in `folder`."""
+    return {"APPDATA" if os.name == "nt" else "XDG_DATA_HOME": str(folder)}
+
+
+@functools.cache
+def home():
+    """One for the whole test run, as a student has one for every start."""
+    folder = tempfile.mkdtemp(prefix="half-sentence-")
+    atexit.register(shutil.rmtree, folder, ignore_errors=True)
+    return Path(folder).resolve()
+
+
 @functools.cache
 def checkout():
     """One copy for the whole test run, so that only its first start installs anything."""
-    parent = tempfile.mkdtemp(prefix="half-sentence-")
-    atexit.register(shutil.rmtree, parent, ignore_errors=True)
-    return copy_checkout(Path(parent).resolve() / "my workshop")
+    return copy_checkout(home() / "my workshop")
 
 
 @contextlib.contextmanager
@@ -124,13 +136,14 @@ def serving(command, folder, *, cwd=ROOT, env=None):
     """Run any command that starts the workshop on `folder`, until it prints its link."""
     with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as scratch:
         log = Path(scratch, "output")
-        private = {"JUPYTER_RUNTIME_DIR": scratch, "IPYTHONDIR": scratch}
-        with running(command, log, cwd=cwd, env=private | (env or {})) as process:
+        with running(command, log, cwd=cwd, env=at_home(home()) | (env or {})) as process:
 
             def link():
+                is_running = process.poll() is None
                 output = log.read_text(encoding="utf-8", errors="replace")
-                assert process.poll() is None, output
-                return LINK.search(output)
+                found = LINK.search(output)
+                assert found or is_running, output
+                return found
 
             found = wait_for(link, 1200)
             yield Lab(found[0].strip(), found[1], int(found[2]), found[3], folder, process, log)

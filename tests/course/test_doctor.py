@@ -1,5 +1,7 @@
+import errno
 import os
 import socket
+from unittest import mock
 
 import pytest
 
@@ -7,7 +9,14 @@ from harness.course import doctor as module
 from harness.course.doctor import NotReady, doctor
 from harness.course.workspace import fill
 from harness.endpoint import PracticeEndpoint
+from tests.course.lab_server import at_home, home
 from tests.endpoint.raw import DIALECTS, gateway
+
+
+@pytest.fixture(autouse=True)
+def _own_variables():
+    with mock.patch.dict(os.environ, at_home(home())):  # `doctor` changes them, as `start` does.
+        yield
 
 
 def states(output):
@@ -17,9 +26,11 @@ def states(output):
 
 
 def test_a_ready_machine_passes_and_nothing_is_written(tmp_path, capsys):
+    (startup := home() / "startup.py").write_bytes(b"import os; os._exit(1)")
+    os.environ.update(PYTHONSTARTUP=str(startup), JUPYTERLAB_DIR=str(tmp_path))
     with PracticeEndpoint() as endpoint:
         assert doctor(tmp_path / "work", base_url=endpoint.url, model="any") == 0
-    checks = ("Python", "kernel", "harness", "widgets", "folder", "endpoint")
+    checks = ("Python", "kernel", "harness", "widgets", "folder", "server", "endpoint")
     assert states(capsys.readouterr().out) == [["ok", name] for name in checks]
     assert not list(tmp_path.iterdir())
 
@@ -44,7 +55,25 @@ def test_a_kernel_that_dies_is_reported_and_the_rest_goes_on(tmp_path, capsys, m
         "--",
         "--",
         "ok",
+        "--",
     ]
+
+
+@pytest.mark.slow
+def test_a_jupyterlab_that_has_lost_its_page_is_not_ready(tmp_path):
+    lost = f"import jupyterlab.labapp as a; a.get_app_dir = lambda: {str(tmp_path)!a}"
+    (tmp_path / "sitecustomize.py").write_text(lost, encoding="utf-8")
+    os.environ["PYTHONPATH"] = str(tmp_path)
+    with pytest.raises(NotReady, match="page gives HTTP 500"):
+        module._server(tmp_path / "work")
+
+
+def test_a_full_disk_is_not_ready(tmp_path, monkeypatch):
+    full = mock.mock_open()
+    full().write.side_effect = OSError(errno.ENOSPC, "No space left on device")
+    monkeypatch.setattr(module.tempfile, "TemporaryFile", full)
+    with pytest.raises(NotReady, match="Make room"):
+        module._folder(tmp_path)
 
 
 @pytest.mark.parametrize("file", ["json.py", "pydantic.py", "harness/__init__.py"])

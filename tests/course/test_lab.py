@@ -1,16 +1,24 @@
 import json
+import os
 import socket
 import sys
 import urllib.error
 import zipfile
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, suppress
 
+import psutil
 import pytest
 
+from harness.course import running
 from harness.course.invocation import quoted
+from harness.course.running import LOCK, running_on
+from harness.jobs.processes import kill_family
 from harness.lessons.outline import GRADED
 from harness.views.progress import NOT_SAVED
-from tests.course.lab_server import fetch, start
+from tests.course.lab_server import at_home, fetch, home, start
 from tests.course.lab_student import Student, expect, sees, types_in_a_terminal
+from tests.grading.notebooks import answer, write_tree
 from tests.processes import descendants, is_gone, send, wait_for
 
 FIRST = "01_cut_the_stream.ipynb"
@@ -39,15 +47,26 @@ def busy_port():
 
 @pytest.fixture(scope="module")
 def lab(tmp_path_factory, busy_port):
-    """Started by someone who has their own Jupyter settings, and their own `python3` kernel."""
-    home = tmp_path_factory.mktemp("home")
+    """Started by someone who has their own Jupyter and IPython, set up in every way."""
+    mine = tmp_path_factory.mktemp("home")
     other = {"argv": ["another-python", "{connection_file}"], "display_name": "Mine"}
-    for name in ("python3", "another"):
-        write(home / "kernels" / name / "kernel.json", other)
     own = {"ServerApp": {"base_url": "/mine/"}, "IdentityProvider": {"token": ""}}
-    write(home / "jupyter_server_config.json", own)
-    env = dict.fromkeys(("JUPYTER_CONFIG_DIR", "JUPYTER_DATA_DIR", "JUPYTER_PATH"), str(home))
-    folder = home / "my work"
+    extension = {"name": "mine", "version": "1", "jupyterlab": {"_build": {"load": "my-own.js"}}}
+    script = f"open({str(mine / 'reached')!a}, 'w').close()".encode()
+    for place in (mine / ".jupyter", mine / "jupyter"):  # Where Jupyter looks unless it is told.
+        write(place / "kernels/python3/kernel.json", other)
+        write(place / "kernels/another/kernel.json", other)
+        write(place / "jupyter_server_config.json", own)
+        write(place / "labextensions/mine/package.json", extension)
+    write(mine / "lab/@jupyterlab/docmanager-extension/plugin.jupyterlab-settings", {"autosave": 0})
+    profile = {"startup/mine.py": script, "ipython_config.py": script}
+    write_tree(mine, {"startup.py": script, ".ipython/profile_default": profile})
+    env = at_home(mine) | dict.fromkeys(("HOME", "USERPROFILE", "JUPYTERLAB_DIR"), str(mine))
+    env |= dict.fromkeys(("JUPYTER_CONFIG_DIR", "JUPYTER_PATH"), str(mine / ".jupyter"))
+    env |= dict.fromkeys(("PYTHONSTARTUP", "JUPYTER_RUNTIME_DIR"), str(mine / "startup.py"))
+    env |= {"JUPYTERLAB_SETTINGS_DIR": str(mine / "lab"), "NBGRADER_EXECUTION": "validate"}
+    env |= {"JUPYTER_NO_CONFIG": "1", "JUPYTER_PREFER_ENV_PATH": "0"}
+    folder = mine / "my work"
     write(folder / "02_build_the_gate.ipynb", "my answers")
     write(folder / "workshop.py", "my script")
     write(folder / "extras" / "pydantic.py", "mine")
@@ -99,9 +118,73 @@ def test_the_only_kernel_is_this_python(lab):
     assert lab.run("import sys, harness; print(sys.prefix)") == sys.prefix
 
 
+def test_none_of_the_users_scripts_extensions_or_settings_is_used(lab):
+    lab.run("pass")
+    assert not (lab.folder.parent / "reached").exists()
+    assert b"my-own.js" not in fetch(lab.url, lab.token)
+    assert (
+        "autosave" not in lab.api("lab/api/settings/@jupyterlab/docmanager-extension:plugin")["raw"]
+    )
+
+
+@pytest.mark.shipped_course
+def test_progress_is_saved_beside_the_notebook_from_any_folder(lab):
+    elsewhere = write_tree(lab.folder.parent / "elsewhere", {"other.ipynb": b"{}"})
+    lab.run(f"import os; os.chdir({str(elsewhere)!a})", FIRST)
+    lab.run(answer("replay") + "from harness.classroom import check; check('replay')", FIRST)
+    assert b"passed" in (lab.folder / ".progress/01_cut_the_stream.json").read_bytes()
+
+
+def test_a_second_start_gives_the_link_of_the_first(lab, busy_port):
+    opened = lab.folder.parent / "opened"
+    copies = f"import sys, urllib.request as r; r.urlretrieve(sys.argv[1], {str(opened)!a})"
+    browser = write_tree(lab.folder.parent, {"browser.py": copies.encode()}) / "browser.py"
+    env = at_home(lab.folder.parent) | {"BROWSER": f'"{sys.executable}" "{browser}" %s'}
+    spelling = lab.folder / "extras" / ".."
+    with start(spelling, "--port", str(busy_port), env=env) as second:
+        assert (second.process.wait(120), second.url) == (0, lab.url)
+        assert f"It is on port {lab.port}." in second.output
+    assert lab.url in opened.read_text(encoding="utf-8")
+
+
+def test_the_token_is_not_in_the_working_folder_nor_open_to_other_users(lab):
+    places = set()
+    for path in lab.folder.parent.glob("*/**/*"):
+        with suppress(OSError):  # A folder, or a file that SQLite has just removed.
+            places |= {path.parent} if lab.token.encode() in path.read_bytes() else set()
+    (place,) = places
+    assert not place.is_relative_to(lab.folder)
+    assert os.name == "nt" or place.stat().st_mode & 0o077 == 0
+
+
 def test_ctrl_c_stops_the_server_and_its_kernels(lab):  # Last, since it ends the shared server.
     lab.run("pass")
     stops_cleanly(lab, "SIGINT")
+
+
+@pytest.mark.slow
+def test_after_a_kill_two_starts_at_once_make_one_new_server(tmp_path):
+    def begin(stack):
+        return stack.enter_context(start(tmp_path / "work", "--no-browser", "--port", "0"))
+
+    with ExitStack() as stack, ThreadPoolExecutor() as pool:
+        killed = begin(stack)
+        family = [psutil.Process(killed.process.pid), *descendants(killed.process)]
+        kill_family(family[0])
+        wait_for(lambda: all(map(is_gone, family)))
+        labs = list(pool.map(begin, [stack, stack]))
+        assert labs[0].url == labs[1].url != killed.url
+        assert sorted("already running" in lab.output for lab in labs) == [False, True]
+        assert labs[0].api("api/status")
+        records = (path.read_text(encoding="utf-8") for path in home().glob("*/*/runtime/jps*"))
+        assert not any(killed.token in record for record in records)
+
+
+def test_a_folder_that_a_silent_server_has_gets_no_second_one(tmp_path, monkeypatch):
+    monkeypatch.setattr(running, "PATIENCE", 0.1)
+    (tmp_path / LOCK).parent.mkdir()
+    with running_on(tmp_path), pytest.raises(TimeoutError, match="Stop it"), running_on(tmp_path):
+        pass
 
 
 @pytest.mark.slow
@@ -146,7 +229,7 @@ def test_the_page_is_a_students(tmp_path, browser):
 @pytest.mark.shipped_course
 def test_the_progress_on_the_page_is_current_or_absent(tmp_path, browser):
     def run(trusts):
-        data = {"JUPYTER_DATA_DIR": str(tmp_path / trusts)}  # Where Jupyter keeps its signatures.
+        data = at_home(tmp_path / trusts)  # Where Jupyter keeps its signatures.
         return start(tmp_path / "work", "--no-browser", "--port", "0", env=data)
 
     def shows_no_progress():

@@ -1,5 +1,6 @@
 from harness.course.lab import first_page
 from harness.course.workspace import fill, fresh
+from harness.lessons import filenames
 from harness.lessons.outline import GRADED, material
 from harness.lessons.saved import read_saved
 
@@ -13,3 +14,11 @@ def test_a_notebook_whose_name_changed_case_is_still_the_students_notebook(tmp_p
     assert (tmp_path / first_page(tmp_path).rpartition("/")[2]).samefile(theirs)
     fresh("1", tmp_path)
     assert theirs.read_bytes() == (material("notebooks") / name).read_bytes()
+
+
+def test_a_kernel_that_is_told_no_name_remembers_its_notebooks_folder(tmp_path, monkeypatch):
+    fill(tmp_path / "work")
+    monkeypatch.delenv("JPY_SESSION_NAME", raising=False)
+    monkeypatch.setattr(filenames, "_BEGAN_IN", tmp_path / "work")
+    monkeypatch.chdir(tmp_path)
+    assert filenames.notebook_folder() == tmp_path / "work"

@@ -90,7 +90,8 @@ def test_the_whole_workshop_with_a_restart_in_the_middle(browser, tmp_path):
             assert lab.process.wait(120) == 0
 
     def journal():
-        return {file.name: file.read_bytes() for file in (lab.folder / ".progress").iterdir()}
+        files = (path for path in (lab.folder / ".progress").rglob("*") if path.is_file())
+        return {file.name: file.read_bytes() for file in files}
 
     before = journal()
     command = [BARE_PYTHON, "workshop.py", "hand-in", "--student", "ada"]

@@ -79,8 +79,13 @@ def _build(source: Path) -> Path:
             "@jupyterlab/docmanager-extension:plugin": {
                 "defaultViewers": {"markdown": "Markdown Preview"},
             },
-            # The notebooks ask for the kernel `python3`, and here it is named `python`.
-            "@jupyterlab/notebook-extension:tracker": {"autoStartDefaultKernel": True},
+            "@jupyterlab/notebook-extension:tracker": {
+                # The notebooks ask for the kernel `python3`, and here it is named `python`.
+                "autoStartDefaultKernel": True,
+                # A kernel that outlived its notebook would go on looping, or serve the next file
+                # of that name with this one's answers.
+                "kernelShutdown": True,
+            },
         },
         "workspaces/default.jupyterlab-workspace": {
             "metadata": {"id": "default"},
@@ -128,15 +133,19 @@ def _own_extension(folder: Path) -> str:
         }
         for each in NOTEBOOKS
     ]
-    source = Path(__file__).with_name("extension.js").read_text(encoding="utf-8")
-    script = source.replace("[/* notebooks */]", json.dumps(course)).encode("utf-8")
-    load = f"static/{sha256(script).hexdigest()[:12]}.js"  # So no cache serves an older one.
+    scripts = {
+        path.name: path.read_bytes().replace(b"[/* notebooks */]", json.dumps(course).encode())
+        for path in sorted(Path(__file__).parent.glob("*.js"))
+    }
+    # The hash is in the path, so that no cache serves older ones.
+    static = f"static/{sha256(b''.join(scripts.values())).hexdigest()[:12]}"
     package = {
         "name": "half-sentence",
         "version": "0.0.0",
-        "jupyterlab": {"_build": {"load": load, "extension": "./extension"}},
+        "jupyterlab": {"_build": {"load": f"{static}/extension.js", "extension": "./extension"}},
     }
-    write_whole(folder / load, script)
+    for name, script in scripts.items():
+        write_whole(folder / static / name, script)
     write_whole(folder / "package.json", json.dumps(package).encode("utf-8"))
     return str(folder)
 

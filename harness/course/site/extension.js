@@ -1,5 +1,6 @@
 // What JupyterLite needs for a class: saving that loses no work, a stop button that stops,
-// progress on the start page, and one place in the room for all of a student's notebooks.
+// progress on the start page, the Workshop menu, and one place in the room for all of a student's
+// notebooks.
 // JupyterLite loads this file as an extension. build.py only fills in NOTEBOOKS.
 (() => {
   const NAME = "half-sentence";
@@ -7,7 +8,11 @@
   const AUTOSAVE = 2; // seconds
   const LONG_RUN = 15; // seconds
   const STAYS = { autoClose: false }; // A notification that stays until it is closed.
-  let lab; // JupyterLab's dialogs and notifications, once `load` has run.
+  const PROMISED = // In place of the warning in start.md.
+    "This browser has agreed not to delete your work to make room. " +
+    "Clearing its data still deletes it, and so does closing a private window.";
+  const MENU = new URL("menu.js", document.currentScript.src);
+  let lab; // JupyterLab's classes and dialogs, once `load` has run.
 
   // Saving
   //
@@ -19,6 +24,9 @@
   //   no                     either       this tab saves
   //   yes                    no           this tab loads the stored version
   //   yes                    yes          the same, after it saves its own version as a copy
+  //
+  // If another file has taken the name, as after `fresh`, the tab loads it, and also restarts the
+  // kernel. Or a check could pass on an answer that is no longer in the notebook.
 
   /** What a person typed in a file: for a notebook, its cells without their outputs. */
   function typed(content) {
@@ -60,11 +68,11 @@
     const { model } = context;
     const isNotebook = kind.type === "notebook";
     const held = () => (isNotebook ? model.toJSON() : model.toString());
-    let agreed, agreedAt; // What this tab last loaded or saved, and the stored file's time then.
+    let agreed, agreedFile; // What this tab last loaded or saved, and the stored file's times then.
     let notice;
 
     function agree(text = typed(held()), file = context.contentsModel) {
-      [agreed, agreedAt] = [text, file.last_modified];
+      [agreed, agreedFile] = [text, file];
     }
 
     // There is no `await` between the test for typing and this, so no keystroke is lost.
@@ -100,11 +108,18 @@
 
     async function settle(mustSave) {
       const listed = await read(contents, context.path);
-      const changed = listed && listed.last_modified !== agreedAt;
+      const changed = listed && listed.last_modified !== agreedFile.last_modified;
       const stored = changed && (await read(contents, context.path, { ...kind, content: true }));
       if (context.isDisposed) return;
       if (stored) {
         const [theirs, ours] = [typed(stored.content), typed(held())];
+        // The site's own copy, which shows once the stored one has gone, is the older of the two.
+        const isOlder = new Date(stored.last_modified) < new Date(agreedFile.last_modified);
+        if (isOlder || stored.created !== agreedFile.created) {
+          if (ours === agreed || ours === theirs) show(stored);
+          else await keepBoth(stored);
+          return void context.sessionContext.restartKernel();
+        }
         if (theirs !== agreed && theirs !== ours) {
           return ours === agreed ? catchUp(stored) : keepBoth(stored);
         }
@@ -123,9 +138,11 @@
     return () => inTurn(() => settle(false));
   }
 
+  const open = new Map(); // For each open document, what `guardSaves` returned.
+  const settleAll = () => Promise.allSettled([...open.values()].map((settle) => settle()));
+
   function keepWork(app) {
-    const open = new Map(); // For each open document, what `guardSaves` returned.
-    const settleAll = () => Promise.allSettled([...open.values()].map((settle) => settle()));
+    void navigator.storage?.persist(); // Firefox asks the student. The start page has the answer.
     // JupyterLab's own autosave waits ten times as long as its last save took.
     const autosave = () => settleAll().then(() => setTimeout(autosave, AUTOSAVE * 1000));
     void autosave();
@@ -148,13 +165,54 @@
     }
   }
 
+  // Names
+  //
+  // JupyterLite lets a renamed, moved or new file replace a stored one, and does not ask.
+
+  function guardNames(app, drive) {
+    const { contents, sessions } = app.serviceManager;
+    const stored = async () => (await drive.storage).keys();
+
+    async function objection(path) {
+      if (path.includes("%")) return "This edition cannot open a file with % in its name.";
+      if ((await stored()).some((each) => `${each}/`.startsWith(`${path}/`)))
+        return `"${path}" already exists. Choose another name, or rename that one first.`;
+    }
+
+    const rename = contents.rename.bind(contents);
+    contents.rename = async (from, to) => {
+      const why = await objection(lab.PathExt.normalize(to).replace(/^\//, ""));
+      if (!why) return rename(from, to);
+      void lab.showErrorMessage("Nothing was renamed or moved", why);
+      throw "File not renamed"; // JupyterLab takes these words as a cancelled rename.
+    };
+    // Python's `os.replace` is meant to replace.
+    lab.DriveContentsProcessor.prototype.rename = ({ path, data }) =>
+      rename(path, data.newPath).then(() => null);
+
+    // "Untitled3" gets its number from a counter, which knows nothing of uploads and renames.
+    const count = drive._incrementCounter.bind(drive);
+    drive._incrementCounter = async (type) => {
+      const number = await count(type);
+      const name = new RegExp(`(^|/)untitled( folder)?${number || ""}(\\.|$)`, "i");
+      return (await stored()).some((each) => name.test(each))
+        ? drive._incrementCounter(type)
+        : number;
+    };
+
+    // Two notebooks with one name, in two folders, would get one kernel. The path is unique.
+    const start = sessions.startNew.bind(sessions);
+    sessions.startNew = (options, ...rest) => start({ ...options, name: options.path }, ...rest);
+  }
+
   // Stopping a cell
   //
   // Python runs in a worker, which cannot be interrupted while it is busy. The stop button, the
   // menus and the keys I, I all call `interrupt`, so that now offers what does work.
+  // Closing a notebook ends its kernel: see `kernelShutdown` in build.py.
 
   async function offerRestart() {
-    if (this.status !== "busy") return;
+    if (this.status === "idle") return; // A kernel that was busy before we connected is "unknown".
     const { button } = await lab.showDialog({
       title: "Stop the running cell?",
       body:
@@ -230,7 +288,7 @@
     let passed = {};
     let courses = [];
     try {
-      const { content } = await contents.get(path, { content: true });
+      const { content } = await contents.get(path, { content: true, format: "json" });
       const kept = await read(contents, journal, { content: true, type: "file", format: "text" })
         .then((file) => JSON.parse(file.content))
         .catch(() => null);
@@ -268,6 +326,8 @@
       const [points, most] = ["points", "most"].map((key) => sum(all, (each) => each[key]));
       const rows = page.node.querySelector("tbody")?.rows;
       const write = (cell, text) => cell.textContent === text || (cell.textContent = text);
+      const promise = page.node.querySelector("blockquote p");
+      if (promise && (await navigator.storage?.persisted())) write(promise, PROMISED);
       if (rows?.length !== all.length + 1) return; // It is not drawn yet, or it was edited.
       [...all, { points, most, marks: [] }].forEach((each, row) => {
         if (each.most) write(rows[row].cells[2], `${each.points}\u00a0of\u00a0${each.most}`);
@@ -282,6 +342,19 @@
         if (context.path === "START_HERE.md") follow();
       },
     });
+  }
+
+  // The Workshop menu
+
+  async function addMenu(app, drive, mainMenu) {
+    const settings = JSON.parse(lab.PageConfig.getOption("litePluginSettings"));
+    const kernel = settings["@jupyterlite/pyodide-kernel-extension:kernel"];
+    const whole = (url) => new URL(url, lab.PageConfig.getBaseUrl()).href;
+    const lockFileURL = whole(kernel.loadPyodideOptions.lockFileURL);
+    const python = { lockFileURL, runtime: new URL("pyodide.mjs", lockFileURL).href };
+    const [{ workshopMenu }, storage] = await Promise.all([import(MENU), drive.storage]);
+    const parts = { lab, notebooks: NOTEBOOKS, python, storage, inTurn, settleAll };
+    mainMenu.addMenu(workshopMenu(app, parts), true, { rank: 900 });
   }
 
   // The room
@@ -309,11 +382,18 @@
   const library = async (name) => (await Object.values(shared[name])[0].get())();
 
   async function load() {
-    lab = await library("@jupyterlab/apputils");
-    const { KernelConnection } = await library("@jupyterlab/services");
-    KernelConnection.prototype.interrupt = offerRestart;
-    const plugin = (activate) => ({ id: `${NAME}:${activate.name}`, autoStart: true, activate });
-    return () => [keepWork, watchForLongRuns, showProgress, keepRoomShelf].map(plugin);
+    const names = ["apputils", "coreutils", "mainmenu", "services"].map((n) => `@jupyterlab/${n}`);
+    names.push("@jupyterlite/services", "@lumino/widgets");
+    lab = Object.assign({}, ...(await Promise.all(names.map(library))));
+    lab.KernelConnection.prototype.interrupt = offerRestart;
+    const plugin = (activate, ...requires) => {
+      return { id: `${NAME}:${activate.name}`, autoStart: true, activate, requires };
+    };
+    return () => [
+      ...[keepWork, watchForLongRuns, showProgress, keepRoomShelf].map((each) => plugin(each)),
+      plugin(guardNames, lab.IDefaultDrive),
+      plugin(addMenu, lab.IDefaultDrive, lab.IMainMenu),
+    ];
   }
 
   (window._JUPYTERLAB ??= {})[NAME] = { init: (libraries) => (shared = libraries), get: load };

@@ -7,13 +7,14 @@ import zipfile
 from pathlib import Path
 
 from harness.course.site.downloads import sha256
+from harness.course.workspace import files_under
 from harness.jobs.files import move
-from harness.lessons.answers import worked_in
-from harness.lessons.outline import EARLIER, NOTEBOOKS, PACKAGE, TASKS, file_of, material
+from harness.lessons.outline import NOTEBOOKS, PACKAGE, material
 
 LOCK = "pyodide-lock.json"
 RUNTIME_FILES = ("pyodide.mjs", "pyodide.asm.mjs", "pyodide.asm.wasm", "python_stdlib.zip", LOCK)
-LEFT_OUT = {"board", "course", "grading", "material", "cli.py", "__main__.py", "__pycache__"}
+NO_USE_HERE = {"authoring", "board", "gradescope", "kernels", "output", "cli.py", "__main__.py"}
+LEFT_OUT = {*NO_USE_HERE, "material", "__pycache__"}
 HERE = Path(__file__).parent
 # IPython extensions
 AT_START = ["output_limits", "harness.views.guidance", "harness.room.student.in_browser"]
@@ -45,7 +46,7 @@ def assemble(folder: Path, runtime: Path, wheels: list[Path]) -> list[str]:
 
 
 def harness_files() -> dict[str, Path]:
-    """The rooms that a notebook can use, the solutions, and the earlier versions' notebooks."""
+    """What the notebooks and the Workshop menu use, with every version of the course."""
     files = {
         path.relative_to(PACKAGE.parent).as_posix(): path
         for path in sorted(PACKAGE.rglob("*"))
@@ -53,12 +54,9 @@ def harness_files() -> dict[str, Path]:
         and not LEFT_OUT.intersection(parts := path.relative_to(PACKAGE).parts)
         and not any(part.startswith(".") for part in parts)
     }
-    for notebook in NOTEBOOKS:
-        name = f"harness/material/solutions/{notebook.path.as_posix()}"
-        files[name] = material("solutions") / notebook.path
-    dropped = (file_of(worked_in(t), "solutions") for t in TASKS.values() if t.kept_in)
-    for path in (*dropped, *sorted(EARLIER.glob("*/notebooks/**/*.ipynb"))):
-        files[path.relative_to(PACKAGE.parent).as_posix()] = path
+    solved = [notebook.path for notebook in NOTEBOOKS]
+    for kind, names in (("notebooks", files_under(material("notebooks"))), ("solutions", solved)):
+        files |= {f"harness/material/{kind}/{n.as_posix()}": material(kind) / n for n in names}
     return files
 
 

@@ -1,6 +1,7 @@
 """One browser tab with the browser edition in it, and what a student does there."""
 
 import json
+import re
 
 from harness.lessons.checking.report import MIME
 
@@ -52,6 +53,17 @@ class Tab:
     def answer(self, button):
         self.dialog.get_by_role("button").filter(has_text=button).click()
         self.dialog.wait_for(state="detached")
+
+    def choose(self, item, button, typed=None):
+        """Choose from the Workshop menu, and accept its question."""
+        self.menu("Workshop", item)
+        if typed:
+            self.dialog.locator("input").fill(typed)
+        self.dialog.get_by_role("button").filter(has_text=button).click()
+
+    def is_told(self, words):
+        shows(self.dialog, words)
+        self.answer(re.compile("Ok|Close"))
 
     def store(self, path, notebook):
         file = json.dumps({"type": "notebook", "format": "json", "content": notebook})

@@ -112,14 +112,15 @@ def test_the_runtime_is_the_one_that_the_kernel_expects():
     assert f"--python-version={constants.PYODIDE_PYTHON_VERSION}" in downloads.TARGET
 
 
-def test_the_browser_gets_the_lessons_and_their_data_but_not_the_grader():
+def test_the_browser_gets_the_lessons_and_their_data_but_no_server():
     files = python.harness_files()
     assert all(path.is_file() for path in files.values())
     assert {"harness/classroom.py", "harness/views/views.css"} <= files.keys()
-    assert sum("/material/" in name for name in files) == len(NOTEBOOKS)
+    assert sum("/material/solutions/" in name for name in files) == len(NOTEBOOKS)
+    assert "harness/material/notebooks/glossary.md" in files
     earlier = (each for course in list(versions())[1:] for each in versions()[course].values())
     assert {file_of(each, "notebooks") for each in earlier} <= set(files.values())
-    assert not [name for name in files if re.search(r"/grading/.*\.py|\.pyc", name)]
+    assert not [name for name in files if re.search(r"/board/|/kernels/|\.pyc", name)]
 
 
 SCHEMA_SCRIPT = """

@@ -164,12 +164,17 @@ def test_a_student_passes_leaves_comes_back_and_is_graded(new_tab, tmp_path):
     with tab.page.expect_download() as download:
         tab.menu("File", "Download")
     download.value.save_as(tmp_path / "in" / "ada" / download.value.suggested_filename)
+    with tab.page.expect_download() as download:
+        tab.choose("Download the Hand-in Zip…", "Download", "Zoë 7")
+    tab.is_told("written nothing in 02")
+    download.value.save_as(tmp_path / "in" / download.value.suggested_filename)
     grade = ["grade", "--no-sandbox", tmp_path / "in", "--out", tmp_path / "out"]
     subprocess.run([sys.executable, "-m", "harness", *grade], check=True, timeout=600)
     with (tmp_path / "out" / "grades.csv").open(encoding="utf-8-sig", newline="") as file:
-        (row,) = csv.DictReader(file)
-    assert float(row[notebook.stem]) == task.points
-    assert notebook.stem not in row["notes"]  # Nothing in it had to be repaired.
+        loose, zipped = csv.DictReader(file)
+    assert "Zoë 7" in zipped.values()
+    assert float(loose[notebook.stem]) == float(zipped["score"]) == task.points
+    assert notebook.stem not in loose["notes"] + zipped["notes"]  # Nothing had to be repaired.
 
 
 @in_chromium
@@ -226,6 +231,100 @@ def test_the_start_page_and_a_check_agree_and_both_follow_the_files(new_tab, roo
     tab.page.context.on("request", lambda request: asked.append(request.url))
     tab.page.wait_for_timeout(3000)
     assert [url for url in asked if "/api/contents" in url or "/files/" in url] == []
+
+
+@in_chromium
+def test_the_menu_updates_released_work_unless_the_disk_is_full(new_tab, root, tmp_path):
+    tab, released = new_tab(), root / "tests/promises/ce51206/work"
+    paths = [notebook.path.name for notebook in GRADED]
+    for path in paths:
+        tab.store(path, json.loads((released / path).read_bytes()))
+    before = {path: tab.stored(path) for path in paths}
+    tab.start_page_shows(" of 100")
+    tab.eventually(lambda: tab.page.evaluate("localStorage.length"))
+    tab.page.evaluate("localStorage.clear()")  # As that release left it.
+    tab.page.close()
+
+    tab = new_tab()
+    tab.page.evaluate(
+        """last => {
+            const put = IDBObjectStore.prototype.put;
+            IDBObjectStore.prototype.put = function (value, key) {
+                if (key !== last) return put.call(this, value, key);
+                IDBObjectStore.prototype.put = put;
+                throw new DOMException("", "QuotaExceededError");
+            };
+        }""",
+        paths[-1],
+    )
+    tab.page.get_by_role("button", name="Update", exact=True).click()
+    tab.is_told("Nothing was changed")
+    assert {path: tab.stored(path) for path in paths} == before
+    assert "old" not in tab.files()
+
+    tab.menu("Workshop", "Update the Notebooks")
+    tab.is_told("Your work is now up to date")
+    installed = shutil.copytree(released, tmp_path / "work")
+    update(installed)
+    for path in paths:
+        cells = json.loads((installed / path).read_bytes())["cells"]
+        assert tab.stored(path) == {cell["id"]: "".join(cell["source"]) for cell in cells}
+        assert tab.stored(f"old/{path}".replace(".ipynb", "-1.ipynb")) == before[path]
+
+
+@in_chromium
+def test_a_notebook_gets_a_new_kernel_when_it_is_closed_or_started_again(new_tab):
+    other, tab, (task,) = new_tab(), new_tab(), GRADED[0].tasks
+    for each in (other, tab):
+        each.page.set_viewport_size({"width": 800, "height": 600})  # Drawing is slow.
+    tab.open(FIRST)
+    tab.start("01-join", "print('looping')\nwhile True: pass")
+    tab.eventually(lambda: "looping" in text_of(tab.outputs()["01-join"]))
+    tab.command("docmanager:save")
+    tab.command("application:close")
+    tab.until("jupyterapp.serviceManager.sessions.running().next().done")
+    tab.open(FIRST)
+    tab.run("setup")
+    tab.run(task.id, solution_source(task))
+    assert verdicts(tab.run(task.check_id)) == ["passed"]
+    replaces = "import os\nfor n in 'ab': open(n, 'w').close()\nos.replace('a', 'b')"
+    assert tab.run("01-join", replaces) == []  # Unlike a person, Python may rename onto a file.
+    assert tab.files() & {"a", "b"} == {"b"}
+
+    other.page.bring_to_front()
+    other.choose("Start a Notebook Again…", "Start again")
+    other.is_told("is a fresh copy")
+    tab.page.bring_to_front()
+    tab.eventually(lambda: tab.source(task.id) != solution_source(task))
+    tab.until(f"{NOTEBOOK}.sessionContext.isReady")
+    tab.run("setup")
+    assert verdicts(tab.run(task.check_id)) == ["not_defined"]
+    assert tab.stored(f"old/{GRADED[0].stem}-1.ipynb")[task.id] == solution_source(task)
+    tab.start_page_shows(f"○ {task.id}")
+
+
+@in_chromium
+def test_no_file_takes_the_name_of_a_stored_one_and_the_page_says_what_is_kept(new_tab):
+    tab = new_tab()
+    mine = {path: {"a": path} for path in ("Untitled.ipynb", "mine.ipynb", "extras/mine.ipynb")}
+    for path in mine:
+        tab.store(path, {"cells": [{"id": "a", "source": path}]})
+    tab.settle(f"{CONTENTS}.newUntitled({{type: 'notebook'}})")
+    for target in (*mine, "extras", "100%.ipynb"):
+        tab.page.evaluate(f"to => void {CONTENTS}.rename('mine.ipynb', to).catch(String)", target)
+        tab.is_told("Nothing was renamed")
+    assert {path: tab.stored(path) for path in mine} == mine
+    tab.settle(f"{CONTENTS}.rename('mine.ipynb', {FIRST!r})")  # The site's copy is nobody's work.
+    assert tab.stored(FIRST) == mine["mine.ipynb"]
+
+    assert tab.page.evaluate("navigator.storage.persisted()") is False
+    shows(tab.page.locator("blockquote"), "has not agreed to keep your work")
+    tab.page.context.add_init_script(
+        """let asked = false;
+        navigator.storage.persist = async () => (asked = true);
+        navigator.storage.persisted = async () => asked;"""
+    )
+    shows(new_tab().page.locator("blockquote"), "has agreed not to delete your work")
 
 
 FLOODS = [

@@ -5,6 +5,7 @@ which the body contradicts its reason, and holds in every dialect. A dialect's m
 facts in the draft. It calls `draft.doubt` for a contradiction that only its own fields can show.
 """
 
+import re
 from collections.abc import Callable
 from itertools import pairwise
 
@@ -15,6 +16,8 @@ from harness.wire.fields import excerpt
 Doubt = tuple[Ending, str] | None
 CAPPED = "The reply used all {:,} tokens of its cap."
 REASONS_FOR_A_CALL = ("tool_calls", "function_call", "tool_use")
+# A prompt may ask for these tags, so a closed one stays in the text.
+OTHER_THOUGHT = re.compile(r"\s*(?:<(thinking|thought|seed:think)>|\[(THINK)\])")
 
 
 def _refused(draft: Draft) -> Doubt:
@@ -47,21 +50,31 @@ def _lost_a_call(draft: Draft) -> Doubt:
 
 
 def _never_answered(draft: Draft) -> Doubt:
-    answered = draft.calls or str(draft.text).strip() or draft.thought.held.strip()
-    if draft.thought.is_open or ((draft.thought.began or draft.is_reasoning) and not answered):
+    text = str(draft.text)
+    answered = draft.calls or text.strip() or draft.thought.held.strip()
+    tag = OTHER_THOUGHT.match(text)
+    is_open = draft.thought.is_open or (tag and f"/{tag[1] or tag[2]}" not in text)
+    if is_open or ((draft.thought.began or draft.is_reasoning) and not answered):
         return Ending.cut, "The reply stops in the model's reasoning, before any answer."
     return None
 
 
 def _sent_its_text_again(draft: Draft) -> Doubt:
-    """The last piece holds all the others, or each holds the one before. Two pieces prove
-    nothing: they may be the digits of 11."""
-    pieces = draft.text.parts
-    if len(pieces) > 2 and (
-        pieces[-1].startswith("".join(pieces[:-1]))
-        or (pieces[0] != pieces[1] and all(b.startswith(a) for a, b in pairwise(pieces)))
-    ):
+    """The last piece holds all the others, or each holds the one before. Two pieces, or two
+    characters, prove nothing: they may be the digits of 11 or of 2020."""
+    if len(pieces := draft.text.parts) < 3 or len(before := "".join(pieces[:-1])) < 3:
+        return None
+    grows = pieces[0] != pieces[1] and all(b.startswith(a) for a, b in pairwise(pieces))
+    if grows or pieces[-1].startswith(before):
         return Ending.error, "The last piece repeats the text before it."
+    return None
+
+
+def _sent_a_call_again(draft: Draft) -> Doubt:
+    """Some servers give all calls one index, but then it cannot show that a repeat is meant."""
+    calls = [(c.place, c.name, str(c.arguments)) for c in draft.calls if c.place is not None]
+    if len(set(calls)) < len(calls):
+        return Ending.error, "The same tool call came twice, under the same index."
     return None
 
 
@@ -91,6 +104,7 @@ RULES: tuple[Callable[[Draft], Doubt], ...] = (  # The first that finds somethin
     _lost_a_call,
     _never_answered,
     _sent_its_text_again,
+    _sent_a_call_again,
     _has_an_unread_choice,
 )
 

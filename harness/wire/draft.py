@@ -25,6 +25,7 @@ class DraftCall:
     arguments: Pieces
     unstreamed: str = ""  # its arguments, if it finishes and none were streamed
     free_text: bool = False  # a custom tool's input is not JSON, and may be empty
+    place: int | None = None  # the index that the server gave it, if the dialect has one
     answered: bool = False  # the server has run it already
 
 
@@ -50,7 +51,8 @@ class Draft:
         self.held_from: Mark | None = None  # the events from here on may yet be withdrawn
         self.text = Pieces()
         self.thought = Thought()  # at the start of the text, and no part of it
-        self.is_reasoning = False  # in a field of its own, and nothing else has come since
+        # Whether the last thing that came, text aside, was reasoning in a field of its own.
+        self.is_reasoning: bool | None = None
         self.refusal = Pieces()
         self.calls: list[DraftCall] = []
         self.slots: dict[object, DraftCall | None] = {}  # calls, by the dialect's key for them
@@ -68,7 +70,7 @@ class Draft:
         self.closed = False  # its terminal event has arrived
 
     def open(self) -> None:
-        if self.opened:
+        if self.opened and self.mark() != Mark():  # Some gateways send the opening twice.
             raise BadStream(SECOND_REPLY)
         self.opened = True
 

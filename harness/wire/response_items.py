@@ -47,14 +47,16 @@ def arguments_of(whole: Json) -> str:
 
 def read_output(output: list[Json], completed: bool, draft: Draft) -> None:
     added, done = (draft.notes.get(stage, {}) for stage in ("added", "done"))
-    final = dict(enumerate(output)) or done  # Some servers leave the last event's list empty.
+    # Some servers leave the last event's list empty.
+    final = dict(enumerate(output)) or added | done
     # A proxy may pass a field on in one copy of an item, and drop it from another.
     output = [_with_phase(item, done.get(at), added.get(at)) for at, item in final.items()]
     _read_whole_text([item for item in output if item.get("type") == "message"], draft)
     if output:
         _read_whole_calls([item for item in output if item.get("type") in CALL_ITEMS], draft)
-        kinds = [item.get("type") for item in output if item.get("type") != "message"]
-        draft.is_reasoning = kinds[-1:] == ["reasoning"]
+        for item in output:
+            if item.get("type") != "message" or is_commentary(item):
+                draft.is_reasoning = item.get("type") in ("reasoning", "message")
     if completed:
         cut_short = [item for item in done.values() if item.get("status") == "incomplete"]
         _look_for_unfinished([*output, *cut_short], draft)

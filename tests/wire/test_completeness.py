@@ -141,6 +141,11 @@ class TestAGatewayThatRetries:
             [("a", 0, "Pay"), ("a", 0, " 12"), ("b", 0, "Send"), ("b", 0, " 7")],  # never a role
             [("a", 1, ""), ("a", 0, "12"), ("a", 1, ""), ("a", 0, "1"), ("a", 0, "25")],  # one id
             [(None, 1, ""), (None, 0, "12"), (None, 1, "125")],
+            [("a", 1, "12"), ("b", 1, "125")],
+            [("a", 1, ""), ("a", 0, "12"), ("b", 1, ""), ("b", 0, "")],  # The second is empty.
+            [("a", 1, ""), ("a", 0, "12"), ("a", 1, ""), ("a", 0, "<think>a</think>125")],
+            [("a", 1, call("x")), ("a", 1, call("y"))],
+            [("a", 1, call("x")), ("b", 1, [{"function": PAY | {"arguments": "{}"}}])],
             [("a", 1, ""), ("a", 0, call("x")), ("b", 1, ""), ("b", 0, call("y"))],
             [("a", 1, ""), ("a", 0, call("x")), ("a", 1, ""), ("a", 0, call("y"))],
         ],
@@ -155,13 +160,37 @@ class TestAGatewayThatRetries:
             [("a", 1, ""), ("a", 1, "1"), ("a", 1, "1"), ("a", 1, "5")],  # the role in every chunk
             [("a", 1, ""), ("b", 1, "1"), ("c", 1, "1"), ("d", 1, "5"), ("d", 1, "")],  # both
             [("a", 1, ""), ("a", 0, "11"), ("a", 1, ""), ("a", 0, "5")],  # the role now and then
-            [("a", 1, ""), ("a", 0, "11"), ("b", 0, "5"), ("b", 0, "")],  # ids from the clock
-            [("a", 1, ""), ("a", 0, "11"), ("a", 0, "5"), ("b", 1, "")],  # a gateway's own ending
+            [("a", 1, ""), ("a", 0, "11"), ("b", 0, "5"), ("b", 0, "")],  # a new id alone
+            [("a", 1, "11"), ("b", 1, "5")],
+            [("a", 1, ""), ("a", 0, "11"), ("a", 0, "5"), ("b", 0, "")],  # a gateway's own ending
+            [("t1800000000", 1, "1"), ("t1800000000", 1, ""), ("t1800000001", 1, "15")],  # a clock
             [("", 0, ""), ("a", 1, "11"), ("", 0, ""), ("a", 0, "5")],  # a filter's empty chunks
         ],
     )
     def test_a_sound_chat_server_is_still_read(self, rows):
         assert read(chunks(*rows)) == "115"
+
+    def test_a_new_id_after_a_finish_reason_is_a_second_reply(self):
+        assert (
+            read(sse(chat("12", "stop") | {"id": "a"}, chat("7", "stop") | {"id": "b"})) == "error"
+        )
+
+    def test_gemini_may_give_each_chunk_its_own_id(self):
+        events = [candidate({"text": digit}, responseId=f"r{n}") for n, digit in enumerate("115")]
+        assert read(sse(*events, candidate({}, "STOP", responseId="last"))) == "115"
+
+    @pytest.mark.parametrize("dialect", ["anthropic", "openai-responses"])
+    def test_an_opening_that_comes_twice_before_any_content_does_no_harm(self, dialect):
+        start, end = attempt(dialect, ["12", "5"])
+        assert read(sse(start[0], *start, *end)) == "125"
+
+    def test_ollama_pays_twice_only_under_two_indexes(self):
+        def paying(*indexes):
+            calls = ({"function": {"index": index, "name": "pay"}} for index in indexes)
+            lines = [{"message": {"tool_calls": [each]}, "done": False} for each in calls]
+            return calls_that_run(body_of(lines + attempt("ollama", [])[1]))
+
+        assert (paying(0, 0), paying(0, 1)) == (0, 2)
 
     def test_the_role_may_come_with_each_call(self):
         rows = [("a", 1, call("x")), ("a", 0, ""), ("a", 1, call("y", 1))]
@@ -220,6 +249,9 @@ class TestAFinalCopy:
         first = copy(None, {"content": "12"}, content="12")
         assert read(sse(first, copy("stop", {"content": "500"}, content="12500"))) == "12500"
 
+    def test_one_that_only_repeats_its_delta_is_no_copy(self):
+        assert read(sse(chat("12"), copy("stop", {"content": "500"}, content="500"))) == "12500"
+
     @pytest.mark.parametrize(
         ("whole", "runs"),
         [
@@ -239,6 +271,7 @@ class TestAFinalCopy:
         assert read(saying(dialect, "12", "500", "12500")) == "error"
         assert read(saying(dialect, "12", "125", "12500")) == "error"
         assert (read(saying(dialect, "1", "1")), read(saying(dialect, *"111"))) == ("11", "111")
+        assert read(saying(dialect, "2", "0", "20")) == "2020"
 
     def test_lost_white_space_is_a_difference(self):
         start = attempt("openai-responses", ["12", "500"])[0]
@@ -267,6 +300,20 @@ def test_a_block_that_never_stops_is_not_complete(content):
     start, stop = block(0, content)
     assert read(sse(start, *anthropic_end())) == "cut"
     assert read(sse(start, stop, *anthropic_end())) == ""
+    late = block(0, content, {"type": "text_delta", "text": "12"})[1]
+    assert read(sse(start, stop, late, *anthropic_end())) == "error"
+
+
+@pytest.mark.parametrize("item", [{"type": "message"}, {"type": "function_call", "name": "pay"}])
+def test_an_item_that_never_finishes_is_not_complete(item):
+    added = {"type": "response.output_item.added", "item": item | {"status": "in_progress"}}
+    assert read(sse(added, completed())) == "error"
+
+
+def test_an_empty_stub_is_no_call():
+    stub = {"name": "", "arguments": ""}
+    body = sse(chat("12", "stop", function_call=stub, tool_calls=[{"index": 1, "function": stub}]))
+    assert (read(body), read_reply(body).tool_calls) == ("12", [])
 
 
 @pytest.mark.parametrize("dialect", DIALECTS)
@@ -283,6 +330,8 @@ THOUGHTS = {
     "<think>a</think>Write <think>.": "Write <think>.",
     "<think>It comes to 125": "cut",
     "<think>a</think": "cut",
+    "<thought>It comes to 125": "cut",
+    "[THINK]It comes to 125": "cut",
     "<think>a</think>\n": "cut",
     "<think>a</think>\n<think>b": "cut",
 } | {
@@ -330,6 +379,16 @@ class TestAThought:
             model="any", messages=[], stream=True
         )
         assert "".join(chunk.choices[0].delta.content or "" for chunk in stream) == "740"
+
+
+def test_other_signs_of_reasoning_need_an_answer_too():
+    commentary = {"type": "message", "phase": "commentary", "content": [{"text": "Adding up."}]}
+    thought = {"usageMetadata": {"thoughtsTokenCount": 300}}
+    assert read(sse(chat(None, "stop", reasoning_details=[{"text": "125"}]))) == "cut"
+    assert read(sse(completed(commentary))) == "cut"
+    assert read(sse(candidate({}, "STOP", **thought))) == "cut"
+    picture = candidate({"inlineData": {"data": "AA=="}})
+    assert read(sse(picture, candidate({}, "STOP", **thought))) == ""
 
 
 def test_a_plain_body_loses_its_thought():

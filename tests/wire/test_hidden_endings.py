@@ -289,9 +289,9 @@ def with_no_arguments(dialect, value, finished=True):
             item("added", 0, call("arguments", type="function_call")),
             "completed",
         ),
-        "anthropic": (block(0, call("input", type="tool_use"))[0], "tool_use"),
+        "anthropic": (block(1, call("input", type="tool_use"))[0], "tool_use"),
     }[dialect]
-    stop = sse(block(0, TEXT)[-1]) if dialect == "anthropic" else b""
+    stop = sse(block(1, TEXT)[-1]) if dialect == "anthropic" else b""
     return sse(start) + (stop + ended_by(dialect, reason)) * finished
 
 

@@ -80,8 +80,12 @@ PLAIN = {
 A_CALL = {
     "openai-chat": [chat(tool_calls=[{"function": {"name": "f"}}])],
     "anthropic": [
-        {"type": "content_block_start", "content_block": {"type": "tool_use", "name": "f"}},
-        {"type": "content_block_stop"},
+        {
+            "type": "content_block_start",
+            "index": 1,
+            "content_block": {"type": "tool_use", "name": "f"},
+        },
+        {"type": "content_block_stop", "index": 1},
     ],
 }
 

@@ -104,7 +104,7 @@ HARMLESS = {
     "gemini": {
         "bookkeeping": """cacheTokensDetails cachedContentTokenCount candidatesTokensDetails
             createTime modelStatus promptTokenCount promptTokensDetails serviceTier
-            thoughtsTokenCount tokenCount toolUsePromptTokenCount toolUsePromptTokensDetails
+            tokenCount toolUsePromptTokenCount toolUsePromptTokensDetails
             totalTokenCount trafficType""",
         "added by the SDK": "automaticFunctionCallingHistory parsed sdkHttpResponse",
         "notes on the text, which leave it as it is": """avgLogprobs citationMetadata

@@ -65,7 +65,8 @@ def _start_block(index: int, block: Json, draft: Draft) -> None:
     if draft.notes.get("may_withdraw"):
         draft.held_from = draft.mark()
     draft.slots[index] = None  # A server's own tools stream JSON too, and are not ours to run.
-    draft.is_reasoning = kind.endswith("thinking") or (draft.is_reasoning and kind == "text")
+    if kind != "text":
+        draft.is_reasoning = kind.endswith("thinking")
     if kind in ("text", "tool_use"):
         # A gateway that retries may drop the second `message_start`, but the indexes start over.
         if (kinds := draft.notes.setdefault("kinds", {})).get(index) == kind:
@@ -81,11 +82,12 @@ def _start_block(index: int, block: Json, draft: Draft) -> None:
 
 def _read_delta(event: Json, draft: Draft) -> None:
     delta = field(event, "delta", dict)
-    kind = field(delta, "type", str)
+    kind, index = field(delta, "type", str), field(event, "index", int)
+    if index not in draft.open_parts and index in draft.notes.get("kinds", ()):
+        draft.doubt(Ending.error, f"More content came for block {index} after its end.")
     if kind == "text_delta":
         draft.add_text(field(delta, "text", str))
     elif kind == "input_json_delta":
-        index = field(event, "index", int)
         if index not in draft.slots:
             raise BadStream("Arguments came for a tool call that never began.")
         if call := draft.slots[index]:

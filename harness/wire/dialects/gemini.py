@@ -2,9 +2,10 @@
 
 from harness.verdict import Ending
 from harness.wire.dialect import Dialect, Route
-from harness.wire.draft import NO_ARGUMENTS, SECOND_REPLY, Draft, Mark
+from harness.wire.draft import NO_ARGUMENTS, Draft
 from harness.wire.fields import BadStream, Json, count, excerpt, field, json_text, objects
 from harness.wire.partial_args import PartialArguments
+from harness.wire.seams import look_for_a_second_reply, note_chunk
 
 REASONS = {
     "STOP": Ending.complete,
@@ -43,10 +44,9 @@ def recognises(event: Json) -> bool:
 def read(event: Json, draft: Draft) -> None:
     if not recognises(event):
         raise BadStream(f"An event is not a Gemini response: {excerpt(json_text(event))}.")
-    if (reply_id := event.get("responseId")) and reply_id != draft.notes.get("id"):
-        if "id" in draft.notes:
-            draft.notes.setdefault("new_id_at", []).append(draft.mark())
-        draft.notes["id"] = reply_id
+    note_chunk(event.get("responseId"), True, draft)
+    if count(event.get("usageMetadata"), "thoughtsTokenCount") and draft.is_reasoning is None:
+        draft.is_reasoning = True  # The thoughts themselves are sent only on request.
     if tokens := count(event.get("usageMetadata"), "candidatesTokenCount"):
         draft.output_tokens = tokens
     if blocked := field(field(event, "promptFeedback", dict), "blockReason", str):
@@ -67,7 +67,8 @@ def read(event: Json, draft: Draft) -> None:
 def _read_part(part: Json, draft: Draft) -> None:
     if any(value for key, value in part.items() if key != "thoughtSignature"):
         draft.go_on()  # Thoughts and executed code are not text, but they show that more is due.
-        draft.is_reasoning = field(part, "thought", bool) or (draft.is_reasoning and "text" in part)
+        if "text" not in part or part.get("thought"):
+            draft.is_reasoning = field(part, "thought", bool)
     if part.get("functionCall") is not None:
         _read_call(field(part, "functionCall", dict), draft)
     elif not field(part, "thought", bool):
@@ -98,16 +99,11 @@ def _read_call(piece: Json, draft: Draft) -> None:
         draft.open_parts[call.index] = "a tool call's arguments"
 
 
-def _finish(draft: Draft) -> None:
-    if any(at not in (Mark(), draft.mark()) for at in draft.notes.get("new_id_at", ())):
-        draft.doubt(Ending.error, SECOND_REPLY)
-
-
 DIALECT = Dialect(
     order=4,
     recognises=recognises,
     read=read,
-    finish=_finish,
+    finish=look_for_a_second_reply,
     proof='a last finish reason of "STOP"',
     route=Route("/v1beta", "/models/{model}" + METHODS[0], METHODS, query="alt=sse"),
     body=lambda model, prompt: {"contents": [{"role": "user", "parts": [{"text": prompt}]}]},

@@ -29,7 +29,8 @@ def read(event: Json, draft: Draft) -> None:
     for call in objects(message, "tool_calls"):
         function = field(call, "function", dict)
         arguments = json_text(function.get("arguments")) or "{}"
-        draft.start_call(field(function, "name", str), field(call, "id", str), arguments)
+        made = draft.start_call(field(function, "name", str), field(call, "id", str), arguments)
+        made.place = field(function, "index", int)
     if field(event, "done", bool):
         draft.output_tokens = count(event, "eval_count")
         if reason := field(event, "done_reason", str):

@@ -3,7 +3,7 @@
 from harness.verdict import Ending
 from harness.wire.dialect import AZURE_DOMAINS, Dialect, Route
 from harness.wire.dialects import anthropic, gemini, openai_responses
-from harness.wire.draft import COPY_DIFFERS, SECOND_REPLY, Draft, Mark
+from harness.wire.draft import COPY_DIFFERS, Draft, Mark
 from harness.wire.fields import (
     BadStream,
     Json,
@@ -14,7 +14,7 @@ from harness.wire.fields import (
     objects,
     provider_error,
 )
-from harness.wire.seams import Seams
+from harness.wire.seams import look_for_a_second_reply, note_chunk
 from harness.wire.text import parsed
 
 OPENAI_HOSTS = ("api.openai.com", *AZURE_DOMAINS)
@@ -47,6 +47,7 @@ NATIVE_REASONS = {
     "network_error": Ending.error,
 }
 CONTENT = ("content", "tool_calls", "function_call")
+REASONING = {"reasoning", "reasoning_content", "reasoning_details"}
 
 
 def recognises(event: Json) -> bool:
@@ -77,15 +78,18 @@ def _read_choice(choice: Json, reply_id: object, draft: Draft) -> None:
     delta, reason = field(choice, "delta", dict), field(choice, "finish_reason", str)
     only_whole = choice.get("delta") is None and choice.get("message") is not None
     is_plain_body = only_whole and draft.mark() == Mark()
-    _seams(draft).note(reply_id, bool(delta.get("role")), draft)
+    note_chunk(reply_id, bool(delta.get("role")), draft)
     if delta:
         draft.add_text(_text_and_asides(delta, draft))
         for piece in _calls(delta):
             _read_call(piece, draft)
     elif not only_whole:
         draft.add_text(field(choice, "text", str))  # the older /v1/completions
-    if only_whole or reason:  # Some servers put all the text so far beside each delta.
-        _read_copy(field(choice, "message", dict), draft)
+    if only_whole or reason:
+        copy = field(choice, "message", dict)
+        # Beside each delta, some servers put all the text so far, and others the same piece.
+        if any(copy.get(key) and copy[key] != delta.get(key) for key in CONTENT) or not delta:
+            _read_copy(copy, draft)
     if choice.get("error"):  # OpenRouter can report one here.
         raise provider_error(choice)
     if reason:
@@ -112,7 +116,7 @@ def _text_and_asides(message: Json, draft: Draft) -> str:
     """Return the text, and note any refusal or reasoning."""
     if "refusal" in message:
         draft.add_refusal(field(message, "refusal", str))
-    if message.get("reasoning_content") or message.get("reasoning"):
+    if not REASONING.isdisjoint(message) and any(map(message.get, REASONING)):
         draft.is_reasoning = True
     if type(message.get("content")) is not list:
         return field(message, "content", str)
@@ -147,13 +151,13 @@ def _read_call(piece: Json, draft: Draft) -> None:
     index, call_id = field(piece, "index", int), field(piece, "id", str)
     name = field(function, "name", str)
     arguments = json_text(function.get("arguments", function.get("input")))
+    if not (call_id or name or arguments):  # Some servers fill in every field of every chunk.
+        return
     call = draft.slots.get((index, call_id)) or draft.slots.get(index)
     # Some servers give every call the same index, or none. Then a new id or name starts a call.
     if call is None or (name and _starts_another(piece, call.id)):
-        if call:
-            _seams(draft).calls_under_a_used_index.add(len(draft.calls))
         call = draft.slots[index] = draft.start_call(name, call_id, arguments)
-        call.free_text = bool(piece.get("custom"))
+        call.place, call.free_text = index, bool(piece.get("custom"))
     else:
         if name and name != call.name:  # Some repeat the name, and some send it in pieces.
             draft.extend_name(call, name)
@@ -166,21 +170,11 @@ def _starts_another(piece: Json, current_id: str) -> bool:
     return piece["id"] != current_id if piece.get("id") else piece.get("index") is None
 
 
-def _seams(draft: Draft) -> Seams:
-    seams: Seams = draft.notes.get("seams") or draft.notes.setdefault("seams", Seams())
-    return seams
-
-
-def _finish(draft: Draft) -> None:
-    if _seams(draft).show_a_second_reply(draft):
-        draft.doubt(Ending.error, SECOND_REPLY)
-
-
 DIALECT = Dialect(
     order=1,
     recognises=recognises,
     read=read,
-    finish=_finish,
+    finish=look_for_a_second_reply,
     terminal=None,  # Some servers never send [DONE].
     proof='a finish_reason of "stop" or "tool_calls"',
     # OpenAI's SDK takes any path as the root of the API.

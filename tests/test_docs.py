@@ -8,6 +8,8 @@ from pathlib import Path
 
 import pytest
 
+from tests.shipped import IS_SHIPPED
+
 ROOT = Path(__file__).resolve().parent.parent
 PAGES = [ROOT / "README.md", ROOT / "syllabus.md", *sorted(ROOT.glob("docs/**/*.md"))]
 BLOCK = re.compile(r"(<!-- not run:[^\n]*-->\n+)?^```python\n(.*?)^```", re.M | re.S)
@@ -42,7 +44,8 @@ def test_links_lead_somewhere(page):
     for path, anchor in re.findall(r"\]\((?!https?:)([^)#\s]*)(?:#([^)\s]*))?\)", prose(page)):
         target = page.parent / path if path else page
         assert target.exists(), path
-        assert not anchor or anchor in anchors(target), f"{path}#{anchor}"
+        if IS_SHIPPED or target.name not in ("teaching.md", "syllabus.md"):  # They may be yours.
+            assert not anchor or anchor in anchors(target), f"{path}#{anchor}"
 
 
 def test_the_readme_lists_every_page():

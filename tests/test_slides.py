@@ -95,6 +95,7 @@ def test_the_examples_on_the_slides_are_what_the_solutions_give(tool):
     assert (runner.failures, runner.tries) == (0, SOURCE.count(">>> "))
 
 
+@pytest.mark.shipped_course
 def test_the_retry_slide_shows_what_the_loop_does(tool):
     names = tool("slide_data").run_cells(4, "commit_once", "retry")
     cases = [["half, cut", "whole"], ["half, cut"] * 3, ["half, length"] * 3, ["half, Stop"] * 3]
@@ -114,6 +115,7 @@ def test_the_slides_say_truly_what_the_capped_recordings_lost(tool):
         assert lost not in load(name).reply().text
 
 
+@pytest.mark.shipped_course
 def test_the_faulty_save_has_the_same_map_as_the_repaired_one(tool):
     pictures, names = tool("slide_pictures"), tool("slide_data").run_cells(2, "gate")
     exec(starter_source(TASKS["save"]), names)

@@ -2,7 +2,8 @@
 
 import ast
 import runpy
-from collections.abc import Iterator
+import tomllib
+from collections.abc import Container, Iterator
 from contextlib import contextmanager
 from functools import cache
 from importlib import import_module
@@ -12,7 +13,8 @@ from random import Random
 from traceback import extract_tb
 
 from harness.lessons.cases import Case, Check, Lesson
-from harness.lessons.misconceptions import FOLDER, UNREADABLE
+from harness.lessons.checking.calls import as_action
+from harness.lessons.misconceptions import FOLDER, MISCONCEPTIONS, UNREADABLE
 
 MODULE = "harness.lessons.tasks.{}"
 
@@ -32,9 +34,21 @@ def lesson_for(task_id: str) -> Lesson:
     return lesson
 
 
-def cases_of(task_id: str, check: Check, seed: int | None) -> Iterator[Case]:
+def cases_of(
+    task_id: str, check: Check, seed: int | None, mistakes: Container[str] = MISCONCEPTIONS
+) -> Iterator[Case]:
     with _blamed_on(task_id):
-        yield from check(Random(f"{seed} {check.__name__}"))
+        for case in check(Random(f"{seed} {check.__name__}")):
+            try:
+                as_action(case.call, {})
+            except (SyntaxError, AssertionError, ValueError):
+                why = f"its case {case.call!r} is not Python that ends in an expression"
+                raise _broken(task_id, why) from None
+            for name in case.tells:
+                if name not in mistakes and f"{task_id}.{name}" not in mistakes:
+                    why = f"it names the mistake {name}, which {task_id}.toml lacks"
+                    raise _broken(task_id, why)
+            yield case
 
 
 def fault_of(task_id: str, folder: Path = FOLDER) -> str:
@@ -44,8 +58,10 @@ def fault_of(task_id: str, folder: Path = FOLDER) -> str:
         with _blamed_on(task_id):
             _look_over(path)
             checks = runpy.run_path(str(path), run_name=MODULE.format(task_id))["LESSON"].checks
+            # A new task is not yet in the outline, so its wording has not been read.
+            wording = tomllib.loads(path.with_suffix(".toml").read_text(encoding="utf-8-sig"))
             for check in checks:
-                list(cases_of(task_id, check, None))
+                list(cases_of(task_id, check, None, {*wording, *MISCONCEPTIONS}))
     except BrokenTask as error:
         return str(error)
     return ""

@@ -150,10 +150,11 @@ def _advice(step: Step, course: Course) -> tuple[str, str, str]:
 
 
 def _when_late(facts: Facts) -> str:
-    return "\n".join(
+    steps = "\n".join(
         f"{n}. {advice} This saves about {counted(saves, 'minute')}."
         for n, (_, advice, saves) in enumerate(facts.course.when_late(), 1)
     )
+    return steps or "Any task that you choose. None has `saves` in `course.toml`."
 
 
 def _estimates(facts: Facts) -> str:

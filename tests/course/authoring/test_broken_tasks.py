@@ -30,11 +30,17 @@ LACKS = "own.py imports no_such_library, which is not installed"
         ("1 / 0", "", "line 2 of own.py raises ZeroDivisionError"),
         ("raise SystemExit(3)", "", "line 2 of own.py raises SystemExit"),
         ("", "misspelt", "line 4 of own.py raises NameError"),
+        ("", "yield Case('own(1', 1)", "its case 'own.1' is not Python"),
+        ("", "yield Case('x = own(1)', 1)", "that ends in an expression"),
+        ("", "yield Case('1', 1, {'misspelt': 2})", "the mistake misspelt, which own.toml lacks"),
+        ("", "yield Case('1', 1, {'spelt': 2, 'any.endless': 3})", "^$"),
         ("try:\n    import no_such_library\nexcept ImportError:\n    pass", "", "^$"),
     ],
 )
 def test_the_fault_is_named(tmp_path, top, inside, said):
-    folder = write_tree(tmp_path / "tasks", {"own.py": CHECKS.format(top, inside).encode()})
+    folder = write_tree(
+        tmp_path / "tasks", {"own.py": CHECKS.format(top, inside).encode(), "own.toml": b"[spelt]"}
+    )
     assert re.search(said, fault_of("own", folder))
 
 

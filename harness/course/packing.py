@@ -12,9 +12,9 @@ from uuid import uuid4
 from harness.grading.attempts import Attempt
 from harness.grading.intake import manifest
 from harness.grading.limits import MEGABYTE, NOTEBOOK_BYTES, ZIP_BYTES
-from harness.jobs.files import write_whole
 from harness.lessons import journal
 from harness.lessons.outline import material
+from harness.wire.disk import write_whole
 
 IDENTITY = "folder-id"  # Any bytes will do, so the file needs no version.
 

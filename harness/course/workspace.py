@@ -9,12 +9,12 @@ from hashlib import sha256
 from pathlib import Path
 
 from harness.course.invocation import COMMAND, WORKSHOP, quoted
-from harness.jobs.files import replacing, write_whole
 from harness.lessons import journal
 from harness.lessons.filenames import NOTEBOOK, on_disk
 from harness.lessons.outline import NOTEBOOKS, Notebook, material
 from harness.lessons.saved import digest
 from harness.lessons.versions import OLD_COPIES
+from harness.wire.disk import replacing, write_whole
 
 # Any Python can run it, since a terminal's `python` need not be the workshop's.
 LAUNCHER = """\

@@ -16,9 +16,8 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, BinaryIO
 
-from harness.jobs.files import replacing
 from harness.jobs.locks import only_run
-from harness.wire.disk import writing
+from harness.wire.disk import replacing, writing
 from harness.wire.text import is_cut_short
 
 FORMAT = "half-sentence-units"

@@ -9,8 +9,8 @@ from contextlib import suppress
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
-from harness.jobs.files import write_whole
 from harness.lessons.outline import Notebook, material
+from harness.wire.disk import write_whole
 
 FOLDER = ".progress"
 VERSION = 1

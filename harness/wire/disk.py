@@ -1,9 +1,17 @@
-"""Say which file a failed write was for. The system names it only when `open` fails."""
+"""Write and rename files so that a crash, a full disk, or a program that has one open, costs
+nothing."""
 
 import errno
 import os
+import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from uuid import uuid4
+
+# Windows refuses to rename, or to replace, a file that any program has open. A virus scanner or
+# a sync client lets go in a moment, so we try again after each of these waits. Excel does not.
+WAITS = (0.01, 0.05, 0.2, 0.5, 1.0, 0.0)
 
 
 def is_full(error: BaseException) -> bool:
@@ -13,10 +21,41 @@ def is_full(error: BaseException) -> bool:
 
 @contextmanager
 def writing(path: str | os.PathLike[str]) -> Iterator[None]:
-    """An error in the block, such as a full disk, names `path` if it names no file."""
+    """An error in the block, such as a full disk, names `path`. The system names a file only when
+    `open` fails."""
     try:
         yield
     except OSError as error:
         if error.errno and error.filename is None:
             error.filename = os.fspath(path)
         raise
+
+
+def move(source: Path, target: Path) -> Path:
+    """Rename `source` to `target`, in place of any file there."""
+    for wait in WAITS:
+        with suppress(PermissionError):
+            return source.replace(target)
+        time.sleep(wait)
+    held = target if target.exists() else source
+    raise PermissionError(f"{held} cannot be replaced. Close it if it is open, and try again.")
+
+
+@contextmanager
+def replacing(path: Path) -> Iterator[Path]:
+    """Give a hidden file to write and close. It becomes `path` if the block ends with no error."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    draft = path.with_name(f".{uuid4().hex[:12]}.part")
+    try:
+        with writing(path):
+            yield draft
+        move(draft, path)
+    finally:
+        with suppress(OSError):  # It has gone, unless something failed.
+            draft.unlink()
+
+
+def write_whole(path: Path, data: bytes) -> None:
+    """Leave the old file or the new one, and never half of either."""
+    with replacing(path) as draft:
+        draft.write_bytes(data)

@@ -15,7 +15,7 @@ from typing import Any, Self
 
 from harness.wire.caps import cap_in
 from harness.wire.dialects import dialect_named
-from harness.wire.disk import writing
+from harness.wire.disk import replacing, writing
 from harness.wire.events import Reply
 from harness.wire.framing import STATUS_LINE
 from harness.wire.reader import MAX_BODY_BYTES, ProvisionalReader
@@ -86,8 +86,17 @@ class Recording:
         return reply
 
     def save(self, path: str | os.PathLike[str]) -> None:
-        writer = RecordingWriter(path, self)
-        writer.close(self.stopped)
+        """If this fails, a file that was there stays as it was."""
+        lines = [*_lines(self), _end_line(self.stopped)]
+        data = "".join(f"{line}\n" for line in lines).encode("utf-8")
+        if (path := Path(path)).exists() and not path.is_file():  # A pipe cannot be replaced.
+            with writing(path):
+                path.write_bytes(data)
+            return
+        with replacing(path.resolve()) as draft:
+            if path.exists():  # It holds prompts, so a private file stays private.
+                draft.touch(path.stat().st_mode)
+            draft.write_bytes(data)
 
     @classmethod
     def load(cls, path: str | os.PathLike[str]) -> Self:
@@ -166,30 +175,40 @@ def _chunk(entry: Any) -> Chunk:
     return Chunk(at, _typed(entry, "text", str).encode("utf-8"))
 
 
+def _lines(recording: Recording) -> list[str]:
+    head = replace(recording)  # Filters it again: its dicts may have been changed since.
+    first = json.dumps({MARK: VERSION} | {key: getattr(head, key) for key in HEAD_TYPES})
+    return [first, *map(_chunk_line, head.chunks)]
+
+
+def _chunk_line(chunk: Chunk) -> str:
+    try:
+        content = {"text": chunk.data.decode("utf-8")}
+    except UnicodeDecodeError:  # A chunk can end inside a character.
+        content = {"base64": base64.b64encode(chunk.data).decode("ascii")}
+    return json.dumps({"at": chunk.at, **content})
+
+
+def _end_line(stopped: str | None) -> str:
+    return json.dumps({"end": True, "stopped": stopped})
+
+
 class RecordingWriter:
     """Writes `head` and any chunks that it has, and then each chunk as it is added."""
 
     def __init__(self, path: str | os.PathLike[str], head: Recording) -> None:
-        head = replace(head)  # Filters it again: its dicts may have been changed since.
-        # Made before the file is opened: a request that is not JSON must not empty an old file.
-        first = json.dumps({MARK: VERSION} | {key: getattr(head, key) for key in HEAD_TYPES})
-        self._path = Path(path)
+        lines, self._path = _lines(head), Path(path)
         self._file = self._path.open("w", encoding="utf-8", newline="\n")
-        self._write(first)
-        for chunk in head.chunks:
-            self.add(chunk)
+        for line in lines:
+            self._write(line)
 
     def add(self, chunk: Chunk) -> None:
-        try:
-            content = {"text": chunk.data.decode("utf-8")}
-        except UnicodeDecodeError:  # A chunk can end inside a character.
-            content = {"base64": base64.b64encode(chunk.data).decode("ascii")}
-        self._write(json.dumps({"at": chunk.at, **content}))
+        self._write(_chunk_line(chunk))
 
     def close(self, stopped: str | None = None) -> None:
         if not self._file.closed:
             with writing(self._path), self._file:
-                self._write(json.dumps({"end": True, "stopped": stopped}))
+                self._write(_end_line(stopped))
 
     def _write(self, line: str) -> None:
         if self._file.closed:  # A write failed, and its error is on its way to the caller.

@@ -19,9 +19,9 @@ from harness.course.statements import with_edits
 from harness.course.update import reminder, update
 from harness.course.workspace import fill, fresh, keep_receipts, receipt
 from harness.grading.local import check
-from harness.jobs import files as disk
 from harness.lessons.outline import EARLIER, NOTEBOOKS, material
 from harness.lessons.saved import CHOICE_MIME
+from harness.wire import disk
 from tests.course.authoring.kits import Kit
 from tests.grading.notebooks import (
     ABORT,

@@ -6,8 +6,8 @@ from contextlib import contextmanager
 import pytest
 
 from harness.jobs import Attempt, CommitStore, Ledger, run_units
-from harness.jobs.files import write_whole
 from harness.wire import Chunk, Recording
+from harness.wire.disk import write_whole
 
 pytestmark = pytest.mark.posix
 BIG = "x" * 50_000
@@ -42,6 +42,19 @@ def test_the_error_names_the_file_and_the_write_works_once_there_is_room(write, 
     with pytest.raises(OSError, match="my-file"), little_room():
         write(tmp_path / "my-file")
     write(tmp_path / "my-file")
+
+
+def test_a_recording_that_cannot_be_saved_leaves_the_old_one_or_none(tmp_path):
+    path, link = tmp_path / "kept", tmp_path / "link"
+    (small := Recording((Chunk(0, b"12"),))).save(path)
+    path.chmod(0o600)
+    link.symlink_to(path)
+    for target in (path, link, tmp_path / "new"):
+        with pytest.raises(OSError, match="too large"), little_room():
+            WRITES["recording"](target)
+    assert (Recording.load(path), sorted(tmp_path.iterdir())) == (small, [path, link])
+    WRITES["recording"](link)
+    assert (Recording.load(path).body, path.stat().st_mode & 0o777) == (BIG.encode(), 0o600)
 
 
 def test_finished_units_are_kept(tmp_path):

@@ -8,10 +8,10 @@ from collections.abc import Iterator
 from importlib.metadata import packages_distributions, version
 from pathlib import Path
 
-from harness.jobs.files import replacing
 from harness.lessons.loading import imported
 from harness.lessons.names import parsed
 from harness.lessons.outline import GRADED, PACKAGE, VERSION, file_of, material
+from harness.wire.disk import replacing
 
 # What scoring imports, and then what the tasks offer to a student's answer.
 LIBRARIES = (

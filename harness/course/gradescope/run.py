@@ -22,8 +22,8 @@ from harness.grading.output.marks import StudentMark, mark
 from harness.grading.parcels import Who
 from harness.grading.results import NotebookResult, StudentResult
 from harness.grading.scoring import Scorer
-from harness.jobs.files import write_whole
 from harness.lessons.outline import GRADED, VERSION
+from harness.wire.disk import write_whole
 
 SECONDS = 510  # Of Gradescope's 600. The rest is for the last cell, and for a slow start.
 KEPT_SHARE = 0.75  # How much of its equal share of that time a notebook is sure to get.

@@ -11,11 +11,10 @@ from harness.course.invocation import plain_python, quoted
 from harness.course.site import downloads
 from harness.course.site.python import LOCK, assemble
 from harness.course.workspace import fill
-from harness.jobs.files import write_whole
 from harness.lessons import journal
 from harness.lessons.outline import GRADED, NOTEBOOKS
 from harness.lessons.versions import versions
-from harness.wire.disk import writing
+from harness.wire.disk import write_whole, writing
 
 MANIFEST = "half-sentence-site.json"  # It marks a folder as ours, and lists what we put there.
 VERSION = 1

@@ -5,8 +5,8 @@ from pathlib import Path
 
 from harness.grading.output.course import COURSE, Assignments
 from harness.grading.results import StudentResult
-from harness.jobs.files import write_whole
 from harness.lessons.versions import versions
+from harness.wire.disk import write_whole
 from harness.wire.text import escaped
 
 CONFIG = f'''import os

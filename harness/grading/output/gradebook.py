@@ -30,9 +30,9 @@ from harness.grading.output.course import (
 from harness.grading.output.formgrader import names
 from harness.grading.output.marks import Manual, Place
 from harness.grading.results import NotebookResult, StudentResult
-from harness.jobs.files import replacing
 from harness.lessons.outline import CHECKED_TASK, GRADED, file_of
 from harness.lessons.versions import graded, versions
+from harness.wire.disk import replacing
 
 STALE = api.Grade.needs_manual_grade & (
     api.Grade.manual_score.isnot(None) | api.Grade.auto_score.isnot(None)

@@ -12,9 +12,9 @@ from harness.grading.output.problems import argument, problems
 from harness.grading.output.returned import Returned
 from harness.grading.output.summary import versions_used
 from harness.grading.results import TaskResult
-from harness.jobs.files import write_whole
 from harness.lessons.misconceptions import HINTS, MISCONCEPTIONS
 from harness.lessons.outline import VERSION
+from harness.wire.disk import write_whole
 
 __all__ = ["body", "versions_used", "write_feedback", "write_report"]
 

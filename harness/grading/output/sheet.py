@@ -7,8 +7,8 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 from harness.grading.output.marks import StudentMark, written
-from harness.jobs.files import write_whole
 from harness.lessons.outline import GRADED
+from harness.wire.disk import write_whole
 from harness.wire.text import escaped
 
 # Where a formula could begin. In much of Europe, Excel starts a new cell at a semicolon.

@@ -10,9 +10,9 @@ from importlib import import_module
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from harness.jobs.files import write_whole
 from harness.lessons import journal
 from harness.room.student.attendance import RETRY, TIMEOUT, Attendance
+from harness.wire.disk import write_whole
 
 if TYPE_CHECKING:
     import httpx2

@@ -4,8 +4,8 @@ from pathlib import Path
 import pytest
 
 from harness.course.workspace import fill, fresh
-from harness.jobs import files
-from harness.jobs.files import replacing, write_whole
+from harness.wire import disk
+from harness.wire.disk import replacing, write_whole
 from tests.grading.notebooks import CUT, snapshot
 
 
@@ -44,7 +44,7 @@ def test_a_refused_rename_is_tried_again_and_then_named(old, monkeypatch, refusa
         return replace(source, target)
 
     monkeypatch.setattr(Path, "replace", refusing)
-    monkeypatch.setattr(files, "WAITS", (0, 0, 0))
+    monkeypatch.setattr(disk, "WAITS", (0, 0, 0))
     try:
         write_whole(old, b"new")
     except PermissionError as error:
@@ -62,7 +62,7 @@ def test_a_file_that_is_open_is_named_and_kept(old):
 
 @pytest.mark.windows
 def test_a_file_that_is_open_for_a_moment_is_waited_for(old, monkeypatch):
-    monkeypatch.setattr(files, "WAITS", (0.1,) * 600)
+    monkeypatch.setattr(disk, "WAITS", (0.1,) * 600)
     threading.Timer(0.3, old.open("rb").close).start()
     write_whole(old, b"new")
     assert old.read_bytes() == b"new"

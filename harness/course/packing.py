@@ -4,6 +4,7 @@ import hashlib
 import io
 import re
 import zipfile
+from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
@@ -36,8 +37,13 @@ def own_id(student: str) -> str:
     return student
 
 
-def pack(student: str, folder: Path, chosen: dict[str, Attempt]) -> Packed:
-    """Zip each attempt under the name that it is given, with the files that its code uses."""
+def pack(
+    student: str, folder: Path, chosen: dict[str, Attempt], extras: Iterable[Path] = ()
+) -> Packed:
+    """Zip each attempt under the name that it is given, with the files that its code uses.
+
+    `extras` are further files of the folder, for a zip that is also a backup.
+    """
     notebooks, courses, own, left_out = {}, dict[str, str](), dict[str, bytes](), dict[str, str]()
     for name, attempt in chosen.items():
         notebooks[name] = attempt.copy.file.read(NOTEBOOK_BYTES)
@@ -45,7 +51,7 @@ def pack(student: str, folder: Path, chosen: dict[str, Attempt]) -> Packed:
         own |= attempt.files.used
         left_out |= attempt.files.left_out
     files = {manifest.NAME: manifest.write(student, courses, _identity(folder), left_out)}
-    files |= own | notebooks
+    files |= own | notebooks | {name.as_posix(): (folder / name).read_bytes() for name in extras}
     if sum(map(len, files.values())) > ZIP_BYTES:
         raise ValueError(
             f"Your notebooks and their files come to more than {ZIP_BYTES // MEGABYTE} MB, and"

@@ -12,6 +12,7 @@ from dataclasses import dataclass
 from http.client import HTTPConnection, HTTPException
 from pathlib import Path
 
+from harness.course.settings import use_our_settings
 from harness.jobs.locks import AlreadyRunning, only_run
 
 LOCK = Path(".jupyter", "lock")
@@ -26,12 +27,15 @@ class Server:
 
     def status(self) -> int:
         """The HTTP status of a file's page, or 0. /lab itself gives its error page with 200."""
+        return self.ask("GET", "/lab/tree/any")[0]
+
+    def ask(self, method: str, path: str) -> tuple[int, bytes]:
         connection = HTTPConnection("127.0.0.1", self.port, timeout=PATIENCE / 2)
         with closing(connection), suppress(OSError, HTTPException):
-            headers = {"Authorization": f"token {self.token}"}
-            connection.request("GET", "/lab/tree/any", headers=headers)
-            return connection.getresponse().status
-        return 0
+            connection.request(method, path, headers={"Authorization": f"token {self.token}"})
+            response = connection.getresponse()
+            return response.status, response.read()
+        return 0, b""
 
 
 @contextmanager
@@ -60,6 +64,21 @@ def running_on(folder: Path) -> Iterator[Server | None]:
         f"A JupyterLab has {folder}, but it does not answer, or it is another user's."
         " Stop it, with Ctrl-C in its window, and start again."
     )
+
+
+def restart_kernel(folder: Path, notebook: Path) -> bool:
+    """Make Python forget a notebook's answers. False if no server of ours is running it."""
+    with suppress(ImportError, OSError, ValueError):  # The light install has no Jupyter.
+        if not (folder / LOCK).exists():
+            return False
+        use_our_settings(folder)  # They say where the records are.
+        for _, server in _records(folder):
+            status, body = server.ask("GET", "/api/sessions")
+            for session in json.loads(body) if status == 200 else ():
+                if folder / session["path"] == notebook:
+                    kernel = session["kernel"]["id"]
+                    return server.ask("POST", f"/api/kernels/{kernel}/restart")[0] == 200
+    return False
 
 
 def _records(folder: Path) -> Iterator[tuple[Path, Server]]:

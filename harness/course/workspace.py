@@ -9,6 +9,7 @@ from hashlib import sha256
 from pathlib import Path
 
 from harness.course.invocation import COMMAND, WORKSHOP, quoted
+from harness.course.running import restart_kernel
 from harness.lessons import journal
 from harness.lessons.filenames import NOTEBOOK, on_disk
 from harness.lessons.outline import NOTEBOOKS, Notebook, material
@@ -157,7 +158,9 @@ def fresh(notebook: str, folder: Path) -> int:
     for copy in kept:
         print(f"Your old copy is now {copy}. It is no longer scored, so copy any answers across.")
     print(f"{target} is a fresh copy.")
-    print("If it is open in JupyterLab, choose File > Reload Notebook from Disk.")
+    # The old kernel would let a check pass on an answer that is no longer in the notebook.
+    also = "" if restart_kernel(folder, target) else ", and restart its kernel"
+    print(f"If it is open in JupyterLab, choose File > Reload Notebook from Disk{also}.")
     return 0
 
 

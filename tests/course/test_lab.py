@@ -1,6 +1,7 @@
 import json
 import os
 import socket
+import subprocess
 import sys
 import urllib.error
 import zipfile
@@ -133,6 +134,19 @@ def test_progress_is_saved_beside_the_notebook_from_any_folder(lab):
     lab.run(f"import os; os.chdir({str(elsewhere)!a})", FIRST)
     lab.run(answer("replay") + "from harness.classroom import check; check('replay')", FIRST)
     assert b"passed" in (lab.folder / ".progress/01_cut_the_stream.json").read_bytes()
+
+
+def test_fresh_makes_the_kernel_forget_that_notebook_and_no_other(lab):
+    for notebook in (FIRST, "scratch.ipynb"):
+        lab.run("old_answer = 1", notebook)
+    (lab.folder / FIRST).write_bytes((lab.folder / FIRST).read_bytes() + b" ")
+    command = [sys.executable, "-m", "harness", "fresh", "1", lab.folder]
+    env = os.environ | at_home(lab.folder.parent) | {"HOME": str(lab.folder.parent)}
+    assert (
+        b"restart" not in subprocess.run(command, env=env, capture_output=True, check=True).stdout
+    )
+    known = [lab.run("print('old_answer' in dir())", each) for each in (FIRST, "scratch.ipynb")]
+    assert known == ["False", "True"]
 
 
 def test_a_second_start_gives_the_link_of_the_first(lab, busy_port):

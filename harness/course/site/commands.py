@@ -24,7 +24,7 @@ from harness.course.workspace import fill, fresh
 from harness.grading.attempts import Attempt, attempts
 from harness.grading.copies import saved_work
 from harness.grading.limits import COPIES
-from harness.lessons.outline import GRADED
+from harness.lessons.outline import GRADED, NOTEBOOKS, Notebook, file_of
 
 Stored = dict[str, Any]
 
@@ -69,10 +69,16 @@ def _hand_in(student: str, folder: Path) -> Stored:
             print(f"These are all in the zip, and the best one counts: {', '.join(begun)}")
         for note in sorted(work.unusable.get(notebook, ())):
             print(f"Warning: {note.text}.")
-    packed = pack(student, folder, chosen)
+    extras = [each.path for each in NOTEBOOKS if each not in GRADED and _is_begun(each, folder)]
+    packed = pack(student, folder, chosen, extras)
     print(*packed.notes, *packed.warnings, sep="\n")
     print(f"Your browser is downloading {packed.name}. Upload that file, or keep it as a copy.")
     return {"download": {"name": packed.name, "data": base64.b64encode(packed.data).decode()}}
+
+
+def _is_begun(notebook: Notebook, folder: Path) -> bool:
+    path = folder / notebook.path
+    return path.is_file() and path.read_bytes() != file_of(notebook, "notebooks").read_bytes()
 
 
 COMMANDS: dict[str, Callable[[str, Path], Stored]] = {

@@ -25,8 +25,8 @@
   //   yes                    no           this tab loads the stored version
   //   yes                    yes          the same, after it saves its own version as a copy
   //
-  // If another file has taken the name, as after `fresh`, the tab loads it, and also restarts the
-  // kernel. Or a check could pass on an answer that is no longer in the notebook.
+  // If another file has taken the name, as after `fresh` or an upload, the tab loads it, and also
+  // restarts the kernel. Or a check could pass on an answer that is no longer in the notebook.
 
   /** What a person typed in a file: for a notebook, its cells without their outputs. */
   function typed(content) {
@@ -189,6 +189,17 @@
     // Python's `os.replace` is meant to replace.
     lab.DriveContentsProcessor.prototype.rename = ({ path, data }) =>
       rename(path, data.newPath).then(() => null);
+
+    // An upload is the only save that gives a name. It would keep the `created` of the file that it
+    // replaces, and so look like more typing in that file.
+    const save = contents.save.bind(contents);
+    const upload = async (path, options) => {
+      const [file, storage] = [await save(path, options), await drive.storage];
+      await storage.setItem(path, { ...(await storage.getItem(path)), created: file.last_modified });
+      return file;
+    };
+    contents.save = (path, options) =>
+      options?.name ? inTurn(() => upload(path, options)) : save(path, options);
 
     // "Untitled3" gets its number from a counter, which knows nothing of uploads and renames.
     const count = drive._incrementCounter.bind(drive);

@@ -14,7 +14,7 @@ import pytest
 
 from harness.course.update import update
 from harness.lessons.answers import solution_source
-from harness.lessons.outline import GRADED, LIVE_CELL, NOTEBOOKS, TASKS, material
+from harness.lessons.outline import GRADED, LIVE_CELL, NOTEBOOKS, TASKS, file_of, material
 from tests.browsers import launched
 from tests.course.lab_student import unfolds_help
 from tests.course.site.tab import CONTENTS, NOTEBOOK, PATIENCE, Tab, shows, text_of, verdicts
@@ -273,7 +273,7 @@ def test_the_menu_updates_released_work_unless_the_disk_is_full(new_tab, root, t
 
 
 @in_chromium
-def test_a_notebook_gets_a_new_kernel_when_it_is_closed_or_started_again(new_tab):
+def test_a_notebook_gets_a_new_kernel_when_it_is_closed_started_again_or_uploaded(new_tab):
     other, tab, (task,) = new_tab(), new_tab(), GRADED[0].tasks
     for each in (other, tab):
         each.page.set_viewport_size({"width": 800, "height": 600})  # Drawing is slow.
@@ -301,6 +301,21 @@ def test_a_notebook_gets_a_new_kernel_when_it_is_closed_or_started_again(new_tab
     assert verdicts(tab.run(task.check_id)) == ["not_defined"]
     assert tab.stored(f"old/{GRADED[0].stem}-1.ipynb")[task.id] == solution_source(task)
     tab.start_page_shows(f"○ {task.id}")
+
+    tab.open(FIRST)
+    tab.run(task.id, solution_source(task))
+    tab.command("docmanager:save")
+    tab.eventually(lambda: tab.stored(FIRST)[task.id] == solution_source(task))
+    blank = {"name": FIRST, "mimeType": "text/plain"}
+    blank["buffer"] = file_of(GRADED[0], "notebooks").read_bytes()
+    with tab.page.expect_file_chooser() as chooser:
+        tab.page.get_by_role("button", name="Upload Files").click()
+    chooser.value.set_files(blank)
+    tab.page.get_by_role("button", name="Overwrite").click()
+    tab.eventually(lambda: tab.source(task.id) != solution_source(task))
+    tab.until(f"{NOTEBOOK}.sessionContext.isReady")
+    tab.run("setup")
+    assert verdicts(tab.run(task.check_id)) == ["not_defined"]
 
 
 @in_chromium

@@ -7,13 +7,14 @@ import random
 import pytest
 
 from harness import StreamGate
+from harness.endpoint import PracticeEndpoint, stream_bytes
 from harness.endpoint.practice.script import Script
 from harness.endpoint.practice.writer import Form
 from harness.guards import Tool, phrase_classifier, route, route_async
 from harness.jobs import run_with_retries, run_with_retries_async
 from harness.lessons.props.clients import recorded_client
 from harness.testing.stops import plan
-from harness.wire import Chunk, Recording, Text, read_events, read_reply
+from harness.wire import Chunk, Recording, Text, ToolCall, read_events, read_reply
 from tests.wire.bodies import DONE, bytewise, chat, sse
 
 DIALECTS = ["openai-chat", "openai-responses", "anthropic", "gemini", "ollama"]
@@ -191,6 +192,12 @@ class TestAGatewayThatRetries:
             return calls_that_run(body_of(lines + attempt("ollama", [])[1]))
 
         assert (paying(0, 0), paying(0, 1)) == (0, 2)
+
+    @pytest.mark.parametrize("dialect", DIALECTS)
+    def test_a_call_that_the_model_makes_twice_runs_twice(self, dialect):
+        with PracticeEndpoint([ToolCall(**PAY)] * 2) as endpoint:
+            body = b"".join(stream_bytes(endpoint.url, "any", "Pay.", dialect=dialect))
+        assert calls_that_run(body) == 2
 
     def test_the_role_may_come_with_each_call(self):
         rows = [("a", 1, call("x")), ("a", 0, ""), ("a", 1, call("y", 1))]

@@ -26,11 +26,11 @@ def read(event: Json, draft: Draft) -> None:
     draft.add_text(field(message, "content", str) or field(event, "response", str))
     if message.get("thinking") or event.get("thinking"):
         draft.is_reasoning = True
-    for call in objects(message, "tool_calls"):
+    for position, call in enumerate(objects(message, "tool_calls")):
         function = field(call, "function", dict)
         arguments = json_text(function.get("arguments")) or "{}"
         made = draft.start_call(field(function, "name", str), field(call, "id", str), arguments)
-        made.place = field(function, "index", int)
+        made.place = field(function, "index", int) or position
     if field(event, "done", bool):
         draft.output_tokens = count(event, "eval_count")
         if reason := field(event, "done_reason", str):

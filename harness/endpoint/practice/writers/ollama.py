@@ -43,7 +43,10 @@ def _done(reply: Outgoing) -> Json:
 
 
 def _calls(reply: Outgoing) -> list[Json]:
-    return [{"function": {"name": name, "arguments": args}} for name, args in reply.whole_calls]
+    return [
+        {"function": {"index": index, "name": name, "arguments": args}}
+        for index, (name, args) in enumerate(reply.whole_calls)
+    ]
 
 
 WRITER = Writer(

@@ -191,6 +191,7 @@ def test_in_an_untouched_notebook_only_checks_and_what_needs_a_task_fail(noteboo
 
 
 def test_hints_solutions_and_advice(colab):
+    colab.run("import harness.classroom")  # A plain kernel gives advice only from then on.
     cells = colab.open("notebooks", GRADED[0])
     assert colab.run(cells["01-map"]).advises(RUN_ABOVE)
     colab.run(cells["setup"])

@@ -52,8 +52,7 @@ def is_current(document: Document, kit: Reference) -> bool:
     if kit.notebook.course != VERSION:
         return False
     if document.edition:
-        ours = read_notebook(file_of(kit.notebook, "notebooks").read_bytes())
-        return document.edition == ours.edition
+        return document.edition == kit.edition
     # The file does not say. But students add to our text, and seldom take from it.
     texts = ((cell, kit.released.get(cell.id)) for cell in document.cells if cell.kind != "code")
     return all(_holds(c.source, ours.source) for c, ours in texts if ours and ours.kind != "code")

@@ -14,7 +14,7 @@ from harness.grading.attempts import Attempt
 from harness.grading.intake import manifest
 from harness.grading.limits import MEGABYTE, NOTEBOOK_BYTES, ZIP_BYTES
 from harness.lessons import journal
-from harness.lessons.outline import material
+from harness.lessons.outline import is_the_kits
 from harness.wire.disk import write_whole
 
 IDENTITY = "folder-id"  # Any bytes will do, so the file needs no version.
@@ -79,7 +79,7 @@ def _identity(folder: Path) -> str:
     """
     path = folder / journal.FOLDER / IDENTITY
     with suppress(OSError):
-        if not path.exists() and folder.resolve() not in map(material, ("solutions", "notebooks")):
+        if not path.exists() and not is_the_kits(folder):
             write_whole(path, uuid4().hex.encode("ascii"))
         return hashlib.sha256(path.read_bytes()).hexdigest()[:16]
     return ""

@@ -12,7 +12,7 @@ from harness.course.invocation import COMMAND, WORKSHOP, quoted
 from harness.course.running import restart_kernel
 from harness.lessons import journal
 from harness.lessons.filenames import NOTEBOOK, on_disk
-from harness.lessons.outline import NOTEBOOKS, Notebook, material
+from harness.lessons.outline import NOTEBOOKS, Notebook, is_the_kits, material
 from harness.lessons.saved import digest
 from harness.lessons.versions import OLD_COPIES
 from harness.wire.disk import replacing, write_whole
@@ -105,12 +105,8 @@ def keep_receipts(folder: Path) -> None:
     """So that `update` can tell a file that we gave from one that the student has edited."""
     with suppress(OSError):
         for path, ours in other_files(folder).items():
-            if path.read_bytes() == ours and not _is_the_kits(folder):
+            if path.read_bytes() == ours and not is_the_kits(folder):
                 write_whole(receipt(folder, ours), b"")
-
-
-def _is_the_kits(folder: Path) -> bool:
-    return folder.resolve() in map(material, ("solutions", "notebooks"))
 
 
 def keep_launcher(folder: Path) -> bool:
@@ -123,7 +119,7 @@ def keep_launcher(folder: Path) -> bool:
         return f"# The Half-Sentence Workshop wrote this file ({digest(body)}).\n{body}"
 
     path, wanted = folder / WORKSHOP.name, signed(LAUNCHER.format(python=sys.executable))
-    if _is_the_kits(folder):
+    if is_the_kits(folder):
         return False
     with suppress(OSError, UnicodeError):
         found = path.read_text(encoding="utf-8") if os.path.lexists(path) else signed("")

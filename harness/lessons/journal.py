@@ -9,7 +9,7 @@ from contextlib import suppress
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
-from harness.lessons.outline import Notebook, material
+from harness.lessons.outline import Notebook, is_the_kits
 from harness.wire.disk import write_whole
 
 FOLDER = ".progress"
@@ -35,7 +35,7 @@ def add(folder: Path, notebook: Notebook, name: str, entry: Entry) -> None:
     path = _path(folder, notebook)
     _unwritten.setdefault(path, {})[name] = entry
     # With no notebook here, or in the kit's own copies, this is not a student's working folder.
-    if not entry.stamp or folder in (material("solutions"), material("notebooks")):
+    if not entry.stamp or is_the_kits(folder):
         return
     if (stored := _stored(path)) is not None:
         entries = {name: asdict(each) for name, each in (stored | _unwritten[path]).items()}

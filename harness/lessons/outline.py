@@ -82,3 +82,8 @@ def material(name: str) -> Path:
     """`solutions`, `notebooks` or `requirements.txt`: inside a wheel, or beside a checkout."""
     bundled = PACKAGE / "material" / name
     return bundled if bundled.exists() else PACKAGE.parent / name
+
+
+def is_the_kits(folder: Path) -> bool:
+    """Whether this folder holds the kit's own notebooks, where no student's files may be left."""
+    return folder.resolve() in map(material, ("solutions", "notebooks"))

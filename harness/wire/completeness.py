@@ -15,6 +15,7 @@ from harness.wire.fields import excerpt
 
 Doubt = tuple[Ending, str] | None
 CAPPED = "The reply used all {:,} tokens of its cap."
+REFUSED = "The model refused: {}."
 REASONS_FOR_A_CALL = ("tool_calls", "function_call", "tool_use")
 # A prompt may ask for these tags, so a closed one stays in the text.
 OTHER_THOUGHT = re.compile(r"\s*(?:<(thinking|thought|seed:think)>|\[(THINK)\])")
@@ -22,7 +23,7 @@ OTHER_THOUGHT = re.compile(r"\s*(?:<(thinking|thought|seed:think)>|\[(THINK)\])"
 
 def _refused(draft: Draft) -> Doubt:
     if draft.refusal.parts:
-        return Ending.refused, f"The model refused: {excerpt(str(draft.refusal), 400)}."
+        return Ending.refused, REFUSED.format(excerpt(str(draft.refusal), 400))
     return None
 
 

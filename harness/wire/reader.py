@@ -15,7 +15,7 @@ import re
 from collections.abc import Iterable, Iterator
 
 from harness.verdict import Ending
-from harness.wire.completeness import doubt_about, unread_choice
+from harness.wire.completeness import REFUSED, doubt_about, unread_choice
 from harness.wire.dialect import Dialect
 from harness.wire.dialects import DIALECTS, detect, dialect_named
 from harness.wire.draft import Draft
@@ -31,7 +31,7 @@ WHY = {
     Ending.complete: "The provider says that the reply is finished: {}.",
     Ending.length: "A limit on its length stopped the reply: {}.",
     Ending.filtered: "A content filter stopped the reply: {}.",
-    Ending.refused: "The model refused: {}.",
+    Ending.refused: REFUSED,
     Ending.paused: "The reply is not over, and must be continued: {}.",
     Ending.unknown: "The reason {} is not known to mean finished.",
 }

@@ -15,9 +15,9 @@ from harness.jobs import run_with_retries, run_with_retries_async
 from harness.lessons.props.clients import recorded_client
 from harness.testing.stops import plan
 from harness.wire import Chunk, Recording, Text, ToolCall, read_events, read_reply
+from tests.endpoint.raw import DIALECTS
 from tests.wire.bodies import DONE, bytewise, chat, sse
 
-DIALECTS = ["openai-chat", "openai-responses", "anthropic", "gemini", "ollama"]
 PAY = {"name": "pay", "arguments": '{"amount": 12500}'}
 ROLE = {"role": "assistant"}
 

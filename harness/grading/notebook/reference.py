@@ -21,6 +21,7 @@ class Reference:
     solved: dict[str, Cell]
     by_text: dict[str, str]  # Ids, for cells that have lost theirs.
     added: frozenset[str] = frozenset()  # Cells of a dropped task, which no updated file has.
+    edition: str = ""  # That of the released notebook.
 
     def match(self, cell: Cell) -> str:
         """The id of the reference cell that this is, or was copied from."""
@@ -32,15 +33,17 @@ class Reference:
 
 @cache
 def reference(notebook: Notebook) -> Reference:
-    released, solved = (
-        read_notebook(file_of(notebook, folder).read_bytes()).cells
+    handed_out, worked = (
+        read_notebook(file_of(notebook, folder).read_bytes())
         for folder in ("notebooks", "solutions")
     )
+    released, solved = handed_out.cells, worked.cells
     return Reference(
         notebook,
         {cell.id: cell for cell in released},
         {cell.id: cell for cell in solved},
         {cell.source.strip(): cell.id for cell in (*solved, *released) if cell.source.strip()},
+        edition=handed_out.edition,
     )
 
 

@@ -310,6 +310,24 @@ def test_leaving_takes_the_name_off_the_disk_and_ctrl_c_is_quiet(tmp_path):
 
 
 @pytest.mark.slow
+def test_ctrl_c_is_quiet_in_a_busy_room(tmp_path):
+    answers = []
+
+    def join_until_it_stops(link):
+        with contextlib.suppress(OSError, HTTPException, ValueError):
+            while True:
+                answers.append(Sender(link, "Ada").send(PASSED))
+
+    with ThreadPoolExecutor(16) as pool, running_room(tmp_path) as room:
+        for _ in range(16):
+            pool.submit(join_until_it_stops, room.join)
+        wait_for(lambda: answers.count(STORED) > 30)
+        send(room.process, "SIGINT")
+        assert room.process.wait(60) == 0
+    assert room.log.read_text(encoding="utf-8").partition("Ctrl-C stops it.")[2].strip() == ""
+
+
+@pytest.mark.slow
 def test_a_simulated_room_behind_a_proxy_keeps_nothing_and_answers_on_both_paths(tmp_path):
     with running_room(tmp_path, "--simulate", "--url", "https://example.org/a/room/") as room:
         assert room.join.startswith("https://example.org/a/room/")

@@ -54,7 +54,9 @@ def room(
         clock = _fast_clock() if simulate else time.time
         pages = Pages(kept.room, clock, f"{base}/{code}", site is not None, simulate)
         banner = "\n".join([*lines, "Ctrl-C stops it."])
-        asyncio.run(_serve(kept, pages, sockets, urlsplit(base).path, site, banner))
+        # Tornado's own kind of loop. With Windows' default, Ctrl-C can print a traceback.
+        with asyncio.Runner(loop_factory=asyncio.SelectorEventLoop) as runner:
+            runner.run(_serve(kept, pages, sockets, urlsplit(base).path, site, banner))
     return 0
 
 

@@ -87,7 +87,7 @@ class Recording:
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """If this fails, a file that was there stays as it was."""
-        lines = [*_lines(self), _end_line(self.stopped)]
+        lines = [_head_line(self), *map(_chunk_line, self.chunks), _end_line(self.stopped)]
         data = "".join(f"{line}\n" for line in lines).encode("utf-8")
         if (path := Path(path)).exists() and not path.is_file():  # A pipe cannot be replaced.
             with writing(path):
@@ -175,10 +175,9 @@ def _chunk(entry: Any) -> Chunk:
     return Chunk(at, _typed(entry, "text", str).encode("utf-8"))
 
 
-def _lines(recording: Recording) -> list[str]:
+def _head_line(recording: Recording) -> str:
     head = replace(recording)  # Filters it again: its dicts may have been changed since.
-    first = json.dumps({MARK: VERSION} | {key: getattr(head, key) for key in HEAD_TYPES})
-    return [first, *map(_chunk_line, head.chunks)]
+    return json.dumps({MARK: VERSION} | {key: getattr(head, key) for key in HEAD_TYPES})
 
 
 def _chunk_line(chunk: Chunk) -> str:
@@ -194,13 +193,12 @@ def _end_line(stopped: str | None) -> str:
 
 
 class RecordingWriter:
-    """Writes `head` and any chunks that it has, and then each chunk as it is added."""
+    """Writes what `head` says of the call, and then each chunk as it is added."""
 
     def __init__(self, path: str | os.PathLike[str], head: Recording) -> None:
-        lines, self._path = _lines(head), Path(path)
+        first, self._path = _head_line(head), Path(path)
         self._file = self._path.open("w", encoding="utf-8", newline="\n")
-        for line in lines:
-            self._write(line)
+        self._write(first)
 
     def add(self, chunk: Chunk) -> None:
         self._write(_chunk_line(chunk))

@@ -260,15 +260,16 @@ def test_a_full_room_says_so_and_still_hears_its_students(tmp_path):
         assert ada.send(PASSED) == STORED
 
 
+def join_until_it_dies(link, prefix, acknowledged):
+    with contextlib.suppress(OSError, HTTPException, ValueError):
+        for n in range(10_000):
+            if Sender(link, f"{prefix}-{n}").send(PASSED) == STORED:
+                acknowledged.append(f"{prefix}-{n}")
+
+
 @pytest.mark.slow
 def test_after_a_kill_the_same_command_has_the_same_links_and_all_that_was_acknowledged(tmp_path):
     acknowledged, links = [], set()
-
-    def join_until_it_dies(link, prefix):
-        with contextlib.suppress(OSError, HTTPException, ValueError):
-            for n in range(10_000):
-                if Sender(link, f"{prefix}-{n}").send(PASSED) == STORED:
-                    acknowledged.append(f"{prefix}-{n}")
 
     for life in range(3):
         with running_room(tmp_path) as room:
@@ -279,7 +280,9 @@ def test_after_a_kill_the_same_command_has_the_same_links_and_all_that_was_ackno
             assert bool(re.search(r"Minute 4\d", words(fetch(room.screen)[1]))) == (life > 0)
             assert room.press("clock 40") == 200
             senders = [
-                threading.Thread(target=join_until_it_dies, args=(room.join, f"{life}-{n}"))
+                threading.Thread(
+                    target=join_until_it_dies, args=(room.join, f"{life}-{n}", acknowledged)
+                )
                 for n in range(8)
             ]
             for sender in senders:
@@ -311,17 +314,11 @@ def test_leaving_takes_the_name_off_the_disk_and_ctrl_c_is_quiet(tmp_path):
 
 @pytest.mark.slow
 def test_ctrl_c_is_quiet_in_a_busy_room(tmp_path):
-    answers = []
-
-    def join_until_it_stops(link):
-        with contextlib.suppress(OSError, HTTPException, ValueError):
-            while True:
-                answers.append(Sender(link, "Ada").send(PASSED))
-
+    acknowledged = []
     with ThreadPoolExecutor(16) as pool, running_room(tmp_path) as room:
-        for _ in range(16):
-            pool.submit(join_until_it_stops, room.join)
-        wait_for(lambda: answers.count(STORED) > 30)
+        for n in range(16):
+            pool.submit(join_until_it_dies, room.join, n, acknowledged)
+        wait_for(lambda: len(acknowledged) > 30)
         send(room.process, "SIGINT")
         assert room.process.wait(60) == 0
     assert room.log.read_text(encoding="utf-8").partition("Ctrl-C stops it.")[2].strip() == ""

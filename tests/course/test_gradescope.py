@@ -4,6 +4,7 @@ import html
 import json
 import os
 import shutil
+import subprocess
 import sys
 import zipfile
 from pathlib import Path
@@ -177,6 +178,29 @@ def test_a_slow_notebook_leaves_time_for_the_next(tmp_path, monkeypatch):
     assert now[0] == 300  # Three of the nine copies were run.
     assert results["score"] == 15 + 25
     assert "was not reached in time" in failed(results)[REVIEW]
+
+
+# The real one crashes at shutdown in about one run in fifteen, on a busy machine.
+CRASHING_RATTLER = """
+import atexit, os
+atexit.register(os._exit, 139)
+class VirtualPackage: detect = list
+async def solve(channels, wanted, **options): return wanted
+async def install(packages, prefix, **options): os.mkdir(prefix)
+"""
+
+
+def test_installing_python_succeeds_if_and_only_if_it_is_installed(archive, tmp_path):
+    script = archive.read("setup.sh").decode().split("<<'PYTHON'\n")[1].partition("\nPYTHON")[0]
+    (tmp_path / "rattler.py").write_text(CRASHING_RATTLER, "utf-8")
+
+    def status(prefix):
+        command = [sys.executable, "-c", script, "3.11", prefix]
+        return subprocess.run(command, cwd=tmp_path, capture_output=True, timeout=60).returncode
+
+    assert status("python") == 0
+    assert (tmp_path / "python").is_dir()
+    assert status("no such folder/python") != 0
 
 
 # What a student's code might leave behind, and what it must not be able to read.

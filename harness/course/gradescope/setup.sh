@@ -14,7 +14,7 @@ if ! python3 -m pip --version; then
 fi
 python3 -m pip install --no-cache-dir --target "$scratch" py-rattler==0.28.0
 HOME="$scratch" PYTHONPATH="$scratch" python3 - "$(cat python-version)" "$prefix" <<'PYTHON'
-import asyncio, sys
+import asyncio, os, sys
 from rattler import VirtualPackage, install, solve
 
 async def main(version, prefix):
@@ -23,6 +23,8 @@ async def main(version, prefix):
     await install(packages, prefix, show_progress=False)
 
 asyncio.run(main(*sys.argv[1:]))
+# rattler's threads cannot be stopped, and may crash Python while it shuts down. So skip that.
+os._exit(0)
 PYTHON
 "$prefix/bin/python" -I -m pip install --no-cache-dir -r libraries.txt -c pins.txt
 "$prefix/bin/python" -I -m compileall -q harness

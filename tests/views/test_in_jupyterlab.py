@@ -162,6 +162,8 @@ def test_a_picture_is_shown_once_whatever_became_of_its_kernel(browser, root, tm
         shows(*last, live=3)
         expect(page.get_by_text(UNSAVED).locator("visible=true")).to_have_count(0)
 
+        for text in last:  # The kernel sends a still a moment after its widget has changed.
+            page.locator(".hs-still").get_by_text(text).first.wait_for(state="attached")
         page.evaluate("void jupyterapp.shell.currentWidget.sessionContext.restartKernel()")
         shows(*last, saved=3)
         command(page, "docmanager:save")

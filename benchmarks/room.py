@@ -61,9 +61,6 @@ class Shelf(dict[str, str | None]):
     def put(self, key: str, text: str | None) -> None:
         self[key] = text
 
-    def names(self) -> list[str]:
-        return list(self)
-
 
 class Courier:
     """As a notebook's, but 500 of them fit in one process."""

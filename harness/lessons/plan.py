@@ -1,8 +1,11 @@
-"""The run sheet's times, and what to drop when a class is late."""
+"""The order in which a class is taught, the run sheet's times, and what to drop when it is late."""
 
+from collections.abc import Iterator
 from typing import NamedTuple
 
-from harness.lessons.outline import RELEASED
+from harness.lessons.needs import code_cells
+from harness.lessons.outline import CHECKED_TASK, GRADED, NOTEBOOKS, RELEASED, material
+from harness.lessons.saved import PREDICTS
 
 
 class Slot(NamedTuple):
@@ -18,5 +21,20 @@ class Drop(NamedTuple):
     saves: int  # minutes
 
 
+def _predictions() -> Iterator[tuple[str, str]]:
+    for notebook in NOTEBOOKS:
+        above = ""
+        for cell, source in code_cells(material("notebooks") / notebook.path).items():
+            above += source
+            if cell in CHECKED_TASK:
+                yield from ((CHECKED_TASK[cell], name) for name in PREDICTS.findall(above))
+                above = ""
+
+
+# Each task with its notebook: the graded ones, and then the optional ones.
+STEPS = {task.id: each for each in GRADED for task in each.tasks}
+STEPS |= {task.id: each for each in NOTEBOOKS for task in each.tasks + each.deeper}
+ORDER = list(STEPS)
+ASKS = dict(_predictions())  # For a task: the prediction that is made on the way to its check.
 SLOTS = {task: Slot(*times) for task, times in RELEASED["slots"].items()}
 WHEN_LATE = tuple(Drop(*drop) for drop in RELEASED["when_late"])

@@ -14,7 +14,7 @@ from harness.lessons.predictions import QUESTIONS
 
 VERSION = 1  # of a letter, and of the files that a student keeps
 MAX_NAME = 40
-MAX_COUNT = 9_999
+MAX_COUNT = 999_999_999
 CODE = r"[a-zA-Z0-9]{4}-?[a-zA-Z0-9]{4}"  # the end of a join link
 
 SENT = (
@@ -27,7 +27,7 @@ SENT = (
 
 JOINED, HELP = "joined", "help"
 NOT_BEGUN = ("not_attempted", "not_defined")  # These stand in for the id of a mistake.
-BEFORE_JOINING = 0.0
+BEFORE_JOINING = 0.0  # Such work counts, and has no time.
 
 
 def task_key(task: str) -> str:
@@ -41,7 +41,7 @@ def vote_key(question: str) -> str:
 # Every record's key, and the results that it may have.
 RESULTS: dict[str, tuple[str, ...]] = {
     JOINED: ("",),
-    HELP: ("asked", "withdrawn"),
+    HELP: ("asked", "withdrawn", "helped"),
     **{task_key(task): ("", "passed", "failed") for task in TASKS},
     **{vote_key(name): question.letters for name, question in QUESTIONS.items()},
 }
@@ -66,17 +66,26 @@ class Record:
         """Run All checks the next task too, and finds it not attempted. That is no try."""
         return self.is_done or self.fails > 0
 
+    @property
+    def is_failing(self) -> bool:
+        return self.result == "failed" and not self.is_done
+
+    def brought(self) -> "Record | None":
+        """What a student brings of it to a class that they join later: a pass or a vote."""
+        result = "passed" if self.result == "failed" else self.result
+        return Record(self.at, BEFORE_JOINING, result) if self.is_done else None
+
     def done(self, result: str, at: float) -> "Record":
         first = at if self.done_at is None else self.done_at
         return replace(self, done_at=first, result=result, repeats=0)
 
     def failed(self, mistake: str) -> "Record":
-        repeats = _more(self.repeats) if mistake == self.mistake else 1
-        fails = self.fails if mistake in NOT_BEGUN else _more(self.fails)
+        repeats = self.repeats + 1 if mistake == self.mistake else 1
+        fails = self.fails + (mistake not in NOT_BEGUN)
         return replace(self, result="failed", mistake=mistake, repeats=repeats, fails=fails)
 
     def hinted(self) -> "Record":
-        return replace(self, hints=_more(self.hints))
+        return replace(self, hints=self.hints + 1)
 
     def is_known(self, key: str) -> bool:
         """Whether a notebook of this course could have made it."""
@@ -97,10 +106,10 @@ class Letter:
     now: float  # on the student's clock, which may be hours out
     records: dict[str, Record]
 
+    def when(self, theirs: float, arrived: float) -> float:
+        """One of its times, on the clock by which it arrived."""
+        return max(0.0, min(arrived, arrived - (self.now - theirs))) if theirs else 0.0
+
 
 def tidy_name(typed: str) -> str:
     return " ".join(typed.split())
-
-
-def _more(count: int) -> int:
-    return min(count + 1, MAX_COUNT)

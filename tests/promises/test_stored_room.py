@@ -3,12 +3,15 @@
 import json
 import shutil
 import socket
+import sqlite3
+from contextlib import closing
 from pathlib import Path
 from unittest.mock import patch
 
 import pytest
 
-from harness.room.board.file import opened
+from harness.lessons.plan import SLOTS
+from harness.room.board.file import RoomFile
 from harness.room.board.timings import timings
 from tests.room.rooms import Kernel, fetch, running_room
 
@@ -51,12 +54,16 @@ def facts(records):
 
 
 def stored(folder):
-    with opened(folder / "room.db") as file:
-        return file.room
+    """It is saved in today's format, and then read again."""
+    with closing(RoomFile(folder / "room.db")) as file:
+        file.save()
+    with closing(RoomFile(folder / "room.db")) as again:
+        assert (file.failure, again.room) == ("", file.room)
+    return again.room.lesson
 
 
 def students(room):
-    return [(each.name, facts(each.records), bool(each.asked)) for each in room.students.values()]
+    return [(each.name, facts(each.records), each.is_waiting) for each in room.students.values()]
 
 
 def test_a_room_keeps_its_students_votes_and_call_for_help(kept):
@@ -65,8 +72,8 @@ def test_a_room_keeps_its_students_votes_and_call_for_help(kept):
 
 def test_a_room_keeps_its_place_and_its_timings(kept):
     room = stored(kept)
-    lesson = room.lesson
-    assert (lesson.task, lesson.revealed, round(lesson.finished["replay"])) == ("gate", ["cut"], 12)
+    assert [(task, round(minute)) for task, minute in room.route] == [("replay", 0), ("gate", 12)]
+    assert room.is_revealed("cut")
     assert {
         each.task: (each.tried, each.passed, each.fails, each.hints, list(map(round, each.minutes)))
         for each in timings(room)
@@ -74,10 +81,21 @@ def test_a_room_keeps_its_place_and_its_timings(kept):
     } == {"replay": (2, 2, 1, 1, [3, 5]), "gate": (1, 0, 1, 0, []), "terminator": (1, 1, 0, 0, [4])}
 
 
+@pytest.mark.shipped_course
+def test_a_whole_class_keeps_each_finish_though_its_tasks_had_another_order(kept):
+    order = "replay gate save fool finish_reason terminator sweep commit_once retry live_pieces"
+    finished = {task: 8.0 * n for n, task in enumerate(order.split(), 1)}
+    lesson = {"task": "mend", "started": 1e9, "finished": finished, "revealed": [], "held": 0.0}
+    with closing(sqlite3.connect(kept / "room.db")) as db, db:
+        db.execute("UPDATE room SET json = ? WHERE part = 'lesson'", [json.dumps(lesson)])
+    left = {each.task: each.left for each in timings(stored(kept))}
+    assert left == dict.fromkeys(SLOTS) | finished
+
+
 def test_a_students_files_keep_their_seat_and_their_records(kept, letter):
     with patch("time.time", return_value=letter["now"]):  # A seat lasts for a day.
         student = Kernel(kept / "student")
-        assert (student.name, student.is_asking) == (ZOE, True)
+        assert (student.name, student.call) == (ZOE, "asked")
         assert facts(student.sends()) == RECORDS[ZOE]
     assert student.letter.token == letter["token"]
 
@@ -85,7 +103,11 @@ def test_a_students_files_keep_their_seat_and_their_records(kept, letter):
 def test_a_new_room_takes_a_released_notebooks_letter(letter, tmp_path):
     with running_room(tmp_path) as room:
         status, reply = fetch(room.join, json.dumps(letter))
-    assert (status, json.loads(reply)) == (200, {"room": "stored", "waiting": True})
+    assert (status, json.loads(reply)["room"], json.loads(reply)["waiting"]) == (
+        200,
+        "stored",
+        True,
+    )
     assert students(stored(tmp_path)) == [(ZOE, RECORDS[ZOE], True)]
 
 
@@ -96,5 +118,6 @@ def test_a_saved_room_keeps_its_links_and_knows_who_writes(kept, letter):
     with running_room(kept, port=port) as room:
         assert room.join.endswith("/kgr3-8ztr")
         assert room.board.endswith("/board/0c62e808c176a6ca069458065eb364a7")
+        assert room.press("resume") == 200
         assert fetch(room.join, json.dumps(letter | {"name": "Zoë, at the back"}))[0] == 200
     assert [name for name, *_ in students(stored(kept))] == ["Ada", "Zoë, at the back"]

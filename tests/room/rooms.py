@@ -71,6 +71,10 @@ class RunningRoom:
         self.process.wait()
         wait_for(lambda: all(map(is_gone, family)))
 
+    def button(self, verb):
+        """What the board's first such button sends."""
+        return re.search(rf'value="({verb}[^"]*)"', fetch(self.board)[1])[1]
+
     def press(self, action, url=None):
         form = {"Content-Type": "application/x-www-form-urlencoded"}
         return fetch(url or self.board, urlencode({"do": action}), form)[0]
@@ -103,6 +107,12 @@ class Kernel(Attendance):
             return None
         self.letter, self.pause = outgoing[1], self.answered(*outgoing, reply)
         return self.letter.records
+
+    def posts(self):
+        """Its next letter, if it has one, goes to the room."""
+        if outgoing := self.next_letter():
+            reply = fetch(outgoing[0].link, json.dumps(asdict(outgoing[1])))[1]
+            self.answered(*outgoing, reply.encode())
 
     @property
     def status(self):

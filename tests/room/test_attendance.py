@@ -2,19 +2,27 @@
 
 import json
 import time
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from types import SimpleNamespace
 
 import pytest
 
 from harness.lessons.checking.report import Failure, Report
+from harness.room.records import Record
 from harness.room.student import attendance as module
-from harness.room.student.attendance import LASTS, PAUSE, RETRY
+from harness.room.student.attendance import LASTS, PAUSE, POLL, RETRY
 from tests.room.rooms import OVERSHOOT, STORED, Kernel
 
 LINK = "http://192.168.1.20:8643/bcdf-2345"
 PASSED = Report("replay", None, "passed", 5, 5)
 FAILED = Report("replay", None, "failed", 1, 5, Failure("SECRET", OVERSHOOT, *["SECRET"] * 6))
+
+
+@pytest.fixture
+def clock(monkeypatch):
+    clock = SimpleNamespace(now=time.time(), time=lambda: clock.now, monotonic=lambda: clock.now)
+    monkeypatch.setattr(module, "time", clock)
+    return clock
 
 
 @pytest.fixture
@@ -126,33 +134,54 @@ def test_a_task_that_the_room_lacks_does_not_hold_back_the_others(ada):
     assert ada.sends().keys() == {"task-replay"}
 
 
-def test_help_is_not_called_heard_until_it_is_and_ends_when_a_helper_has_come(ada):
+def test_help_is_not_called_heard_until_it_is_and_the_bar_says_when_a_helper_comes(ada, clock):
     ada.ask(asking=True)
     ada.sends(b"")
     assert ada.status == "The room does not answer. Please raise your hand."
     ada.sends()
     assert ada.status.startswith("The helpers have been told.")
+    assert (ada.sends(), ada.rest()) == (None, POLL)
+    clock.now += POLL + 0.1
+    assert ada.sends(b'{"room": "stored", "waiting": false}') == {}
+    assert ada.status.startswith("A helper has taken your call.")
+    clock.now += 60
+    assert (ada.sends(), ada.rest()) == (None, None)
     ada.checked(PASSED)
-    ada.sends(b'{"room": "stored", "waiting": false}')
     assert ada.status == "You are in the room as Ada."
 
 
-def test_a_day_later_nothing_is_sent_and_a_new_class_starts_clean(ada, monkeypatch):
+def test_another_room_is_sent_only_passes_and_votes_with_no_time(ada):
     ada.checked(FAILED)
-    tomorrow = time.time() + LASTS + 1
-    monkeypatch.setattr(module, "time", SimpleNamespace(time=lambda: tomorrow))
+    ada.checked(PASSED)
+    ada.checked(FAILED)
+    ada.hinted("gate")
+    ada.voted("cut", "B")
+    ada.ask(asking=True)
+    ada.join(LINK.replace("2345", "2346"), "Ada", {})
+    sent = {key: replace(record, at=0) for key, record in ada.sends().items() if key != "joined"}
+    assert sent == {"task-replay": Record(0, 0, "passed"), "vote-cut": Record(0, 0, "B")}
+    assert ada.status == "You are in the room as Ada."
+
+
+def test_a_day_later_nothing_is_sent_and_a_new_class_starts_clean(ada, clock):
+    ada.checked(PASSED)
+    clock.now += LASTS + 1
     ada.checked(FAILED)
     assert ada.sends() is None
     ada.join(LINK, "Ada", {"task-gate": "passed"})
     assert ada.sends().keys() == {"joined", "task-gate"}
 
 
-def test_a_clock_that_is_put_back_does_not_hide_a_check(ada, monkeypatch):
+def test_a_clock_that_is_put_back_does_not_hide_a_check(ada, clock):
+    joined = ada.letter.records["joined"].at
     ada.checked(FAILED)
     first = ada.sends()["task-replay"].at
-    monkeypatch.setattr(module, "time", SimpleNamespace(time=lambda: first - 3600))
+    clock.now -= 3600
     ada.checked(PASSED)
-    assert ada.sends()["task-replay"].at > first
+    ada.hinted("gate")
+    sent = ada.sends()
+    assert sent["task-replay"].at > first
+    assert sent["task-gate"].at > joined  # or the room would take it for work before joining
 
 
 @pytest.mark.parametrize(

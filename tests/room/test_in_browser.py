@@ -2,7 +2,7 @@
 
 import pytest
 
-from harness.room.records import Record
+from harness.room.records import HELP, Record
 from tests.course.lab_server import start
 from tests.course.lab_student import Student, expect, sees
 from tests.room.rooms import Sender, running_room
@@ -44,6 +44,43 @@ def test_the_instructor_runs_a_class_through_a_restart(browser, tmp_path):
         assert screen.get_by_role("alert").is_hidden()
 
 
+def test_a_double_tap_acts_once_and_new_class_reaches_the_projector(browser, tmp_path):
+    def taps_twice(button):
+        """The second comes once the room has acted, and the page could have been drawn again."""
+        button.scroll_into_view_if_needed()
+        button.evaluate("""async (button) => {
+            const { x, y } = button.getBoundingClientRect();
+            const tap = () => document.elementFromPoint(x + 9, y + 9).click();
+            const then = performance.now();
+            performance.now = () => then + 500;  // However busy this machine is.
+            tap();
+            performance.now = () => then + 1000;
+            await new Promise((done) => setTimeout(done, 700));
+            tap();
+            delete performance.now;
+        }""")
+
+    board, screen = browser.new_page(viewport={"width": 375, "height": 700}), browser.new_page()
+    with running_room(tmp_path) as room:
+        for name in ("Ada", "Bo"):
+            Sender(room.join, name).send({HELP: Record(result="asked")})
+        room.press("start")
+        board.goto(room.board)
+        screen.goto(room.screen)
+        taps_twice(board.get_by_role("button", name="Helped").first)
+        taps_twice(board.get_by_role("button", name="gate ›"))
+        board.get_by_role("button", name="save ›").wait_for()
+        board.get_by_text("Asked for help: 1").wait_for()
+        assert screen.locator("#share .figure code").inner_text() != "save"
+
+        screen.get_by_text("0 of 2 have passed").wait_for()
+        board.get_by_text("New class").click()
+        board.get_by_role("button", name="End this class").click()
+        screen.get_by_text("0 of 0 have passed").wait_for()
+        board.get_by_role("button", name="Start the clock").wait_for()
+        assert board.evaluate("document.documentElement.scrollWidth") <= 375
+
+
 def test_the_help_bar_shows_only_while_it_works(browser, tmp_path):
     arguments = (tmp_path / "work", "--no-browser", "--port", "0")
     with running_room(tmp_path) as room:
@@ -68,3 +105,5 @@ def test_the_help_bar_shows_only_while_it_works(browser, tmp_path):
             ada.run(ada.last_check)
             ada.last_check.get_by_role("button", name="Help").click()
             room.shows("Ada waiting", "waiting")
+            room.press(room.button("helped"))
+            sees(ada.last_check, "A helper has taken your call.")

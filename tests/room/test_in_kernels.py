@@ -8,7 +8,6 @@ import nbformat
 import pytest
 
 from harness.course.hand_in import hand_in
-from harness.room.student.installed import Files
 from tests.grading.notebooks import CUT, WRONG_REPLAY, answer, grade, snapshot, solved, write_tree
 from tests.kernels import run, shown
 from tests.room.rooms import Kernel, fetch, running_room, words
@@ -82,7 +81,7 @@ def test_a_check_does_not_wait_for_a_room_that_never_answers(silent_room, tmp_pa
         more="hint('gate')",
     )
     assert all(shown(done, name).startswith("✓ replay") for name in checks)
-    assert "task-gate" in Files(tmp_path / "work" / ".progress" / "room").names()
+    assert (tmp_path / "work" / ".progress" / "room" / "task-gate.json").exists()
 
 
 def test_check_hand_in_grade_and_validate_send_nothing(silent_room, tmp_path, capsys):

@@ -17,8 +17,8 @@ import pytest
 
 from harness.lessons.plan import SLOTS
 from harness.room.board import command, limits
-from harness.room.board.file import opened
-from harness.room.board.state import Student
+from harness.room.board.facts import Student
+from harness.room.board.file import RoomFile
 from harness.room.records import HELP, MAX_COUNT, MAX_NAME, RESULTS, SENT, Record
 from tests.processes import send, wait_for
 from tests.room.rooms import OVERSHOOT, Sender, fetch, running_room, words
@@ -74,12 +74,12 @@ def test_a_name_or_an_id_does_not_let_one_student_write_as_another(room):
     real, other = Sender(room.join, "Twin"), Sender(room.join, "Twin")
     real.send({HELP: Record(result="asked")})
     room.shows("Twin", "waiting")
-    who = fetch(room.board)[1].split('value="helped ')[1][:32]
+    button = room.button("helped")
     assert other.send({HELP: Record(result="withdrawn")} | PASSED) == STORED
-    assert other.send({}, name="", token=who * 2) == STORED
+    assert other.send({}, name="", token=button.split()[1] * 2) == STORED
     room.shows(f"Twin {'○' * len(SLOTS)} Twin (2) ✓○", "everyone")
     assert "Twin waiting" in words(fetch(room.board)[1])
-    assert room.press(f"helped {who}") == 200
+    assert room.press(button) == 200
     room.shows("nobody", "waiting")
 
 
@@ -250,10 +250,9 @@ def test_a_full_room_says_so_and_still_hears_its_students(tmp_path):
     with running_room(tmp_path) as room:
         ada = Sender(room.join, "Ada")
         ada.send()
-    with opened(tmp_path / "room.db") as kept:
+    with contextlib.closing(RoomFile(tmp_path / "room.db")) as kept:
         others = {str(n): Student("Other") for n in range(limits.STUDENTS - 1)}
-        kept.room.students |= others
-        kept.unsaved |= dict.fromkeys(others)
+        kept.room.lesson.students |= others
         kept.save()
     with running_room(tmp_path) as room:
         assert Sender(room.join, "Late").send() == (403, "refused")
@@ -300,8 +299,8 @@ def test_leaving_takes_the_name_off_the_disk_and_ctrl_c_is_quiet(tmp_path):
         stays, leaves = Sender(room.join, "Stays Here"), Sender(room.join, "Goes Away")
         assert stays.send() == leaves.send(PASSED) == leaves.send({}, name="") == STORED
         room.shows("Everyone: 1")
-        with pytest.raises(OSError, match="Another room is using"), opened(tmp_path / "room.db"):
-            pass
+        with pytest.raises(OSError, match="Another room is using"):
+            RoomFile(tmp_path / "room.db")
         send(room.process, "SIGINT")
         assert room.process.wait(60) == 0
     assert "Traceback" not in room.log.read_text(encoding="utf-8")
@@ -334,6 +333,28 @@ def test_a_simulated_room_behind_a_proxy_keeps_nothing_and_answers_on_both_paths
     assert list(tmp_path.glob("*.db*")) == []
 
 
+@pytest.mark.parametrize("host", ["0.0.0.0", "192.0.2.7"])
+def test_on_a_network_the_instructors_link_is_on_loopback(host, tmp_path, monkeypatch):
+    """Nothing here listens on a network: the sockets are stand-ins."""
+    bound, said = [], []
+
+    def bind(port, address, **_):
+        bound.append(address)
+        return [SimpleNamespace(getsockname=lambda: (address, port))]
+
+    async def serve(*arguments):
+        said.extend(arguments[-1])
+
+    monkeypatch.setattr(command, "bind_sockets", bind)
+    monkeypatch.setattr(command, "_serve", serve)
+    monkeypatch.setattr(command, "_addresses", lambda _: ["192.0.2.7"])
+    command.room(host, None, tmp_path / "room.db", url=None, site=None, simulate=False)
+    assert said[0].startswith("Join: http://192.0.2.7:8643/")
+    assert said[1].startswith("Board: http://127.0.0.1:8643/board/")
+    assert f"not encrypted, it is http://192.0.2.7:8643/board/{said[1][-32:]}" in "".join(said)
+    assert bound == ([host] if host == "0.0.0.0" else [host, "127.0.0.1"])
+
+
 class TestItRefusesToStart:
     def start(self, file, **options):
         command.room("127.0.0.1", 0, file, **{"url": None, "site": None} | options, simulate=False)
@@ -341,8 +362,8 @@ class TestItRefusesToStart:
     @pytest.mark.parametrize(
         ("is_ours", "change", "message"),
         [
-            (False, "CREATE TABLE grades (mark)", "is not a room's file"),
-            (True, "PRAGMA user_version = 2", "A newer half-sentence made"),
+            (False, "CREATE TABLE grades (mark)", "another program made it"),
+            (True, "PRAGMA user_version = 3", "a newer half-sentence made"),
             (True, "INSERT INTO students VALUES ('a', '{')", "it is damaged"),
             (False, None, "not a database"),
         ],
@@ -350,7 +371,7 @@ class TestItRefusesToStart:
     def test_on_a_file_that_it_cannot_use_and_leaves_it(self, tmp_path, is_ours, change, message):
         path = tmp_path / "room.db"
         if is_ours:
-            with opened(path) as kept:
+            with contextlib.closing(RoomFile(path)) as kept:
                 kept.save()
         if change:
             with contextlib.closing(sqlite3.connect(path)) as db:

@@ -1,5 +1,5 @@
 """The instructor's side of the room.
 
-`server.py` takes letters within `limits.py`, `state.py` applies them, and `file.py` keeps them.
-`reading.py` and `timings.py` work out what the templates in `pages/` show.
+`server.py` takes letters and presses within `limits.py`, `facts.py` notes them, and `file.py` keeps
+them. `reading.py` and `timings.py` work out from them what the templates in `pages/` show.
 """

@@ -1,12 +1,11 @@
 """The `room` command: run the board until Ctrl-C."""
 
 import asyncio
-import ipaddress
 import re
 import socket
 import time
-from collections.abc import Callable
-from contextlib import suppress
+from contextlib import closing, suppress
+from ipaddress import ip_address
 from pathlib import Path
 from urllib.parse import urlsplit
 
@@ -14,10 +13,10 @@ import psutil
 from tornado.netutil import bind_sockets
 
 from harness.room.board.drawing import Pages
-from harness.room.board.file import RoomFile, opened
+from harness.room.board.file import RoomFile
 from harness.room.board.limits import LimitedServer
-from harness.room.board.server import Service, application
-from harness.room.board.simulation import SPEED, SimulatedClass
+from harness.room.board.server import application
+from harness.room.board.simulation import SPEED, play
 
 PORT = 8643
 EVERY_ADDRESS = ("0.0.0.0", "::")
@@ -31,65 +30,68 @@ def room(
         raise ValueError("--url is the proxy's address, such as https://example.org/room")
     if site is not None and not (site / "lab" / "index.html").is_file():
         raise ValueError(f"There is no browser edition in {site}. The command `site` builds one.")
-    with opened(None if simulate else file) as kept, suppress(KeyboardInterrupt):
-        links = kept.room.links
-        sockets = _listen(host, port, links.port)
-        links.port = sockets[0].getsockname()[1]
-        kept.save()
-        here, *others = (f"http://{address}:{links.port}" for address in _addresses(host))
+    start, speed = time.time(), SPEED if simulate else 1
+    with closing(RoomFile(None if simulate else file)) as kept, suppress(KeyboardInterrupt):
+        links = kept.room.links  # The port is part of them, so a room keeps its port.
+        sockets = _listen(host, port or links.port or (PORT if port is None else 0))
+        address, links.port = sockets[0].getsockname()[:2]
+        here, *others = (f"http://{each}:{links.port}" for each in _addresses(host))
         base, code = (url or here).rstrip("/"), f"{links.code[:4]}-{links.code[4:]}"
-        lines = [f"Join: {base}/{code}", f"Board: {base}/board/{links.board}", ""]
-        lines.append("The board shows names, so give its link only to helpers.")
+        board, notes = base, ["The board shows names, so give its link only to helpers."]
         if url:
-            lines.append(f"Have the proxy pass {base} on to {here}")
-            lines.append(f"Without the proxy, the join link is {here}/{code}")
-        elif others:
-            lines.append(f"If students cannot reach it, use {' or '.join(others)} in the links.")
-        elif _is_loopback(sockets[0].getsockname()[0]):
-            lines.append("Only this machine can reach it. For your network, add --host 0.0.0.0")
+            notes.append(f"Have the proxy pass {base} on to {here}")
+            notes.append(f"Without the proxy, the join link is {here}/{code}")
+        elif ip_address(address).is_loopback:
+            notes.append("Only this machine can reach it. For your network, add --host 0.0.0.0")
+        else:  # The instructor's own link stays off the network.
+            sockets += _listen("127.0.0.1", links.port) if address != "0.0.0.0" else []
+            board = f"http://127.0.0.1:{links.port}"
+            notes.append(f"On other devices, and not encrypted, it is {base}/board/{links.board}")
+            if others:
+                notes.append(f"If nobody can reach {base}, use {' or '.join(others)} in the links.")
+        if kept.room.lesson.is_over(start):
+            notes.append("The last class is over. On the board, begin a new one, or go on with it.")
         if simulate:
-            lines.append(f"This class is simulated, at {SPEED} times the speed. Nothing is kept.")
+            notes.append(f"This class is simulated, at {SPEED} times the speed. Nothing is kept.")
         else:
-            lines.append(f"The room is kept in {file.resolve()}")
-        clock = _fast_clock() if simulate else time.time
-        pages = Pages(kept.room, clock, f"{base}/{code}", site is not None, simulate)
-        banner = "\n".join([*lines, "Ctrl-C stops it."])
+            notes.append(f"The room is kept in {file.resolve()}")
+        kept.save()
+        join, has_site = f"{base}/{code}", site is not None
+        pages = Pages(kept, lambda: start + speed * (time.time() - start), join, has_site, simulate)
+        banner = [f"Join: {join}", f"Board: {board}/board/{links.board}", "", *notes]
         # Tornado's own kind of loop. With Windows' default, Ctrl-C can print a traceback.
         with asyncio.Runner(loop_factory=asyncio.SelectorEventLoop) as runner:
-            runner.run(_serve(kept, pages, sockets, urlsplit(base).path, site, banner))
+            runner.run(_serve(pages, sockets, urlsplit(base).path, site, banner))
     return 0
 
 
 async def _serve(
-    kept: RoomFile,
-    pages: Pages,
-    sockets: list[socket.socket],
-    prefix: str,
-    site: Path | None,
-    banner: str,
+    pages: Pages, sockets: list[socket.socket], prefix: str, site: Path | None, banner: list[str]
 ) -> None:
-    server = LimitedServer(application(Service(kept, pages), prefix, site))
+    server, kept, said = LimitedServer(application(pages, prefix, site)), pages.file, ""
     server.add_sockets(sockets)
-    simulated = SimulatedClass(kept.room, pages.clock()) if pages.simulated else None
-    print(banner, flush=True)
+    print(*banner, "Ctrl-C stops it.", sep="\n", flush=True)
     try:
         while True:  # Short waits also let Ctrl-C through on Windows.
-            if simulated:
-                simulated.play_until(pages.clock())
+            if pages.simulated:
+                play(kept.room, pages.clock())
+            if kept.failure or not kept.is_in_place():
+                kept.save()
+            if said != pages.trouble:
+                with suppress(OSError):  # This may be going to a log on the same full disk.
+                    print((said := pages.trouble) or "The room is saved again.", flush=True)
             await asyncio.sleep(0.2)
     finally:
         server.stop()
         await server.close_all_connections()
 
 
-def _listen(host: str, port: int | None, last_time: int) -> list[socket.socket]:
-    """The port is part of the links, so a room keeps its port unless it is given another."""
-    wanted = port or last_time or (PORT if port is None else 0)
+def _listen(host: str, port: int) -> list[socket.socket]:
     try:
-        return bind_sockets(wanted, host, backlog=1024)
+        return bind_sockets(port, host, backlog=1024)
     except (OSError, UnicodeError) as error:
         raise OSError(
-            f"Cannot listen on {host}, port {wanted}: {getattr(error, 'strerror', error)}."
+            f"Cannot listen on {host}, port {port}: {getattr(error, 'strerror', error)}."
             " Give another --port, or a --host that is an address of this machine."
         ) from None
 
@@ -104,16 +106,7 @@ def _addresses(host: str) -> list[str]:
         for name, addresses in psutil.net_if_addrs().items()
         for each in addresses
         if each.family == family and name in status and status[name].isup
-        if not (_is_loopback(each.address) or ipaddress.ip_address(each.address).is_link_local)
+        if not (ip_address(each.address).is_loopback or ip_address(each.address).is_link_local)
     )
     hosts = [address for _, address in found] or ["::1" if ":" in host else "127.0.0.1"]
     return [_addresses(each)[0] for each in hosts]
-
-
-def _is_loopback(address: str) -> bool:
-    return ipaddress.ip_address(address).is_loopback
-
-
-def _fast_clock() -> Callable[[], float]:
-    start = time.time()
-    return lambda: start + SPEED * (time.time() - start)

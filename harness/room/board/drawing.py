@@ -11,10 +11,10 @@ from jinja2 import Environment, FileSystemLoader, StrictUndefined
 from markupsafe import Markup
 
 from harness.lessons.outline import GRADED
-from harness.lessons.plan import SLOTS
+from harness.lessons.plan import ORDER
 from harness.room.board import reading
-from harness.room.board.state import MOVE_ON, Room
-from harness.room.board.timings import timings
+from harness.room.board.file import RoomFile
+from harness.room.board.timings import MOVE_ON, timings
 from harness.room.records import SENT
 from harness.views.markup import count, prose
 
@@ -39,47 +39,39 @@ TEMPLATES.globals.update(
     script=Markup(SCRIPT),
     sent=SENT,
     graded=GRADED,
-    slots=SLOTS,
+    tasks=ORDER,
     length=sum(notebook.minutes for notebook in GRADED),
     move_on=round(100 * MOVE_ON),
-    stuck_after=reading.STUCK,
-    quiet_after=reading.QUIET // 60,
+    reading=reading,
+    timings=timings,
 )
 TEMPLATES.filters.update(
     prose=lambda text: Markup(prose(text)),
     counted=count,
     of=lambda part, whole: 100 * part / whole if whole else 0,
+    date=lambda at: time.strftime("%H:%M on %A %d %B %Y", time.localtime(at)),
 )
-READERS: dict[str, Callable[[Room, float], object]] = {
-    "join": lambda room, now: None,
-    "screen": reading.Reading,
-    "helpers": reading.HelpersReading,
-    "timings": lambda room, now: timings(room),
-}
 
 
 @dataclass
 class Pages:
-    room: Room
+    file: RoomFile
     clock: Callable[[], float]
     join_link: str
     has_site: bool = False
     simulated: bool = False
-    _drawn: dict[str, tuple[float, str]] = field(default_factory=dict)
+    drawn: dict[str, tuple[float, str]] = field(default_factory=dict)
+
+    @property
+    def trouble(self) -> str:
+        """For the board and the terminal."""
+        if self.file.failure:
+            return f"{self.file.failure} It keeps trying. If it stops now, the latest work is lost."
+        return self.file.notice
 
     def page(self, name: str) -> str:
-        if name not in self._drawn or self._drawn[name][0] < time.monotonic() - FRESH:
-            self._drawn[name] = time.monotonic(), self._draw(name)
-        return self._drawn[name][1]
-
-    def forget(self) -> None:
-        self._drawn.clear()
-
-    def _draw(self, name: str) -> str:
-        return TEMPLATES.get_template(f"{name}.html").render(
-            board=READERS[name](self.room, self.clock()),
-            links=self.room.links,
-            join_link=self.join_link,
-            has_site=self.has_site,
-            simulated=self.simulated,
-        )
+        if name not in self.drawn or self.drawn[name][0] < time.monotonic() - FRESH:
+            page = TEMPLATES.get_template(f"{name}.html")
+            text = page.render(pages=self, room=self.file.room, now=self.clock())
+            self.drawn[name] = time.monotonic(), text
+        return self.drawn[name][1]

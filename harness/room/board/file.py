@@ -1,21 +1,25 @@
-"""The room's one SQLite file: a row of JSON for each student, for the lesson and for the links."""
+"""The room's one SQLite file: a row of JSON for each student, and for each other part of it."""
 
+import json
+import os
 import sqlite3
-from collections.abc import Iterator
-from contextlib import closing, contextmanager
 from pathlib import Path
+from typing import Any
 
-from pydantic import TypeAdapter, ValidationError
+from pydantic import TypeAdapter
 
-from harness.room.board.state import Lesson, Links, Room, Student
+from harness.lessons.plan import ORDER
+from harness.room.board.facts import Lesson, Press, Room, Student
 
-VERSION = 1
+VERSION = 2
 APPLICATION_ID = 0x524F4F4D  # "ROOM": how SQLite marks whose file this is.
-SCHEMA = f"""
+AFRESH = f"""
+BEGIN;
 PRAGMA application_id = {APPLICATION_ID};
 PRAGMA user_version = {VERSION};
-CREATE TABLE room (part TEXT PRIMARY KEY, json TEXT NOT NULL);
-CREATE TABLE students (id TEXT PRIMARY KEY, json TEXT NOT NULL);
+CREATE TABLE IF NOT EXISTS room (part TEXT PRIMARY KEY, json TEXT NOT NULL);
+CREATE TABLE IF NOT EXISTS students (id TEXT PRIMARY KEY, json TEXT NOT NULL);
+DELETE FROM students;
 """
 SETTINGS = """
 PRAGMA locking_mode = EXCLUSIVE;  -- A second server is kept out, until this one ends or is killed.
@@ -24,58 +28,104 @@ PRAGMA journal_size_limit = 0;  -- and from SQLite's journal beside it.
 BEGIN EXCLUSIVE;
 COMMIT;
 """
-LINKS, LESSON, STUDENT = TypeAdapter(Links), TypeAdapter(Lesson), TypeAdapter(Student)
+PUT = "VALUES (?1, ?2) ON CONFLICT DO UPDATE SET json = ?2"
+CHANGING: dict[str, Any] = {"lesson": {"opened", "presses"}}  # Students have their own rows.
+ALL = CHANGING | {"links": True, "earlier": True}
+ROOM, STUDENT = TypeAdapter(Room), TypeAdapter(Student)
 
 
 class RoomFile:
-    def __init__(self, db: sqlite3.Connection) -> None:
-        self._db = db
+    """With no path, the room is kept in memory."""
+
+    def __init__(self, path: Path | None) -> None:
         self.unsaved = dict[str, None]()  # the ids of the students who have changed, in order
-        self.room = Room()
-        parts = dict(db.execute("SELECT part, json FROM room").fetchall())
-        if parts:
-            self.room = Room(
-                LINKS.validate_json(parts["links"]), LESSON.validate_json(parts["lesson"])
-            )
-        for who, text in db.execute("SELECT id, json FROM students ORDER BY rowid"):
-            self.room.students[who] = STUDENT.validate_json(text)
+        self.failure = self.notice = ""  # why the last save failed, and what a save put right
+        self._path, self._db, other = path, sqlite3.connect(":memory:"), "Name another with --file."
+        try:
+            self._connect()
+            self.room = self._read()
+        except (sqlite3.Error, ValueError, LookupError, TypeError) as error:
+            self.close()
+            if getattr(error, "sqlite_errorcode", 0) == sqlite3.SQLITE_BUSY:
+                raise OSError(f"Another room is using {path}. Stop that one. Or: {other}") from None
+            why = error if isinstance(error, sqlite3.Error) else "it is damaged"
+            raise ValueError(f"Cannot use {path} as a room's file: {why}. {other}") from None
+
+    def close(self) -> None:
+        self._db.close()
+
+    def is_in_place(self) -> bool:
+        """SQLite would go on writing, to no purpose, to a file that has been deleted."""
+        try:
+            return not self._path or os.path.samestat(self._path.stat(), self._opened)
+        except OSError:
+            return False
 
     def save(self) -> None:
-        """One transaction. If it fails, the next call tries the same students again."""
-        room, put = self.room, "VALUES (?1, ?2) ON CONFLICT DO UPDATE SET json = ?2"
-        parts = {"links": LINKS.dump_json(room.links), "lesson": LESSON.dump_json(room.lesson)}
+        """One transaction. If it fails, `failure` says why, and the next call tries it again."""
+        try:
+            if self._path and not self.is_in_place():
+                if self._path.exists():
+                    raise OSError("another file has taken its place")
+                self._connect()
+                self.notice = "The room's file had gone, so the room has written it again."
+            self._write()
+            self.failure = ""
+        except (sqlite3.Error, OSError) as error:
+            self.failure = (
+                f"The room cannot write its file: {getattr(error, 'strerror', 0) or error}."
+            )
+
+    def _connect(self) -> None:
+        self._written: Lesson | None = None
+        if path := self._path:
+            if not path.exists():
+                path.parent.mkdir(parents=True, exist_ok=True)
+                path.touch(0o600)  # It holds the board's link, and a hub has other users.
+            self.close()
+            self._opened, self._db = path.stat(), sqlite3.connect(path, timeout=1)
+        self._db.executescript(SETTINGS)
+
+    def _read(self) -> Room:
+        db = self._db
+        if not db.execute("SELECT 1 FROM sqlite_master").fetchone():
+            return Room()
+        if db.execute("PRAGMA application_id").fetchone()[0] != APPLICATION_ID:
+            raise sqlite3.Error("another program made it")
+        if (version := db.execute("PRAGMA user_version").fetchone()[0]) > VERSION:
+            raise sqlite3.Error("a newer half-sentence made it")
+        parts = {part: json.loads(text) for part, text in db.execute("SELECT * FROM room")}
+        if version == 1 and parts:
+            parts["lesson"] = {"presses": _presses_of_version_1(**parts["lesson"])}
+        room = ROOM.validate_python(parts)
+        for who, text in db.execute("SELECT id, json FROM students ORDER BY rowid"):
+            room.lesson.students[who] = STUDENT.validate_json(text)
+        return room
+
+    def _write(self) -> None:
+        """A new class, or a file that has just been opened, is written whole."""
+        lesson = self.room.lesson
+        whole = self._written is not lesson
+        parts = ROOM.dump_python(self.room, include=ALL if whole else CHANGING)
         with self._db as db:
-            for part, data in parts.items():
-                db.execute(f"INSERT INTO room {put}", (part, data.decode()))
-            for who in self.unsaved:
-                if student := room.students.get(who):
-                    db.execute(
-                        f"INSERT INTO students {put}", (who, STUDENT.dump_json(student).decode())
-                    )
+            db.executescript(AFRESH if whole else "")
+            for part, value in parts.items():
+                db.execute(f"INSERT INTO room {PUT}", (part, json.dumps(value)))
+            for who in lesson.students if whole else self.unsaved:
+                if student := lesson.students.get(who):
+                    text = STUDENT.dump_json(student).decode()
+                    db.execute(f"INSERT INTO students {PUT}", (who, text))
                 else:
                     db.execute("DELETE FROM students WHERE id = ?", (who,))
-        self.unsaved.clear()
+        self._written, self.unsaved = lesson, {}
 
 
-@contextmanager
-def opened(path: Path | None) -> Iterator[RoomFile]:
-    """With no path, the room is kept in memory."""
-    if path and not path.exists():
-        path.parent.mkdir(parents=True, exist_ok=True)
-        path.touch(0o600)  # It holds the board's link, and a hub has other users.
-    other = "Name another with --file."
-    try:
-        with closing(sqlite3.connect(path or ":memory:", timeout=1)) as db:
-            db.executescript(SETTINGS)
-            if not db.execute("SELECT 1 FROM sqlite_master").fetchone():
-                db.executescript(f"BEGIN; {SCHEMA} COMMIT;")
-            if db.execute("PRAGMA application_id").fetchone()[0] != APPLICATION_ID:
-                raise ValueError(f"{path} is not a room's file, so it was left alone. {other}")
-            if db.execute("PRAGMA user_version").fetchone()[0] > VERSION:
-                raise ValueError(f"A newer half-sentence made {path}. Upgrade. Or: {other}")
-            yield RoomFile(db)
-    except (sqlite3.DatabaseError, ValidationError) as error:
-        if getattr(error, "sqlite_errorcode", 0) == sqlite3.SQLITE_BUSY:
-            raise OSError(f"Another room is using {path}. Stop that one. Or: {other}") from None
-        why = error if isinstance(error, sqlite3.Error) else "it is damaged"
-        raise ValueError(f"Cannot use {path} as a room's file: {why}. {other}") from None
+def _presses_of_version_1(
+    task: str, started: float | None, finished: dict[str, float], revealed: list[str], **_: object
+) -> list[Press]:
+    """It kept where the class was, and the minute at which it had finished each task."""
+    route = sorted(finished.keys() - {task}, key=lambda t: (t != ORDER[0], finished[t], t))
+    times = [(started or 0) + 60 * minute for minute in (0, *map(finished.__getitem__, route))]
+    presses = [Press(at, "move", to) for at, to in zip(times, [*route, task], strict=True)]
+    presses += [Press(times[-1], "reveal", question) for question in revealed]
+    return presses if started is None else [*presses, Press(started, "clock", "0")]

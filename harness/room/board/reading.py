@@ -1,151 +1,149 @@
-"""What the board says of the room at one moment."""
+"""What the board says of a class at one moment."""
 
 from collections import Counter
-from dataclasses import dataclass
-from functools import cached_property
 from itertools import pairwise
 
 from harness.lessons.misconceptions import MISCONCEPTIONS, Misconception
-from harness.lessons.plan import SLOTS, WHEN_LATE, Drop
+from harness.lessons.outline import TASKS
+from harness.lessons.plan import ASKS, ORDER, SLOTS, STEPS, WHEN_LATE, Drop
 from harness.lessons.predictions import QUESTIONS
-from harness.room.board.state import ASKS, MOVE_ON, ORDER, STEPS, Room, Student
-from harness.room.records import NOT_BEGUN, Record
+from harness.room.board.facts import NOTHING, Lesson, Student
+from harness.room.board.timings import MOVE_ON, enough_at
+from harness.room.records import NOT_BEGUN, vote_key
 from harness.wire.text import escaped
 
 STUCK = 3  # checks in a row that failed in the same way
 QUIET = 6 * 60  # seconds
 LATE = 2  # minutes
+NEXT, PREVIOUS = dict(pairwise(ORDER)), dict(pairwise(reversed(ORDER)))
 
 
-@dataclass(frozen=True)
 class Person:
-    id: str
-    name: str
-    student: Student
+    """`task` is their latest. They are `stuck` on one until they pass it, or try a later one."""
 
-    @cached_property
-    def task(self) -> str:
-        """The one that they last checked, or ""."""
-        checked = (task for task in reversed(ORDER) if self.student.task(task).result)
-        return max(checked, key=lambda task: self.student.task(task).at, default="")
+    def __init__(self, who: str, student: Student, seen: Counter[str]) -> None:
+        name = escaped(student.name, keep_layout=True)
+        seen[name] += 1
+        self.id, self.student, self.name = (
+            who,
+            student,
+            name + f" ({seen[name]})" * (seen[name] > 1),
+        )
+        self.task, self.stuck, latest, went_on = "", "", -1.0, 0.0
+        for task in reversed(TASKS):
+            if (record := student.task(task)).result:
+                at = record.at if record.done_at is None else record.done_at
+                if at > latest:
+                    self.task, latest = task, at
+                if record.is_failing and record.repeats >= STUCK and at >= went_on:
+                    self.stuck, went_on = task, at
+                if record.is_tried:
+                    went_on = max(went_on, at)
+        self.is_working = latest > 0 and student.task(self.task).is_tried
 
-    @property
-    def marks(self) -> str:
-        records = map(self.student.task, SLOTS)
+    def marks(self, tasks: list[str]) -> str:
+        records = map(self.student.task, tasks)
         return "".join("✓" if each.is_done else "✗" if each.fails else "○" for each in records)
 
-    @property
-    def record(self) -> Record:
-        return self.student.task(self.task)
-
-    @property
-    def is_failing(self) -> bool:
-        return self.record.result == "failed" and not self.record.is_done
-
-    @property
-    def doing(self) -> str:
-        if not self.task:
-            return "No check yet"
-        if not self.is_failing:
-            return f"Passed `{self.task}`"
-        return f"`{self.task}`: {mistake_name(self.record.mistake)}"
-
-
-def mistake_name(mistake: str) -> str:
-    if mistake in NOT_BEGUN:
-        return mistake.replace("_", " ")
-    return MISCONCEPTIONS[mistake].name if mistake in MISCONCEPTIONS else "no named mistake"
+    def doing(self, task: str) -> str:
+        if not (record := self.student.task(task)).is_failing:
+            return f"Passed `{task}`" if task else "No check yet"
+        if record.mistake in MISCONCEPTIONS:
+            return f"`{task}`: {MISCONCEPTIONS[record.mistake].name}"
+        unnamed = record.mistake if record.mistake in NOT_BEGUN else "no named mistake"
+        return f"`{task}`: {unnamed.replace('_', ' ')}"
 
 
 class Reading:
-    """All that the projector may show. It has no names, and no votes until they are revealed."""
+    """The share and the votes are those of the task `shown`, which may be a look back. All else is
+    about the `task` that the class is on."""
 
-    def __init__(self, room: Room, now: float) -> None:
-        self._room, self._present, self.now = room, room.present(now), now
-        self.task, self.minute = room.lesson.task, room.lesson.minute(now)
-        self.notebook, self.slot = STEPS[self.task], SLOTS.get(self.task)
-        self.before = dict(pairwise(reversed(ORDER))).get(self.task)
-        self.after = dict(pairwise(ORDER)).get(self.task)
-        self.present = len(self._present)
-        self.passed = sum(student.task(self.task).is_done for student in self._present)
-        self.may_move_on = self.present > 0 and self.passed >= MOVE_ON * self.present
-        reached = ORDER[ORDER.index(self.task) :: -1]  # A later question would spoil its task.
+    def __init__(self, lesson: Lesson, now: float) -> None:
+        self._lesson, self._now, self.minute, seen = lesson, now, lesson.minute(now), Counter[str]()
+        self.everyone = [Person(who, student, seen) for who, student in lesson.students.items()]
+        self.size, self.shown = len(self.everyone), lesson.moves[-1].target
+        self.task, arrived = lesson.route[-1]
+        self.slot, self.notebook = SLOTS.get(self.task), STEPS[self.shown]
+        self._began = max(arrived, self.slot.start if self.slot else 0)  # Talk may come first.
+        self._spent = max(0.0, (self.minute or 0) - self._began)
+        self.before, self.after = PREVIOUS.get(self.shown), NEXT.get(self.shown)
+        self.marked = ORDER[: max(len(SLOTS), ORDER.index(self.task) + 1)]
+        reached = ORDER[ORDER.index(self.shown) :: -1]  # A later question would spoil its task.
         asked = (ASKS[task] for task in reached if task in ASKS and STEPS[task] == self.notebook)
         self.prediction = next(asked, "")
         self.question = QUESTIONS.get(self.prediction)
-        self.revealed = self.prediction in room.lesson.revealed
-        self._votes = Counter(student.vote(self.prediction).result for student in self._present)
-        self.voted = self.present - self._votes[""]
+        self.revealed, key = lesson.is_revealed(self.prediction), vote_key(self.prediction)
+        self.votes = Counter(s.records.get(key, NOTHING).result for s in lesson.students.values())
+        self.voted = self.size - self.votes[""]
+
+    def passed(self, task: str) -> int:
+        return sum(person.student.task(task).is_done for person in self.everyone)
+
+    def is_ready(self, task: str) -> bool:
+        return self.passed(task) >= MOVE_ON * self.size > 0
 
     @property
-    def votes(self) -> Counter[str] | None:
-        return self._votes if self.revealed else None
+    def suggestion(self) -> tuple[str | None, str] | None:
+        """Where to move the class, and why. An optional task counts once no other is left."""
+        after, working = NEXT.get(self.task), Counter(p.task for p in self.everyone if p.is_working)
+        later, there = ORDER[ORDER.index(self.task) + 1 :], 0
+        for task in reversed([task for task in later if task in SLOTS] or later):
+            if (there := there + working[task]) > self.size / 2:
+                return task, f"Move on: {there} of {self.size} are on `{task}`, or further."
+        if self.is_ready(self.task):
+            return after, f"✓ Ready to move on: {MOVE_ON:.0%} or more have passed."
+        if self.slot and self._spent >= self.slot.end - self.slot.start:
+            return after, "Move on: this task has had its time."
+        return None
 
     @property
     def behind(self) -> int:
-        """By how many minutes the room finished its last task late, or has overrun this one."""
+        """By how many minutes this task began or ended late, or the next is overdue."""
         if self.minute is None or self.slot is None:
             return 0
-        finished = self._room.lesson.finished
-        done = [finished[task] - slot.end for task, slot in SLOTS.items() if task in finished]
-        due = [self.minute - SLOTS[task].end for task in self._ahead()]
-        late = int(max([*done[-1:], *due[:1]], default=0))
-        return late if late >= LATE else 0
-
-    def _ahead(self) -> list[str]:
-        rest = ORDER[ORDER.index(self.task) :]
-        return [task for task in rest if task in SLOTS and task not in self._room.lesson.finished]
-
-
-class HelpersReading(Reading):
-    """The same, with names."""
-
-    def __init__(self, room: Room, now: float) -> None:
-        super().__init__(room, now)
-        self.everyone, seen = list[Person](), Counter[str]()
-        for who, student in room.students.items():
-            name = escaped(student.name, keep_layout=True)
-            seen[name] += 1
-            name += f" ({seen[name]})" * (seen[name] > 1)
-            self.everyone.append(Person(who, name, student))
-        self._people = [person for person in self.everyone if person.student.is_present(now)]
-
-    @property
-    def votes(self) -> Counter[str]:
-        return self._votes
+        if not self.is_ready(self.task):
+            late = max(self._began - self.slot.start, self.minute - self.slot.end)
+        else:
+            due = SLOTS.get(NEXT.get(self.task, ""))
+            finished = enough_at(self._lesson, self.task) or 0
+            late = max(finished - self.slot.end, self.minute - due.start if due else 0)
+        return int(late) if late >= LATE else 0
 
     @property
     def waiting(self) -> list[Person]:
-        asked = (person for person in self.everyone if person.student.asked is not None)
+        asked = (person for person in self.everyone if person.student.is_waiting)
         return sorted(asked, key=lambda person: person.student.asked or 0)
 
     @property
     def stuck(self) -> list[Person]:
-        stuck = (p for p in self._people if p.is_failing and p.record.repeats >= STUCK)
-        return sorted(stuck, key=lambda person: -person.record.repeats)
+        stuck = (person for person in self.everyone if person.stuck)
+        return sorted(stuck, key=lambda person: -person.student.task(person.stuck).repeats)
 
     @property
     def quiet(self) -> list[Person]:
-        """A student who has passed the task is only waiting for the others."""
-        left = (person for person in self._people if not person.student.task(self.task).is_done)
-        quiet = (person for person in left if person.student.heard < self.now - QUIET)
+        """One who has passed is only waiting, until enough have. Then the notebook leads on."""
+        due, after = [self.task], NEXT.get(self.task, "")
+        if after in SLOTS and STEPS[after] == STEPS[self.task] and self.is_ready(self.task):
+            due.append(after)
+        silent = (person for person in self.everyone if person.student.heard < self._now - QUIET)
+        quiet = (p for p in silent if not all(p.student.task(task).is_done for task in due))
         return sorted(quiet, key=lambda person: person.student.heard)
 
     @property
     def commonest(self) -> tuple[Misconception, str, int] | None:
-        """Of the mistakes in students' latest checks: the mistake, its task, and how many."""
-        failing = (person for person in self._people if person.is_failing)
-        counts = Counter((person.record.mistake, person.task) for person in failing)
-        for (mistake, task), students in counts.most_common():
-            if mistake in MISCONCEPTIONS:
-                return MISCONCEPTIONS[mistake], task, students
-        return None
+        """Of the mistakes that students are making now: the mistake, its task, and how many."""
+        now = ((task := p.stuck or p.task, p.student.task(task)) for p in self.everyone)
+        counts = Counter((record.mistake, task) for task, record in now if record.is_failing)
+        named = (each for each in counts.most_common() if each[0][0] in MISCONCEPTIONS)
+        return next(((MISCONCEPTIONS[id_], task, n) for (id_, task), n in named), None)
 
     @property
     def drops(self) -> list[Drop]:
         """The first that is still ahead, and then the next, until the class would be on time."""
-        drops, ahead, behind = list[Drop](), self._ahead(), self.behind
+        drops, behind, ahead = list[Drop](), self.behind, ORDER[ORDER.index(self.task) :]
         for drop in WHEN_LATE:
-            if drop.task in ahead and sum(each.saves for each in drops) < behind:
-                drops.append(drop)
+            saves = int(drop.saves - self._spent) if drop.task == self.task else drop.saves
+            is_left = drop.task in ahead and saves > 0 and not self.is_ready(drop.task)
+            if is_left and sum(each.saves for each in drops) < behind:
+                drops.append(drop._replace(saves=saves))
         return drops

@@ -13,22 +13,17 @@ import hashlib
 import hmac
 import mimetypes
 import re
-import sqlite3
 import sys
 import traceback
-from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, NoReturn
 
 from pydantic import ConfigDict, RootModel, ValidationError
 from tornado import web
 
-from harness.lessons.predictions import QUESTIONS
 from harness.room import records
 from harness.room.board import limits
 from harness.room.board.drawing import POLICY, Pages
-from harness.room.board.file import RoomFile
-from harness.room.board.state import STEPS
 from harness.room.records import Letter
 
 GATHER = 0.02  # seconds. The letters that arrive in this time share one write to the disk.
@@ -40,16 +35,9 @@ class Body(RootModel[Letter]):
     model_config = ConfigDict(strict=True, allow_inf_nan=False)
 
 
-@dataclass
-class Service:
-    file: RoomFile
-    pages: Pages
-    rates: limits.Rates = field(default_factory=limits.Rates)
-
-
 class Handler(web.RequestHandler):
-    def initialize(self, service: Service) -> None:
-        self.service, self.room, self.rates = service, service.file.room, service.rates
+    def initialize(self, pages: Pages, rates: limits.Rates) -> None:
+        self.pages, self.file, self.room, self.rates = pages, pages.file, pages.file.room, rates
         self.address = str(self.request.remote_ip)
 
     def set_default_headers(self) -> None:
@@ -71,12 +59,6 @@ class Handler(web.RequestHandler):
                 self.refuse(429, TOO_MANY)
             self.refuse(404, NO_SUCH_ROOM, "refused")
 
-    def save(self) -> None:
-        try:
-            self.service.file.save()
-        except sqlite3.Error as error:
-            self.refuse(503, f"The room cannot write its file: {error}.")
-
     def log_exception(self, kind: Any, error: BaseException | None, trace: Any) -> None:
         """Tornado's own would print the path, which holds a key."""
         if not isinstance(error, web.HTTPError):
@@ -95,7 +77,7 @@ class Join(Handler):
 
     def admit(self, code: str, who: str = "") -> None:
         """An address that is guessing is refused even a right guess, unless it has joined."""
-        if who in self.room.students:
+        if who in self.room.lesson.students:
             admitted = self.rates.student.admits(who)
         else:
             guessing = self.rates.wrong_links.is_used_up(self.address)
@@ -106,7 +88,7 @@ class Join(Handler):
 
     def get(self, code: str) -> None:
         self.admit(code)
-        self.finish(self.service.pages.page("join"))
+        self.finish(self.pages.page("join"))
 
     async def post(self, code: str) -> None:
         try:
@@ -116,15 +98,19 @@ class Join(Handler):
         who = hashlib.sha256(letter.token.encode()).hexdigest()[:32]  # The file holds no token.
         self.admit(code, who)
         self.check(letter, who)
-        file = self.service.file
-        self.room.take(who, letter, self.service.pages.clock())
-        file.unsaved[who] = None
+        if letter.name and self.room.lesson.is_over(self.pages.clock()):
+            self.refuse(503, "The room is waiting for the instructor to begin a class.")
+        if not self.room.take(who, letter, self.pages.clock()):
+            self.refuse(410, "That class has ended. You can join the next.", "refused")
+        self.file.unsaved[who] = None
         await asyncio.sleep(GATHER)
-        if who in file.unsaved:
-            self.room.follow(self.service.pages.clock())
-            self.save()
-        student = self.room.students.get(who)
-        self.finish({"room": "stored", "waiting": bool(student and student.asked)})
+        if who in self.file.unsaved:
+            self.file.save()
+        if self.file.failure:
+            self.refuse(503, self.file.failure)
+        student = self.room.lesson.students.get(who)
+        more = {"waiting": student.is_waiting, "since": student.since} if student else {}
+        self.finish({"room": "stored", **more})
 
     def check(self, letter: Letter, who: str) -> None:
         if letter.version != records.VERSION or not re.fullmatch(r"[0-9a-f]{64}", letter.token):
@@ -133,48 +119,34 @@ class Join(Handler):
             self.refuse(400, f"A name has 1 to {records.MAX_NAME} characters.", "refused")
         if ids := [key for key, record in letter.records.items() if not record.is_known(key)]:
             self.refuse(400, "This course has no such task or result.", "unknown ids", ids=ids)
-        is_new = letter.name and who not in self.room.students
-        if is_new and len(self.room.students) >= limits.STUDENTS:
+        students = self.room.lesson.students
+        if letter.name and who not in students and len(students) >= limits.STUDENTS:
             self.refuse(403, "The room is full.", "refused")
 
 
 class Screen(Handler):
     def get(self, key: str) -> None:
         self.require(key, self.room.links.screen)
-        self.finish(self.service.pages.page("screen"))
-
-
-class Timings(Handler):
-    def get(self, key: str) -> None:
-        self.require(key, self.room.links.board)
-        self.finish(self.service.pages.page("timings"))
+        self.finish(self.pages.page("screen"))
 
 
 class Board(Handler):
-    def get(self, key: str) -> None:
+    def get(self, key: str, page: str = "helpers") -> None:
         self.require(key, self.room.links.board)
-        self.finish(self.service.pages.page("helpers"))
+        self.finish(self.pages.page(page))
 
-    def post(self, key: str) -> None:
-        """Each button names its result, so two helpers who press it do no more than one."""
+    def post(self, key: str, *_: str) -> None:
+        """A press that cannot be saved still acts, and the board says that it is not saved."""
         self.require(key, self.room.links.board)
-        lesson, now = self.room.lesson, self.service.pages.clock()
-        match self.get_body_argument("do", "").partition(" ")[::2]:
-            case "task", task if task in STEPS:
-                lesson.go_to(task, now)
-                self.room.follow(now)
-            case "clock", minute if re.fullmatch(r"[0-9]{1,3}", minute):
-                lesson.set_clock(int(minute), now)
-            case ("reveal" | "hide") as verb, question if question in QUESTIONS:
-                lesson.revealed = [each for each in lesson.revealed if each != question]
-                lesson.revealed += [question] * (verb == "reveal")
-            case "helped", who if who in self.room.students:
-                self.room.students[who].asked = None
-                self.service.file.unsaved[who] = None
-            case _:
-                self.refuse(400, "The board has no such button, task or student.")
-        self.save()
-        self.service.pages.forget()
+        button = self.get_body_argument("do", "")
+        try:
+            self.room.press(button, self.pages.clock())
+        except ValueError as error:
+            self.refuse(400, str(error))
+        if button.startswith("helped"):
+            self.file.unsaved[button.split()[1]] = None
+        self.file.save()
+        self.pages.drawn.clear()
         self.finish({"room": "stored"})
 
 
@@ -192,14 +164,14 @@ class Site(web.StaticFileHandler):
         """A missing file, or a student who closed the tab, is no news to the instructor."""
 
 
-def application(service: Service, prefix: str, site: Path | None) -> web.Application:
+def application(pages: Pages, prefix: str, site: Path | None) -> web.Application:
     """A proxy may pass on the `prefix` of the public address, or take it off."""
-    given, root = {"service": service}, f"(?:{re.escape(prefix)})?"
+    given, root = {"pages": pages, "rates": limits.Rates()}, f"(?:{re.escape(prefix)})?"
     routes: list[Any] = [
         (rf"{root}/({records.CODE})", Join, given),
         (rf"{root}/screen/(\w+)", Screen, given),
         (rf"{root}/board/(\w+)", Board, given),
-        (rf"{root}/board/(\w+)/timings", Timings, given),
+        (rf"{root}/board/(\w+)/(timings)", Board, given),
     ]
     if site:
         # Windows' registry often has other types for these, and a browser then refuses them.

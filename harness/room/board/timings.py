@@ -2,59 +2,59 @@
 
 import math
 from collections import Counter
-from dataclasses import dataclass
+from collections.abc import Iterable
+from itertools import pairwise
 from statistics import median
 
 from harness.lessons.misconceptions import MISCONCEPTIONS
-from harness.lessons.plan import SLOTS, Slot
-from harness.room.board.state import MOVE_ON, ORDER, Room, Student
+from harness.lessons.plan import ORDER, SLOTS
+from harness.room.board.facts import Lesson, Student
+
+MOVE_ON = 0.75  # the share of the room that should have passed
 
 
-@dataclass(frozen=True)
 class Timing:
-    task: str
-    slot: Slot | None
-    finished: float | None  # the minute at which the room reached the mark, or moved on
-    tried: int
-    passed: int
-    minutes: list[float]  # for each student who could be timed, in order
-    fails: int
-    hints: int
-    mistakes: Counter[str]  # each student's last
-
-    @property
-    def median(self) -> float | None:
-        return median(self.minutes) if self.minutes else None
-
-    @property
-    def most(self) -> float | None:
-        """The time within which the share MOVE_ON of them had passed."""
-        return self.minutes[math.ceil(MOVE_ON * len(self.minutes)) - 1] if self.minutes else None
+    def __init__(self, lesson: Lesson, task: str) -> None:
+        students, started = lesson.students.values(), lesson.started or 0.0
+        records = [student.task(task) for student in students]
+        self.task, self.slot = task, SLOTS.get(task)
+        self.left, self.enough = left_at(lesson, task), enough_at(lesson, task)
+        self.tried = sum(record.is_tried for record in records)
+        self.passed = sum(record.is_done for record in records)
+        self.fails = sum(record.fails for record in records)
+        self.hints = sum(record.hints for record in records)
+        self.mistakes = Counter(  # each student's last
+            MISCONCEPTIONS[r.mistake].name for r in records if r.mistake in MISCONCEPTIONS
+        )
+        took = (_minutes(student, task, started) for student in students)
+        self.minutes = sorted(minutes for minutes in took if minutes is not None)
+        self.median = median(self.minutes) if self.minutes else None
+        self.most = _at_the_mark(self.minutes)
 
 
-def timings(room: Room) -> list[Timing]:
+def timings(lesson: Lesson) -> list[Timing]:
     """For each task of the plan, and each other task that someone tried."""
-    every = (_timing(room, task) for task in ORDER)
+    every = (Timing(lesson, task) for task in ORDER)
     return [timing for timing in every if timing.slot or timing.tried]
 
 
-def _timing(room: Room, task: str) -> Timing:
-    students = room.students.values()
-    records = [student.task(task) for student in students]
-    took = (_minutes(student, task, room.lesson.started or 0) for student in students)
-    return Timing(
-        task,
-        SLOTS.get(task),
-        room.lesson.finished.get(task),
-        tried=sum(record.is_tried for record in records),
-        passed=sum(record.is_done for record in records),
-        minutes=sorted(minutes for minutes in took if minutes is not None),
-        fails=sum(record.fails for record in records),
-        hints=sum(record.hints for record in records),
-        mistakes=Counter(
-            MISCONCEPTIONS[r.mistake].name for r in records if r.mistake in MISCONCEPTIONS
-        ),
-    )
+def left_at(lesson: Lesson, task: str) -> float | None:
+    """The minute at which the instructor moved the class on from this task."""
+    return next((to[1] for on, to in pairwise(lesson.route) if on[0] == task), None)
+
+
+def enough_at(lesson: Lesson, task: str) -> float | None:
+    """The minute by which enough had passed, of those who joined before the class moved on."""
+    left = left_at(lesson, task)
+    until = math.inf if left is None else (lesson.started or 0) + 60 * left
+    there = (each.task(task).done_at for each in lesson.students.values() if each.joined <= until)
+    enough = _at_the_mark(math.inf if at is None else at for at in there)
+    return None if enough == math.inf else lesson.minute(enough)
+
+
+def _at_the_mark(values: Iterable[float]) -> float | None:
+    ordered = sorted(values)
+    return ordered[math.ceil(MOVE_ON * len(ordered)) - 1] if ordered else None
 
 
 def _minutes(student: Student, task: str, started: float) -> float | None:

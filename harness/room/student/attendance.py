@@ -9,7 +9,7 @@ import json
 import re
 import secrets
 import time
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import asdict, dataclass, replace
 from typing import Any, Protocol, TypeVar
 
@@ -24,6 +24,7 @@ LASTS = 24 * 3600  # After that the laptop is elsewhere, and the address is some
 TIMEOUT = 5.0
 PAUSE, RETRY = 0.2, 2.0  # seconds after a letter that was stored, and after one that was not
 LINK = re.compile(rf"(?i)(?:join:?\s+)?(https?://)?([^\s/?#]+(?:/[^\s/?#]+)*/{records.CODE})[/.]?")
+POLL = 2.0  # seconds between the letters that ask whether a helper is coming
 NO_ANSWER = "The room does not answer."
 Stored = TypeVar("Stored")
 
@@ -33,12 +34,11 @@ class Shelf(Protocol):
 
     def get(self, key: str) -> str | None: ...
     def put(self, key: str, text: str | None) -> None: ...
-    def names(self) -> Iterable[str]: ...
 
 
 class Courier(Protocol):
     def wake(self) -> None:
-        """Start to send `next_letter` until there is none, and return at once."""
+        """Start to send `next_letter` until there is none, and then `rest`. Return at once."""
 
     def wait(self, seconds: float) -> None:
         """Where a wait is possible, wait until the room has answered, or has failed to."""
@@ -63,7 +63,8 @@ class Attendance:
         self.shelf, self.courier = shelf, courier(self)
         self.problem = ""  # why the last letter was not stored
         self.on_change: Callable[[], None] = lambda: None
-        self._stored: dict[tuple[str, str], float] = {}  # what the room has, by link and key
+        self._stored: dict[tuple[Seat, str], float] = {}  # what the room has, since each join
+        self._answered = time.monotonic()
 
     @property
     def seat(self) -> Seat | None:
@@ -76,27 +77,27 @@ class Attendance:
         return seat.name if (seat := self.seat) else ""
 
     @property
-    def is_asking(self) -> bool:
-        """From a press of Help, until the room's next answer after a helper came."""
-        return self._record(HELP).result == "asked"
+    def call(self) -> str:
+        """For help: it is "asked", "withdrawn" or "helped", if they have made one."""
+        return self._record(HELP).result if self.name else ""
 
     def has_arrived(self, key: str) -> bool:
         seat, record = self.seat, self._read(key, Record)
-        return bool(seat and record and self._stored.get((seat.link, key)) == record.at)
+        return bool(seat and record and self._stored.get((seat, key)) == record.at)
 
     def join(self, link: str, name: str, earlier: Mapping[str, str]) -> None:
         """`earlier` has the results from before joining, by their keys."""
         link, name, now = _checked_link(link), _checked_name(name), time.time()
-        for key, record in self._records().items():
-            if record.at < now - LASTS:
-                self.shelf.put(key, None)
         old = self._read(SEAT, Seat)
-        self._write(SEAT, Seat(link, name, old.secret if old else secrets.token_hex(), now + LASTS))
+        seat = Seat(link, name, old.secret if old else secrets.token_hex(), now + LASTS)
+        if not (old and self.seat and old.token == seat.token):
+            self._forget(before=float("inf"))
+        self._write(SEAT, seat)
         self.problem = ""
         for key, result in earlier.items():
             if not self._record(key).is_done:
                 self._change(key, self._record(key).done(result, records.BEFORE_JOINING))
-        self._note(JOINED, lambda record: record.done("", now))
+        self._note(JOINED, lambda _: Record(done_at=now))
 
     def leave(self) -> None:
         if seat := self._read(SEAT, Seat):
@@ -108,6 +109,8 @@ class Attendance:
     def checked(self, report: Report) -> None:
         if report.passed:
             self._note(task_key(report.task), lambda record: record.done("passed", time.time()))
+            if self.call == "helped":
+                self.shelf.put(HELP, None)
         else:
             mistake = report.state if report.state in records.NOT_BEGUN else report.misconception
             self._note(task_key(report.task), lambda record: record.failed(mistake or ""))
@@ -126,10 +129,16 @@ class Attendance:
         if not (seat := self.seat):
             return None
         held = self._records() if seat.name else {}
-        new = {key: r for key, r in held.items() if self._stored.get((seat.link, key)) != r.at}
-        if seat.name and not new:
+        new = {key: r for key, r in held.items() if self._stored.get((seat, key)) != r.at}
+        is_due = self.call == "asked" and time.monotonic() > self._answered + POLL
+        if seat.name and not new and not is_due:
             return None
         return seat, Letter(records.VERSION, seat.token, seat.name, time.time(), new)
+
+    def rest(self) -> float | None:
+        """With no letter to send: the seconds after which there may be one, even with no wake."""
+        self.on_change()  # Another notebook may have heard that a helper is coming.
+        return POLL if self.call == "asked" else None
 
     def answered(self, seat: Seat, letter: Letter, body: bytes) -> float:
         """Take the reply to a letter, and return the seconds to wait before the next one.
@@ -138,14 +147,16 @@ class Attendance:
         """
         if seat != self._read(SEAT, Seat):  # The student has joined again, or left, meanwhile.
             return 0.0
-        reply = parsed(body)
+        reply, self._answered = parsed(body), time.monotonic()
         verdict = reply.get("room") if isinstance(reply, dict) else None
         if verdict in ("stored", "unknown ids"):  # The room will never take the ids that it names.
             for key in letter.records if verdict == "stored" else reply["ids"]:
-                self._stored[seat.link, key] = letter.records[key].at
+                self._stored[seat, key] = letter.records[key].at
             self.problem = ""
-            if reply.get("waiting") is False and self.has_arrived(HELP):
-                self.shelf.put(HELP, None)
+            if JOINED in letter.records:  # The same link may have a new class.
+                self._forget(before=reply.get("since", 0))
+            if reply.get("waiting") is False and self.call == "asked" and self.has_arrived(HELP):
+                self._write(HELP, replace(self._record(HELP), result="helped"))
         else:
             self.problem = escaped(str(reply.get("why"))[:200]) if verdict else NO_ANSWER
         if verdict in ("stored", "refused") and not seat.name:
@@ -155,6 +166,13 @@ class Attendance:
         self.on_change()
         return RETRY if self.problem and verdict != "refused" else PAUSE
 
+    def _forget(self, before: float) -> None:
+        """Of what was done for another class, keep only the last day's passes and votes."""
+        for key, record in self._records().items():
+            kept = record.brought() if record.at > time.time() - LASTS else None
+            if record.at < before and kept != record:
+                self._write(key, kept)
+
     def _note(self, key: str, change: Callable[[Record], Record]) -> None:
         if self.name:
             self._change(key, change(self._record(key)))
@@ -162,14 +180,14 @@ class Attendance:
 
     def _change(self, key: str, record: Record) -> None:
         """The time always rises, even if the clock is put back, because the newer copy wins."""
-        self._write(key, replace(record, at=max(time.time(), self._record(key).at + 0.001)))
+        last = max(self._record(key).at, self._record(JOINED).at)
+        self._write(key, replace(record, at=max(time.time(), last + 0.001)))
 
     def _record(self, key: str) -> Record:
         return self._read(key, Record) or Record()
 
     def _records(self) -> dict[str, Record]:
-        keys = (key for key in self.shelf.names() if key in records.RESULTS)
-        return {key: record for key in keys if (record := self._read(key, Record))}
+        return {key: record for key in records.RESULTS if (record := self._read(key, Record))}
 
     def _read(self, key: str, kind: Callable[..., Stored]) -> Stored | None:
         """What is missing, damaged or from a newer kit counts as not there."""
@@ -180,7 +198,7 @@ class Attendance:
             return None
 
     def _write(self, key: str, value: Any) -> None:
-        self.shelf.put(key, json.dumps({"version": records.VERSION, **asdict(value)}))
+        self.shelf.put(key, value and json.dumps({"version": records.VERSION, **asdict(value)}))
 
 
 def _checked_link(typed: str) -> str:

@@ -45,9 +45,6 @@ class Shared:
         self._texts[key] = text
         self._channel.postMessage(json.dumps({key: text}))
 
-    def names(self) -> list[str]:
-        return list(self._texts)
-
 
 class Fetch:
     def __init__(self, attendance: Attendance) -> None:
@@ -71,3 +68,5 @@ class Fetch:
                 response = await js.fetch(seat.link, method="POST", body=body, signal=signal)
                 reply = await response.text()
             await asyncio.sleep(self._attendance.answered(seat, letter, reply.encode("utf-8")))
+        if rest := self._attendance.rest():
+            asyncio.get_running_loop().call_later(rest, self.wake)

@@ -43,9 +43,6 @@ class Files:
             self._folder.mkdir(0o700, parents=True, exist_ok=True)  # A hub has other users.
             write_whole(self._folder / f"{key}.json", text.encode("utf-8"))
 
-    def names(self) -> list[str]:
-        return [path.stem for path in self._folder.glob("*.json")]
-
 
 class Thread:
     """It starts when it is first woken, so a student who never joins has none."""
@@ -75,11 +72,12 @@ class Thread:
             pause: float | None = RETRY
             with suppress(Exception):  # A traceback would land in some cell's output.
                 pause = self._send()
+                rest = None if pause else self._attendance.rest()
             with self._changed:
                 self._tried = woken
                 self._changed.notify_all()
                 if pause is None:
-                    self._changed.wait_for(lambda: self._tried < self._woken)
+                    self._changed.wait_for(lambda: self._tried < self._woken, rest)
             threading.Event().wait(pause or 0)
 
     def _send(self) -> float | None:

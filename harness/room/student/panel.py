@@ -93,15 +93,17 @@ class Panel:
             return f"{problem} You are not in a room, and nothing is sent.".strip()
         if not seat.name:
             return "You have left. The room will delete your name and results when it hears so."
-        if attendance.is_asking and attendance.has_arrived(HELP):
+        if attendance.call == "asked" and attendance.has_arrived(HELP):
             return "The helpers have been told. Carry on while you wait."
-        if attendance.is_asking:
+        if attendance.call == "asked":
             return f"{problem} Please raise your hand." if problem else "Asking for help…"
         if problem and attendance.has_arrived(JOINED):
             return f"{problem} Carry on: it will catch up."
         if problem:
             browser = IN_A_BROWSER * (sys.platform == "emscripten" and seat.link[4] != "s")
             return f"{problem} If the link is right, carry on: it will catch up.{browser}"
+        if attendance.call == "helped":
+            return "A helper has taken your call. Press Help if you need one again."
         verb = "You are in the room" if attendance.has_arrived(JOINED) else "Joining"
         return f"{verb} as {seat.name}."
 
@@ -145,7 +147,7 @@ class Panel:
             joined = bool(self.attendance.name)
             status.value = tag("p", text)
             _show(ask_for_help, joined)
-            _show(withdraw, joined and self.attendance.is_asking)
+            _show(withdraw, self.attendance.call == "asked")
             _show(leave, joined)
 
         self._redraws.append(redraw)

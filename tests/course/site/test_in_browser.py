@@ -458,6 +458,8 @@ def test_one_link_on_plain_http_gives_the_workshop_and_the_room(site, built_site
         tab.page.get_by_role("button", name="Join", exact=True).click()
         tab.page.get_by_role("button", name="Help", exact=True).click()
         room.shows("Zoë waiting", "waiting")
+        room.press(room.button("helped"))
+        tab.page.get_by_text("A helper has taken your call.").wait_for()
 
         tab.open(GRADED[1].path.as_posix())  # Another kernel, with another disk.
         tab.run("setup")

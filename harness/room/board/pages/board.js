@@ -1,6 +1,8 @@
 // Keeps a page up to date, and sends its buttons. It asks for the page again and again, because
 // that works through any proxy, and needs nothing special after a restart or on a sleepy phone.
 const EVERY = 300; // milliseconds
+const HOLD = 800; // After a press the page stands still, so that a second tap hits the same button.
+let pressed = -HOLD;
 const $ = (id) => document.getElementById(id);
 
 // A projector view has buttons only in a browser that has opened the board. It finds the board's
@@ -28,7 +30,9 @@ async function refresh() {
   try {
     const page = new DOMParser().parseFromString(await ask(location.pathname), "text/html");
     const focused = document.activeElement.id;
-    for (const part of document.querySelectorAll(".live")) {
+    const isHeld = performance.now() < pressed + HOLD;
+    if (!isHeld && !page.getElementById(document.querySelector("main").id)) return location.reload();
+    for (const part of isHeld ? [] : document.querySelectorAll(".live")) {
       const fresh = page.getElementById(part.id);
       if (!part.isEqualNode(fresh)) part.replaceChildren(...fresh.childNodes);
     }
@@ -43,15 +47,17 @@ async function refresh() {
   setTimeout(refresh, EVERY);
 }
 
-function press(action) {
+function press(button, action) {
+  pressed = performance.now();
+  button.animate({ opacity: [0.4, 0.4] }, HOLD);
   const body = new URLSearchParams({ do: action });
   ask(board, { method: "POST", body }).catch(() => alert("The room did not take that. Try again."));
 }
 
-document.addEventListener("click", ({ target }) => target.matches(".control") && press(target.value));
+document.addEventListener("click", ({ target }) => target.matches(".control") && press(target, target.value));
 $("set-clock")?.addEventListener("submit", (event) => {
   event.preventDefault();
-  press(`clock ${event.target.minute.valueAsNumber}`);
-  event.target.parentNode.open = false;
+  press(event.submitter, `clock ${event.target.minute.valueAsNumber}`);
+  setTimeout(() => (event.target.parentNode.open = false), HOLD);
 });
 if (document.querySelector(".live")) refresh();

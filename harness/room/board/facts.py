@@ -1,0 +1,173 @@
+"""What each student did and when, and what the instructor pressed and when. There is no I/O here.
+
+No conclusion is stored. The clock, the class's task and every figure are worked out from these
+facts each time, so a look back changes nothing, and a corrected clock corrects them all.
+"""
+
+import re
+import secrets
+from dataclasses import dataclass, field, replace
+from typing import NamedTuple
+
+from harness.lessons.plan import ORDER
+from harness.lessons.predictions import QUESTIONS
+from harness.room.records import HELP, JOINED, Letter, Record, task_key, tidy_name
+
+OVER = 2 * 3600  # seconds in which nobody does anything, after which a class is over
+LETTERS = "bcdfghjkmnpqrstvwxz23456789"  # None looks like another, and they spell no word.
+NOTHING = Record()
+
+
+@dataclass
+class Student:
+    name: str
+    since: float = 0.0  # when they joined this class, on their own clock
+    records: dict[str, Record] = field(default_factory=dict)  # with times on the room's clock
+    stamps: dict[str, float] = field(default_factory=dict)  # each one's time on their own
+    heard: float = 0.0  # when they last did anything
+    asked: float | None = None  # when they called for help, unless they took that back
+    helped: float = 0.0  # when a helper last pressed Helped
+
+    @property
+    def joined(self) -> float:
+        return self.records.get(JOINED, NOTHING).done_at or 0.0
+
+    @property
+    def is_waiting(self) -> bool:
+        return self.asked is not None and self.asked > self.helped
+
+    def task(self, task: str) -> Record:
+        return self.records.get(task_key(task), NOTHING)
+
+    def take(self, letter: Letter, now: float) -> None:
+        self.name = tidy_name(letter.name)
+        for key, sent in letter.records.items():
+            record = sent.brought() if sent.at < self.since else sent
+            if record and record.at > self.stamps.get(key, 0):
+                done_at = self.records.get(key, NOTHING).done_at
+                if done_at is None and record.done_at is not None:
+                    done_at = letter.when(record.done_at, now)
+                at, self.stamps[key] = letter.when(record.at, now), record.at
+                self.records[key] = replace(record, at=at, done_at=done_at)
+                self.heard = max(self.heard, at)
+                if key == HELP:  # Asking again does not lose their place.
+                    asked = self.asked if self.is_waiting else at
+                    self.asked = asked if record.result == "asked" else None
+
+
+class Press(NamedTuple):
+    at: float
+    verb: str
+    target: str = ""
+
+
+@dataclass
+class Lesson:
+    """One class."""
+
+    opened: float = 0.0  # when the class before it ended
+    presses: list[Press] = field(default_factory=list)
+    students: dict[str, Student] = field(default_factory=dict)  # by id, in the order of joining
+
+    @property
+    def started(self) -> float | None:
+        """When it was minute 0, by the latest setting of the clock."""
+        settings = (each for each in reversed(self.presses) if each.verb == "clock")
+        return next((at - 60 * int(minute) for at, _, minute in settings), None)
+
+    @property
+    def last(self) -> float:
+        """When anybody last did anything, or 0."""
+        heard = (student.heard for student in self.students.values())
+        return max([0.0, *heard, *(press.at for press in self.presses)])
+
+    def is_over(self, now: float) -> bool:
+        return 0 < self.last < now - OVER
+
+    def minute(self, at: float | None) -> float | None:
+        """What happened before minute 0 has none."""
+        started = self.started
+        return None if at is None or started is None or at < started else (at - started) / 60
+
+    @property
+    def moves(self) -> list[Press]:
+        """The presses of an arrow, and of "Move the class back". A course may have lost a task."""
+        moves = (each for each in self.presses if each.verb in ("task", "move"))
+        return [Press(0.0, "move", ORDER[0]), *(each for each in moves if each.target in ORDER)]
+
+    @property
+    def route(self) -> list[tuple[str, float]]:
+        """Each task that the class has been on, and the minute at which it came to it.
+
+        An arrow to a later task moves the class. One to an earlier task is only a look, and "Move
+        the class back" undoes the moves since. Until minute 0, any press chooses the first task.
+        """
+        route = list[tuple[str, float]]()
+        for at, verb, task in self.moves:
+            minute, tasks = self.minute(at), [each for each, _ in route]
+            if minute is None or not route:
+                route = [(task, 0.0)]
+            elif verb == "move" and task in tasks:
+                del route[tasks.index(task) + 1 :]
+            elif verb == "move" or ORDER.index(task) > ORDER.index(tasks[-1]):
+                route.append((task, minute))
+        return route
+
+    def is_revealed(self, question: str) -> bool:
+        """What was revealed before minute 0 was a trial."""
+        presses = (each for each in reversed(self.presses) if each.target == question)
+        last = next((each for each in presses if each.verb in ("reveal", "hide")), Press(0, "hide"))
+        return last.verb == "reveal" and last.at >= (self.started or 0)
+
+
+@dataclass
+class Links:
+    code: str = field(default_factory=lambda: "".join(secrets.choice(LETTERS) for _ in range(8)))
+    board: str = field(default_factory=lambda: secrets.token_hex(16))
+    # The whole room can read the projector's address bar, so that view has a key of its own.
+    screen: str = field(default_factory=lambda: secrets.token_hex(16))
+    port: int = 0
+
+
+@dataclass
+class Room:
+    links: Links = field(default_factory=Links)
+    lesson: Lesson = field(default_factory=Lesson)
+    earlier: list[Lesson] = field(default_factory=list)  # without names or ids, for their timings
+
+    def take(self, who: str, letter: Letter, now: float) -> bool:
+        """False if they joined an earlier class, and not this one."""
+        students, joined = self.lesson.students, letter.records.get(JOINED, NOTHING).at
+        if not letter.name:
+            students.pop(who, None)
+        elif who in students or letter.when(joined, now) >= self.lesson.opened:
+            students.setdefault(who, Student(letter.name, joined)).take(letter, now)
+        else:
+            return False
+        return True
+
+    def press(self, button: str, now: float) -> None:
+        """A button names its target, so that a second press does no more than the first."""
+        lesson = self.lesson
+        match button.split():
+            case [("task" | "move") as verb, task] if task in ORDER:
+                lesson.presses.append(Press(now, verb, task))
+            case [("reveal" | "hide") as verb, question] if question in QUESTIONS:
+                lesson.presses.append(Press(now, verb, question))
+            case ["clock", minute] if re.fullmatch(r"[0-9]{1,3}", minute):
+                lesson.presses.append(Press(now, "clock", minute))
+            case ["start"]:
+                lesson.presses += [Press(now, "clock", "0")] * (lesson.started is None)
+            case ["resume"]:
+                lesson.presses.append(Press(now, "resume"))
+            case ["helped", who, asked]:
+                if (student := lesson.students.get(who)) and asked == str(student.asked):
+                    student.helped = now
+            case ["new", opened]:
+                if opened == str(lesson.opened):
+                    nameless = (Student("", records=s.records) for s in lesson.students.values())
+                    students = {str(number): each for number, each in enumerate(nameless)}
+                    self.earlier += [replace(lesson, students=students)] * bool(students)
+                    self.lesson = Lesson(lesson.last + OVER if lesson.is_over(now) else now)
+            case _:
+                raise ValueError("The board has no such button.")

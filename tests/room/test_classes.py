@@ -49,7 +49,7 @@ def served(path, clock):
 
     async def serve():
         with contextlib.closing(RoomFile(path)) as file:
-            server = LimitedServer(application(Pages(file, clock.time, "link"), "", None))
+            server = LimitedServer(application(Pages(file, clock.time, "link"), ""))
             server.add_sockets(sockets)
             made.links, made.stop = file.room.links, threading.Event()
             await asyncio.to_thread(made.stop.wait)

@@ -2,11 +2,11 @@
 
 import asyncio
 import re
-import socket
 import time
 from contextlib import closing, suppress
 from ipaddress import ip_address
 from pathlib import Path
+from socket import AF_INET, AF_INET6, socket
 from urllib.parse import urlsplit
 
 import psutil
@@ -37,7 +37,8 @@ def room(
         address, links.port = sockets[0].getsockname()[:2]
         here, *others = (f"http://{each}:{links.port}" for each in _addresses(host))
         base, code = (url or here).rstrip("/"), f"{links.code[:4]}-{links.code[4:]}"
-        board, notes = base, ["The board shows names, so give its link only to helpers."]
+        join, board = f"{base}/{code}", base
+        notes = ["The board shows names, so give its link only to helpers."]
         if url:
             notes.append(f"Have the proxy pass {base} on to {here}")
             notes.append(f"Without the proxy, the join link is {here}/{code}")
@@ -56,19 +57,16 @@ def room(
         else:
             notes.append(f"The room is kept in {file.resolve()}")
         kept.save()
-        join, has_site = f"{base}/{code}", site is not None
-        pages = Pages(kept, lambda: start + speed * (time.time() - start), join, has_site, simulate)
+        pages = Pages(kept, lambda: start + speed * (time.time() - start), join, site, simulate)
         banner = [f"Join: {join}", f"Board: {board}/board/{links.board}", "", *notes]
         # Tornado's own kind of loop. With Windows' default, Ctrl-C can print a traceback.
         with asyncio.Runner(loop_factory=asyncio.SelectorEventLoop) as runner:
-            runner.run(_serve(pages, sockets, urlsplit(base).path, site, banner))
+            runner.run(_serve(pages, sockets, urlsplit(base).path, banner))
     return 0
 
 
-async def _serve(
-    pages: Pages, sockets: list[socket.socket], prefix: str, site: Path | None, banner: list[str]
-) -> None:
-    server, kept, said = LimitedServer(application(pages, prefix, site)), pages.file, ""
+async def _serve(pages: Pages, sockets: list[socket], prefix: str, banner: list[str]) -> None:
+    server, kept, said = LimitedServer(application(pages, prefix)), pages.file, ""
     server.add_sockets(sockets)
     print(*banner, "Ctrl-C stops it.", sep="\n", flush=True)
     try:
@@ -86,7 +84,7 @@ async def _serve(
         await server.close_all_connections()
 
 
-def _listen(host: str, port: int) -> list[socket.socket]:
+def _listen(host: str, port: int) -> list[socket]:
     try:
         return bind_sockets(port, host, backlog=1024)
     except (OSError, UnicodeError) as error:
@@ -100,7 +98,7 @@ def _addresses(host: str) -> list[str]:
     """Those by which the server can be reached, with the likeliest first."""
     if host not in EVERY_ADDRESS:
         return [f"[{host}]" if ":" in host else host]
-    family, status = socket.AF_INET6 if ":" in host else socket.AF_INET, psutil.net_if_stats()
+    family, status = AF_INET6 if ":" in host else AF_INET, psutil.net_if_stats()
     found = sorted(
         (bool(VIRTUAL.match(name)), each.address)
         for name, addresses in psutil.net_if_addrs().items()

@@ -58,7 +58,7 @@ class Pages:
     file: RoomFile
     clock: Callable[[], float]
     join_link: str
-    has_site: bool = False
+    site: Path | None = None  # the browser edition
     simulated: bool = False
     drawn: dict[str, tuple[float, str]] = field(default_factory=dict)
 

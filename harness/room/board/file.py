@@ -72,9 +72,8 @@ class RoomFile:
             self._write()
             self.failure = ""
         except (sqlite3.Error, OSError) as error:
-            self.failure = (
-                f"The room cannot write its file: {getattr(error, 'strerror', 0) or error}."
-            )
+            why = getattr(error, "strerror", None) or error  # The projector shows it, so no path.
+            self.failure = f"The room cannot write its file: {why}."
 
     def _connect(self) -> None:
         self._written: Lesson | None = None

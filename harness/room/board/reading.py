@@ -22,13 +22,9 @@ class Person:
     """`task` is their latest. They are `stuck` on one until they pass it, or try a later one."""
 
     def __init__(self, who: str, student: Student, seen: Counter[str]) -> None:
-        name = escaped(student.name, keep_layout=True)
+        self.id, self.student, name = who, student, escaped(student.name, keep_layout=True)
         seen[name] += 1
-        self.id, self.student, self.name = (
-            who,
-            student,
-            name + f" ({seen[name]})" * (seen[name] > 1),
-        )
+        self.name = f"{name} ({seen[name]})" if seen[name] > 1 else name
         self.task, self.stuck, latest, went_on = "", "", -1.0, 0.0
         for task in reversed(TASKS):
             if (record := student.task(task)).result:

@@ -15,7 +15,6 @@ import mimetypes
 import re
 import sys
 import traceback
-from pathlib import Path
 from typing import Any, NoReturn
 
 from pydantic import ConfigDict, RootModel, ValidationError
@@ -164,7 +163,7 @@ class Site(web.StaticFileHandler):
         """A missing file, or a student who closed the tab, is no news to the instructor."""
 
 
-def application(pages: Pages, prefix: str, site: Path | None) -> web.Application:
+def application(pages: Pages, prefix: str) -> web.Application:
     """A proxy may pass on the `prefix` of the public address, or take it off."""
     given, root = {"pages": pages, "rates": limits.Rates()}, f"(?:{re.escape(prefix)})?"
     routes: list[Any] = [
@@ -173,12 +172,12 @@ def application(pages: Pages, prefix: str, site: Path | None) -> web.Application
         (rf"{root}/board/(\w+)", Board, given),
         (rf"{root}/board/(\w+)/(timings)", Board, given),
     ]
-    if site:
+    if pages.site:
         # Windows' registry often has other types for these, and a browser then refuses them.
         for suffix in (".js", ".mjs"):
             mimetypes.add_type("text/javascript", suffix)
         mimetypes.add_type("application/wasm", ".wasm")
-        files = {"path": str(site.resolve()), "default_filename": "index.html"}
+        files = {"path": str(pages.site.resolve()), "default_filename": "index.html"}
         routes.append((rf"{root}/site/(.*)", Site, files))
     return web.Application(
         routes,

@@ -10,7 +10,6 @@ from importlib import import_module
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from harness.lessons import journal
 from harness.room.student.attendance import RETRY, TIMEOUT, Attendance
 from harness.wire.disk import write_whole
 
@@ -18,11 +17,6 @@ if TYPE_CHECKING:
     import httpx2
 
 HEAD_START = 0.05  # seconds for the cell to end, since Python runs one thread at a time
-
-
-@cache
-def attendance(working_folder: Path) -> Attendance:
-    return Attendance(Files(working_folder / journal.FOLDER / "room"), Thread)
 
 
 class Files:

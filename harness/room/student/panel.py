@@ -5,11 +5,12 @@ import sys
 from collections.abc import Callable
 from contextlib import suppress
 from functools import cache, cached_property, partial
+from pathlib import Path
 from typing import Any
 
 from IPython.display import display
 
-from harness.lessons import progress
+from harness.lessons import journal, progress
 from harness.lessons.checking.report import Report
 from harness.lessons.predictions import QUESTIONS
 from harness.room.records import HELP, JOINED, SENT, task_key, vote_key
@@ -28,17 +29,16 @@ Output = dict[str, Any]
 
 
 def current() -> "Panel":
-    if sys.platform == "emscripten":
-        return _panel(in_browser.attendance())
-    else:
-        from harness.room.student import installed
-
-        return _panel(installed.attendance(progress.working_folder()))
+    return _panel(None if sys.platform == "emscripten" else progress.working_folder())
 
 
 @cache
-def _panel(attendance: Attendance) -> "Panel":
-    return Panel(attendance)
+def _panel(working_folder: Path | None) -> "Panel":
+    if not working_folder:
+        return Panel(in_browser.attendance())
+    from harness.room.student.installed import Files, Thread
+
+    return Panel(Attendance(Files(working_folder / journal.FOLDER / "room"), Thread))
 
 
 class Panel:

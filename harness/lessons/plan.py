@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from harness.lessons.needs import code_cells
-from harness.lessons.outline import CHECKED_TASK, GRADED, NOTEBOOKS, RELEASED, material
+from harness.lessons.outline import CHECKED_TASK, EXTRAS, GRADED, NOTEBOOKS, RELEASED, material
 from harness.lessons.saved import PREDICTS
 
 
@@ -31,9 +31,9 @@ def _predictions() -> Iterator[tuple[str, str]]:
                 above = ""
 
 
-# Each task with its notebook: the graded ones, and then the optional ones.
-STEPS = {task.id: each for each in GRADED for task in each.tasks}
-STEPS |= {task.id: each for each in NOTEBOOKS for task in each.tasks + each.deeper}
+# Each task with its notebook: the graded ones, the rest of the half day, and the extra tasks.
+STEPS = {task.id: each for each in GRADED + EXTRAS for task in each.tasks}
+STEPS |= {task.id: each for each in GRADED for task in each.deeper}
 ORDER = list(STEPS)
 ASKS = dict(_predictions())  # For a task: the prediction that is made on the way to its check.
 SLOTS = {task: Slot(*times) for task, times in RELEASED["slots"].items()}

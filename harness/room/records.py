@@ -84,9 +84,6 @@ class Record:
         fails = self.fails + (mistake not in NOT_BEGUN)
         return replace(self, result="failed", mistake=mistake, repeats=repeats, fails=fails)
 
-    def hinted(self) -> "Record":
-        return replace(self, hints=self.hints + 1)
-
     def is_known(self, key: str) -> bool:
         """Whether a notebook of this course could have made it."""
         return (

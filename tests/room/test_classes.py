@@ -132,7 +132,7 @@ def test_a_laptop_brings_only_its_passes_and_votes(room, ada, clock, tmp_path, r
         else:
             room.press(room.button("new"))
         if route.endswith("refusal"):
-            ada.checked(FAILED)
+            ada.poll_at = 0.0  # as the cell that joins does
             ada.posts()
             assert ada.status.startswith("That class has ended.")
             assert "Everyone: 0" in says(room, "everyone")
@@ -195,7 +195,7 @@ class TestTheNextDay:
         room.press(room.button("resume"))
         ada.posts()
         assert "Ada Lovelace ✓✓○" in says(room, "everyone")
-        assert "Minute 1200 of 90. 1190 minutes behind." in says(room, "clock")
+        assert "Minute 1200 of 90. 1179 minutes behind." in says(room, "clock")
 
     def test_one_who_came_before_the_instructor_is_in_the_new_class(
         self, room, ada, clock, tmp_path

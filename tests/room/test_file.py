@@ -41,7 +41,7 @@ def test_a_full_disk_is_said_and_nothing_is_lost_once_there_is_space(tmp_path):
         room.shows("gate 0 of 2 have passed", "share")
         server.rlimit(psutil.RLIMIT_FSIZE, before)
         room.shows("cannot write", shown=False)
-        wait_for(lambda: "saved again" in room.log.read_text(encoding="utf-8"))
+        wait_for(lambda: "file is in order" in room.log.read_text(encoding="utf-8"))
         room.kill()
     assert room.log.read_text(encoding="utf-8").count("cannot write") == 1
     assert kept(tmp_path / "room.db") == (["Ada", "Bo"], "gate")

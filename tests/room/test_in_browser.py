@@ -81,6 +81,20 @@ def test_a_double_tap_acts_once_and_new_class_reaches_the_projector(browser, tmp
         assert board.evaluate("document.documentElement.scrollWidth") <= 375
 
 
+def test_a_call_that_another_helper_takes_keeps_its_place_for_a_moment(browser, tmp_path):
+    board = browser.new_page()
+    with running_room(tmp_path) as room:
+        for name in ("Ada", "Bo"):
+            Sender(room.join, name).send({HELP: Record(result="asked")})
+        room.shows("Asked for help: 2")
+        board.goto(room.board)
+        board.evaluate("void (performance.now = () => 1e6)")  # The moment lasts until we end it.
+        room.press(room.button("helped"))
+        board.locator("#waiting li:first-child", has_text="Ada").locator(":disabled").wait_for()
+        board.evaluate("void (performance.now = () => 2e6)")
+        board.locator("#waiting li:first-child", has_text="Bo").locator(":enabled").wait_for()
+
+
 def test_the_help_bar_shows_only_while_it_works(browser, tmp_path):
     arguments = (tmp_path / "work", "--no-browser", "--port", "0")
     with running_room(tmp_path) as room:
@@ -107,3 +121,9 @@ def test_the_help_bar_shows_only_while_it_works(browser, tmp_path):
             room.shows("Ada waiting", "waiting")
             room.press(room.button("helped"))
             sees(ada.last_check, "A helper has taken your call.")
+
+            room.press(room.button("new"))
+            ada.run_all()
+            ada.page.get_by_text("That class has ended.").first.wait_for()
+            ada.page.get_by_role("button", name="Join", exact=True).click()
+            room.shows("Everyone: 1")

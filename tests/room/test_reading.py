@@ -180,6 +180,11 @@ class TestWhereTheClassIs:
         assert room.finished() == {}
         assert room.at(9).presses("task gate").finished() == {"replay": "– 9"}
 
+    def test_a_jump_by_mistake_leaves_no_trace(self, room):
+        room.at(10).presses("task mend", "task gate", "move gate")
+        room.at(21).presses("task save")
+        assert room.finished() == {"replay": "– 10", "gate": "– 21"}
+
     def test_what_was_pressed_before_minute_0_was_a_trial(self):
         room = Class(starts=False).presses("reveal cut", "task mend", "task replay")
         assert "✓ Right" in room.says("votes", "screen")
@@ -191,11 +196,12 @@ class TestWhereTheClassIs:
         room.at(80).presses("task mend").passes("mend")
         for name in NAMES[:3]:
             room.at(110).fails("hunt_retry", name, "", "", "")
-        room.presses(room.buttons()["Go to hunt_retry"])
+        assert "Move on: 3 of 4 are on hunt_retry" in room.says("share")
+        room.presses(room.buttons()["hunt_retry ›"])
         assert "hunt_retry 0 of 4 have passed" in room.says("share")
         assert room.says("clock").startswith("Minute 110. 1 ")
         assert "or more: 3 Ada 3 times" in room.says("stuck")
-        assert "Ada ○○○○○○○○○✓○○○○✗ Bo" in room.says("everyone")
+        assert "Ada ○○○○○○○○○✓✗ Bo" in room.says("everyone")
         room.at(115).passes("hunt_retry")
         assert "Ready to move on" in room.says("share")
         room.at(116).presses(room.buttons()["hunt_finally ›"])
@@ -228,6 +234,16 @@ class TestTheClock:
         assert "On time." in room.at(11).says("clock")
         assert "12 minutes behind." in room.at(22).says("clock")
         assert "12 minutes behind." in room.presses("task gate").says("clock")
+
+    def test_a_forgotten_arrow_does_not_make_a_class_late(self, room):
+        room.at(10).presses("task gate").at(34).passes("sweep")
+        assert "On time." in room.says("clock")
+        assert room.says("drops") == ""
+        assert "5 minutes behind." in room.at(45).says("clock")
+
+    def test_nobody_is_quiet_for_having_come_early(self):
+        room = Class(starts=False).at(15).presses("start")
+        assert room.at(20).says("stuck").endswith("6 minutes or more: nobody")
 
     def test_a_class_that_began_a_task_late_catches_up_by_passing_it_early(self, room):
         room.at(15).presses("task gate")

@@ -63,7 +63,7 @@ def test_only_the_boards_link_reads_names_or_presses_buttons(room):
             assert fetch(room.at(path))[0] == 404
             assert room.press("reveal cut", room.at(path)) in (404, 405)
     assert fetch(room.at(f"/screen/{code.replace('-', '')}"))[0] == 404
-    assert [room.press("reveal cut", url) for url in (room.join, room.screen)] == [400, 405]
+    assert [room.press("reveal cut", url) for url in (room.join, room.screen)] == [400, 404]
     for text in (fetch(room.join)[1], fetch(room.screen)[1]):
         assert "Private Name" not in text
         assert room.board.rpartition("/")[2] not in text

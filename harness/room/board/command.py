@@ -19,7 +19,6 @@ from harness.room.board.server import application
 from harness.room.board.simulation import SPEED, play
 
 PORT = 8643
-EVERY_ADDRESS = ("0.0.0.0", "::")
 VIRTUAL = re.compile(r"(?i)docker|br-|bridge|veth|virbr|vmnet|vmware|vbox|virtualbox|u?tun|wg|tail")
 
 
@@ -77,7 +76,7 @@ async def _serve(pages: Pages, sockets: list[socket], prefix: str, banner: list[
                 kept.save()
             if said != pages.trouble:
                 with suppress(OSError):  # This may be going to a log on the same full disk.
-                    print((said := pages.trouble) or "The room is saved again.", flush=True)
+                    print((said := pages.trouble) or "The room's file is in order.", flush=True)
             await asyncio.sleep(0.2)
     finally:
         server.stop()
@@ -96,7 +95,7 @@ def _listen(host: str, port: int) -> list[socket]:
 
 def _addresses(host: str) -> list[str]:
     """Those by which the server can be reached, with the likeliest first."""
-    if host not in EVERY_ADDRESS:
+    if host not in ("0.0.0.0", "::"):
         return [f"[{host}]" if ":" in host else host]
     family, status = AF_INET6 if ":" in host else AF_INET, psutil.net_if_stats()
     found = sorted(

@@ -11,7 +11,6 @@ from jinja2 import Environment, FileSystemLoader, StrictUndefined
 from markupsafe import Markup
 
 from harness.lessons.outline import GRADED
-from harness.lessons.plan import ORDER
 from harness.room.board import reading
 from harness.room.board.file import RoomFile
 from harness.room.board.timings import MOVE_ON, timings
@@ -39,7 +38,6 @@ TEMPLATES.globals.update(
     script=Markup(SCRIPT),
     sent=SENT,
     graded=GRADED,
-    tasks=ORDER,
     length=sum(notebook.minutes for notebook in GRADED),
     move_on=round(100 * MOVE_ON),
     reading=reading,
@@ -67,7 +65,8 @@ class Pages:
         """For the board and the terminal."""
         if self.file.failure:
             return f"{self.file.failure} It keeps trying. If it stops now, the latest work is lost."
-        return self.file.notice
+        is_news = time.time() < self.file.gone_at + 300
+        return "The room's file had gone, so the room has written it again." if is_news else ""
 
     def page(self, name: str) -> str:
         if name not in self.drawn or self.drawn[name][0] < time.monotonic() - FRESH:

@@ -91,8 +91,8 @@ class Lesson:
 
     @property
     def moves(self) -> list[Press]:
-        """The presses of an arrow, and of "Move the class back". A course may have lost a task."""
-        moves = (each for each in self.presses if each.verb in ("task", "move"))
+        """Arrows, "Move the class back", and a converted file's moves. A course may lose a task."""
+        moves = (each for each in self.presses if each.verb in ("task", "move", "came"))
         return [Press(0.0, "move", ORDER[0]), *(each for each in moves if each.target in ORDER)]
 
     @property
@@ -100,16 +100,15 @@ class Lesson:
         """Each task that the class has been on, and the minute at which it came to it.
 
         An arrow to a later task moves the class. One to an earlier task is only a look, and "Move
-        the class back" undoes the moves since. Until minute 0, any press chooses the first task.
+        the class back" undoes the moves beyond it. Until minute 0, a press chooses the first task.
         """
         route = list[tuple[str, float]]()
         for at, verb, task in self.moves:
-            minute, tasks = self.minute(at), [each for each, _ in route]
+            minute, place = self.minute(at), ORDER.index(task)
+            route = [stay for stay in route if verb != "move" or ORDER.index(stay[0]) <= place]
             if minute is None or not route:
-                route = [(task, 0.0)]
-            elif verb == "move" and task in tasks:
-                del route[tasks.index(task) + 1 :]
-            elif verb == "move" or ORDER.index(task) > ORDER.index(tasks[-1]):
+                route = [(task, minute or 0.0)]
+            elif verb == "came" or place > ORDER.index(route[-1][0]):
                 route.append((task, minute))
         return route
 

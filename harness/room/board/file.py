@@ -3,12 +3,13 @@
 import json
 import os
 import sqlite3
+import time
+from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
 from pydantic import TypeAdapter
 
-from harness.lessons.plan import ORDER
 from harness.room.board.facts import Lesson, Press, Room, Student
 
 VERSION = 2
@@ -39,7 +40,8 @@ class RoomFile:
 
     def __init__(self, path: Path | None) -> None:
         self.unsaved = dict[str, None]()  # the ids of the students who have changed, in order
-        self.failure = self.notice = ""  # why the last save failed, and what a save put right
+        self.failure = ""  # why the last save failed
+        self.gone_at = 0.0  # when the file was last found to have gone, and was made again
         self._path, self._db, other = path, sqlite3.connect(":memory:"), "Name another with --file."
         try:
             self._connect()
@@ -68,7 +70,7 @@ class RoomFile:
                 if self._path.exists():
                     raise OSError("another file has taken its place")
                 self._connect()
-                self.notice = "The room's file had gone, so the room has written it again."
+                self.gone_at = time.time()
             self._write()
             self.failure = ""
         except (sqlite3.Error, OSError) as error:
@@ -123,8 +125,8 @@ def _presses_of_version_1(
     task: str, started: float | None, finished: dict[str, float], revealed: list[str], **_: object
 ) -> list[Press]:
     """It kept where the class was, and the minute at which it had finished each task."""
-    route = sorted(finished.keys() - {task}, key=lambda t: (t != ORDER[0], finished[t], t))
-    times = [(started or 0) + 60 * minute for minute in (0, *map(finished.__getitem__, route))]
-    presses = [Press(at, "move", to) for at, to in zip(times, [*route, task], strict=True)]
-    presses += [Press(times[-1], "reveal", question) for question in revealed]
-    return presses if started is None else [*presses, Press(started, "clock", "0")]
+    route = [*sorted(finished.keys() - {task}, key=lambda each: (finished[each], each)), task]
+    start = started or 0.0
+    presses = [Press(0.0, "move", route[0]), *(Press(start, "reveal", each) for each in revealed)]
+    presses += [Press(start + 60 * finished[on], "came", to) for on, to in pairwise(route)]
+    return presses if started is None else [*presses, Press(start, "clock", "0")]

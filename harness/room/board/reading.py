@@ -35,6 +35,7 @@ class Person:
                     self.stuck, went_on = task, at
                 if record.is_tried:
                     went_on = max(went_on, at)
+        self.repeats = student.task(self.stuck).repeats
         self.is_working = latest > 0 and student.task(self.task).is_tried
 
     def marks(self, tasks: list[str]) -> str:
@@ -78,14 +79,22 @@ class Reading:
     def is_ready(self, task: str) -> bool:
         return self.passed(task) >= MOVE_ON * self.size > 0
 
-    @property
-    def suggestion(self) -> tuple[str | None, str] | None:
-        """Where to move the class, and why. An optional task counts once no other is left."""
-        after, working = NEXT.get(self.task), Counter(p.task for p in self.everyone if p.is_working)
+    def _further(self) -> tuple[str, int]:
+        """The last later task that more than half have reached, if any, and how many have. An
+        optional task counts only once no other is left."""
+        working = Counter(person.task for person in self.everyone if person.is_working)
         later, there = ORDER[ORDER.index(self.task) + 1 :], 0
         for task in reversed([task for task in later if task in SLOTS] or later):
             if (there := there + working[task]) > self.size / 2:
-                return task, f"Move on: {there} of {self.size} are on `{task}`, or further."
+                return task, there
+        return "", 0
+
+    @property
+    def suggestion(self) -> tuple[str | None, str] | None:
+        """Where to move the class, and why."""
+        after, (further, there) = NEXT.get(self.task), self._further()
+        if further:
+            return further, f"Move on: {there} of {self.size} are on `{further}`, or further."
         if self.is_ready(self.task):
             return after, f"✓ Ready to move on: {MOVE_ON:.0%} or more have passed."
         if self.slot and self._spent >= self.slot.end - self.slot.start:
@@ -97,7 +106,9 @@ class Reading:
         """By how many minutes this task began or ended late, or the next is overdue."""
         if self.minute is None or self.slot is None:
             return 0
-        if not self.is_ready(self.task):
+        if further := SLOTS.get(self._further()[0]):  # The instructor may have forgotten an arrow.
+            late = self.minute - further.end
+        elif not self.is_ready(self.task):
             late = max(self._began - self.slot.start, self.minute - self.slot.end)
         else:
             due = SLOTS.get(NEXT.get(self.task, ""))
@@ -106,24 +117,14 @@ class Reading:
         return int(late) if late >= LATE else 0
 
     @property
-    def waiting(self) -> list[Person]:
-        asked = (person for person in self.everyone if person.student.is_waiting)
-        return sorted(asked, key=lambda person: person.student.asked or 0)
-
-    @property
-    def stuck(self) -> list[Person]:
-        stuck = (person for person in self.everyone if person.stuck)
-        return sorted(stuck, key=lambda person: -person.student.task(person.stuck).repeats)
-
-    @property
     def quiet(self) -> list[Person]:
         """One who has passed is only waiting, until enough have. Then the notebook leads on."""
         due, after = [self.task], NEXT.get(self.task, "")
         if after in SLOTS and STEPS[after] == STEPS[self.task] and self.is_ready(self.task):
             due.append(after)
-        silent = (person for person in self.everyone if person.student.heard < self._now - QUIET)
-        quiet = (p for p in silent if not all(p.student.task(task).is_done for task in due))
-        return sorted(quiet, key=lambda person: person.student.heard)
+        start = self._lesson.started or 0
+        silent = (p for p in self.everyone if max(p.student.heard, start) < self._now - QUIET)
+        return [p for p in silent if not all(p.student.task(task).is_done for task in due)]
 
     @property
     def commonest(self) -> tuple[Misconception, str, int] | None:

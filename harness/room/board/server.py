@@ -100,13 +100,13 @@ class Join(Handler):
         if letter.name and self.room.lesson.is_over(self.pages.clock()):
             self.refuse(503, "The room is waiting for the instructor to begin a class.")
         if not self.room.take(who, letter, self.pages.clock()):
-            self.refuse(410, "That class has ended. You can join the next.", "refused")
+            self.refuse(410, "That class has ended. Join the next in notebook 1.", "refused")
         self.file.unsaved[who] = None
         await asyncio.sleep(GATHER)
         if who in self.file.unsaved:
             self.file.save()
         if self.file.failure:
-            self.refuse(503, self.file.failure)
+            self.refuse(503, "The instructor's machine cannot save this yet.")
         student = self.room.lesson.students.get(who)
         more = {"waiting": student.is_waiting, "since": student.since} if student else {}
         self.finish({"room": "stored", **more})
@@ -123,18 +123,12 @@ class Join(Handler):
             self.refuse(403, "The room is full.", "refused")
 
 
-class Screen(Handler):
-    def get(self, key: str) -> None:
-        self.require(key, self.room.links.screen)
-        self.finish(self.pages.page("screen"))
-
-
 class Board(Handler):
     def get(self, key: str, page: str = "helpers") -> None:
-        self.require(key, self.room.links.board)
+        self.require(key, self.room.links.screen if page == "screen" else self.room.links.board)
         self.finish(self.pages.page(page))
 
-    def post(self, key: str, *_: str) -> None:
+    def post(self, key: str, **_: str) -> None:
         """A press that cannot be saved still acts, and the board says that it is not saved."""
         self.require(key, self.room.links.board)
         button = self.get_body_argument("do", "")
@@ -168,9 +162,9 @@ def application(pages: Pages, prefix: str) -> web.Application:
     given, root = {"pages": pages, "rates": limits.Rates()}, f"(?:{re.escape(prefix)})?"
     routes: list[Any] = [
         (rf"{root}/({records.CODE})", Join, given),
-        (rf"{root}/screen/(\w+)", Screen, given),
-        (rf"{root}/board/(\w+)", Board, given),
-        (rf"{root}/board/(\w+)/(timings)", Board, given),
+        (rf"{root}/(?P<page>screen)/(?P<key>\w+)", Board, given),
+        (rf"{root}/board/(?P<key>\w+)", Board, given),
+        (rf"{root}/board/(?P<key>\w+)/(?P<page>timings)", Board, given),
     ]
     if pages.site:
         # Windows' registry often has other types for these, and a browser then refuses them.

@@ -6,6 +6,7 @@ only writes a record there, and wakes the courier. So it never waits for the net
 
 import hashlib
 import json
+import math
 import re
 import secrets
 import time
@@ -64,7 +65,7 @@ class Attendance:
         self.problem = ""  # why the last letter was not stored
         self.on_change: Callable[[], None] = lambda: None
         self._stored: dict[tuple[Seat, str], float] = {}  # what the room has, since each join
-        self._answered = time.monotonic()
+        self.poll_at = math.inf  # when to write even with no news, so as to hear the room's
 
     @property
     def seat(self) -> Seat | None:
@@ -91,7 +92,7 @@ class Attendance:
         old = self._read(SEAT, Seat)
         seat = Seat(link, name, old.secret if old else secrets.token_hex(), now + LASTS)
         if not (old and self.seat and old.token == seat.token):
-            self._forget(before=float("inf"))
+            self._forget(before=math.inf)
         self._write(SEAT, seat)
         self.problem = ""
         for key, result in earlier.items():
@@ -116,7 +117,7 @@ class Attendance:
             self._note(task_key(report.task), lambda record: record.failed(mistake or ""))
 
     def hinted(self, task: str) -> None:
-        self._note(task_key(task), Record.hinted)
+        self._note(task_key(task), lambda record: replace(record, hints=record.hints + 1))
 
     def voted(self, question: str, letter: str) -> None:
         """Only the first vote counts, since a vote shows the answer."""
@@ -130,14 +131,12 @@ class Attendance:
             return None
         held = self._records() if seat.name else {}
         new = {key: r for key, r in held.items() if self._stored.get((seat, key)) != r.at}
-        is_due = self.call == "asked" and time.monotonic() > self._answered + POLL
-        if seat.name and not new and not is_due:
+        if seat.name and not new and time.monotonic() < self.poll_at:
             return None
         return seat, Letter(records.VERSION, seat.token, seat.name, time.time(), new)
 
     def rest(self) -> float | None:
         """With no letter to send: the seconds after which there may be one, even with no wake."""
-        self.on_change()  # Another notebook may have heard that a helper is coming.
         return POLL if self.call == "asked" else None
 
     def answered(self, seat: Seat, letter: Letter, body: bytes) -> float:
@@ -147,7 +146,7 @@ class Attendance:
         """
         if seat != self._read(SEAT, Seat):  # The student has joined again, or left, meanwhile.
             return 0.0
-        reply, self._answered = parsed(body), time.monotonic()
+        reply = parsed(body)
         verdict = reply.get("room") if isinstance(reply, dict) else None
         if verdict in ("stored", "unknown ids"):  # The room will never take the ids that it names.
             for key in letter.records if verdict == "stored" else reply["ids"]:
@@ -157,6 +156,7 @@ class Attendance:
                 self._forget(before=reply.get("since", 0))
             if reply.get("waiting") is False and self.call == "asked" and self.has_arrived(HELP):
                 self._write(HELP, replace(self._record(HELP), result="helped"))
+            self.poll_at = time.monotonic() + (self.rest() or math.inf)
         else:
             self.problem = escaped(str(reply.get("why"))[:200]) if verdict else NO_ANSWER
         if verdict in ("stored", "refused") and not seat.name:

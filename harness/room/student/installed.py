@@ -66,12 +66,13 @@ class Thread:
             pause: float | None = RETRY
             with suppress(Exception):  # A traceback would land in some cell's output.
                 pause = self._send()
-                rest = None if pause else self._attendance.rest()
             with self._changed:
                 self._tried = woken
                 self._changed.notify_all()
                 if pause is None:
-                    self._changed.wait_for(lambda: self._tried < self._woken, rest)
+                    self._changed.wait_for(
+                        lambda: self._tried < self._woken, self._attendance.rest()
+                    )
             threading.Event().wait(pause or 0)
 
     def _send(self) -> float | None:

@@ -46,7 +46,7 @@ class Panel:
 
     def __init__(self, attendance: Attendance) -> None:
         self.attendance = attendance
-        self._redraws: list[Callable[[str], None]] = []
+        self._redraw: Callable[[str], None] = lambda _: None  # until there is a bar
         attendance.on_change = self.redraw
 
     def join(self, link: str, name: str) -> None:
@@ -60,8 +60,9 @@ class Panel:
         self._do(self.attendance.leave)
 
     def resume(self) -> None:
-        """In a new kernel: send what an earlier one could not, and get the bar ready."""
+        """Send what an earlier kernel could not, hear if the class has ended, and make the bar."""
         if self.attendance.seat:
+            self.attendance.poll_at = 0.0
             self.attendance.courier.wake()
             with suppress(ImportError):  # With no ipywidgets there is no bar, but results are sent.
                 _ = self._bar
@@ -108,8 +109,7 @@ class Panel:
         return f"{verb} as {seat.name}."
 
     def redraw(self, mistake: str = "") -> None:
-        for redraw in self._redraws:
-            redraw(mistake or self.status())
+        self._redraw(mistake or self.status())
 
     @cached_property
     def _form(self) -> Any:
@@ -120,11 +120,6 @@ class Panel:
         name = ui.Text(attendance.name, description="Your name")
         join = self._button("Join", lambda: self.join(link.value, name.value))
         fields = ui.HBox([link, name, join], _dom_classes=["hs-fields"])
-
-        def redraw(_: str) -> None:
-            _show(fields, not attendance.has_arrived(JOINED))
-
-        self._redraws.append(redraw)
         title = heading("Join the room", "only if your instructor shows a join link")
         return frame(html(title + tag("p", SENT)), fields, self._row)
 
@@ -150,7 +145,7 @@ class Panel:
             _show(withdraw, self.attendance.call == "asked")
             _show(leave, joined)
 
-        self._redraws.append(redraw)
+        self._redraw = redraw
         self.redraw()
         return widgets().HBox([ask_for_help, withdraw, status, leave], _dom_classes=["hs-room"])
 

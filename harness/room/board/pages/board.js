@@ -34,6 +34,13 @@ async function refresh() {
     if (!isHeld && !page.getElementById(document.querySelector("main").id)) return location.reload();
     for (const part of isHeld ? [] : document.querySelectorAll(".live")) {
       const fresh = page.getElementById(part.id);
+      // A call that has gone keeps its place for a moment, or a late finger would hit the next one.
+      for (const call of part.querySelectorAll("li > button:enabled")) {
+        call.disabled = !page.getElementById(call.id);
+        if (call.disabled && !part.until) part.until = performance.now() + 2000;
+      }
+      if (part.until > performance.now()) continue;
+      part.until = 0;
       if (!part.isEqualNode(fresh)) part.replaceChildren(...fresh.childNodes);
     }
     if (focused) $(focused)?.focus({ preventScroll: true });

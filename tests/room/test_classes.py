@@ -146,7 +146,7 @@ def test_a_laptop_brings_only_its_passes_and_votes(room, ada, clock, tmp_path, r
         ada.checked(FAILED)
         ada.posts()
         assert "or more: nobody" in says(room, "stuck")
-        timings = says(room, "this", "/timings")
+        timings = says(room, "class-1", "/timings")
         assert "replay 5 – – 9 – – 1 1 0 0 0 gate 11 – – 21 – – 1 0 0 1 0 " in timings
 
 
@@ -159,7 +159,7 @@ def test_new_class_acts_once_and_keeps_the_timings_but_no_name(tmp_path, clock):
             student.checked(PASSED)
             student.posts()
             if number == 1:
-                table = says(room, "this", "/timings").partition(": ")[2]
+                table = says(room, "class-1", "/timings").partition(": ")[2]
                 first = room.button("new")
             assert room.press(first) == 200
         assert "Grace Hopper" in says(room, "everyone")
@@ -171,8 +171,8 @@ def test_new_class_acts_once_and_keeps_the_timings_but_no_name(tmp_path, clock):
     with served(tmp_path / "room.db", clock) as again:
         assert again.board.endswith(room.board[-32:])
         assert "The clock has not started." in says(again, "clock")
-        assert "replay 5 6.0" in says(again, "earlier-1", "/timings")
-        assert says(again, "earlier-2", "/timings").endswith(table)
+        assert "replay 5 6.0" in says(again, "class-1", "/timings")
+        assert says(again, "class-2", "/timings").endswith(table)
         assert "replay 5 3.0" in table
 
 

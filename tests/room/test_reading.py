@@ -237,9 +237,9 @@ class TestTheClock:
 
     def test_a_forgotten_arrow_does_not_make_a_class_late(self, room):
         room.at(10).presses("task gate").at(34).passes("sweep")
-        assert "On time." in room.says("clock")
-        assert room.says("drops") == ""
+        assert room.says("clock").startswith("Minute 34 of 90. The plan has")  # It cannot tell.
         assert "5 minutes behind." in room.at(45).says("clock")
+        assert room.says("drops") == ""
 
     def test_nobody_is_quiet_for_having_come_early(self):
         room = Class(starts=False).at(15).presses("start")

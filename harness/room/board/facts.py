@@ -114,9 +114,8 @@ class Lesson:
 
     def is_revealed(self, question: str) -> bool:
         """What was revealed before minute 0 was a trial."""
-        presses = (each for each in reversed(self.presses) if each.target == question)
-        last = next((each for each in presses if each.verb in ("reveal", "hide")), Press(0, "hide"))
-        return last.verb == "reveal" and last.at >= (self.started or 0)
+        ours = [p for p in self.presses if p.verb in ("reveal", "hide") and p.target == question]
+        return bool(ours) and ours[-1].verb == "reveal" and ours[-1].at >= (self.started or 0)
 
 
 @dataclass

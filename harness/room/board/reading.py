@@ -71,6 +71,7 @@ class Reading:
         self.question = QUESTIONS.get(self.prediction)
         self.revealed, key = lesson.is_revealed(self.prediction), vote_key(self.prediction)
         self.votes = Counter(s.records.get(key, NOTHING).result for s in lesson.students.values())
+        self.further, self._there = self._further()
         self.voted = self.size - self.votes[""]
 
     def passed(self, task: str) -> int:
@@ -92,13 +93,12 @@ class Reading:
     @property
     def suggestion(self) -> tuple[str | None, str] | None:
         """Where to move the class, and why."""
-        after, (further, there) = NEXT.get(self.task), self._further()
-        if further:
-            return further, f"Move on: {there} of {self.size} are on `{further}`, or further."
+        if further := self.further:
+            return further, f"Move on: {self._there} of {self.size} are on `{further}`, or further."
         if self.is_ready(self.task):
-            return after, f"✓ Ready to move on: {MOVE_ON:.0%} or more have passed."
+            return NEXT.get(self.task), f"✓ Ready to move on: {MOVE_ON:.0%} or more have passed."
         if self.slot and self._spent >= self.slot.end - self.slot.start:
-            return after, "Move on: this task has had its time."
+            return NEXT.get(self.task), "Move on: this task has had its time."
         return None
 
     @property
@@ -106,7 +106,7 @@ class Reading:
         """By how many minutes this task began or ended late, or the next is overdue."""
         if self.minute is None or self.slot is None:
             return 0
-        if further := SLOTS.get(self._further()[0]):  # The instructor may have forgotten an arrow.
+        if further := SLOTS.get(self.further):  # Nobody said when it began, so only its end counts.
             late = self.minute - further.end
         elif not self.is_ready(self.task):
             late = max(self._began - self.slot.start, self.minute - self.slot.end)

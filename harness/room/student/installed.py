@@ -60,6 +60,7 @@ class Thread:
             self._changed.wait_for(lambda: self._tried == self._woken, seconds)
 
     def _run(self) -> None:
+        rest = self._attendance.rest
         while True:
             threading.Event().wait(HEAD_START)
             woken = self._woken
@@ -70,9 +71,7 @@ class Thread:
                 self._tried = woken
                 self._changed.notify_all()
                 if pause is None:
-                    self._changed.wait_for(
-                        lambda: self._tried < self._woken, self._attendance.rest()
-                    )
+                    self._changed.wait_for(lambda: self._tried < self._woken, rest())
             threading.Event().wait(pause or 0)
 
     def _send(self) -> float | None:

@@ -103,11 +103,8 @@ def test_a_students_files_keep_their_seat_and_their_records(kept, letter):
 def test_a_new_room_takes_a_released_notebooks_letter(letter, tmp_path):
     with running_room(tmp_path) as room:
         status, reply = fetch(room.join, json.dumps(letter))
-    assert (status, json.loads(reply)["room"], json.loads(reply)["waiting"]) == (
-        200,
-        "stored",
-        True,
-    )
+    since = letter["records"]["joined"]["at"]
+    assert (status, json.loads(reply)) == (200, {"room": "stored", "waiting": True, "since": since})
     assert students(stored(tmp_path)) == [(ZOE, RECORDS[ZOE], True)]
 
 

@@ -11,6 +11,7 @@ from jinja2 import Environment, FileSystemLoader, StrictUndefined
 from markupsafe import Markup
 
 from harness.lessons.outline import GRADED
+from harness.lessons.plan import ORDER
 from harness.room.board import reading
 from harness.room.board.file import RoomFile
 from harness.room.board.timings import MOVE_ON, timings
@@ -38,6 +39,7 @@ TEMPLATES.globals.update(
     script=Markup(SCRIPT),
     sent=SENT,
     graded=GRADED,
+    tasks=ORDER,
     length=sum(notebook.minutes for notebook in GRADED),
     move_on=round(100 * MOVE_ON),
     reading=reading,
@@ -70,7 +72,7 @@ class Pages:
 
     def page(self, name: str) -> str:
         if name not in self.drawn or self.drawn[name][0] < time.monotonic() - FRESH:
-            page = TEMPLATES.get_template(f"{name}.html")
-            text = page.render(pages=self, room=self.file.room, now=self.clock())
+            page, room, now = TEMPLATES.get_template(f"{name}.html"), self.file.room, self.clock()
+            text = page.render(pages=self, room=room, now=now, is_over=room.lesson.is_over(now))
             self.drawn[name] = time.monotonic(), text
         return self.drawn[name][1]

@@ -105,7 +105,8 @@ class Lesson:
         route = list[tuple[str, float]]()
         for at, verb, task in self.moves:
             minute, place = self.minute(at), ORDER.index(task)
-            route = [stay for stay in route if verb != "move" or ORDER.index(stay[0]) <= place]
+            if verb == "move":
+                route = [stay for stay in route if ORDER.index(stay[0]) <= place]
             if minute is None or not route:
                 route = [(task, minute or 0.0)]
             elif verb == "came" or place > ORDER.index(route[-1][0]):
@@ -155,7 +156,8 @@ class Room:
             case ["clock", minute] if re.fullmatch(r"[0-9]{1,3}", minute):
                 lesson.presses.append(Press(now, "clock", minute))
             case ["start"]:
-                lesson.presses += [Press(now, "clock", "0")] * (lesson.started is None)
+                if lesson.started is None:
+                    lesson.presses.append(Press(now, "clock", "0"))
             case ["resume"]:
                 lesson.presses.append(Press(now, "resume"))
             case ["helped", who, asked]:
@@ -165,7 +167,8 @@ class Room:
                 if opened == str(lesson.opened):
                     nameless = (Student("", records=s.records) for s in lesson.students.values())
                     students = {str(number): each for number, each in enumerate(nameless)}
-                    self.earlier += [replace(lesson, students=students)] * bool(students)
+                    if students:
+                        self.earlier.append(replace(lesson, students=students))
                     self.lesson = Lesson(lesson.last + OVER if lesson.is_over(now) else now)
             case _:
                 raise ValueError("The board has no such button.")

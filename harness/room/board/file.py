@@ -109,7 +109,8 @@ class RoomFile:
         whole = self._written is not lesson
         parts = ROOM.dump_python(self.room, include=ALL if whole else CHANGING)
         with self._db as db:
-            db.executescript(AFRESH if whole else "")
+            if whole:
+                db.executescript(AFRESH)
             for part, value in parts.items():
                 db.execute(f"INSERT INTO room {PUT}", (part, json.dumps(value)))
             for who in lesson.students if whole else self.unsaved:

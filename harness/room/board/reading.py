@@ -1,6 +1,7 @@
 """What the board says of a class at one moment."""
 
 from collections import Counter
+from functools import cached_property
 from itertools import pairwise
 
 from harness.lessons.misconceptions import MISCONCEPTIONS, Misconception
@@ -101,7 +102,7 @@ class Reading:
             return NEXT.get(self.task), "Move on: this task has had its time."
         return None
 
-    @property
+    @cached_property
     def behind(self) -> int:
         """By how many minutes this task began or ended late, or the next is overdue."""
         if self.minute is None or self.slot is None:

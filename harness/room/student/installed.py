@@ -60,7 +60,6 @@ class Thread:
             self._changed.wait_for(lambda: self._tried == self._woken, seconds)
 
     def _run(self) -> None:
-        rest = self._attendance.rest
         while True:
             threading.Event().wait(HEAD_START)
             woken = self._woken
@@ -71,7 +70,8 @@ class Thread:
                 self._tried = woken
                 self._changed.notify_all()
                 if pause is None:
-                    self._changed.wait_for(lambda: self._tried < self._woken, rest())
+                    rest = self._attendance.rest()
+                    self._changed.wait_for(lambda: self._tried < self._woken, rest)
             threading.Event().wait(pause or 0)
 
     def _send(self) -> float | None:

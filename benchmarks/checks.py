@@ -3,9 +3,9 @@
 from time import perf_counter
 from typing import Any
 
-from harness.lessons.answers import solution_source, solved_cells
 from harness.lessons.checking.checker import run_checks
-from harness.lessons.outline import NOTEBOOKS
+from harness.notebook.answers import solution_source, solved_cells
+from harness.notebook.outline import NOTEBOOKS
 
 RUNS = 5
 

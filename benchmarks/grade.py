@@ -33,7 +33,7 @@ import psutil
 from nbgrader.api import Gradebook
 
 from harness.grading.pool import cores
-from harness.lessons.outline import GRADED, material
+from harness.notebook.outline import GRADED, material
 
 CATALOGUE = Path(__file__).resolve().parent.parent / "tests" / "lessons" / "catalogue"
 ASSIGNMENT = "workshop"

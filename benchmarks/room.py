@@ -27,10 +27,10 @@ from jupyter_client.manager import start_new_kernel
 from playwright.async_api import async_playwright
 from tornado.httpclient import AsyncHTTPClient
 
-from harness.lessons.answers import solution_source
 from harness.lessons.checking.report import Report, State
-from harness.lessons.outline import TASKS, material
 from harness.lessons.plan import SLOTS
+from harness.notebook.answers import solution_source
+from harness.notebook.outline import TASKS, material
 from harness.room.student.attendance import Attendance
 from harness.room.student.installed import HEAD_START
 

@@ -9,14 +9,13 @@ from typing import Any
 from IPython.display import display
 
 from harness.lessons import progress
-from harness.lessons.answers import solution_source
 from harness.lessons.checking.checker import (
     UnknownName,
     find_task,
     run_checks,
     standing_in,
 )
-from harness.lessons.checking.report import MIME, Report
+from harness.lessons.checking.report import Report
 from harness.lessons.help import help_steps
 from harness.lessons.loading import lesson_for
 from harness.lessons.misconceptions import hints
@@ -32,6 +31,8 @@ from harness.lessons.props.gates import practice_gate
 from harness.lessons.props.streams import ScriptedStream
 from harness.lessons.props.transfers import TRANSFER, Transfers
 from harness.lessons.reuse import answer_to
+from harness.notebook.answers import solution_source
+from harness.notebook.read import MIME
 from harness.room.student import panel
 from harness.views import guidance
 from harness.views import report as draw

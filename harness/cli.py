@@ -20,8 +20,8 @@ from typer import Argument, Exit, Option
 from harness.course.authoring.conflicts import refuse_conflicts
 from harness.course.invocation import COMMAND
 from harness.endpoint.client.calls import KEY_ENV
+from harness.system.files import is_full
 from harness.wire.dialects import DIALECTS
-from harness.wire.disk import is_full
 
 app = typer.Typer(
     help="The Half-Sentence Workshop: make streamed model output safe to stop.",
@@ -352,7 +352,7 @@ def sweep(
 
 def _working_folder() -> Path:
     """What `check` and `hand-in` take by default. Notebooks here come before a work/ elsewhere."""
-    from harness.lessons.filenames import NOTEBOOK
+    from harness.notebook.filenames import NOTEBOOK
 
     if WORK.resolve() == Path.cwd():  # A working folder's launcher names it.
         return Path()

@@ -12,7 +12,7 @@ from jupyter_client.kernelspec import KernelSpecManager
 from jupyter_client.manager import AsyncKernelManager
 from nbclient import NotebookClient
 
-from harness.lessons.outline import material
+from harness.notebook.outline import material
 
 # Audit hooks cannot be removed, so no cell can turn the network back on.
 NETWORK_OFF = """

@@ -1,7 +1,7 @@
 """Whether this is still our own course, which some tests use as sample data."""
 
-from harness.lessons.outline import GRADED, VERSION
 from harness.lessons.plan import SLOTS
+from harness.notebook.outline import GRADED, VERSION
 
 # If the kit's own course changes, change these, and mend the tests marked `shipped_course`.
 IS_SHIPPED = (VERSION, [each.minutes for each in GRADED], [s.end for s in SLOTS.values()]) == (

@@ -7,12 +7,12 @@ import pytest
 from harness import classroom
 from harness.endpoint import PracticeEndpoint
 from harness.endpoint.client.calls import capture
-from harness.lessons.answers import solution_source
-from harness.lessons.checking.report import MIME
 from harness.lessons.misconceptions import HINTS, MISCONCEPTIONS
-from harness.lessons.outline import TASKS
 from harness.lessons.predictions import QUESTIONS
 from harness.lessons.props.clients import RECORDINGS
+from harness.notebook.answers import solution_source
+from harness.notebook.outline import TASKS
+from harness.notebook.read import MIME
 
 OVERSHOOTS = "def replay(p, cut, size=5): return [p[i:i + size] for i in range(0, cut, size)]"
 KEY = "sk-not-a-real-key-0123456789"

@@ -4,7 +4,7 @@ import subprocess
 
 import pytest
 
-from harness.lessons.outline import GRADED
+from harness.notebook.outline import GRADED
 from harness.views.picture import NOT_LIVE
 from tests.course.lab_server import BARE_PYTHON, at_home, checkout, workshop
 from tests.course.lab_student import Student, expect, sees, unfolds_help

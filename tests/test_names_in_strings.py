@@ -12,7 +12,7 @@ from harness.grading.kernels.preload import USED_BY_CELLS
 from harness.grading.kernels.steps import PRELOAD
 from harness.grading.notebook.plan import CHECK
 from harness.lessons.loading import lesson_for
-from harness.lessons.outline import TASKS
+from harness.notebook.outline import TASKS
 from tests.lessons.answers import WRONG
 
 DOTTED = re.compile(r"\bharness(?:\.[A-Za-z_]\w*)+")

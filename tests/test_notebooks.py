@@ -9,9 +9,9 @@ import sys
 import pytest
 from nbclient.exceptions import CellExecutionError
 
-from harness.lessons.answers import solution_source, starter_source
-from harness.lessons.checking.report import MIME
-from harness.lessons.outline import GRADED, LIVE_CELL, NOTEBOOKS, TASKS, material
+from harness.notebook.answers import solution_source, starter_source
+from harness.notebook.outline import GRADED, LIVE_CELL, NOTEBOOKS, TASKS, material
+from harness.notebook.read import MIME
 from tests.kernels import cell, read, run, shown
 from tests.lessons.answers import cells, paste, solved_notebook
 

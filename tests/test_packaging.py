@@ -8,7 +8,7 @@ import zipfile
 
 import pytest
 
-from harness.lessons.outline import NOTEBOOKS
+from harness.notebook.outline import NOTEBOOKS
 from tests.course.lab_server import ROOT, serving
 from tests.installs import build_wheel, call, commit, copy_source, environment, uv
 

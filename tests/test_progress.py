@@ -15,14 +15,15 @@ from harness.course.merging import merge
 from harness.course.update import update
 from harness.course.workspace import fill, fresh
 from harness.grading import local
-from harness.grading.notebook.reference import reference
 from harness.lessons import journal, progress
-from harness.lessons.answers import solution_source, solved_cells
-from harness.lessons.checking.report import MIME, Report
-from harness.lessons.outline import GRADED, TASKS, VERSION, notebook_of
+from harness.lessons.checking.report import Report
 from harness.lessons.predictions import QUESTIONS, Question
 from harness.lessons.saved import CHOICE_MIME
-from harness.lessons.versions import graded, versions
+from harness.notebook.answers import solution_source, solved_cells
+from harness.notebook.outline import GRADED, TASKS, VERSION, notebook_of
+from harness.notebook.read import MIME
+from harness.notebook.recognise import reference
+from harness.notebook.versions import graded, versions
 from harness.views import progress as view
 from harness.views.picture import WIDGET
 from tests.grading.notebooks import solved

@@ -12,8 +12,8 @@ import pytest
 from harness.course.authoring.deck import deck, run_sheet
 from harness.course.authoring.slides import read_slides
 from harness.course.authoring.source import read_course
-from harness.lessons.answers import REGION, solved_cells, starter_source
-from harness.lessons.outline import GRADED, NOTEBOOKS, TASKS
+from harness.notebook.answers import REGION, solved_cells, starter_source
+from harness.notebook.outline import GRADED, NOTEBOOKS, TASKS
 
 ROOT = Path(__file__).resolve().parent.parent
 FOLDER = ROOT / "slides"

@@ -4,9 +4,9 @@ from contextlib import redirect_stdout
 from io import StringIO
 from typing import Any
 
-from harness.lessons.answers import solution_source, solved_cells, starter_source
-from harness.lessons.outline import GRADED, TASKS
 from harness.lessons.props.transfers import TRANSFER, Transfers
+from harness.notebook.answers import solution_source, solved_cells, starter_source
+from harness.notebook.outline import GRADED, TASKS
 from harness.testing import stop_report
 from harness.testing.report import StopReport
 

@@ -9,7 +9,7 @@ import sys
 from libraries.environments import LIBRARIES, ROOT, Failed, install, run_probe
 from libraries.page import render
 
-from harness.wire.disk import write_whole
+from harness.system.files import write_whole
 
 PAGE = ROOT / "docs" / "libraries.md"
 RESULTS = ROOT / "tools" / "libraries" / "results.json"

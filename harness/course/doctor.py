@@ -13,20 +13,21 @@ from importlib.util import find_spec
 from pathlib import Path
 from threading import Event
 
-from harness.course.invocation import COMMAND, WORKSHOP, quoted, through_workshop
+from harness.course.invocation import COMMAND, WORKSHOP, through_workshop
 from harness.course.running import LOCK, running_on
 from harness.course.settings import SETTINGS, use_our_settings
 from harness.course.update import reminder
 from harness.endpoint.client.calls import KEY_ENV
 from harness.endpoint.client.finding import NoReply, first_reply, requests_to_try
-from harness.lessons.filenames import on_disk
 from harness.lessons.loading import fault_of
-from harness.lessons.outline import NOTEBOOKS, TASKS, material
 from harness.lessons.props.live import SCHEMA
 from harness.lessons.shadows import REMEDY, shadows
+from harness.notebook.filenames import on_disk
+from harness.notebook.outline import NOTEBOOKS, TASKS, material
+from harness.system.files import is_full
+from harness.system.shell import quoted
+from harness.system.text import escaped
 from harness.wire.dialects import dialect_named
-from harness.wire.disk import is_full
-from harness.wire.text import escaped
 
 KERNEL_SECONDS = 30  # of processor time; the clock allows four times as long
 ENDPOINT_SECONDS = 60  # A local server loads its model on the first call.

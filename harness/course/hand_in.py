@@ -8,8 +8,8 @@ from harness.grading import local
 from harness.grading.attempts import attempts, nothing_attempted
 from harness.grading.copies import none_found, saved_work
 from harness.grading.output.terminal import say
-from harness.lessons.outline import GRADED
-from harness.wire.disk import write_whole
+from harness.notebook.outline import GRADED
+from harness.system.files import write_whole
 
 
 def hand_in(student: str, folder: Path, *, out: Path = Path()) -> int:

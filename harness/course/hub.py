@@ -4,9 +4,9 @@ import sys
 from importlib.metadata import entry_points
 from pathlib import Path
 
-from harness.course.invocation import quoted
 from harness.course.lab import first_page, prepare
 from harness.course.workspace import keep_launcher
+from harness.system.shell import quoted
 
 
 def main() -> None:

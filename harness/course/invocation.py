@@ -1,22 +1,15 @@
 """What the user typed to run us, so that they can paste a remedy into the same terminal."""
 
 import os
-import re
-import shlex
 import shutil
 import sys
 from contextlib import suppress
 from pathlib import Path
 
+from harness.system.shell import quoted
+
 NAME = "half-sentence"
 WORKSHOP = Path(__file__).resolve().parents[2] / "workshop.py"  # Only a clone has it.
-
-
-def quoted(*words: str | Path) -> str:
-    """The words of a command, as this system's shell needs them."""
-    if os.name != "nt":
-        return shlex.join(map(str, words))
-    return " ".join(f'"{w}"' if re.search(r"[^\w.:/\\-]", w) else w for w in map(str, words))
 
 
 def _typed() -> str:

@@ -18,12 +18,12 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from harness.course.statements import Statement, import_of, statements, with_edits
-from harness.grading.notebook.reading import Document, read_notebook
 from harness.grading.notebook.rebuild import LIVE_CALL, Placed, rebuild
-from harness.grading.notebook.reference import SETUP_CELL, Reference
-from harness.lessons.names import names
-from harness.lessons.outline import LIVE_CELL, VERSION, file_of
-from harness.lessons.saved import CHOICE_MIME, exact_digest
+from harness.lessons.saved import CHOICE_MIME
+from harness.notebook.names import names
+from harness.notebook.outline import LIVE_CELL, VERSION, file_of
+from harness.notebook.read import Document, exact_digest, read_notebook
+from harness.notebook.recognise import SETUP_CELL, Reference
 
 CODE_CELL = dict[str, Any](cell_type="code", metadata={}, execution_count=None, outputs=[])
 KEPT = "# From the earlier version of this notebook, because your code uses it."

@@ -14,8 +14,8 @@ from harness.grading.attempts import Attempt
 from harness.grading.intake import manifest
 from harness.grading.limits import MEGABYTE, NOTEBOOK_BYTES, ZIP_BYTES
 from harness.lessons import journal
-from harness.lessons.outline import is_the_kits
-from harness.wire.disk import write_whole
+from harness.notebook.outline import is_the_kits
+from harness.system.files import write_whole
 
 IDENTITY = "folder-id"  # Any bytes will do, so the file needs no version.
 

@@ -13,7 +13,7 @@ from http.client import HTTPConnection, HTTPException
 from pathlib import Path
 
 from harness.course.settings import use_our_settings
-from harness.jobs.locks import AlreadyRunning, only_run
+from harness.system.locks import AlreadyRunning, only_run
 
 LOCK = Path(".jupyter", "lock")
 PATIENCE = 120  # seconds, for another server to finish starting or stopping

@@ -4,7 +4,7 @@ import ast
 from dataclasses import dataclass
 from functools import cached_property
 
-from harness.lessons.names import MAGIC, Names, names
+from harness.notebook.names import MAGIC, Names, names
 
 
 @dataclass(frozen=True)

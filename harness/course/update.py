@@ -7,17 +7,18 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from harness.course import workspace
-from harness.course.invocation import COMMAND, quoted
+from harness.course.invocation import COMMAND
 from harness.course.merging import is_current, merge
 from harness.course.workspace import receipt
 from harness.grading.intake import uploads
 from harness.grading.limits import NOTEBOOK_BYTES
-from harness.grading.notebook.reading import read_notebook
-from harness.grading.notebook.reference import guess, recognise, reference
-from harness.lessons.filenames import NOTEBOOK, on_disk
-from harness.lessons.outline import NOTEBOOKS, VERSION, Notebook, file_of
-from harness.lessons.versions import versions
-from harness.wire.text import escaped
+from harness.notebook.filenames import NOTEBOOK, on_disk
+from harness.notebook.outline import NOTEBOOKS, VERSION, Notebook, file_of
+from harness.notebook.read import read_notebook
+from harness.notebook.recognise import guess, recognise, reference
+from harness.notebook.versions import versions
+from harness.system.shell import quoted
+from harness.system.text import escaped
 
 
 @dataclass(frozen=True)

@@ -8,14 +8,15 @@ from contextlib import ExitStack, suppress
 from hashlib import sha256
 from pathlib import Path
 
-from harness.course.invocation import COMMAND, WORKSHOP, quoted
+from harness.course.invocation import COMMAND, WORKSHOP
 from harness.course.running import restart_kernel
 from harness.lessons import journal
-from harness.lessons.filenames import NOTEBOOK, on_disk
-from harness.lessons.outline import NOTEBOOKS, Notebook, is_the_kits, material
 from harness.lessons.saved import digest
-from harness.lessons.versions import OLD_COPIES
-from harness.wire.disk import replacing, write_whole
+from harness.notebook.filenames import NOTEBOOK, on_disk
+from harness.notebook.outline import NOTEBOOKS, Notebook, is_the_kits, material
+from harness.notebook.versions import OLD_COPIES
+from harness.system.files import replacing, write_whole
+from harness.system.shell import quoted
 
 # Any Python can run it, since a terminal's `python` need not be the workshop's.
 LAUNCHER = """\

@@ -18,8 +18,8 @@ from harness.grading.notebook.rebuild import Rebuilt
 from harness.grading.notes import Note, flag
 from harness.grading.results import NOT_CHECKED, TaskResult
 from harness.lessons.loading import BrokenTask, lesson_for
-from harness.lessons.names import Names, names
-from harness.lessons.outline import TASKS
+from harness.notebook.names import Names, names
+from harness.notebook.outline import TASKS
 
 Done = list[tuple[Step, Ran]]
 

@@ -15,8 +15,8 @@ from harness.grading.publish import publish
 from harness.grading.results import StudentResult
 from harness.grading.review import review
 from harness.grading.scoring import Scorer
-from harness.jobs.locks import only_run
-from harness.lessons.outline import GRADED
+from harness.notebook.outline import GRADED
+from harness.system.locks import only_run
 
 INTERRUPTED = 130
 NOT_RUN = "Nothing was run. Grade on Linux with bubblewrap, or add --no-sandbox to take the risk."

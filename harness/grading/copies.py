@@ -14,13 +14,13 @@ from harness.grading.intake import labels, manifest
 from harness.grading.intake.uploads import Upload, from_file, unzipped
 from harness.grading.notebook import modules
 from harness.grading.notebook.modules import Read
-from harness.grading.notebook.reading import Document, read_notebook
 from harness.grading.notebook.rebuild import Rebuilt, rebuild
-from harness.grading.notebook.reference import Reference, guess, recognise, references
 from harness.grading.notes import Note, first_few, flag, listed
-from harness.lessons.filenames import NOTEBOOK
-from harness.lessons.outline import VERSION, Notebook
-from harness.lessons.versions import known, versions
+from harness.notebook.filenames import NOTEBOOK
+from harness.notebook.outline import VERSION, Notebook
+from harness.notebook.read import Document, read_notebook
+from harness.notebook.recognise import Reference, guess, recognise, references
+from harness.notebook.versions import known, versions
 
 SEND_AGAIN = "Run `hand-in`, and upload the zip that it makes."
 NOT_HANDED_IN = flag(

@@ -7,8 +7,6 @@ MEMORY_VARIABLE = "HALF_SENTENCE_MEMORY_MB"  # The Gradescope autograder sets a 
 
 # What a student may hand in.
 NOTEBOOK_BYTES = 20 * MEGABYTE
-NOTEBOOK_CELLS = 1000
-NOTEBOOK_CHARACTERS = 500_000  # Of code. Text cells and saved outputs do not count.
 ZIP_BYTES = 100 * MEGABYTE  # Unpacked, with the zips inside it.
 ZIP_FILES = 5000
 ZIP_DEPTH = 3

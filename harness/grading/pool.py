@@ -10,7 +10,7 @@ from typing import TypeVar
 from harness.grading.kernels.launch import launcher
 from harness.grading.limits import CELL_SECONDS
 from harness.grading.scoring import Scorer
-from harness.lessons.outline import Notebook
+from harness.notebook.outline import Notebook
 
 T = TypeVar("T")
 

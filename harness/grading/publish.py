@@ -11,7 +11,7 @@ from harness.grading.output import course, lms, pages, sheet
 from harness.grading.output.marks import StudentMark, mark, without_text, written
 from harness.grading.output.returned import Returned
 from harness.grading.output.terminal import say
-from harness.lessons.outline import VERSION
+from harness.notebook.outline import VERSION
 
 if TYPE_CHECKING:
     from harness.grading.output.gradebook import Book

@@ -15,14 +15,15 @@ from harness.grading.kernels.launch import Launcher
 from harness.grading.notebook.modules import OwnFiles
 from harness.grading.notebook.plan import Step, plan
 from harness.grading.notebook.rebuild import Rebuilt
-from harness.grading.notebook.reference import Reference
 from harness.grading.notes import Note, flag
 from harness.grading.results import NotebookResult, Shown, TaskResult
-from harness.lessons.answers import REPAIR
 from harness.lessons.misconceptions import MISCONCEPTIONS
-from harness.lessons.names import same_code
-from harness.lessons.outline import PACKAGE, TASKS, Task, file_of
-from harness.lessons.versions import versions
+from harness.notebook.answers import REPAIR
+from harness.notebook.names import same_code
+from harness.notebook.outline import PACKAGE, TASKS, Task, file_of
+from harness.notebook.read import NOTEBOOK_CHARACTERS
+from harness.notebook.recognise import Reference
+from harness.notebook.versions import versions
 
 FAILURES = ("failed", "not_attempted", "not_defined")
 PICTURE = re.compile(r"(data:[\w/+.-]+;base64,)[\w+/=]{100,}")
@@ -183,7 +184,7 @@ def _decide(
 def _shown(rebuilt: Rebuilt, done: Done, tasks: list[TaskResult]) -> list[Shown]:
     outputs = {step.cell: ran for step, ran in reversed(done) if not step.checks}
     diagnoses = {TASKS[task.task].check_id: task.text for task in tasks}
-    shown, room = [], limits.NOTEBOOK_CHARACTERS
+    shown, room = [], NOTEBOOK_CHARACTERS
     for at, cell in enumerate(rebuilt.cells):
         ran = outputs.get(at, Ran()) if cell.theirs else Ran()
         stop = ran.stopped and f"[This cell {ran.stopped}.]"

@@ -12,7 +12,7 @@ from harness.grading.intake import manifest
 from harness.grading.intake.uploads import Upload, unzipped
 from harness.grading.notebook import modules
 from harness.grading.parcels import Kept, Parcel
-from harness.wire.disk import write_whole
+from harness.system.files import write_whole
 
 if TYPE_CHECKING:  # `check` and `hand-in` need nothing that reads a class's download.
     from harness.grading.intake.students import Entry

@@ -2,11 +2,11 @@
 
 from harness.jobs.checkpoints import DamagedState
 from harness.jobs.ledger import Attempt, Ledger
-from harness.jobs.locks import AlreadyRunning
 from harness.jobs.retry import GaveUp, RetryResult, run_with_retries, run_with_retries_async
 from harness.jobs.stop import StopButton
 from harness.jobs.store import CommitStore, KeyConflict
 from harness.jobs.units import run_units
+from harness.system.locks import AlreadyRunning
 from harness.wire.decisions import DECISIONS
 
 __all__ = [

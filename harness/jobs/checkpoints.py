@@ -16,9 +16,9 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, BinaryIO
 
-from harness.jobs.locks import only_run
-from harness.wire.disk import replacing, writing
-from harness.wire.text import is_cut_short
+from harness.system.files import replacing, writing
+from harness.system.locks import only_run
+from harness.system.text import is_cut_short
 
 FORMAT = "half-sentence-units"
 VERSION = 1

@@ -5,13 +5,13 @@ from contextlib import AbstractAsyncContextManager, AbstractContextManager, supp
 from inspect import isawaitable
 from typing import Any, Protocol
 
+from harness.system.text import parsed
 from harness.verdict import Ending
 from harness.wire import ReplyReader
 from harness.wire.caps import cap_in
 from harness.wire.events import CallPiece, Event, Reply, Text
 from harness.wire.reader import cap_of
 from harness.wire.recording import Recording
-from harness.wire.text import parsed
 
 
 class _Response(Protocol):

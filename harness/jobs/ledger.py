@@ -10,9 +10,9 @@ from io import FileIO
 from itertools import groupby, pairwise
 from pathlib import Path
 
-from harness.jobs.locks import taking_turns
+from harness.system.files import writing
+from harness.system.locks import taking_turns
 from harness.wire.decisions import DECISIONS
-from harness.wire.disk import writing
 
 VERSION = 1
 OPENING = b'{"ledger": '

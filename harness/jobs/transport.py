@@ -11,9 +11,9 @@ from traceback import walk_tb
 from typing import Any, NamedTuple
 
 from harness.endpoint.client.status import StatusError, trouble_in
+from harness.system.text import is_cut_short
 from harness.wire.errors import trouble
 from harness.wire.framing import OPENINGS
-from harness.wire.text import is_cut_short
 
 STATUS = "status"  # The exception's HTTP status and body decide.
 # A package, and what its exception classes mean. The most specific class wins; None is a bug.

@@ -4,9 +4,9 @@ from itertools import pairwise
 from random import Random
 from typing import NamedTuple
 
-from harness.lessons.answers import new_lines, solution_source, worked_cell
 from harness.lessons.misconceptions import hints
-from harness.lessons.outline import Task
+from harness.notebook.answers import new_lines, solution_source, worked_cell
+from harness.notebook.outline import Task
 
 FEWEST_TO_SHUFFLE = 4
 

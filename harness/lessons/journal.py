@@ -9,8 +9,8 @@ from contextlib import suppress
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
-from harness.lessons.outline import Notebook, is_the_kits
-from harness.wire.disk import write_whole
+from harness.notebook.outline import Notebook, is_the_kits
+from harness.system.files import write_whole
 
 FOLDER = ".progress"
 VERSION = 1

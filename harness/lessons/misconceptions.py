@@ -4,7 +4,7 @@ import tomllib
 from dataclasses import dataclass
 from pathlib import Path
 
-from harness.lessons.outline import TASKS
+from harness.notebook.outline import TASKS
 
 
 @dataclass(frozen=True)

@@ -17,10 +17,10 @@ from types import FunctionType
 from typing import Any
 
 from harness.lessons.checking.checker import Scope, run_checks
-from harness.lessons.filenames import NOTEBOOK, notebook_folder
-from harness.lessons.names import names
-from harness.lessons.outline import EARLIER, NOTEBOOKS, TASKS, Task, material
 from harness.lessons.props.libraries import LIBRARIES, how_to_get
+from harness.notebook.filenames import NOTEBOOK, notebook_folder
+from harness.notebook.names import names
+from harness.notebook.outline import EARLIER, NOTEBOOKS, TASKS, Task, material
 
 Cells = dict[str, str]  # a notebook's code cells in order: the text of each, by its id
 

@@ -4,8 +4,8 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from harness.lessons.needs import code_cells
-from harness.lessons.outline import CHECKED_TASK, EXTRAS, GRADED, NOTEBOOKS, RELEASED, material
 from harness.lessons.saved import PREDICTS
+from harness.notebook.outline import CHECKED_TASK, EXTRAS, GRADED, NOTEBOOKS, RELEASED, material
 
 
 class Slot(NamedTuple):

@@ -14,12 +14,12 @@ from pathlib import Path
 
 from harness.lessons import journal
 from harness.lessons.checking.report import Report
-from harness.lessons.filenames import notebook_folder
 from harness.lessons.journal import Entry
-from harness.lessons.outline import EXTRAS, GRADED, NOTEBOOKS, TASKS, Notebook, Task, notebook_of
 from harness.lessons.predictions import QUESTIONS
 from harness.lessons.saved import Saved, choice_id, digest, read_saved
-from harness.lessons.versions import versions
+from harness.notebook.filenames import notebook_folder
+from harness.notebook.outline import EXTRAS, GRADED, NOTEBOOKS, TASKS, Notebook, Task, notebook_of
+from harness.notebook.versions import versions
 
 
 @dataclass(frozen=True)

@@ -11,14 +11,14 @@ from functools import partial
 from typing import Any, NamedTuple
 
 from harness.lessons import progress
-from harness.lessons.answers import solved_cells, worked_in
 from harness.lessons.checking.checker import Scope, run_checks
 from harness.lessons.checking.runner import Runner
-from harness.lessons.filenames import on_disk
 from harness.lessons.loading import BrokenTask, lesson_for
-from harness.lessons.names import Names, names, parsed
 from harness.lessons.needs import Cells, code_cells
-from harness.lessons.outline import LIVE_CELL, TASKS, Task, notebook_of
+from harness.notebook.answers import solved_cells, worked_in
+from harness.notebook.filenames import on_disk
+from harness.notebook.names import Names, names, parsed
+from harness.notebook.outline import LIVE_CELL, TASKS, Task, notebook_of
 
 
 class Statement(NamedTuple):

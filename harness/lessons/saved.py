@@ -8,11 +8,11 @@ from hashlib import sha256
 from pathlib import Path
 from typing import Any
 
-from harness.lessons.checking.report import MIME
-from harness.lessons.filenames import on_disk
-from harness.lessons.outline import CHECKED_TASK, VERSION
 from harness.lessons.predictions import Question
-from harness.lessons.versions import FIRST
+from harness.notebook.filenames import on_disk
+from harness.notebook.outline import CHECKED_TASK, VERSION
+from harness.notebook.read import MIME, exact_digest
+from harness.notebook.versions import FIRST
 
 CHOICE_MIME = "application/vnd.half-sentence.choice+json"
 PREDICTS = re.compile(r"""predict\(["'](\w+)""")
@@ -33,11 +33,6 @@ class Saved:
 def digest(text: str) -> str:
     """The same for two texts that differ only in the whitespace between words."""
     return sha256(" ".join(text.split()).encode("utf-8", "replace")).hexdigest()[:16]
-
-
-def exact_digest(source: str) -> str:
-    """What `update` keeps of an answer that had passed, since it clears the outputs."""
-    return sha256(source.replace("\r\n", "\n").strip().encode("utf-8", "replace")).hexdigest()[:16]
 
 
 def choice_id(question: Question, chosen: int) -> str:

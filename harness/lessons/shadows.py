@@ -6,8 +6,8 @@ from collections.abc import Iterator
 from importlib import machinery
 from pathlib import Path
 
-from harness.lessons.outline import NOTEBOOKS, PACKAGE
-from harness.wire.text import escaped
+from harness.notebook.outline import NOTEBOOKS, PACKAGE
+from harness.system.text import escaped
 
 REMEDY = "Rename it, or move it out of that folder. Then restart the kernel of any open notebook."
 LOADERS = (

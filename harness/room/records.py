@@ -9,8 +9,8 @@ notebooks, and a room that was down for an hour has no queue of events to work t
 from dataclasses import dataclass, replace
 
 from harness.lessons.misconceptions import MISCONCEPTIONS
-from harness.lessons.outline import TASKS
 from harness.lessons.predictions import QUESTIONS
+from harness.notebook.outline import TASKS
 
 VERSION = 1  # of a letter, and of the files that a student keeps
 MAX_NAME = 40

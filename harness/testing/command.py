@@ -7,6 +7,7 @@ from concurrent import futures
 from contextlib import ExitStack
 from pathlib import Path
 
+from harness.system.files import write_whole
 from harness.testing import uncut
 from harness.testing.conversation import Replies
 from harness.testing.coverage import describe_coverage
@@ -17,7 +18,6 @@ from harness.testing.outcomes import Outcome
 from harness.testing.programs import ProgramRunner
 from harness.testing.report import StopReport, Voice
 from harness.testing.sweeps import Options, Sweep
-from harness.wire.disk import write_whole
 
 _quoted = subprocess.list2cmdline if sys.platform == "win32" else shlex.join
 

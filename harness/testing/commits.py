@@ -4,7 +4,7 @@ import copy
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from harness.wire.text import parsed
+from harness.system.text import parsed
 
 
 def same(one: Any, other: Any) -> bool:

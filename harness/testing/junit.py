@@ -2,8 +2,8 @@
 
 from xml.etree import ElementTree
 
+from harness.system.text import escaped
 from harness.testing.report import StopReport
-from harness.wire.text import escaped
 
 
 def as_junit(report: StopReport) -> bytes:

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from itertools import takewhile
 from typing import Literal
 
+from harness.system.text import escaped
 from harness.testing.causes import Cause
 from harness.testing.commits import leaves
 from harness.testing.judging import Judgement
@@ -14,7 +15,6 @@ from harness.testing.places import users_line
 from harness.testing.runs import Run
 from harness.testing.session import Exchange
 from harness.testing.stops import KINDS, SILENCES, Stop
-from harness.wire.text import escaped
 
 WIDTH = 240
 Mark = Literal["nothing", "whole", "allowed", "wrong"]

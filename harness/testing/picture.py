@@ -4,10 +4,10 @@ from collections.abc import Iterable
 from html import escape
 from itertools import takewhile
 
+from harness.system.text import escaped
 from harness.testing.outcomes import Mark, Outcome
 from harness.testing.report import Group, StopReport
 from harness.testing.stops import KINDS
-from harness.wire.text import escaped
 
 # From the worst to the mildest: the sign, the colours, and the legend's words.
 MARKS: dict[Mark, tuple[str, str, str]] = {

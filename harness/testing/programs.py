@@ -13,7 +13,7 @@ from typing import IO
 
 import psutil
 
-from harness.jobs.processes import kill_family
+from harness.system.processes import kill_family
 from harness.testing import environment
 from harness.testing.endpoints import Endpoint
 from harness.testing.runs import Exited, Run

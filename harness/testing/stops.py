@@ -13,9 +13,9 @@ from harness.endpoint.practice.faults import CLOSED, Fault, parse_fault
 from harness.endpoint.practice.response import MULTI_BYTE
 from harness.endpoint.practice.script import Script, has_fault
 from harness.endpoint.practice.writer import Form
+from harness.system.text import parsed
 from harness.wire import CallPiece, Text
 from harness.wire.reader import VerbatimReader
-from harness.wire.text import parsed
 
 MAX_EVERY_BYTE = 50_000
 MAX_EVENTS = 5_000

@@ -6,6 +6,7 @@ import traceback
 from collections import Counter
 from typing import Any
 
+from harness.system.text import escaped
 from harness.testing import repeats
 from harness.testing.commits import same, same_rows
 from harness.testing.conversation import Replies
@@ -14,7 +15,6 @@ from harness.testing.outcomes import WIDTH, shown, stuck_rows
 from harness.testing.places import where
 from harness.testing.runs import Exited, FunctionRunner, Run
 from harness.testing.session import MAX_REQUESTS, Session
-from harness.wire.text import escaped
 
 IN_PROCESS, COMMAND = "the client that it was given", "the address in its environment"
 UNFINISHED = (NotImplementedError, NameError, ImportError)

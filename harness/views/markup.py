@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable
 from html import escape
 
-from harness.wire.text import escaped
+from harness.system.text import escaped
 
 BLANKS = {" ": "␣", "\n": "↵", "\t": "⇥"}
 

@@ -15,9 +15,9 @@ from typing import Any, NamedTuple
 from IPython.display import display
 
 from harness.lessons.checking.report import Report
-from harness.lessons.filenames import on_disk
-from harness.lessons.outline import Task
 from harness.lessons.progress import Progress, Standing, after_check, is_grading, so_far
+from harness.notebook.filenames import on_disk
+from harness.notebook.outline import Task
 from harness.views.markup import Html, join, tag
 from harness.views.picture import frame, html, view_of
 

@@ -10,10 +10,10 @@ from collections.abc import Iterator, Mapping
 from datetime import UTC, datetime
 from typing import Any, NamedTuple
 
+from harness.system.text import parsed
 from harness.wire.decisions import DECISIONS
 from harness.wire.events import Reply
 from harness.wire.fields import Json, error_object
-from harness.wire.text import parsed
 
 # An outcome, and the codes and types of error that mean it. The first that matches counts.
 LASTING = {

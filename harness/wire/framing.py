@@ -15,8 +15,8 @@ from codecs import BOM_UTF8
 from collections.abc import Iterator
 from dataclasses import dataclass
 
+from harness.system.text import is_cut_short, parsed
 from harness.wire.fields import BadStream, excerpt, provider_error
-from harness.wire.text import is_cut_short, parsed
 
 MAX_EVENT_BYTES = 16 * 1024 * 1024
 DONE = object()  # stands for `data: [DONE]`

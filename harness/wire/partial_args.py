@@ -8,9 +8,9 @@ import json
 import re
 from typing import Any
 
+from harness.system.text import parsed
 from harness.wire.fields import BadStream, Json, excerpt, field
 from harness.wire.pieces import Pieces
-from harness.wire.text import parsed
 
 STEP = re.compile(r"""\.([^.\[]++)|\[(\d{1,9})\]|\[('(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+")\]""")
 MAX_STEPS = 100

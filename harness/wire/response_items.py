@@ -6,6 +6,7 @@ was not streamed, and must agree with what was.
 
 from collections import defaultdict, deque
 
+from harness.system.text import parsed
 from harness.verdict import Ending
 from harness.wire.draft import COPY_DIFFERS, Draft, DraftCall, Mark
 from harness.wire.fields import (
@@ -16,7 +17,6 @@ from harness.wire.fields import (
     objects,
 )
 from harness.wire.pieces import whole_characters
-from harness.wire.text import parsed
 
 CALL_ITEMS = ("function_call", "custom_tool_call")
 # These wait for the client, and so does any other item that has a `call_id` and no answer...

@@ -3,8 +3,8 @@
 import json
 from itertools import cycle
 
-from harness.lessons.answers import solution_source
-from harness.lessons.outline import CHECKED_TASK, GRADED
+from harness.notebook.answers import solution_source
+from harness.notebook.outline import CHECKED_TASK, GRADED
 from harness.views.picture import NOT_LIVE
 from tests.processes import wait_for
 

@@ -18,7 +18,7 @@ from harness.course.gradescope.run import REVIEW, STOPPED, run
 from harness.grading.command import grade
 from harness.grading.intake import manifest
 from harness.grading.kernels import steps
-from harness.lessons.outline import GRADED
+from harness.notebook.outline import GRADED
 from tests.grading.notebooks import (
     ABORT,
     CUT,

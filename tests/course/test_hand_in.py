@@ -8,7 +8,7 @@ from harness.course.packing import IDENTITY
 from harness.grading.intake import manifest
 from harness.grading.local import check
 from harness.grading.output import course
-from harness.lessons.outline import VERSION
+from harness.notebook.outline import VERSION
 from tests.grading.notebooks import (
     CUT,
     GATE,

@@ -8,7 +8,7 @@ import psutil
 import pytest
 
 from harness.course import invocation
-from harness.course.invocation import quoted
+from harness.system.shell import quoted
 
 
 @pytest.fixture

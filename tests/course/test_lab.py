@@ -12,10 +12,10 @@ import psutil
 import pytest
 
 from harness.course import running
-from harness.course.invocation import quoted
 from harness.course.running import LOCK, running_on
-from harness.jobs.processes import kill_family
-from harness.lessons.outline import GRADED
+from harness.notebook.outline import GRADED
+from harness.system.processes import kill_family
+from harness.system.shell import quoted
 from harness.views.progress import NOT_SAVED
 from tests.course.lab_server import at_home, fetch, home, start
 from tests.course.lab_student import Student, expect, sees, types_in_a_terminal

@@ -14,14 +14,14 @@ import pytest
 from nbclient import NotebookClient
 
 from harness import cli
-from harness.course.invocation import quoted
 from harness.course.statements import with_edits
 from harness.course.update import reminder, update
 from harness.course.workspace import fill, fresh, keep_receipts, receipt
 from harness.grading.local import check
-from harness.lessons.outline import EARLIER, NOTEBOOKS, material
 from harness.lessons.saved import CHOICE_MIME
-from harness.wire import disk
+from harness.notebook.outline import EARLIER, NOTEBOOKS, material
+from harness.system import files as disk
+from harness.system.shell import quoted
 from tests.course.authoring.kits import Kit
 from tests.grading.notebooks import (
     ABORT,

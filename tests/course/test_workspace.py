@@ -7,7 +7,7 @@ import pytest
 
 from harness.course.workspace import fill, fresh, keep_launcher
 from harness.lessons import journal
-from harness.lessons.outline import NOTEBOOKS, material
+from harness.notebook.outline import NOTEBOOKS, material
 
 GATE = "02_build_the_gate.ipynb"
 

@@ -4,7 +4,7 @@ from harness.grading.attempts import best_result
 from harness.grading.copies import gather
 from harness.grading.pool import workers
 from harness.grading.scoring import Scorer
-from harness.lessons.outline import GRADED
+from harness.notebook.outline import GRADED
 from tests.grading.notebooks import STEMS, as_uploads
 
 

@@ -10,7 +10,7 @@ from harness.grading.kernels.execute import Ran
 from harness.grading.kernels.steps import passed
 from harness.grading.notebook.plan import Step
 from harness.grading.pool import workers
-from harness.lessons.outline import GRADED
+from harness.notebook.outline import GRADED
 from tests.grading.notebooks import (
     CUT,
     FOOL,

@@ -13,9 +13,9 @@ import pytest
 from harness.grading import limits
 from harness.grading.kernels import execute, launch, steps
 from harness.grading.pool import workers
-from harness.lessons.checking.report import MIME
-from harness.lessons.names import needed_by
-from harness.lessons.outline import GRADED
+from harness.notebook.names import needed_by
+from harness.notebook.outline import GRADED
+from harness.notebook.read import MIME, NOTEBOOK_CHARACTERS
 from tests.grading.notebooks import CUT, GATE, WRONG_REPLAY, Draft, answer, solved
 
 pytestmark = [pytest.mark.slow, pytest.mark.shipped_course]
@@ -308,7 +308,7 @@ def test_pictures_and_long_text_in_markdown_change_no_mark(score):
     result = score(draft)
     assert (result.points, said(result)) == (10, "")
     assert "Look: ![](data:image/png;base64,...)" in [cell.source for cell in result.cells]
-    assert sum(len(cell.source) for cell in result.cells) < 1.1 * limits.NOTEBOOK_CHARACTERS
+    assert sum(len(cell.source) for cell in result.cells) < 1.1 * NOTEBOOK_CHARACTERS
 
 
 @pytest.mark.parametrize(("failures", "points"), [(steps.TRIES - 1, 10), (steps.TRIES, 0)])

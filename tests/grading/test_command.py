@@ -15,11 +15,11 @@ import pytest
 
 from harness.grading import command
 from harness.grading.kernels import steps
-from harness.grading.notebook.reference import reference
 from harness.grading.output import drawing
 from harness.grading.output.course import LOCK
 from harness.lessons.misconceptions import MISCONCEPTIONS
-from harness.lessons.outline import GRADED, material
+from harness.notebook.outline import GRADED, material
+from harness.notebook.recognise import reference
 from tests.grading.notebooks import (
     ABORT,
     CUT,

@@ -8,7 +8,7 @@ import pytest
 
 from bootstrap.launch import CLI
 from harness.grading.results import StudentResult
-from harness.lessons.outline import GRADED, PACKAGE
+from harness.notebook.outline import GRADED, PACKAGE
 from tests.grading.notebooks import Draft, write_tree
 
 pytestmark = pytest.mark.slow

@@ -11,7 +11,7 @@ import sqlalchemy
 from harness import cli
 from harness.grading.kernels.launch import launcher
 from harness.grading.output import course, gradebook
-from harness.lessons.outline import GRADED, VERSION
+from harness.notebook.outline import GRADED, VERSION
 
 FULL = OSError(errno.ENOSPC, "No space left on device", "some-file")
 

@@ -3,7 +3,7 @@
 import pytest
 
 from harness.grading.local import check
-from harness.lessons.outline import EXTRAS, material
+from harness.notebook.outline import EXTRAS, material
 from tests.grading.notebooks import (
     CUT,
     GATE,

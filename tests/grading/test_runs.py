@@ -14,8 +14,8 @@ from harness.grading.copies import Work
 from harness.grading.kernels import steps
 from harness.grading.output import course
 from harness.grading.scoring import Scorer
-from harness.jobs.locks import only_run
-from harness.lessons.outline import GRADED
+from harness.notebook.outline import GRADED
+from harness.system.locks import only_run
 from tests.grading.notebooks import (
     CUT,
     FOOL,

@@ -13,12 +13,11 @@ from harness.grading.attempts import best_result
 from harness.grading.copies import gather
 from harness.grading.intake import manifest
 from harness.grading.local import check
-from harness.grading.notebook.reading import read_notebook
-from harness.grading.notebook.reference import recognise, reference
 from harness.grading.scoring import Scorer
-from harness.lessons import outline, versions
-from harness.lessons.checking.report import MIME
-from harness.lessons.outline import GRADED, NOTEBOOKS, VERSION
+from harness.notebook import outline, versions
+from harness.notebook.outline import GRADED, NOTEBOOKS, VERSION
+from harness.notebook.read import MIME, read_notebook
+from harness.notebook.recognise import recognise, reference
 from tests.grading.notebooks import (
     ABORT,
     CUT,

@@ -6,8 +6,8 @@ from contextlib import contextmanager
 import pytest
 
 from harness.jobs import Attempt, CommitStore, Ledger, run_units
+from harness.system.files import write_whole
 from harness.wire import Chunk, Recording
-from harness.wire.disk import write_whole
 
 pytestmark = pytest.mark.posix
 BIG = "x" * 50_000

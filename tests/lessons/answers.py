@@ -28,10 +28,10 @@ from pathlib import Path
 
 import pytest
 
-from harness.lessons.answers import solution_source, worked_in
 from harness.lessons.checking.checker import run_checks
 from harness.lessons.misconceptions import MISCONCEPTIONS
-from harness.lessons.outline import TASKS, file_of
+from harness.notebook.answers import solution_source, worked_in
+from harness.notebook.outline import TASKS, file_of
 
 CATALOGUE = Path(__file__).with_name("catalogue")
 

@@ -7,7 +7,7 @@ import pytest
 from harness.lessons.cases import Raised
 from harness.lessons.checking.checker import _shown, run_checks
 from harness.lessons.misconceptions import MISCONCEPTIONS
-from harness.lessons.outline import GRADED, TASKS
+from harness.notebook.outline import GRADED, TASKS
 from tests.lessons.answers import (
     RIGHT,
     WRONG,

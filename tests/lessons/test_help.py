@@ -2,10 +2,10 @@
 
 import pytest
 
-from harness.lessons.answers import new_lines, solution_source, worked_cell
 from harness.lessons.help import help_steps
 from harness.lessons.misconceptions import HINTS, MISCONCEPTIONS
-from harness.lessons.outline import GRADED, TASKS
+from harness.notebook.answers import new_lines, solution_source, worked_cell
+from harness.notebook.outline import GRADED, TASKS
 
 IN_THE_CLASS = [task for notebook in GRADED for task in notebook.tasks + notebook.deeper]
 

@@ -6,7 +6,7 @@ from harness import PAYLOAD
 from harness.classroom import mine
 from harness.lessons.checking.checker import run_checks
 from harness.lessons.loading import lesson_for
-from harness.lessons.outline import TASKS
+from harness.notebook.outline import TASKS
 from tests.grading.notebooks import ABORT, FOOL, GATE, LIVE, Draft, answer, solved
 
 pytestmark = pytest.mark.shipped_course

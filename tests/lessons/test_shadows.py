@@ -2,8 +2,8 @@ import py_compile
 
 import pytest
 
-from harness.lessons.outline import PACKAGE
 from harness.lessons.shadows import shadows
+from harness.notebook.outline import PACKAGE
 from tests.grading.notebooks import write_tree
 
 

@@ -4,10 +4,10 @@ from html import unescape
 
 import pytest
 
-from harness.lessons.answers import solution_source, starter_source
 from harness.lessons.checking.checker import run_checks
-from harness.lessons.outline import TASKS
 from harness.lessons.props.transfers import TRANSFER, Transfers
+from harness.notebook.answers import solution_source, starter_source
+from harness.notebook.outline import TASKS
 from harness.testing import stop_report
 from tests.lessons.answers import RIGHT, WRONG, cells, notebook_with, paste, solved_notebook
 

@@ -22,7 +22,7 @@ POSITIONAL = ("POSITIONAL_ONLY", "POSITIONAL_OR_KEYWORD")
 
 def describe():
     from harness.cli import app
-    from harness.lessons.outline import TASKS
+    from harness.notebook.outline import TASKS
 
     names = {name: _public_names(name) for name in (*EXPORTING, *DOCUMENTED)}
     things = {

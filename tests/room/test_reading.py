@@ -7,8 +7,8 @@ from random import Random
 import pytest
 
 from harness.lessons.misconceptions import MISCONCEPTIONS
-from harness.lessons.outline import TASKS
 from harness.lessons.plan import ORDER, SLOTS
+from harness.notebook.outline import TASKS
 from harness.room.board.drawing import Pages
 from harness.room.board.file import RoomFile
 from harness.room.board.reading import Reading

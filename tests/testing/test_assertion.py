@@ -15,10 +15,10 @@ import pytest
 from harness import PAYLOAD
 from harness.endpoint import PracticeEndpoint, capture
 from harness.endpoint.practice.writer import REFUSAL
+from harness.system.text import is_cut_short
 from harness.testing import Conversation, assert_safe_to_stop, stop_report
 from harness.testing.assertion import DialectName
 from harness.wire import Chunk, Recording, ToolCall, read_reply
-from harness.wire.text import is_cut_short
 from tests.endpoint.raw import DIALECTS, post
 from tests.testing.consumers import misses, reply_from, report, safe, stop_in, trusts_json
 

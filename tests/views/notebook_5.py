@@ -1,7 +1,7 @@
 """The four parts that the live cell runs: their worked answers, and their starters."""
 
-from harness.lessons.answers import before_repair, solution_source, worked_cell
-from harness.lessons.outline import TASKS
+from harness.notebook.answers import before_repair, solution_source, worked_cell
+from harness.notebook.outline import TASKS
 from tests.lessons.answers import run_cell
 
 PARTS = {"adapter": "live_pieces", "gate": "gate", "sweep": "sweep", "handler": "mend"}

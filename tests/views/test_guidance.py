@@ -12,8 +12,8 @@ import pytest
 from jupyter_client.manager import start_new_kernel
 
 from harness.course.settings import SETTINGS
-from harness.lessons.outline import NOTEBOOKS, TASKS, material
 from harness.lessons.props.transfers import TRANSFER
+from harness.notebook.outline import NOTEBOOKS, TASKS, material
 from harness.views import collision, cut_map, save_map, stop_button, window_map
 from tests.grading.notebooks import ABORT, FOOL, answer, solved
 from tests.views.students import MIXED

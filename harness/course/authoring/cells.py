@@ -8,7 +8,7 @@ from typing import Any
 
 import nbformat
 
-from harness.lessons.names import parsed
+from harness.notebook.names import parsed
 
 Json = dict[str, Any]
 

@@ -12,8 +12,8 @@ from harness.course.authoring.cells import (
     text,
     with_text,
 )
-from harness.lessons.answers import as_solved
-from harness.lessons.names import names
+from harness.notebook.answers import as_solved
+from harness.notebook.names import names
 
 GIVEN = "{}-given"
 STAYS = "stays"

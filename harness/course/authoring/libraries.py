@@ -12,7 +12,7 @@ from harness.course.authoring.source import TASK_FOLDER, Course
 from harness.course.authoring.versioning import KEPT
 from harness.course.invocation import COMMAND
 from harness.lessons.loading import fault_of, imported
-from harness.lessons.names import parsed
+from harness.notebook.names import parsed
 
 PINS, WHEELS = Path("requirements.txt"), Path("harness/course/site/wheels.txt")
 ASKS_FOR_A_TASK = re.compile(r"""\b(?:mine\(["']|with_our_parts\()(\w+)""")

@@ -15,8 +15,8 @@ from harness.course.authoring.starters import for_students
 from harness.course.authoring.versioning import KEPT, OUTLINE
 from harness.course.invocation import COMMAND
 from harness.course.workspace import files_under
-from harness.lessons.outline import PACKAGE, Notebook, notebooks_in
-from harness.wire.disk import write_whole
+from harness.notebook.outline import PACKAGE, Notebook, notebooks_in
+from harness.system.files import write_whole
 
 PAGES = ("*.md", "docs/**/*.md", SOURCE.as_posix())
 

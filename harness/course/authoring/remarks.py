@@ -11,8 +11,8 @@ from harness.course.authoring.slides import PREDICT, SOURCE
 from harness.course.authoring.source import COURSE, heading
 from harness.course.authoring.tables import Facts
 from harness.course.authoring.versioning import KEPT
-from harness.lessons.names import names
-from harness.lessons.outline import Notebook
+from harness.notebook.names import names
+from harness.notebook.outline import Notebook
 
 GUIDE, SYLLABUS = Path("docs/teaching.md"), Path("syllabus.md")
 PREDICTION = re.compile(r"""\bpredict\(["'](\w+)""")

@@ -14,9 +14,9 @@ from harness.course.authoring.release import in_a_clone, release
 from harness.course.authoring.source import COURSE, TASK_FOLDER, Course, read_course
 from harness.course.authoring.worked import grading
 from harness.course.invocation import COMMAND
-from harness.lessons.names import names
-from harness.lessons.outline import PACKAGE, Notebook
-from harness.wire.disk import write_whole
+from harness.notebook.names import names
+from harness.notebook.outline import PACKAGE, Notebook
+from harness.system.files import write_whole
 
 TEXT = """## Task: `$task`
 

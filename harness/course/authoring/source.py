@@ -12,7 +12,7 @@ from typing import Annotated, Any, Literal, Self, TypeVar
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
 
 from harness.lessons.misconceptions import Misconception
-from harness.lessons.outline import Notebook, Task
+from harness.notebook.outline import Notebook, Task
 
 COURSE = Path("course.toml")
 TASK_FOLDER = Path("harness/lessons/tasks")

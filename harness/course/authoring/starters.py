@@ -15,8 +15,8 @@ from nbgrader.preprocessors import ClearSolutions
 from traitlets.config import Config
 
 from harness.course.authoring.cells import Json, text
-from harness.lessons.answers import REPAIR, before_repair
-from harness.lessons.saved import exact_digest
+from harness.notebook.answers import REPAIR, before_repair
+from harness.notebook.read import exact_digest
 
 STUB = "# YOUR CODE HERE\nraise NotImplementedError"
 ASSIGNMENT = "workshop"

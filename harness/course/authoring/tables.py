@@ -14,9 +14,9 @@ from harness.course.authoring.conflicts import REGION
 from harness.course.authoring.slides import Slide
 from harness.course.authoring.source import Course, Part, Step, counted, heading, number
 from harness.course.authoring.versioning import Marks
-from harness.lessons.answers import new_lines
-from harness.lessons.outline import Notebook
-from harness.lessons.versions import age
+from harness.notebook.answers import new_lines
+from harness.notebook.outline import Notebook
+from harness.notebook.versions import age
 
 
 @dataclass(frozen=True)

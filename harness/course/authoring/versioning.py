@@ -9,8 +9,8 @@ from pathlib import Path
 from harness.course.authoring.cells import Json, dumped, read, sections
 from harness.course.authoring.dropping import put_back
 from harness.course.authoring.source import Course
-from harness.lessons.outline import EARLIER, PACKAGE, Notebook, Task
-from harness.lessons.versions import FIRST, age, tasks_in
+from harness.notebook.outline import EARLIER, PACKAGE, Notebook, Task
+from harness.notebook.versions import FIRST, age, tasks_in
 
 OUTLINE = Path("harness/lessons/outline.json")
 KEPT = EARLIER.relative_to(PACKAGE.parent)
@@ -118,7 +118,7 @@ def dropped_cells(
 
 
 def outline(course: Course, version: str) -> bytes:
-    """What lessons/outline.py and lessons/plan.py read."""
+    """What notebook/outline.py and lessons/plan.py read."""
     slots = {s.task: (minute, minute + s.minutes) for minute, _, s in course.steps() if s.task}
     notebooks = [{k: v for k, v in asdict(n).items() if k != "course"} for n in course.notebooks]
     fields = {"format": 1, "made_by": "release, from course.toml", "course": version}

@@ -15,10 +15,10 @@ from harness.course.authoring.cells import (
 )
 from harness.course.authoring.source import COURSE, Course, counted, heading, number
 from harness.course.invocation import COMMAND
-from harness.grading.notebook.reading import FORMAT_VERSION
-from harness.lessons.answers import REGION, new_lines
-from harness.lessons.names import names
-from harness.lessons.outline import Notebook, Task
+from harness.notebook.answers import REGION, new_lines
+from harness.notebook.names import names
+from harness.notebook.outline import Notebook, Task
+from harness.notebook.read import FORMAT_VERSION
 
 TITLE = re.compile(r"\A# .*(\n\n\*\*\d+ minutes?\..*)?")
 LINK = re.compile(r"\[([^][]*)\](?=\(\S*\.ipynb\))")

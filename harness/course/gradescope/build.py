@@ -9,9 +9,9 @@ from importlib.metadata import packages_distributions, version
 from pathlib import Path
 
 from harness.lessons.loading import imported
-from harness.lessons.names import parsed
-from harness.lessons.outline import GRADED, PACKAGE, VERSION, file_of, material
-from harness.wire.disk import replacing
+from harness.notebook.names import parsed
+from harness.notebook.outline import GRADED, PACKAGE, VERSION, file_of, material
+from harness.system.files import replacing
 
 # What scoring imports, and then what the tasks offer to a student's answer.
 LIBRARIES = (

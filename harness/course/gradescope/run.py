@@ -16,14 +16,14 @@ from harness.grading.intake.aliases import no_roster
 from harness.grading.intake.students import Entry
 from harness.grading.kernels.launch import launcher
 from harness.grading.notebook.rebuild import Rebuilt
-from harness.grading.notebook.reference import Reference
 from harness.grading.output import pages
 from harness.grading.output.marks import StudentMark, mark
 from harness.grading.parcels import Who
 from harness.grading.results import NotebookResult, StudentResult
 from harness.grading.scoring import Scorer
-from harness.lessons.outline import GRADED, VERSION
-from harness.wire.disk import write_whole
+from harness.notebook.outline import GRADED, VERSION
+from harness.notebook.recognise import Reference
+from harness.system.files import write_whole
 
 SECONDS = 510  # Of Gradescope's 600. The rest is for the last cell, and for a slow start.
 KEPT_SHARE = 0.75  # How much of its equal share of that time a notebook is sure to get.

@@ -7,14 +7,15 @@ from importlib.metadata import PackageNotFoundError, distribution
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from harness.course.invocation import plain_python, quoted
+from harness.course.invocation import plain_python
 from harness.course.site import downloads
 from harness.course.site.python import LOCK, assemble
 from harness.course.workspace import fill
 from harness.lessons import journal
-from harness.lessons.outline import GRADED, NOTEBOOKS
-from harness.lessons.versions import versions
-from harness.wire.disk import write_whole, writing
+from harness.notebook.outline import GRADED, NOTEBOOKS
+from harness.notebook.versions import versions
+from harness.system.files import write_whole, writing
+from harness.system.shell import quoted
 
 MANIFEST = "half-sentence-site.json"  # It marks a folder as ours, and lists what we put there.
 VERSION = 1

@@ -24,7 +24,7 @@ from harness.course.workspace import fill, fresh
 from harness.grading.attempts import Attempt, attempts
 from harness.grading.copies import saved_work
 from harness.grading.limits import COPIES
-from harness.lessons.outline import GRADED, NOTEBOOKS, Notebook, file_of
+from harness.notebook.outline import GRADED, NOTEBOOKS, Notebook, file_of
 
 Stored = dict[str, Any]
 

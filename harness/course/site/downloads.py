@@ -13,7 +13,7 @@ from tempfile import TemporaryDirectory
 
 from platformdirs import user_cache_path
 
-from harness.wire.disk import move
+from harness.system.files import move
 
 PYODIDE = "314.0.8"  # the version that jupyterlite-pyodide-kernel expects
 RUNTIME_URL = f"https://registry.npmjs.org/pyodide/-/pyodide-{PYODIDE}.tgz"

@@ -8,8 +8,8 @@ from pathlib import Path
 
 from harness.course.site.downloads import sha256
 from harness.course.workspace import files_under
-from harness.lessons.outline import NOTEBOOKS, PACKAGE, material
-from harness.wire.disk import move
+from harness.notebook.outline import NOTEBOOKS, PACKAGE, material
+from harness.system.files import move
 
 LOCK = "pyodide-lock.json"
 RUNTIME_FILES = ("pyodide.mjs", "pyodide.asm.mjs", "pyodide.asm.wasm", "python_stdlib.zip", LOCK)

@@ -12,11 +12,11 @@ from urllib.parse import urlsplit
 
 from harness.endpoint.client.calls import ERROR_EXCERPT, capture_request
 from harness.endpoint.client.request import NO_USAGE, HttpRequest, asking_for, build_request
+from harness.system.text import parsed
 from harness.wire import Chunk, Recording, Reply, ReplyReader, Text
 from harness.wire.dialects import DIALECTS
 from harness.wire.fields import Json, error_object, excerpt
 from harness.wire.reader import NotAReply
-from harness.wire.text import parsed
 
 NO_ROUTE = (404, 405)
 REMEDIES: dict[tuple[int, ...] | range, str] = {

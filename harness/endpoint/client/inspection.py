@@ -5,10 +5,10 @@ import textwrap
 from dataclasses import asdict
 from pathlib import Path
 
+from harness.system.text import escaped
 from harness.wire.comparison import LIMITS, compare
 from harness.wire.findings import SHAPES, Findings, examine
 from harness.wire.recording import Recording
-from harness.wire.text import escaped
 
 JSON_VERSION = 1
 

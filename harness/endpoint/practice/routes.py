@@ -10,10 +10,10 @@ from harness.endpoint.practice.script import has_fault, refusal
 from harness.endpoint.practice.writer import Form, encode
 from harness.endpoint.practice.writers import WRITERS
 from harness.endpoint.practice.writers.openai_chat import CREATED
+from harness.system.text import parsed
 from harness.wire.caps import cap_in
 from harness.wire.dialects import DIALECTS
 from harness.wire.fields import Json
-from harness.wire.text import parsed
 
 Responder = Callable[[Form, Json], Response]
 

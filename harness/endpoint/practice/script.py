@@ -13,9 +13,9 @@ from harness.endpoint.practice.faults import CLOSED, DISCONNECTS, Fault
 from harness.endpoint.practice.response import JSON_TYPE, Response, Silence, broken_up, first
 from harness.endpoint.practice.writer import OVERLOADED, End, Form, Outgoing, Part, encode
 from harness.endpoint.practice.writers import WRITERS
+from harness.system.text import parsed
 from harness.verdict import Ending
 from harness.wire import CallPiece, Recording, Text, ToolCall, read_events
-from harness.wire.text import parsed
 
 
 @runtime_checkable

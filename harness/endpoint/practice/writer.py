@@ -5,8 +5,8 @@ from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Literal
 
+from harness.system.text import parsed
 from harness.wire.fields import Json
-from harness.wire.text import parsed
 
 MODEL = "practice-½"  # So that every stream has a multi-byte character to be cut inside.
 OVERLOADED = "The practice endpoint is overloaded, on purpose."

@@ -6,8 +6,8 @@ import unicodedata
 from datetime import UTC, datetime
 
 from harness.grading.parcels import HandIn
-from harness.lessons import outline
-from harness.lessons.versions import FIRST
+from harness.notebook import outline
+from harness.notebook.versions import FIRST
 
 NAME = "half-sentence.json"
 ZIP_PREFIX = "half-sentence-"

@@ -17,8 +17,8 @@ from harness.grading import limits
 from harness.grading.kernels import obstacles
 from harness.grading.kernels.launch import Launcher, Started
 from harness.grading.kernels.obstacles import Fault, Obstacle
-from harness.lessons.checking.report import MIME
-from harness.wire.disk import is_full, write_whole
+from harness.notebook.read import MIME
+from harness.system.files import is_full, write_whole
 
 START_SECONDS = 120
 WATCH_SECONDS = 0.1

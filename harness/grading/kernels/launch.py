@@ -20,9 +20,9 @@ import psutil
 
 from harness.grading.kernels import sandbox
 from harness.grading.limits import MEMORY_VARIABLE
-from harness.jobs.processes import kill_family
-from harness.lessons.outline import PACKAGE
-from harness.wire.disk import is_full, writing
+from harness.notebook.outline import PACKAGE
+from harness.system.files import is_full, writing
+from harness.system.processes import kill_family
 
 CAN_FORK = sys.platform == "linux"
 GRADING_KERNEL = ["python", "-m", "harness.grading.kernels.process", "{connection_file}"]

@@ -18,7 +18,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from harness.grading.limits import FILE_BYTES
-from harness.lessons.outline import EARLIER, PACKAGE
+from harness.notebook.outline import EARLIER, PACKAGE
 
 HOME = "/tmp/student"
 SYSTEM = (

@@ -16,7 +16,7 @@ from IPython.core.error import StdinNotImplementedError
 from harness.grading.kernels import sandbox
 from harness.grading.kernels.obstacles import FAULT_MIME, MIME, NO_PERSON, NO_ROOM, Fault, Obstacle
 from harness.lessons.checking.runner import WATCHERS, clip
-from harness.lessons.names import as_typed, first_line, names
+from harness.notebook.names import as_typed, first_line, names
 
 # These would have stopped the cell in the student's kernel too, or mean that this one is spent.
 OWN_FAULTS = (

@@ -6,9 +6,9 @@ from dataclasses import dataclass
 from functools import cache
 
 from harness.grading.notebook.rebuild import CHECK_IMPORT, Rebuilt
-from harness.grading.notebook.reference import SETUP_CELL, Reference
-from harness.lessons.names import names
-from harness.lessons.outline import Task
+from harness.notebook.names import names
+from harness.notebook.outline import Task
+from harness.notebook.recognise import SETUP_CELL, Reference
 
 # The student may have given the name `check` to something else, so we import it again.
 CHECK = '__import__("harness.classroom").classroom.check('

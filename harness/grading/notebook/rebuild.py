@@ -12,12 +12,12 @@ from collections.abc import Collection
 from dataclasses import dataclass, field, replace
 from typing import Literal
 
-from harness.grading.notebook.reading import Cell, Document
-from harness.grading.notebook.reference import SETUP_CELL, Reference
 from harness.grading.notes import Note
-from harness.lessons.answers import REGION
-from harness.lessons.names import names, needed_by, same_code
-from harness.lessons.outline import LIVE_CELL, VERSION, Task
+from harness.notebook.answers import REGION
+from harness.notebook.names import names, needed_by, same_code
+from harness.notebook.outline import LIVE_CELL, VERSION, Task
+from harness.notebook.read import Cell, Document
+from harness.notebook.recognise import SETUP_CELL, Reference
 
 CHECK_IMPORT = "from harness.classroom import check"
 CHECK_CALL = re.compile(rf"^(check\(.*\)\s*|{CHECK_IMPORT} *)?(#.*)?$", re.MULTILINE)

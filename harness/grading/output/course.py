@@ -19,9 +19,9 @@ from pathlib import Path
 from typing import Any
 
 from harness.grading.results import NotebookResult, Shown, StudentResult
-from harness.lessons.outline import file_of
-from harness.lessons.versions import FIRST, graded, known, versions
-from harness.wire.disk import write_whole
+from harness.notebook.outline import file_of
+from harness.notebook.versions import FIRST, graded, known, versions
+from harness.system.files import write_whole
 
 ASSIGNMENT = "workshop"
 COURSE = "half-sentence"

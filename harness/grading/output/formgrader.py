@@ -5,9 +5,9 @@ from pathlib import Path
 
 from harness.grading.output.course import COURSE, Assignments
 from harness.grading.results import StudentResult
-from harness.lessons.versions import versions
-from harness.wire.disk import write_whole
-from harness.wire.text import escaped
+from harness.notebook.versions import versions
+from harness.system.files import write_whole
+from harness.system.text import escaped
 
 CONFIG = f'''import os
 

@@ -18,7 +18,6 @@ from nbgrader import api
 from nbgrader.dbutil import ALEMBIC_DIR
 from nbgrader.preprocessors import ComputeChecksums, SaveCells
 
-from harness.grading.notebook.reference import reference
 from harness.grading.output.course import (
     COURSE,
     NO_KERNEL,
@@ -30,9 +29,10 @@ from harness.grading.output.course import (
 from harness.grading.output.formgrader import names
 from harness.grading.output.marks import Manual, Place
 from harness.grading.results import NotebookResult, StudentResult
-from harness.lessons.outline import CHECKED_TASK, GRADED, file_of
-from harness.lessons.versions import graded, versions
-from harness.wire.disk import replacing
+from harness.notebook.outline import CHECKED_TASK, GRADED, file_of
+from harness.notebook.recognise import reference
+from harness.notebook.versions import graded, versions
+from harness.system.files import replacing
 
 STALE = api.Grade.needs_manual_grade & (
     api.Grade.manual_score.isnot(None) | api.Grade.auto_score.isnot(None)

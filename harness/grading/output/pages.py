@@ -13,8 +13,8 @@ from harness.grading.output.returned import Returned
 from harness.grading.output.summary import versions_used
 from harness.grading.results import TaskResult
 from harness.lessons.misconceptions import HINTS, MISCONCEPTIONS
-from harness.lessons.outline import VERSION
-from harness.wire.disk import write_whole
+from harness.notebook.outline import VERSION
+from harness.system.files import write_whole
 
 __all__ = ["body", "versions_used", "write_feedback", "write_report"]
 

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 
 from harness.grading.notes import Note
 from harness.grading.output.marks import StudentMark
-from harness.lessons.outline import Notebook
+from harness.notebook.outline import Notebook
 
 # For a flag that has no advice of its own, as those from the first release have none.
 LOOK = "Read the student's page. If a mark is wrong, enter the right one in formgrader."

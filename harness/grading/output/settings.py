@@ -7,7 +7,7 @@ from harness.grading.intake.aliases import Lookup, no_roster
 from harness.grading.output import versioned
 from harness.grading.output.course import LMS
 from harness.grading.output.lms import Roster, history, read_roster
-from harness.wire.disk import write_whole
+from harness.system.files import write_whole
 
 FILE = "settings.json"
 EXPORT = ".roster"  # Our copy of the LMS's sheet, as it was given.

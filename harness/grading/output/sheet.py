@@ -7,9 +7,9 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 from harness.grading.output.marks import StudentMark, written
-from harness.lessons.outline import GRADED
-from harness.wire.disk import write_whole
-from harness.wire.text import escaped
+from harness.notebook.outline import GRADED
+from harness.system.files import write_whole
+from harness.system.text import escaped
 
 # Where a formula could begin. In much of Europe, Excel starts a new cell at a semicolon.
 FORMULA = re.compile(r"(^|;)(?=[\s\"]*[=+\-@＝＋－＠])")

@@ -5,7 +5,7 @@ import sys
 from rich.console import Console
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeRemainingColumn
 
-from harness.wire.text import escaped
+from harness.system.text import escaped
 
 
 def say(text: str = "", *, style: str | None = None) -> None:

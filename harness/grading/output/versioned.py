@@ -5,7 +5,7 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Any, TypeVar
 
-from harness.wire.disk import write_whole
+from harness.system.files import write_whole
 
 T = TypeVar("T")
 

@@ -16,7 +16,7 @@ from harness.lessons.checking.runner import Outcome, Runner, clip, described
 from harness.lessons.checking.starters import is_untouched
 from harness.lessons.loading import cases_of, lesson_for
 from harness.lessons.misconceptions import MISCONCEPTIONS
-from harness.lessons.outline import TASKS, Task
+from harness.notebook.outline import TASKS, Task
 
 Scope = dict[str, Any]
 

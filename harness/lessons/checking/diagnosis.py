@@ -9,7 +9,7 @@ from harness.lessons.checking.calls import Watch, as_action
 from harness.lessons.checking.line_limit import Endless
 from harness.lessons.checking.runner import Outcome
 from harness.lessons.evidence import Suspect
-from harness.lessons.outline import Task
+from harness.notebook.outline import Task
 
 Run = Callable[[Callable[[], Any]], Outcome]  # runs an action as a check runs a case
 

@@ -3,9 +3,8 @@
 from dataclasses import dataclass
 from typing import Any, Literal
 
-from harness.lessons.outline import TASKS
+from harness.notebook.outline import TASKS
 
-MIME = "application/vnd.half-sentence.check+json"
 State = Literal["passed", "failed", "not_attempted", "not_defined"]
 
 

@@ -5,10 +5,10 @@ from collections.abc import Mapping
 from types import CodeType, FunctionType
 from typing import Any
 
-from harness.lessons.answers import starter_source
-from harness.lessons.outline import Task, notebook_of
 from harness.lessons.progress import is_grading, working_folder
 from harness.lessons.saved import read_saved
+from harness.notebook.answers import starter_source
+from harness.notebook.outline import Task, notebook_of
 
 
 def is_untouched(task: Task, notebook: Mapping[str, Any]) -> bool:

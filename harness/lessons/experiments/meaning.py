@@ -5,8 +5,8 @@ from contextlib import suppress
 
 from harness.document import Refusal, parse
 from harness.lessons.experiments.values import as_json
+from harness.system.text import is_cut_short
 from harness.wire import Reply
-from harness.wire.text import is_cut_short
 
 
 def whole_documents(payload: str | bytes) -> set[str | None] | None:

@@ -10,8 +10,8 @@ from pathlib import Path
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 from markupsafe import Markup
 
-from harness.lessons.outline import GRADED
 from harness.lessons.plan import ORDER
+from harness.notebook.outline import GRADED
 from harness.room.board import reading
 from harness.room.board.file import RoomFile
 from harness.room.board.timings import MOVE_ON, timings

@@ -5,13 +5,13 @@ from functools import cached_property
 from itertools import pairwise
 
 from harness.lessons.misconceptions import MISCONCEPTIONS, Misconception
-from harness.lessons.outline import TASKS
 from harness.lessons.plan import ASKS, ORDER, SLOTS, STEPS, WHEN_LATE, Drop
 from harness.lessons.predictions import QUESTIONS
+from harness.notebook.outline import TASKS
 from harness.room.board.facts import NOTHING, Lesson, Student
 from harness.room.board.timings import MOVE_ON, enough_at
 from harness.room.records import NOT_BEGUN, vote_key
-from harness.wire.text import escaped
+from harness.system.text import escaped
 
 STUCK = 3  # checks in a row that failed in the same way
 QUIET = 6 * 60  # seconds

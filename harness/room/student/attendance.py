@@ -17,7 +17,7 @@ from typing import Any, Protocol, TypeVar
 from harness.lessons.checking.report import Report
 from harness.room import records
 from harness.room.records import HELP, JOINED, Letter, Record, task_key, vote_key
-from harness.wire.text import escaped, parsed
+from harness.system.text import escaped, parsed
 
 SEAT = "seat"
 OFFER = "offer"  # a join link to fill in for the student

@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from harness.room.student.attendance import RETRY, TIMEOUT, Attendance
-from harness.wire.disk import write_whole
+from harness.system.files import write_whole
 
 if TYPE_CHECKING:
     import httpx2

@@ -1,5 +1,6 @@
 """OpenAI Chat Completions, and the many servers that imitate it."""
 
+from harness.system.text import parsed
 from harness.verdict import Ending
 from harness.wire.dialect import AZURE_DOMAINS, Dialect, Route
 from harness.wire.dialects import anthropic, gemini, openai_responses
@@ -15,7 +16,6 @@ from harness.wire.fields import (
     provider_error,
 )
 from harness.wire.seams import look_for_a_second_reply, note_chunk
-from harness.wire.text import parsed
 
 OPENAI_HOSTS = ("api.openai.com", *AZURE_DOMAINS)
 REASONS = {

@@ -9,8 +9,8 @@ import pytest
 
 from harness.course.site import build as site
 from harness.course.site import downloads, python
-from harness.lessons.outline import NOTEBOOKS, file_of
-from harness.lessons.versions import versions
+from harness.notebook.outline import NOTEBOOKS, file_of
+from harness.notebook.versions import versions
 
 
 @pytest.fixture

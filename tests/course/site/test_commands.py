@@ -9,7 +9,7 @@ import pytest
 
 from harness.course.site.commands import run
 from harness.grading.intake import manifest
-from harness.lessons.outline import NOTEBOOKS, VERSION, file_of
+from harness.notebook.outline import NOTEBOOKS, VERSION, file_of
 from tests.grading.notebooks import CUT, GATE, STEMS, WRONG_REPLAY, Draft, answer, solved
 
 pytestmark = pytest.mark.shipped_course

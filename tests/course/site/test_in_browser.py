@@ -13,8 +13,8 @@ from urllib.parse import urljoin
 import pytest
 
 from harness.course.update import update
-from harness.lessons.answers import solution_source
-from harness.lessons.outline import GRADED, LIVE_CELL, NOTEBOOKS, TASKS, file_of, material
+from harness.notebook.answers import solution_source
+from harness.notebook.outline import GRADED, LIVE_CELL, NOTEBOOKS, TASKS, file_of, material
 from tests.browsers import launched
 from tests.course.lab_student import unfolds_help
 from tests.course.site.tab import CONTENTS, NOTEBOOK, PATIENCE, Tab, shows, text_of, verdicts

@@ -6,7 +6,7 @@ from harness.grading.kernels import launch
 from harness.grading.kernels.execute import fresh_kernel
 from harness.grading.kernels.steps import PRELOAD
 from harness.grading.local import check
-from harness.lessons.outline import LIVE_CELL, NOTEBOOKS
+from harness.notebook.outline import LIVE_CELL, NOTEBOOKS
 from tests.grading.notebooks import LIVE, solved, write_tree
 from tests.kernels import read
 

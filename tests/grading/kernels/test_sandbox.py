@@ -12,7 +12,7 @@ import pytest
 
 from harness.grading.kernels.execute import fresh_kernel
 from harness.grading.kernels.launch import launcher
-from harness.lessons.outline import PACKAGE
+from harness.notebook.outline import PACKAGE
 from tests.grading.notebooks import CUT, read_grades, solved, write_tree, zipped
 
 pytestmark = [pytest.mark.linux, pytest.mark.usefixtures("sandboxed")]

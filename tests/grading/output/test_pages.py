@@ -16,7 +16,7 @@ from harness.grading.output.problems import LOOK, argument
 from harness.grading.output.returned import Returned
 from harness.grading.results import NotebookResult, Shown, TaskResult
 from harness.lessons.misconceptions import HINTS, MISCONCEPTIONS
-from harness.lessons.outline import GRADED
+from harness.notebook.outline import GRADED
 from tests.grading.notebooks import CUT, GATE, LIVE, SCRIPT, WRONG_REPLAY
 from tests.grading.output.marked import by_hand, result, student, wrong
 

@@ -11,10 +11,10 @@ from harness import PAYLOAD, classroom
 from harness.lessons.cases import Case, Lesson, anything
 from harness.lessons.checking import checker
 from harness.lessons.checking.checker import run_checks
-from harness.lessons.checking.report import MIME
 from harness.lessons.evidence import Suspect
 from harness.lessons.misconceptions import HINTS, MISCONCEPTIONS
-from harness.lessons.outline import GRADED, TASKS
+from harness.notebook.outline import GRADED, TASKS
+from harness.notebook.read import MIME
 from tests.lessons.answers import (
     WRONG,
     cells,

@@ -4,7 +4,7 @@ import hashlib
 from collections.abc import Mapping
 from pathlib import Path
 
-from harness.wire.disk import write_whole
+from harness.system.files import write_whole
 
 WRITTEN = ".written"  # The hash of each file that we wrote.
 

@@ -10,7 +10,7 @@ from dataclasses import replace
 from functools import cache
 from pathlib import Path
 
-from harness.lessons.outline import (
+from harness.notebook.outline import (
     EARLIER,
     GRADED,
     NOTEBOOKS,

@@ -11,7 +11,7 @@ from typing import Any
 
 PACKAGE = Path(__file__).resolve().parent.parent  # the folder harness/
 EARLIER = PACKAGE / "grading" / "earlier"  # Each earlier version's notebooks/ and solutions/.
-RELEASED = json.loads(Path(__file__).with_name("outline.json").read_bytes())
+RELEASED = json.loads((PACKAGE / "lessons" / "outline.json").read_bytes())
 VERSION: str = RELEASED["course"]  # of the course: it fixes the tasks and their points
 
 

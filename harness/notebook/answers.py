@@ -10,7 +10,7 @@ import re
 from dataclasses import replace
 from typing import Any
 
-from harness.lessons.outline import VERSION, Notebook, Task, file_of, notebook_of
+from harness.notebook.outline import VERSION, Notebook, Task, file_of, notebook_of
 
 REPAIR = "repair"
 REGION = re.compile(r"(?ms)^ *### BEGIN SOLUTION\n(.*?)^ *### END SOLUTION$\n?")

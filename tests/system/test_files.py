@@ -4,8 +4,8 @@ from pathlib import Path
 import pytest
 
 from harness.course.workspace import fill, fresh
-from harness.wire import disk
-from harness.wire.disk import replacing, write_whole
+from harness.system import files as disk
+from harness.system.files import replacing, write_whole
 from tests.grading.notebooks import CUT, snapshot
 
 

@@ -3,7 +3,7 @@ import random
 
 import pytest
 
-from harness.wire.text import escaped, is_cut_short
+from harness.system.text import escaped, is_cut_short
 
 VALUES = [True, False, None, -1.5e-9, 12, float("nan"), float("-inf"), 'é\n"\\', "😀", [], {}]
 

@@ -5,12 +5,12 @@ import re
 from dataclasses import dataclass
 from typing import Any
 
-from harness.grading.limits import NOTEBOOK_CELLS, NOTEBOOK_CHARACTERS
-from harness.lessons.checking.report import MIME
-from harness.lessons.saved import exact_digest
-from harness.lessons.versions import FIRST
-from harness.wire.text import is_cut_short
+from harness.notebook.versions import FIRST
+from harness.system.text import digest, is_cut_short
 
+MIME = "application/vnd.half-sentence.check+json"  # A check's record, among a cell's outputs.
+NOTEBOOK_CELLS = 1000
+NOTEBOOK_CHARACTERS = 500_000  # Of code. Text cells and saved outputs do not count.
 FORMAT_VERSION = 2  # Of our entry in a notebook's metadata.
 MERGE_MARKER = re.compile(rb"^(<{7}|>{7}) ", re.MULTILINE)
 
@@ -34,6 +34,11 @@ class Document:
     passed_before_update: frozenset[str] = frozenset()  # Those whose answer is still the same.
     given: tuple[tuple[str, str], ...] = ()  # Each cell's id and text, as it was handed out.
     edition: str = ""  # A digest of those cells, which any change to them changes.
+
+
+def exact_digest(source: str) -> str:
+    """What `update` keeps of an answer that had passed, since it clears the outputs."""
+    return digest(source.replace("\r\n", "\n").strip(), 16)
 
 
 def read_notebook(data: bytes) -> Document:

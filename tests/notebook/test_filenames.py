@@ -1,8 +1,8 @@
 from harness.course.lab import first_page
 from harness.course.workspace import fill, fresh
-from harness.lessons import filenames
-from harness.lessons.outline import GRADED, material
 from harness.lessons.saved import read_saved
+from harness.notebook import filenames
+from harness.notebook.outline import GRADED, material
 
 
 def test_a_notebook_whose_name_changed_case_is_still_the_students_notebook(tmp_path):

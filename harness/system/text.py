@@ -1,5 +1,6 @@
 """Text from outside, which may be anything: whether it is JSON, and how to show it safely."""
 
+import hashlib
 import json
 import re
 from typing import Any
@@ -48,3 +49,14 @@ def escaped(text: str, *, keep_layout: bool = False) -> str:
         else ascii(char)[1:-1]
         for char in text
     )
+
+
+def counted(number: int, noun: str) -> str:
+    """Such as "1 task" or "2 tasks"."""
+    return f"{number} {noun}{'s' * (number != 1)}"
+
+
+def digest(data: str | bytes, length: int = 64) -> str:
+    """The start of its SHA-256. Many of these are stored, so keep each caller's data and length."""
+    raw = data.encode("utf-8", "replace") if isinstance(data, str) else data
+    return hashlib.sha256(raw).hexdigest()[:length]

@@ -4,10 +4,10 @@ import re
 from dataclasses import dataclass, replace
 from functools import cache
 
-from harness.grading.notebook.reading import Cell, Document, read_notebook
-from harness.lessons.names import names
-from harness.lessons.outline import VERSION, Notebook, file_of
-from harness.lessons.versions import known, versions
+from harness.notebook.names import names
+from harness.notebook.outline import VERSION, Notebook, file_of
+from harness.notebook.read import Cell, Document, read_notebook
+from harness.notebook.versions import known, versions
 
 SETUP_CELL = "setup"
 

@@ -1,0 +1,1 @@
+"""The only code that knows what an .ipynb is, and which of the course's notebooks one is."""

@@ -11,14 +11,14 @@ from IPython.display import display
 from harness.lessons import progress
 from harness.lessons.checking.checker import (
     UnknownName,
+    cells_run,
     find_task,
     run_checks,
     standing_in,
 )
 from harness.lessons.checking.report import Report
-from harness.lessons.help import help_steps
 from harness.lessons.loading import lesson_for
-from harness.lessons.misconceptions import hints
+from harness.lessons.misconceptions import help_steps, hints
 from harness.lessons.predictions import QUESTIONS
 from harness.lessons.props.clients import (
     load_recording,
@@ -28,11 +28,10 @@ from harness.lessons.props.clients import (
 )
 from harness.lessons.props.gates import StreamGate as StreamGate
 from harness.lessons.props.gates import practice_gate
-from harness.lessons.props.streams import ScriptedStream
-from harness.lessons.props.transfers import TRANSFER, Transfers
+from harness.lessons.props.transfers import TRANSFER, ScriptedStream, Transfers
 from harness.lessons.reuse import answer_to
 from harness.notebook.answers import solution_source
-from harness.notebook.read import MIME
+from harness.notebook.ipynb import MIME
 from harness.room.student import panel
 from harness.views import guidance
 from harness.views import report as draw
@@ -86,7 +85,7 @@ def check(task: str, *, seed: int | None = None) -> None:
     below, steps, bar = Below(), [], None
     if not progress.is_grading():
         with suppress(Exception):  # The verdict never depends on the progress, or on the drawing.
-            below = below_a_check(report, scope.get("_ih", ()))  # IPython's list of cells run
+            below = below_a_check(report, cells_run(scope))
         with suppress(Exception):
             if not report.passed:
                 steps = help_steps(found, report.misconception)

@@ -11,8 +11,8 @@ from harness.lessons.misconceptions import HINTS, MISCONCEPTIONS
 from harness.lessons.predictions import QUESTIONS
 from harness.lessons.props.clients import RECORDINGS
 from harness.notebook.answers import solution_source
+from harness.notebook.ipynb import MIME
 from harness.notebook.outline import TASKS
-from harness.notebook.read import MIME
 
 OVERSHOOTS = "def replay(p, cut, size=5): return [p[i:i + size] for i in range(0, cut, size)]"
 KEY = "sk-not-a-real-key-0123456789"

@@ -19,12 +19,12 @@ from jupyter_client import KernelManager
 
 from harness.endpoint import PracticeEndpoint
 from harness.grading.local import check
-from harness.lessons.checking.memory_limit import TOO_MUCH_MEMORY
+from harness.lessons.checking.limits import TOO_MUCH_MEMORY
 from harness.lessons.misconceptions import hints
-from harness.lessons.needs import RUN_ABOVE
-from harness.lessons.props.libraries import how_to_get
+from harness.lessons.missing_cell_advice import RUN_ABOVE
+from harness.lessons.props.clients import how_to_get
+from harness.notebook.ipynb import MIME
 from harness.notebook.outline import CHECKED_TASK, GRADED, NOTEBOOKS
-from harness.notebook.read import MIME
 from harness.views.picture import NOT_LIVE, WIDGET
 from harness.views.progress import ALONE
 from tests.course.lab_server import ROOT

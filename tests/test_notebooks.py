@@ -9,9 +9,9 @@ import sys
 import pytest
 from nbclient.exceptions import CellExecutionError
 
-from harness.notebook.answers import solution_source, starter_source
+from harness.notebook.answers import before_repair, solution_source, starter_of, worked_cell
+from harness.notebook.ipynb import MIME
 from harness.notebook.outline import GRADED, LIVE_CELL, NOTEBOOKS, TASKS, material
-from harness.notebook.read import MIME
 from tests.kernels import cell, read, run, shown
 from tests.lessons.answers import cells, paste, solved_notebook
 
@@ -121,7 +121,7 @@ def test_a_solution_runs_offline_and_shows_what_its_prose_says(notebook, tmp_pat
 def test_a_starter_shows_its_surprise(name, capsys):
     task, claims, absent = SURPRISES[name]
     given = [cells(task)["01-handler"]] if task == "replay" else []
-    notebook = solved_notebook(task, *given, starter_source(TASKS[task]))
+    notebook = solved_notebook(task, *given, starter_of(TASKS[task]).source)
     said = str(paste(cells(task)[name], notebook)) + capsys.readouterr().out
     assert [claim for claim in claims if claim not in said] == []
     assert absent not in said
@@ -151,7 +151,7 @@ def test_a_students_notebook_holds_no_answer_hidden_test_or_output(notebook):
         assert cell(student, task.check_id).metadata.nbgrader.points == task.points
         starter = cell(student, task.id).source
         assert starter != solution_source(task)
-        assert starter == starter_source(task) or "raise NotImplementedError" in starter
+        assert starter == before_repair(worked_cell(task)) or "raise NotImplementedError" in starter
 
 
 @pytest.mark.parametrize("notebook", GRADED, ids=lambda each: each.stem)

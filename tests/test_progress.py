@@ -18,12 +18,10 @@ from harness.grading import local
 from harness.lessons import journal, progress
 from harness.lessons.checking.report import Report
 from harness.lessons.predictions import QUESTIONS, Question
-from harness.lessons.saved import CHOICE_MIME
 from harness.notebook.answers import solution_source, solved_cells
-from harness.notebook.outline import GRADED, TASKS, VERSION, notebook_of
-from harness.notebook.read import MIME
+from harness.notebook.ipynb import CHOICE_MIME, MIME
+from harness.notebook.outline import GRADED, TASKS, VERSION, graded, notebook_of, versions
 from harness.notebook.recognise import reference
-from harness.notebook.versions import graded, versions
 from harness.views import progress as view
 from harness.views.picture import WIDGET
 from tests.grading.notebooks import solved
@@ -289,7 +287,7 @@ def test_with_no_notebooks_in_reach_it_speaks_only_of_this_one(ada, monkeypatch)
 def test_grading_neither_reads_nor_writes_progress(ada, monkeypatch, how):
     monkeypatch.setenv("NBGRADER_EXECUTION", how)
     read = []
-    monkeypatch.setattr("harness.lessons.progress.read_saved", read.append)
+    monkeypatch.setattr("harness.lessons.progress.stamp_of", read.append)
     view.load_ipython_extension(None)
     assert ada.check("replay") == ""
     classroom.predict("cut").choose("A")

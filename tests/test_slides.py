@@ -12,7 +12,7 @@ import pytest
 from harness.course.authoring.deck import deck, run_sheet
 from harness.course.authoring.slides import read_slides
 from harness.course.authoring.source import read_course
-from harness.notebook.answers import REGION, solved_cells, starter_source
+from harness.notebook.answers import REGION, solved_cells, starter_of
 from harness.notebook.outline import GRADED, NOTEBOOKS, TASKS
 
 ROOT = Path(__file__).resolve().parent.parent
@@ -118,7 +118,7 @@ def test_the_slides_say_truly_what_the_capped_recordings_lost(tool):
 @pytest.mark.shipped_course
 def test_the_faulty_save_has_the_same_map_as_the_repaired_one(tool):
     pictures, names = tool("slide_pictures"), tool("slide_data").run_cells(2, "gate")
-    exec(starter_source(TASKS["save"]), names)
+    exec(starter_of(TASKS["save"]).source, names)
     faulty = pictures.cut_map(pictures.cut_handler(names["save"], names["TRANSFER"]), commits=False)
     assert faulty == pictures.PICTURES["cuts-gate"]()
 

@@ -5,7 +5,7 @@ from io import StringIO
 from typing import Any
 
 from harness.lessons.props.transfers import TRANSFER, Transfers
-from harness.notebook.answers import solution_source, solved_cells, starter_source
+from harness.notebook.answers import solution_source, solved_cells, starter_of
 from harness.notebook.outline import GRADED, TASKS
 from harness.testing import stop_report
 from harness.testing.report import StopReport
@@ -43,7 +43,7 @@ def press_stop(arrived: str) -> tuple[tuple[str, Any], int]:
 def report_before_repair() -> StopReport:
     """The take-home test, run as notebook 5 runs it, on the handler that students are given."""
     names = run_cells(5)
-    exec(str(starter_source(TASKS["mend"])), names)
+    exec(starter_of(TASKS["mend"]).source, names)
     db, handler = Transfers(), names["with_our_parts"](names["handle_refund"])
 
     def consumer(client: Any) -> None:

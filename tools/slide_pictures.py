@@ -21,9 +21,9 @@ from slide_svg import (
     text,
 )
 
-from harness.lessons.experiments.chunks import split
-from harness.lessons.experiments.collision import collide
-from harness.lessons.experiments.cuts import Cuts, cut_gate, cut_handler
+from harness.lessons.picture_data.collision import collide
+from harness.lessons.picture_data.cuts import Cuts, cut_gate, cut_handler
+from harness.lessons.picture_data.meaning import split
 from harness.lessons.props.clients import load_recording
 from harness.lessons.props.gates import StreamGate
 from harness.lessons.props.transfers import TRANSFER

@@ -21,7 +21,7 @@ from harness.endpoint.client.calls import KEY_ENV
 from harness.endpoint.client.finding import NoReply, first_reply, requests_to_try
 from harness.lessons.loading import fault_of
 from harness.lessons.props.live import SCHEMA
-from harness.lessons.shadows import REMEDY, shadows
+from harness.lessons.shadowed_imports import REMEDY, shadows
 from harness.notebook.filenames import on_disk
 from harness.notebook.outline import NOTEBOOKS, TASKS, material
 from harness.system.files import is_full

@@ -12,7 +12,7 @@ from harness.course.invocation import COMMAND
 from harness.course.running import Server, running_on
 from harness.course.settings import use_our_settings
 from harness.course.workspace import keep_launcher, keep_receipts, missing, write_all
-from harness.lessons.shadows import REMEDY, shadows
+from harness.lessons.shadowed_imports import REMEDY, shadows
 from harness.notebook.filenames import on_disk
 from harness.notebook.outline import GRADED
 from harness.system.shell import quoted

@@ -19,10 +19,9 @@ from typing import Any
 
 from harness.course.statements import Statement, import_of, statements, with_edits
 from harness.grading.notebook.rebuild import LIVE_CALL, Placed, rebuild
-from harness.lessons.saved import CHOICE_MIME
+from harness.notebook.ipynb import CHOICE_MIME, Document, exact_digest, read_notebook
 from harness.notebook.names import names
 from harness.notebook.outline import LIVE_CELL, VERSION, file_of
-from harness.notebook.read import Document, exact_digest, read_notebook
 from harness.notebook.recognise import SETUP_CELL, Reference
 
 CODE_CELL = dict[str, Any](cell_type="code", metadata={}, execution_count=None, outputs=[])

@@ -13,10 +13,9 @@ from harness.course.workspace import receipt
 from harness.grading.intake import uploads
 from harness.grading.limits import NOTEBOOK_BYTES
 from harness.notebook.filenames import NOTEBOOK, on_disk
-from harness.notebook.outline import NOTEBOOKS, VERSION, Notebook, file_of
-from harness.notebook.read import read_notebook
+from harness.notebook.ipynb import read_notebook
+from harness.notebook.outline import NOTEBOOKS, VERSION, Notebook, file_of, versions
 from harness.notebook.recognise import guess, recognise, reference
-from harness.notebook.versions import versions
 from harness.system.shell import quoted
 from harness.system.text import escaped
 

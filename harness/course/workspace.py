@@ -11,10 +11,9 @@ from pathlib import Path
 from harness.course.invocation import COMMAND, WORKSHOP
 from harness.course.running import restart_kernel
 from harness.lessons import journal
-from harness.lessons.saved import digest
 from harness.notebook.filenames import NOTEBOOK, on_disk
-from harness.notebook.outline import NOTEBOOKS, Notebook, is_the_kits, material
-from harness.notebook.versions import OLD_COPIES
+from harness.notebook.ipynb import loose_digest
+from harness.notebook.outline import NOTEBOOKS, OLD_COPIES, Notebook, is_the_kits, material
 from harness.system.files import replacing, write_whole
 from harness.system.shell import quoted
 
@@ -117,7 +116,7 @@ def keep_launcher(folder: Path) -> bool:
     """
 
     def signed(body: str) -> str:
-        return f"# The Half-Sentence Workshop wrote this file ({digest(body)}).\n{body}"
+        return f"# The Half-Sentence Workshop wrote this file ({loose_digest(body)}).\n{body}"
 
     path, wanted = folder / WORKSHOP.name, signed(LAUNCHER.format(python=sys.executable))
     if is_the_kits(folder):

@@ -15,8 +15,7 @@ from harness.grading.copies import Copy, Work, digest_of
 from harness.grading.notebook.modules import OwnFiles, own_files
 from harness.grading.notes import Note, first_few, flag
 from harness.grading.results import NotebookResult, TaskResult
-from harness.notebook.outline import Notebook
-from harness.notebook.versions import OLD_COPIES
+from harness.notebook.outline import OLD_COPIES, Notebook
 
 if TYPE_CHECKING:  # The browser edition packs attempts, and has no kernels to score them with.
     from harness.grading.scoring import Scorer

@@ -17,10 +17,9 @@ from harness.grading.notebook.modules import Read
 from harness.grading.notebook.rebuild import Rebuilt, rebuild
 from harness.grading.notes import Note, first_few, flag, listed
 from harness.notebook.filenames import NOTEBOOK
-from harness.notebook.outline import VERSION, Notebook
-from harness.notebook.read import Document, read_notebook
+from harness.notebook.ipynb import Document, read_notebook
+from harness.notebook.outline import VERSION, Notebook, known, versions
 from harness.notebook.recognise import Reference, guess, recognise, references
-from harness.notebook.versions import known, versions
 
 SEND_AGAIN = "Run `hand-in`, and upload the zip that it makes."
 NOT_HANDED_IN = flag(

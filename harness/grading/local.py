@@ -9,7 +9,7 @@ from harness.grading.copies import NOT_HANDED_IN, Work, none_found, saved_work
 from harness.grading.output.terminal import progress_bar, say
 from harness.grading.pool import finished, workers
 from harness.grading.results import NOT_CHECKED, NotebookResult, TaskResult
-from harness.lessons.shadows import REMEDY, shadows
+from harness.lessons.shadowed_imports import REMEDY, shadows
 from harness.notebook.outline import GRADED, NOTEBOOKS, VERSION, Notebook
 
 

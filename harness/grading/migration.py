@@ -9,8 +9,7 @@ from harness.grading import store
 from harness.grading.notes import Note
 from harness.grading.parcels import HandIn, Kept, Parcel, Who
 from harness.grading.results import NotebookResult, StudentResult
-from harness.notebook.outline import file_of
-from harness.notebook.versions import versions
+from harness.notebook.outline import file_of, versions
 
 UNUSABLE = re.compile(r"(.+?) was not used: (.+)", re.DOTALL)
 OUTDATED = ("not handed in", "this upload has no usable copy")

@@ -8,7 +8,7 @@ from typing import Any
 from harness.grading.notes import Note, flag
 from harness.grading.parcels import Parcel
 from harness.notebook import outline
-from harness.notebook.versions import FIRST, known, versions
+from harness.notebook.outline import FIRST, known, versions
 from harness.system.files import write_whole
 
 # Format 1 names no version of the course, formats 1 and 2 have no parcels, and 4 adds fields.

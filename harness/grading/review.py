@@ -8,7 +8,7 @@ from harness.grading.notes import listed
 from harness.grading.output import course
 from harness.grading.output.lms import history
 from harness.grading.output.marks import mark
-from harness.notebook.versions import FIRST
+from harness.notebook.outline import FIRST
 
 EVERYONE = "all"
 

@@ -18,8 +18,7 @@ from harness.grading.output import course
 from harness.grading.parcels import Parcel
 from harness.grading.results import NotebookResult, StudentResult
 from harness.grading.scoring import Scorer
-from harness.notebook.outline import GRADED, VERSION, Notebook
-from harness.notebook.versions import graded, versions
+from harness.notebook.outline import GRADED, VERSION, Notebook, graded, versions
 
 
 @dataclass(frozen=True)

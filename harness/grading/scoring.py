@@ -19,11 +19,10 @@ from harness.grading.notes import Note, flag
 from harness.grading.results import NotebookResult, Shown, TaskResult
 from harness.lessons.misconceptions import MISCONCEPTIONS
 from harness.notebook.answers import REPAIR
+from harness.notebook.ipynb import NOTEBOOK_CHARACTERS
 from harness.notebook.names import same_code
-from harness.notebook.outline import PACKAGE, TASKS, Task, file_of
-from harness.notebook.read import NOTEBOOK_CHARACTERS
+from harness.notebook.outline import PACKAGE, TASKS, Task, file_of, versions
 from harness.notebook.recognise import Reference
-from harness.notebook.versions import versions
 
 FAILURES = ("failed", "not_attempted", "not_defined")
 PICTURE = re.compile(r"(data:[\w/+.-]+;base64,)[\w+/=]{100,}")

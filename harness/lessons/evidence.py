@@ -17,7 +17,7 @@ from itertools import islice
 from typing import Any
 
 from harness.lessons.cases import Raised, matches
-from harness.lessons.checking.line_limit import Endless
+from harness.lessons.checking.limits import Endless
 
 MAX_ITEMS = 10_000
 Test = Callable[[Any], object]

@@ -3,9 +3,8 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from harness.lessons.needs import code_cells
-from harness.lessons.saved import PREDICTS
-from harness.notebook.outline import CHECKED_TASK, EXTRAS, GRADED, NOTEBOOKS, RELEASED, material
+from harness.lessons.predictions import PREDICTS
+from harness.notebook.outline import CHECKED_TASK, EXTRAS, GRADED, NOTEBOOKS, RELEASED, read_ours
 
 
 class Slot(NamedTuple):
@@ -24,7 +23,7 @@ class Drop(NamedTuple):
 def _predictions() -> Iterator[tuple[str, str]]:
     for notebook in NOTEBOOKS:
         above = ""
-        for cell, source in code_cells(material("notebooks") / notebook.path).items():
+        for cell, source in read_ours(notebook, "notebooks").code.items():
             above += source
             if cell in CHECKED_TASK:
                 yield from ((CHECKED_TASK[cell], name) for name in PREDICTS.findall(above))

@@ -6,8 +6,7 @@ A check in the journal counts only while the notebook is unchanged, or holds the
 """
 
 import os
-import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 from pathlib import Path
@@ -15,11 +14,31 @@ from pathlib import Path
 from harness.lessons import journal
 from harness.lessons.checking.report import Report
 from harness.lessons.journal import Entry
-from harness.lessons.predictions import QUESTIONS
-from harness.lessons.saved import Saved, choice_id, digest, read_saved
-from harness.notebook.filenames import notebook_folder
-from harness.notebook.outline import EXTRAS, GRADED, NOTEBOOKS, TASKS, Notebook, Task, notebook_of
-from harness.notebook.versions import versions
+from harness.lessons.predictions import PREDICTS, QUESTIONS, choice_id
+from harness.notebook.filenames import notebook_folder, on_disk
+from harness.notebook.ipynb import (
+    CHOICE_MIME,
+    MIME,
+    Cell,
+    Document,
+    Json,
+    loose_digest,
+    read_or_empty,
+    stamp_of,
+)
+from harness.notebook.names import names
+from harness.notebook.outline import (
+    CHECKED_TASK,
+    EXTRAS,
+    GRADED,
+    NOTEBOOKS,
+    TASKS,
+    VERSION,
+    Notebook,
+    Task,
+    notebook_of,
+    versions,
+)
 
 
 @dataclass(frozen=True)
@@ -85,10 +104,9 @@ def after_check(report: Report, cells_run: Sequence[str]) -> Progress:
     folder, task = working_folder(), TASKS[report.task]
     notebook = notebook_of(task)
     if report.state != "not_defined":  # A check run too early says nothing about the answer.
-        defines = re.compile(rf"(?m)^(def|class) +{task.defines}\b|^{task.defines} *=")
-        answer = next((cell for cell in reversed(cells_run) if defines.search(cell)), None)
-        stamp = read_saved(folder / notebook.path).stamp
-        entry = Entry(report.state, stamp, digest(answer) if answer else "")
+        defining = (cell for cell in reversed(cells_run) if task.defines in names(cell).defines)
+        answer = next(map(loose_digest, defining), "")
+        entry = Entry(report.state, _stamp(folder, notebook), answer)
         journal.add(folder, notebook, task.id, entry)
     return so_far(report)
 
@@ -111,11 +129,15 @@ def earlier_choice(name: str) -> int | None:
     if is_grading():
         return None
     folder, question = working_folder(), QUESTIONS[name]
-    notebook, saved = _asking(folder, name)
-    made = list(saved.choices)
+    if (notebook := _asking(folder, name)) is None:
+        notebook, saved, stamp = GRADED[0], Document(()), ""
+    else:
+        saved, stamp = _saved(folder, notebook), _stamp(folder, notebook)
+    made = [str(record.get("choice")) for record in _records(saved.cells, CHOICE_MIME)]
     entry = journal.read(folder, notebook).get(f"predict {name}")
-    # Running a cell clears its output, so the file may lack a choice that was made in it.
-    if entry and (entry.stamp == saved.stamp or not saved.untouched):
+    # Running a cell clears its output, so the file may lack a choice that was made in it. But a
+    # file that Jupyter has never saved is a fresh copy.
+    if entry and (entry.stamp == stamp or "language_info" in saved.metadata):
         made.insert(0, entry.result)
     ids = {choice_id(question, index): index for index in range(len(question.choices))}
     chosen = next((ids[choice] for choice in made if choice in ids), None)
@@ -127,9 +149,10 @@ def earlier_choice(name: str) -> int | None:
 def keep_choice(name: str, chosen: int) -> None:
     if not is_grading():
         folder = working_folder()
-        notebook, saved = _asking(folder, name)
-        entry = Entry(choice_id(QUESTIONS[name], chosen), saved.stamp)
-        journal.add(folder, notebook, f"predict {name}", entry)
+        notebook = _asking(folder, name)
+        stamp = _stamp(folder, notebook) if notebook else ""  # With no stamp, it is never written.
+        entry = Entry(choice_id(QUESTIONS[name], chosen), stamp)
+        journal.add(folder, notebook or GRADED[0], f"predict {name}", entry)
 
 
 def working_folder() -> Path:
@@ -138,22 +161,52 @@ def working_folder() -> Path:
     return folder.parent if folder.name in {each.folder for each in EXTRAS} else folder
 
 
-def _asking(folder: Path, name: str) -> tuple[Notebook, Saved]:
-    """The notebook that asks this prediction. If no file does, the choice is never written."""
-    files = ((notebook, read_saved(folder / notebook.path)) for notebook in NOTEBOOKS)
-    return next((pair for pair in files if name in pair[1].asks), (GRADED[0], Saved()))
+def saved_notebook(notebook: Notebook) -> Document:
+    """The student's copy, as it was last saved. One that cannot be read has no cells."""
+    return _saved(working_folder(), notebook)
+
+
+def _saved(folder: Path, notebook: Notebook) -> Document:
+    return read_or_empty(on_disk(folder / notebook.path))
+
+
+def _stamp(folder: Path, notebook: Notebook) -> str:
+    return stamp_of(on_disk(folder / notebook.path))
+
+
+def _asking(folder: Path, name: str) -> Notebook | None:
+    """The notebook whose file asks this prediction."""
+    for notebook in NOTEBOOKS:
+        if name in PREDICTS.findall("\n".join(_saved(folder, notebook).code.values())):
+            return notebook
+    return None
 
 
 def _standing(folder: Path, notebook: Notebook) -> Standing:
-    saved = read_saved(folder / notebook.path)
-    passed, unsaved = dict(saved.passed), False
+    saved, stamp = _saved(folder, notebook), _stamp(folder, notebook)
+    texts, in_the_file = {loose_digest(cell.source) for cell in saved.cells}, _results(saved)
+    passed, unsaved = dict(in_the_file), False
     for name, entry in journal.read(folder, notebook).items():
-        if name in TASKS and (entry.answer in saved.cells or entry.stamp == saved.stamp):
-            held = entry.answer in saved.cells or saved.passed.get(name)
+        if name in TASKS and (entry.answer in texts or entry.stamp == stamp):
             passed[name] = entry.result == "passed"
-            unsaved |= passed[name] and not held
+            unsaved |= passed[name] and not (entry.answer in texts or in_the_file.get(name))
     done = frozenset(name for name in passed if passed[name])
-    courses = (saved.course, *saved.updated_from)
+    courses = (saved.course or VERSION, *saved.updated_from)
     known = (versions().get(course, {}).get(notebook.stem) for course in courses)
     own, *earlier = [each for each in known if each] or [notebook]
-    return Standing(own, tuple(earlier), bool(saved.stamp), done, unsaved)
+    return Standing(own, tuple(earlier), bool(stamp), done, unsaved)
+
+
+def _results(saved: Document) -> dict[str, bool]:
+    """Whether each task passed, by the file's outputs, or else by what `update` noted."""
+    results = dict.fromkeys(saved.passed_before_update, True)
+    # A task's own check cell comes last, so that it outweighs a check in any other cell.
+    for check in _records(sorted(saved.cells, key=lambda cell: cell.id in CHECKED_TASK), MIME):
+        if check.get("state") != "not_defined":
+            results[str(check.get("task"))] = check.get("passed") is True
+    return results
+
+
+def _records(cells: Iterable[Cell], mime: str) -> list[Json]:
+    """Those of a newer kit are passed over."""
+    return [each for cell in cells for each in cell.records(mime) if each.get("version") == 1]

@@ -14,9 +14,7 @@ from harness.lessons import progress
 from harness.lessons.checking.checker import Scope, run_checks
 from harness.lessons.checking.runner import Runner
 from harness.lessons.loading import BrokenTask, lesson_for
-from harness.lessons.needs import Cells, code_cells
 from harness.notebook.answers import solved_cells, worked_in
-from harness.notebook.filenames import on_disk
 from harness.notebook.names import Names, names, parsed
 from harness.notebook.outline import LIVE_CELL, TASKS, Task, notebook_of
 
@@ -37,7 +35,7 @@ def answer_to(task: Task) -> tuple[Any, str]:
         return _without_its_files(task, error), f"Using our {name}. {error}."
     if progress.is_grading():
         return _ours(task), f"Using our {name}, as grading always does."
-    cells = code_cells(on_disk(progress.working_folder() / notebook.path))
+    cells = progress.saved_notebook(notebook).code
     if not cells:
         return _ours(task), f"Using our {name}, because {file} cannot be read from here."
     for scope in _definitions(task, cells):
@@ -65,7 +63,7 @@ def _worked(task: Task) -> Any:
     return next(_definitions(task, solved_cells(worked_in(task))))[task.defines]
 
 
-def _definitions(task: Task, cells: Cells) -> Iterator[Scope]:
+def _definitions(task: Task, cells: dict[str, str]) -> Iterator[Scope]:
     """A namespace for each cell that defines the answer: the task's own, and then the last."""
     statements = [
         Statement(cell, node, found)
@@ -80,7 +78,7 @@ def _definitions(task: Task, cells: Cells) -> Iterator[Scope]:
         yield _run(task, usable, cells)
 
 
-def _run(task: Task, statements: list[Statement], cells: Cells) -> Scope:
+def _run(task: Task, statements: list[Statement], cells: dict[str, str]) -> Scope:
     """An earlier task of the same notebook may be unfinished, so it is loaded in the same way."""
     order = list(TASKS.values())
     home = notebook_of(task)

@@ -5,21 +5,35 @@ that runs and is wrong: each region becomes the lines in it that begin with `# w
 """
 
 import difflib
-import json
 import re
 from dataclasses import replace
-from typing import Any
 
-from harness.notebook.outline import VERSION, Notebook, Task, file_of, notebook_of
+from harness.notebook.ipynb import Cell
+from harness.notebook.names import same_code
+from harness.notebook.outline import VERSION, Notebook, Task, notebook_of, read_ours
 
 REPAIR = "repair"
 REGION = re.compile(r"(?ms)^ *### BEGIN SOLUTION\n(.*?)^ *### END SOLUTION$\n?")
 WAS = re.compile(r"(?m)^( *)# was: ?(.*)\n")
 
 
+def is_starter(source: str, starter: Cell) -> bool:
+    """Whether an answer is still the code that was given to repair. Comments do not count.
+
+    A blank needs no such rule: the check meets its NotImplementedError.
+    """
+    return REPAIR in starter.tags and same_code(source, starter.source)
+
+
+def starter_of(task: Task, course: str = VERSION) -> Cell:
+    """The task's cell as that version hands it out."""
+    notebook = worked_in(task) if course == VERSION else replace(notebook_of(task), course=course)
+    return {cell.id: cell for cell in read_ours(notebook, "notebooks").cells}[task.id]
+
+
 def solved_cells(notebook: Notebook) -> dict[str, str]:
-    """The text of each cell of the worked notebook, by the cell's id."""
-    return {name: "".join(cell["source"]) for name, cell in _cells(notebook).items()}
+    """The code of each cell of the worked notebook, by the cell's id."""
+    return read_ours(notebook, "solutions").code
 
 
 def worked_in(task: Task) -> Notebook:
@@ -33,14 +47,6 @@ def worked_cell(task: Task) -> str:
 
 def solution_source(task: Task) -> str:
     return as_solved(worked_cell(task))
-
-
-def starter_source(task: Task, course: str = VERSION) -> str | None:
-    """The code that this version gives to repair. None if the task has blanks instead."""
-    notebook = worked_in(task) if course == VERSION else replace(notebook_of(task), course=course)
-    cell = _cells(notebook)[task.id]
-    is_repair = REPAIR in cell["metadata"].get("tags", [])
-    return before_repair("".join(cell["source"])) if is_repair else None
 
 
 def as_solved(source: str) -> str:
@@ -59,8 +65,3 @@ def new_lines(source: str) -> list[str]:
     """The lines of the worked answer that the student's cell lacks."""
     changes = difflib.ndiff(before_repair(source).splitlines(), as_solved(source).splitlines())
     return [change[2:] for change in changes if change.startswith("+")]
-
-
-def _cells(notebook: Notebook) -> dict[str, Any]:
-    cells = json.loads(file_of(notebook, "solutions").read_bytes())["cells"]
-    return {cell["id"]: cell for cell in cells}

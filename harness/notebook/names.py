@@ -10,7 +10,11 @@ from functools import lru_cache
 MAGIC = re.compile(r"^([ \t]*)(%%?[a-z]|!(?!=)).*$", re.MULTILINE)
 DEFINITION = re.compile(r"^(?:(?:async +)?def +|class +|(?=\w+ *=[^=]))(\w+)", re.MULTILINE)
 # What can set names that its text does not show.
-OPAQUE = re.compile(r"^[ \t]*(%run\b|from +\S+ +import +\*|exec\()", re.MULTILINE)
+OPAQUE = re.compile(
+    r"^[ \t]*(%run\b|from +\S+ +import +\*|exec\("
+    r"|get_ipython\(\)\.run_(cell_magic|line_magic\('run'))",  # as IPython's history has magics
+    re.MULTILINE,
+)
 SCOPES = (ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef)
 COMPREHENSIONS = (ast.ListComp, ast.SetComp, ast.DictComp, ast.GeneratorExp)
 

@@ -1,18 +1,25 @@
-"""The course as it was last released: its notebooks, their minutes, and each task's points.
+"""The course's notebooks, tasks and points, in each version that this kit can mark.
 
-`release` writes outline.json from course.toml, together with the notebooks. So an edit that has
-not been released changes no mark, and a mistake in one stops no student's check.
+`release` writes the current version to outline.json, together with the notebooks. So an edit to
+course.toml that has not been released changes no mark, and a mistake in one stops no check.
+An earlier version is a folder in earlier/, where `release` kept its notebooks/ and solutions/.
 """
 
 import json
-from dataclasses import dataclass
+import re
+from dataclasses import dataclass, replace
+from functools import cache
 from pathlib import Path
 from typing import Any
+
+from harness.notebook.ipynb import Document, read_file
 
 PACKAGE = Path(__file__).resolve().parent.parent  # the folder harness/
 EARLIER = PACKAGE / "grading" / "earlier"  # Each earlier version's notebooks/ and solutions/.
 RELEASED = json.loads((PACKAGE / "lessons" / "outline.json").read_bytes())
 VERSION: str = RELEASED["course"]  # of the course: it fixes the tasks and their points
+FIRST = "1"  # Its notebooks, hand-ins and results name no version.
+OLD_COPIES = "old"  # Where `update` and `fresh` keep the files that they replace.
 
 
 @dataclass(frozen=True)
@@ -37,7 +44,7 @@ class Notebook:
     folder: str = ""
     deeper: tuple[Task, ...] = ()  # The extra tasks at its end, which carry no marks.
     dropped: tuple[Task, ...] = ()  # Students who began an earlier version still have these.
-    course: str = VERSION  # Grading also knows earlier versions: see versions.py.
+    course: str = VERSION  # Grading also knows earlier ones: see `versions`.
 
     @property
     def path(self) -> Path:
@@ -78,6 +85,11 @@ def file_of(notebook: Notebook, kind: str) -> Path:
     return folder / notebook.path
 
 
+def read_ours(notebook: Notebook, kind: str) -> Document:
+    """What that copy holds."""
+    return read_file(file_of(notebook, kind))
+
+
 def material(name: str) -> Path:
     """`solutions`, `notebooks` or `requirements.txt`: inside a wheel, or beside a checkout."""
     bundled = PACKAGE / "material" / name
@@ -87,3 +99,52 @@ def material(name: str) -> Path:
 def is_the_kits(folder: Path) -> bool:
     """Whether this folder holds the kit's own notebooks, where no student's files may be left."""
     return folder.resolve() in map(material, ("solutions", "notebooks"))
+
+
+def age(course: str) -> tuple[int, str]:
+    """Sorts the newest first. `release` begins each name with the next number."""
+    return -int(re.sub(r"\D.*", "", course) or 0), course
+
+
+@cache
+def versions() -> dict[str, dict[str, Notebook]]:
+    """Each version's notebooks, by stem. The current version is first, and then the newest."""
+    names = (path.parent.name for path in EARLIER.glob("*/notebooks"))
+    found = {VERSION: {notebook.stem: notebook for notebook in NOTEBOOKS}}
+    for course in sorted(set(names) - {VERSION}, key=age):
+        kept = (replace(notebook, course=course) for notebook in NOTEBOOKS)
+        found[course] = {n.stem: _with_tasks(n) for n in kept if file_of(n, "notebooks").is_file()}
+    return found
+
+
+def tasks_in(path: Path) -> tuple[list[tuple[str, int]], list[tuple[str, int]]]:
+    """A released notebook's tasks with their points, and then those of its "Go deeper" part."""
+    tasks, deeper = list[tuple[str, int]](), list[tuple[str, int]]()
+    for cell in read_file(path).cells:
+        if cell.id.endswith("_check"):
+            points = int(cell.raw["metadata"].get("nbgrader", {}).get("points", 0))
+            found = deeper if "optional" in cell.tags else tasks
+            found.append((cell.id.removesuffix("_check"), points))
+    return tasks, deeper
+
+
+def _with_tasks(notebook: Notebook) -> Notebook:
+    tasks, deeper = (
+        tuple(replace(TASKS[task], points=points) for task, points in found if task in TASKS)
+        for found in tasks_in(file_of(notebook, "notebooks"))
+    )
+    return replace(notebook, tasks=tasks, deeper=deeper)
+
+
+def graded(course: str) -> list[Notebook]:
+    return [versions()[course][notebook.stem] for notebook in GRADED]
+
+
+def known(course: str) -> str:
+    """Raises a ValueError for any other version, in words that follow a file's name."""
+    if course not in versions():
+        raise ValueError(
+            f"it is from version {course[:40]!r} of the course, and this kit has only"
+            f" {', '.join(reversed(versions()))}. Use the kit that it came from, or a newer one"
+        )
+    return course

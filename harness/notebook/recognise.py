@@ -4,10 +4,9 @@ import re
 from dataclasses import dataclass, replace
 from functools import cache
 
+from harness.notebook.ipynb import Cell, Document
 from harness.notebook.names import names
-from harness.notebook.outline import VERSION, Notebook, file_of
-from harness.notebook.read import Cell, Document, read_notebook
-from harness.notebook.versions import known, versions
+from harness.notebook.outline import VERSION, Notebook, file_of, known, read_ours, versions
 
 SETUP_CELL = "setup"
 
@@ -33,10 +32,7 @@ class Reference:
 
 @cache
 def reference(notebook: Notebook) -> Reference:
-    handed_out, worked = (
-        read_notebook(file_of(notebook, folder).read_bytes())
-        for folder in ("notebooks", "solutions")
-    )
+    handed_out, worked = read_ours(notebook, "notebooks"), read_ours(notebook, "solutions")
     released, solved = handed_out.cells, worked.cells
     return Reference(
         notebook,

@@ -3,8 +3,7 @@
 from collections import Counter
 from itertools import groupby
 
-from harness.lessons.experiments.chunks import split
-from harness.lessons.experiments.meaning import has_cut_json
+from harness.lessons.picture_data.meaning import has_cut_json, split
 from harness.views.markup import BLANKS, count, join, tag, visible
 from harness.views.picture import Picture, heading
 from harness.wire import Recording

@@ -6,7 +6,7 @@ from typing import Any
 
 from harness.gate import StreamGate
 from harness.lessons.checking.runner import clip
-from harness.lessons.experiments.cuts import (
+from harness.lessons.picture_data.cuts import (
     MAX_LENGTH,
     Cut,
     CutKind,
@@ -15,7 +15,7 @@ from harness.lessons.experiments.cuts import (
     cut_handler,
     unit_of,
 )
-from harness.lessons.experiments.values import GateClass
+from harness.lessons.picture_data.student_code import GateClass
 from harness.replay import replay
 from harness.views.guidance import or_what_it_needs
 from harness.views.live import RECORDING_OF

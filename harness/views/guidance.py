@@ -10,8 +10,8 @@ from functools import wraps
 from types import TracebackType
 from typing import Any, ParamSpec
 
-from harness.lessons.experiments.skipped import Skipped
-from harness.lessons.needs import what_is_needed, what_is_wrong, what_was_hidden
+from harness.lessons.missing_cell_advice import what_is_needed, what_is_wrong, what_was_hidden
+from harness.lessons.picture_data.student_code import Skipped
 from harness.views.markup import prose, tag
 from harness.views.picture import Picture
 

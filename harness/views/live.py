@@ -8,8 +8,8 @@ from typing import Any
 from weakref import WeakValueDictionary
 
 from harness.endpoint.client.calls import KEY_ENV
-from harness.lessons.experiments.live import run_parts
-from harness.lessons.experiments.values import GateClass
+from harness.lessons.picture_data.live import run_parts
+from harness.lessons.picture_data.student_code import GateClass
 from harness.lessons.props.live import live_or_recorded
 from harness.views.guidance import or_what_it_needs
 from harness.views.markup import join, lines, tag, visible

@@ -14,7 +14,7 @@ from functools import cache
 from importlib.resources import files
 from typing import Any
 
-from harness.lessons.props.libraries import how_to_get
+from harness.lessons.props.clients import how_to_get
 from harness.views.markup import Html, join, prose, tag
 
 # MathJax would typeset whatever lies between two dollar signs of a payload.

@@ -5,8 +5,8 @@ from functools import partial
 from string import ascii_uppercase as LETTERS
 from typing import Any
 
-from harness.lessons.predictions import Question
-from harness.lessons.saved import CHOICE_MIME, choice_record
+from harness.lessons.predictions import Question, choice_record
+from harness.notebook.ipynb import CHOICE_MIME
 from harness.views.markup import Html, join, lines, prose, tag
 from harness.views.picture import Picture, frame, html, widgets
 

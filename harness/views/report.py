@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from html import escape
 
 from harness.lessons.checking.report import Report
-from harness.lessons.help import Step
+from harness.lessons.misconceptions import Step
 from harness.views.markup import prose
 from harness.views.picture import NO_MATH
 

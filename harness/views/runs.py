@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 
-from harness.lessons.experiments.meaning import has_cut_json
+from harness.lessons.picture_data.meaning import has_cut_json
 from harness.views.markup import count, definitions, join, tag, visible
 from harness.views.picture import Picture, heading
 from harness.wire import Recording, Reply, compare, examine, read_reply

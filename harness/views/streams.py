@@ -3,8 +3,8 @@
 from collections.abc import Iterable
 from itertools import groupby
 
-from harness.lessons.experiments.collision import Collision, Row, Turn, collide
-from harness.lessons.experiments.values import GateClass
+from harness.lessons.picture_data.collision import Collision, Row, Turn, collide
+from harness.lessons.picture_data.student_code import GateClass
 from harness.views.guidance import or_what_it_needs
 from harness.views.markup import Html, count, join, lines, tag, visible
 from harness.views.picture import Picture, heading

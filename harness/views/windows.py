@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 
-from harness.lessons.experiments.screening import Screen, Screened, Screening, try_windows
+from harness.lessons.picture_data.screening import Screen, Screened, Screening, try_windows
 from harness.views.guidance import or_what_it_needs
 from harness.views.markup import Html, count, join, lines, tag, visible
 from harness.views.picture import Picture, heading

@@ -10,8 +10,7 @@ from harness.grading import command
 from harness.grading.intake import manifest
 from harness.grading.intake.uploads import Upload
 from harness.notebook.answers import as_solved, solution_source
-from harness.notebook.outline import GRADED, TASKS, VERSION, file_of
-from harness.notebook.versions import versions
+from harness.notebook.outline import GRADED, TASKS, VERSION, file_of, versions
 
 STEMS = [notebook.stem for notebook in GRADED]
 CUT, GATE, FOOL, ABORT, LIVE = STEMS

@@ -13,9 +13,9 @@ import pytest
 from harness.grading import limits
 from harness.grading.kernels import execute, launch, steps
 from harness.grading.pool import workers
+from harness.notebook.ipynb import MIME, NOTEBOOK_CHARACTERS
 from harness.notebook.names import needed_by
 from harness.notebook.outline import GRADED
-from harness.notebook.read import MIME, NOTEBOOK_CHARACTERS
 from tests.grading.notebooks import CUT, GATE, WRONG_REPLAY, Draft, answer, solved
 
 pytestmark = [pytest.mark.slow, pytest.mark.shipped_course]

@@ -6,8 +6,8 @@ import pytest
 
 from harness.grading import limits
 from harness.grading.copies import gather
+from harness.notebook.ipynb import read_notebook
 from harness.notebook.outline import GRADED
-from harness.notebook.read import read_notebook
 from tests.grading.notebooks import CUT, GATE, STEMS, Draft, as_uploads
 
 ONE, TWO = Draft(CUT).data, Draft(GATE).data

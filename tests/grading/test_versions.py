@@ -14,9 +14,9 @@ from harness.grading.copies import gather
 from harness.grading.intake import manifest
 from harness.grading.local import check
 from harness.grading.scoring import Scorer
-from harness.notebook import outline, versions
+from harness.notebook import outline
+from harness.notebook.ipynb import MIME, read_notebook
 from harness.notebook.outline import GRADED, NOTEBOOKS, VERSION
-from harness.notebook.read import MIME, read_notebook
 from harness.notebook.recognise import recognise, reference
 from tests.grading.notebooks import (
     ABORT,
@@ -40,12 +40,12 @@ from tests.grading.notebooks import (
 )
 
 pytestmark = pytest.mark.shipped_course
-EVERY = [(course, stem) for course, each in versions.versions().items() for stem in each]
+EVERY = [(course, stem) for course, each in outline.versions().items() for stem in each]
 
 
 def updated(draft, to=VERSION):
     now = read_notebook(draft.data).course
-    old, new = (reference(versions.versions()[course][draft.stem]) for course in (now, to))
+    old, new = (reference(outline.versions()[course][draft.stem]) for course in (now, to))
     draft.json = json.loads(merge(draft.data, old, new))
     draft.cells = draft.json["cells"]
     return draft
@@ -62,7 +62,7 @@ def flags(result):
 
 
 def test_the_released_tasks_and_points_are_read_from_its_notebooks():
-    assert [{task.id: task.points for task in each.tasks} for each in versions.graded("1")] == [
+    assert [{task.id: task.points for task in each.tasks} for each in outline.graded("1")] == [
         {"replay": 10},
         {"gate": 15, "save": 10},
         {"sweep": 10, "fool": 5, "terminator": 10},
@@ -73,12 +73,12 @@ def test_the_released_tasks_and_points_are_read_from_its_notebooks():
 
 def test_the_current_notebooks_could_be_kept_in_the_same_way():
     blank = [replace(each, tasks=(), deeper=()) for each in NOTEBOOKS]
-    assert list(map(versions._with_tasks, blank)) == list(NOTEBOOKS)
+    assert list(map(outline._with_tasks, blank)) == list(NOTEBOOKS)
 
 
 @pytest.mark.parametrize(("course", "stem"), EVERY)
 def test_a_notebook_says_its_version_and_is_known_without_it(course, stem):
-    notebook = versions.versions()[course][stem]
+    notebook = outline.versions()[course][stem]
     document = read_notebook(Draft(stem, course=course).data)
     assert (document.course, recognise(document)) == (course, notebook)
     for ids in (False, True) if notebook.points else ():
@@ -287,7 +287,7 @@ def test_manual_marks_follow_a_student_from_the_released_version(tmp_path, root)
 @pytest.fixture
 def own_version(tmp_path, monkeypatch):
     """An instructor's version, "mine": the released one, with 30 points for `replay`."""
-    earlier = shutil.copytree(versions.EARLIER, tmp_path / "earlier")
+    earlier = shutil.copytree(outline.EARLIER, tmp_path / "earlier")
     for path in shutil.copytree(earlier / "1", earlier / "mine").rglob("*.ipynb"):
         notebook = json.loads(path.read_bytes())
         notebook["metadata"]["half_sentence"] |= {"version": 2, "course": "mine"}
@@ -295,11 +295,10 @@ def own_version(tmp_path, monkeypatch):
             if cell["id"] == "replay_check":
                 cell["metadata"]["nbgrader"]["points"] = 30
         path.write_text(json.dumps(notebook), encoding="utf-8")
-    for module in (versions, outline):
-        monkeypatch.setattr(module, "EARLIER", earlier)
-    versions.versions.cache_clear()
+    monkeypatch.setattr(outline, "EARLIER", earlier)
+    outline.versions.cache_clear()
     yield "mine"
-    versions.versions.cache_clear()
+    outline.versions.cache_clear()
 
 
 @pytest.mark.slow

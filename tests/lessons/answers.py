@@ -95,9 +95,10 @@ def hidden_seeds(task):
 
 
 def run_cell(source, notebook):
-    """Like IPython, keep the source where a traceback can find it."""
+    """Like IPython, keep the source in the history, and where a traceback can find it."""
     name = f"<cell {hash(source)}>"
     linecache.cache[name] = (len(source), None, source.splitlines(keepends=True), name)
+    notebook.setdefault("_ih", []).append(source)
     exec(compile(source, name, "exec"), notebook)
 
 

@@ -2,8 +2,7 @@
 
 import pytest
 
-from harness.lessons.help import help_steps
-from harness.lessons.misconceptions import HINTS, MISCONCEPTIONS
+from harness.lessons.misconceptions import HINTS, MISCONCEPTIONS, help_steps
 from harness.notebook.answers import new_lines, solution_source, worked_cell
 from harness.notebook.outline import GRADED, TASKS
 

@@ -6,7 +6,7 @@ import pytest
 
 from harness.lessons.checking.checker import run_checks
 from harness.lessons.props.transfers import TRANSFER, Transfers
-from harness.notebook.answers import solution_source, starter_source
+from harness.notebook.answers import solution_source, starter_of
 from harness.notebook.outline import TASKS
 from harness.testing import stop_report
 from tests.lessons.answers import RIGHT, WRONG, cells, notebook_with, paste, solved_notebook
@@ -34,7 +34,7 @@ def take_home(task, source):
 
 
 def test_mends_starter_commits_the_tickets_amount():
-    report = take_home("mend", starter_source(TASKS["mend"]))
+    report = take_home("mend", starter_of(TASKS["mend"]).source)
     assert not report
     assert "[('alice', 1250)]" in report.headline
     assert "[('alice', 125)]" in unescape(report._repr_html_())
@@ -50,8 +50,8 @@ def test_a_repair_passes_its_check_only_if_it_passes_the_take_home_test(answer):
     assert bool(report) == (answer in RIGHT or str(answer) in SAFE_BUT_WRONG), report
 
 
-@pytest.mark.parametrize("adapter", ["", starter_source(TASKS["live_pieces"])], ids=bool)
-@pytest.mark.parametrize("source", [solution_source, starter_source])
+@pytest.mark.parametrize("adapter", ["", starter_of(TASKS["live_pieces"]).source], ids=bool)
+@pytest.mark.parametrize("source", [solution_source, lambda task: starter_of(task).source])
 def test_mends_check_and_report_agree_when_the_adapter_was_skipped(adapter, source):
     notebook = notebook_with("mend", adapter, source(TASKS["mend"]))
     report = paste(cells("mend")[TEST_CELLS["mend"]], notebook)
@@ -59,9 +59,11 @@ def test_mends_check_and_report_agree_when_the_adapter_was_skipped(adapter, sour
     assert report.outcomes
 
 
-@pytest.mark.parametrize("task", [task for task in TASKS.values() if starter_source(task)], ids=str)
+@pytest.mark.parametrize(
+    "task", [task for task in TASKS.values() if "repair" in starter_of(task).tags], ids=str
+)
 def test_an_untouched_repair_is_not_attempted(task):
-    report = run_checks(task.id, notebook_with(task.id, starter_source(task)))
+    report = run_checks(task.id, notebook_with(task.id, starter_of(task).source))
     assert report.state == "not_attempted"
 
 

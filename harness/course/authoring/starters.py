@@ -16,7 +16,7 @@ from traitlets.config import Config
 
 from harness.course.authoring.cells import Json, text
 from harness.notebook.answers import REPAIR, before_repair
-from harness.notebook.read import exact_digest
+from harness.notebook.ipynb import exact_digest
 
 STUB = "# YOUR CODE HERE\nraise NotImplementedError"
 ASSIGNMENT = "workshop"

@@ -15,8 +15,7 @@ from harness.course.authoring.slides import Slide
 from harness.course.authoring.source import Course, Part, Step, counted, heading, number
 from harness.course.authoring.versioning import Marks
 from harness.notebook.answers import new_lines
-from harness.notebook.outline import Notebook
-from harness.notebook.versions import age
+from harness.notebook.outline import Notebook, age
 
 
 @dataclass(frozen=True)

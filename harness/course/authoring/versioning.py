@@ -9,8 +9,7 @@ from pathlib import Path
 from harness.course.authoring.cells import Json, dumped, read, sections
 from harness.course.authoring.dropping import put_back
 from harness.course.authoring.source import Course
-from harness.notebook.outline import EARLIER, PACKAGE, Notebook, Task
-from harness.notebook.versions import FIRST, age, tasks_in
+from harness.notebook.outline import EARLIER, FIRST, PACKAGE, Notebook, Task, age, tasks_in
 
 OUTLINE = Path("harness/lessons/outline.json")
 KEPT = EARLIER.relative_to(PACKAGE.parent)

@@ -16,9 +16,9 @@ from harness.course.authoring.cells import (
 from harness.course.authoring.source import COURSE, Course, counted, heading, number
 from harness.course.invocation import COMMAND
 from harness.notebook.answers import REGION, new_lines
+from harness.notebook.ipynb import FORMAT_VERSION
 from harness.notebook.names import names
 from harness.notebook.outline import Notebook, Task
-from harness.notebook.read import FORMAT_VERSION
 
 TITLE = re.compile(r"\A# .*(\n\n\*\*\d+ minutes?\..*)?")
 LINK = re.compile(r"\[([^][]*)\](?=\(\S*\.ipynb\))")

@@ -12,8 +12,7 @@ from harness.course.site import downloads
 from harness.course.site.python import LOCK, assemble
 from harness.course.workspace import fill
 from harness.lessons import journal
-from harness.notebook.outline import GRADED, NOTEBOOKS
-from harness.notebook.versions import versions
+from harness.notebook.outline import GRADED, NOTEBOOKS, versions
 from harness.system.files import write_whole, writing
 from harness.system.shell import quoted
 

@@ -9,9 +9,8 @@ from itertools import takewhile
 from harness.grading.intake import manifest
 from harness.grading.intake.uploads import Upload
 from harness.grading.limits import NOTEBOOK_BYTES
-from harness.notebook.outline import NOTEBOOKS
+from harness.notebook.outline import NOTEBOOKS, OLD_COPIES
 from harness.notebook.recognise import guess
-from harness.notebook.versions import OLD_COPIES
 
 COPY_MARK = re.compile(r"( ?\(\d+\)|[ -]+copy ?\d*)+$", re.IGNORECASE)
 OUR_NAMES = re.compile("|".join(rf"{notebook.stem}(-\d+$)?" for notebook in NOTEBOOKS), re.I)

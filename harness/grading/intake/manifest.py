@@ -7,7 +7,7 @@ from datetime import UTC, datetime
 
 from harness.grading.parcels import HandIn
 from harness.notebook import outline
-from harness.notebook.versions import FIRST
+from harness.notebook.outline import FIRST
 
 NAME = "half-sentence.json"
 ZIP_PREFIX = "half-sentence-"

@@ -17,7 +17,7 @@ from harness.grading import limits
 from harness.grading.kernels import obstacles
 from harness.grading.kernels.launch import Launcher, Started
 from harness.grading.kernels.obstacles import Fault, Obstacle
-from harness.notebook.read import MIME
+from harness.notebook.ipynb import MIME
 from harness.system.files import is_full, write_whole
 
 START_SECONDS = 120

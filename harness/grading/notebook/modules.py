@@ -10,8 +10,8 @@ from contextlib import suppress
 from typing import NamedTuple
 
 from harness.grading import limits
+from harness.notebook.ipynb import read_notebook
 from harness.notebook.names import parsed
-from harness.notebook.read import read_notebook
 
 SUFFIXES = (".py", ".ipy", ".ipynb")
 NOT_THEIRS = {"harness", *sys.stdlib_module_names}

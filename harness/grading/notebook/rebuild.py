@@ -14,9 +14,9 @@ from typing import Literal
 
 from harness.grading.notes import Note
 from harness.notebook.answers import REGION
+from harness.notebook.ipynb import Cell, Document
 from harness.notebook.names import names, needed_by, same_code
 from harness.notebook.outline import LIVE_CELL, VERSION, Task
-from harness.notebook.read import Cell, Document
 from harness.notebook.recognise import SETUP_CELL, Reference
 
 CHECK_IMPORT = "from harness.classroom import check"

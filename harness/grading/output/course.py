@@ -19,8 +19,7 @@ from pathlib import Path
 from typing import Any
 
 from harness.grading.results import NotebookResult, Shown, StudentResult
-from harness.notebook.outline import file_of
-from harness.notebook.versions import FIRST, graded, known, versions
+from harness.notebook.outline import FIRST, file_of, graded, known, versions
 from harness.system.files import write_whole
 
 ASSIGNMENT = "workshop"

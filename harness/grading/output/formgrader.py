@@ -5,7 +5,7 @@ from pathlib import Path
 
 from harness.grading.output.course import COURSE, Assignments
 from harness.grading.results import StudentResult
-from harness.notebook.versions import versions
+from harness.notebook.outline import versions
 from harness.system.files import write_whole
 from harness.system.text import escaped
 

@@ -29,9 +29,8 @@ from harness.grading.output.course import (
 from harness.grading.output.formgrader import names
 from harness.grading.output.marks import Manual, Place
 from harness.grading.results import NotebookResult, StudentResult
-from harness.notebook.outline import CHECKED_TASK, GRADED, file_of
+from harness.notebook.outline import CHECKED_TASK, GRADED, file_of, graded, versions
 from harness.notebook.recognise import reference
-from harness.notebook.versions import graded, versions
 from harness.system.files import replacing
 
 STALE = api.Grade.needs_manual_grade & (

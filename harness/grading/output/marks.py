@@ -10,8 +10,7 @@ from typing import Literal, NamedTuple
 from harness.grading.notes import STATUSES, Note, Status, flag
 from harness.grading.results import NotebookResult, StudentResult, TaskResult
 from harness.lessons.misconceptions import MISCONCEPTIONS
-from harness.notebook.outline import Notebook, Task
-from harness.notebook.versions import graded
+from harness.notebook.outline import Notebook, Task, graded
 
 Credit = Literal["full marks", "partial credit", "no marks", "not attempted", "not graded"]
 

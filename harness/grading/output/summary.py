@@ -7,8 +7,7 @@ from typing import NamedTuple
 
 from harness.grading.output.marks import Credit, StudentMark, TaskMark
 from harness.lessons.misconceptions import MISCONCEPTIONS, Misconception
-from harness.notebook.outline import Task
-from harness.notebook.versions import graded, versions
+from harness.notebook.outline import Task, graded, versions
 
 COMMONEST = 5
 

@@ -10,13 +10,15 @@ from typing import Any
 from harness.lessons.cases import Case, Check, Lesson, matches, raises, returned
 from harness.lessons.checking.calls import as_action
 from harness.lessons.checking.diagnosis import diagnose
-from harness.lessons.checking.line_limit import Endless
+from harness.lessons.checking.limits import Endless
 from harness.lessons.checking.report import Failure, Report
 from harness.lessons.checking.runner import Outcome, Runner, clip, described
-from harness.lessons.checking.starters import is_untouched
 from harness.lessons.loading import cases_of, lesson_for
 from harness.lessons.misconceptions import MISCONCEPTIONS
-from harness.notebook.outline import TASKS, Task
+from harness.lessons.progress import is_grading, saved_notebook
+from harness.notebook.answers import is_starter, starter_of
+from harness.notebook.names import names, parsed
+from harness.notebook.outline import TASKS, VERSION, Task, notebook_of
 
 Scope = dict[str, Any]
 
@@ -54,14 +56,14 @@ def run_checks(task_id: str, notebook: Scope, *, seed: int | None = None) -> Rep
             " you wrote `or`, `and`, `not` and `except`, and not `||`, `&&`, `!` or `catch`."
         )
         return Report(task.id, seed, "not_defined", 0, total, Failure(problem))
-    names = {**lesson.props, task.defines: notebook[task.defines]}
+    scope = {**lesson.props, task.defines: notebook[task.defines]}
 
     def within_limits(action: Callable[[], Any]) -> Outcome:
         with standing_in(notebook, lesson.supplies):
             return Runner(notebook, lesson.off_limits).run(action)
 
     def run(case: Case) -> Outcome:
-        return within_limits(as_action(case.call, names))
+        return within_limits(as_action(case.call, scope))
 
     passed, failure = 0, None
     earlier: list[Case] = []
@@ -80,17 +82,17 @@ def run_checks(task_id: str, notebook: Scope, *, seed: int | None = None) -> Rep
         else:
             passed += 1
             continue
-        if failure is None and is_untouched(task, notebook):
+        if failure is None and _is_untouched(task, notebook):
             return Report(task.id, seed, "not_attempted", 0, total, _unchanged(case, outcome))
         if failure is None:
-            code = diagnose(task, case, outcome, names, within_limits)
+            code = diagnose(task, case, outcome, scope, within_limits)
             if code == "any.no_return" and any(run(c).printed for c in islice(cases, 2)):
                 code = "any.prints"  # The first case may have had nothing to print.
             if any(not matches(again.expected, run(again).got) for again in earlier):
                 code = lesson.leftovers
             # If the call gives another result each time, a difference says nothing of stand-ins.
             repeats = code != lesson.leftovers
-            note = _stand_in_note(lesson, case, run, names, notebook) if repeats else ""
+            note = _stand_in_note(lesson, case, run, scope, notebook) if repeats else ""
             failure = _explain(check, case, outcome, code, note)
         if matches(ENDLESS, outcome.got):
             break  # Each further check would make the student wait as long again.
@@ -117,6 +119,28 @@ def standing_in(notebook: Scope, supplies: Mapping[str, Any]) -> Iterator[None]:
         for name in swaps:
             notebook.pop(name, None)
         notebook.update(before)
+
+
+def cells_run(notebook: Mapping[str, Any]) -> list[str]:
+    """IPython's list of the cells that it has run. The last is the one that is running."""
+    return list(notebook.get("_ih", ()))
+
+
+def _is_untouched(task: Task, notebook: Scope) -> bool:
+    """Whether the cells that last set the starter's names are still the starter."""
+    saved = saved_notebook(notebook_of(task))
+    if is_grading() and not saved.cells:  # Only the grader knows the version. It asks the same.
+        return False
+    try:  # What one version gives to repair may be a student's own mistake in another.
+        starter = starter_of(task, saved.course or VERSION)
+    except (OSError, KeyError):  # We lack that version, or it lacks this task.
+        return False
+    unset, cells = set(names(starter.source).binds), list[str]()
+    for cell in reversed(cells_run(notebook)):
+        if unset and names(cell).may_bind(unset) and parsed(cell):
+            cells.insert(0, cell)
+            unset -= names(cell).binds
+    return is_starter("\n".join(cells), starter)
 
 
 def _blank(outcome: Outcome) -> Failure:
@@ -150,7 +174,7 @@ def _explain(check: Check, case: Case, outcome: Outcome, code: str | None, note:
 
 
 def _stand_in_note(
-    lesson: Lesson, case: Case, run: Callable[[Case], Outcome], names: Scope, notebook: Scope
+    lesson: Lesson, case: Case, run: Callable[[Case], Outcome], scope: Scope, notebook: Scope
 ) -> str:
     """A pasted call uses the student's other answers. Warn if its result will then differ."""
     theirs = {
@@ -161,7 +185,7 @@ def _stand_in_note(
     if not theirs:
         return ""
     with standing_in(notebook, {}):
-        pasted = Runner(notebook).run(as_action(case.call, names | theirs)).got
+        pasted = Runner(notebook).run(as_action(case.call, scope | theirs)).got
     checked = run(case).got
     if type(getattr(pasted, "error", 0)) is type(getattr(checked, "error", 0)) and (
         not returned(checked) or _shown(pasted) == _shown(checked)

@@ -6,7 +6,7 @@ from typing import Any
 
 from harness.lessons.cases import Case, Raised, matches, raises, returned
 from harness.lessons.checking.calls import Watch, as_action
-from harness.lessons.checking.line_limit import Endless
+from harness.lessons.checking.limits import Endless
 from harness.lessons.checking.runner import Outcome
 from harness.lessons.evidence import Suspect
 from harness.notebook.outline import Task

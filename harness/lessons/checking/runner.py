@@ -15,9 +15,13 @@ from types import FrameType, TracebackType
 from typing import Any
 
 from harness.lessons.cases import Raised
-from harness.lessons.checking.iterators import IteratorLimit
-from harness.lessons.checking.line_limit import Endless, LineLimit
-from harness.lessons.checking.memory_limit import TOO_MUCH_MEMORY, MemoryLimit
+from harness.lessons.checking.limits import (
+    TOO_MUCH_MEMORY,
+    Endless,
+    IteratorLimit,
+    LineLimit,
+    MemoryLimit,
+)
 
 CHECK_LINES = 100_000
 PICTURE_LINES = 2_000_000

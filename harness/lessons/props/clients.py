@@ -8,7 +8,6 @@ from typing import TYPE_CHECKING, Any
 
 from harness.endpoint.practice.writer import data
 from harness.endpoint.practice.writers import openai_chat
-from harness.lessons.props.libraries import how_to_get
 from harness.verdict import Ending
 from harness.wire import Recording, Text, ToolCall, read_events, read_reply
 from harness.wire.reader import VerbatimReader
@@ -180,3 +179,14 @@ def live_pieces(client: Any, prompt: str) -> Iterator[str]:
             reason = choice.finish_reason or reason
     if reason != "stop":
         raise RuntimeError(reason)
+
+
+LIBRARIES = ("ipywidgets", "openai")
+
+
+def how_to_get(library: str) -> str:
+    """By the library's own name, since ours is not on PyPI."""
+    return (
+        f"This cell needs the library {library}. Run `%pip install {library}` in a new cell. "
+        "Then run this cell again."
+    )

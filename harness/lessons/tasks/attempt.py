@@ -5,7 +5,7 @@ from typing import Any
 from harness.lessons.cases import Case, Lesson, raises, returned
 from harness.lessons.props.clients import live_pieces, scripted_client
 from harness.lessons.props.gates import StreamGate
-from harness.lessons.props.payloads import text_of, transfer
+from harness.lessons.props.transfers import text_of, transfer
 
 
 def _call(rng: Random, reason: str | None, quirk: str = "") -> str:

@@ -5,7 +5,7 @@ from typing import Any
 from harness.gate import SyntaxGate
 from harness.lessons.cases import Case, Lesson, feeding, raised_by_hand, raises, returned, says
 from harness.lessons.props.gates import StreamGate
-from harness.lessons.props.payloads import document, text_of
+from harness.lessons.props.transfers import document, text_of
 
 ABORTED = ("aborted", 0)
 LOUD = raises(RuntimeError)

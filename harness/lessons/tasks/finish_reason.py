@@ -5,8 +5,7 @@ from typing import Any
 
 from harness.lessons.cases import Case, Lesson
 from harness.lessons.props.gates import StreamGate
-from harness.lessons.props.payloads import text_of, transfer
-from harness.lessons.props.transfers import Transfers
+from harness.lessons.props.transfers import Transfers, text_of, transfer
 
 SMALLEST = '{"to": "a", "amount": 1}'
 REFUSED: tuple[bool, list[Any]] = (False, [])

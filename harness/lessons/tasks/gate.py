@@ -8,7 +8,7 @@ from typing import Any
 from harness.lessons.cases import Case, Lesson, feeding, raises, returned, says
 from harness.lessons.evidence import Suspect, result_of
 from harness.lessons.props.gates import StreamGate
-from harness.lessons.props.payloads import document, text_of
+from harness.lessons.props.transfers import document, text_of
 from harness.replay import PAYLOAD, replay
 
 OK, REFUSED = says("ok"), says("partial")

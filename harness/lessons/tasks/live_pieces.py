@@ -13,7 +13,7 @@ from harness.lessons.props.clients import (
     recorded_client,
     scripted_client,
 )
-from harness.lessons.props.payloads import text_of, transfer
+from harness.lessons.props.transfers import text_of, transfer
 from harness.replay import replay
 
 ACCIDENTS = (NameError, AttributeError, LookupError, TypeError)

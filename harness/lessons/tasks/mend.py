@@ -9,8 +9,7 @@ from typing import Any
 from harness import gate
 from harness.lessons.cases import Case, Lesson, raises
 from harness.lessons.props.clients import live_pieces, recorded_client, scripted_client
-from harness.lessons.props.payloads import text_of, transfer
-from harness.lessons.props.transfers import TRANSFER, Transfers
+from harness.lessons.props.transfers import TRANSFER, Transfers, text_of, transfer
 from harness.verdict import Verdict
 
 EXAMPLE = json.loads(TRANSFER)

@@ -5,7 +5,7 @@ from typing import Any
 
 from harness.lessons.cases import Case, Lesson, raises
 from harness.lessons.evidence import Suspect
-from harness.lessons.props.payloads import text_of, transfer
+from harness.lessons.props.transfers import text_of, transfer
 from harness.verdict import Ending
 from harness.wire import Reply
 

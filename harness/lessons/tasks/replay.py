@@ -4,7 +4,7 @@ from typing import Any
 
 from harness.lessons.cases import Case, Lesson, anything
 from harness.lessons.evidence import Suspect, bounded_list
-from harness.lessons.props.payloads import document, text_of
+from harness.lessons.props.transfers import document, text_of
 from harness.replay import PAYLOAD, replay
 
 EXAMPLE = ["abc", "def", "g"]

@@ -4,7 +4,7 @@ from typing import Any
 
 from harness.lessons.cases import Case, Lesson, anything, raises, returned
 from harness.lessons.evidence import Suspect, result_of
-from harness.lessons.props.payloads import KEYS
+from harness.lessons.props.transfers import KEYS
 
 CRASH = """done = {}
 try: resume_job([1, 0], lambda n: 1 / n, done)

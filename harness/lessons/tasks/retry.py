@@ -7,9 +7,7 @@ from typing import Any
 from harness.lessons.cases import Case, Lesson, raises, returned
 from harness.lessons.evidence import lacks, raised_in
 from harness.lessons.props.gates import OnceGate
-from harness.lessons.props.payloads import text_of, transfer
-from harness.lessons.props.streams import SCENES, ScriptedStream
-from harness.lessons.props.transfers import TRANSFER
+from harness.lessons.props.transfers import SCENES, TRANSFER, ScriptedStream, text_of, transfer
 
 RETRIED = ("half, cut", "whole, cut", "no amount")
 

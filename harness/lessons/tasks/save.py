@@ -6,8 +6,7 @@ from typing import Any
 from harness.lessons.cases import Case, Lesson, raised_by_hand, raises
 from harness.lessons.evidence import Suspect, is_a, raised_in, result_of
 from harness.lessons.props.gates import StreamGate
-from harness.lessons.props.payloads import text_of, transfer
-from harness.lessons.props.transfers import TRANSFER, Transfers
+from harness.lessons.props.transfers import TRANSFER, Transfers, text_of, transfer
 from harness.replay import replay
 
 SMALLEST = '{"to":"a","amount":12}'

@@ -7,7 +7,7 @@ from harness.gate import SyntaxGate
 from harness.lessons.cases import Case, Lesson, anything, raises, returned
 from harness.lessons.evidence import Suspect, is_a, raised_in, result_of
 from harness.lessons.props.gates import StreamGate, practice_gate
-from harness.lessons.props.payloads import document, text_of
+from harness.lessons.props.transfers import document, text_of
 from harness.replay import PAYLOAD, replay
 from harness.sweep import sweep
 
@@ -141,6 +141,6 @@ LESSON = Lesson(
     (tries_every_cut, reads_the_verdict, catches_broken_gates, lets_a_crash_through),
     props={"practice_gate": practice_gate},
     supplies={"replay": replay, "StreamGate": StreamGate, "SyntaxGate": SyntaxGate},
-    off_limits=("harness.sweep.", "harness.lessons.experiments."),
+    off_limits=("harness.sweep.", "harness.lessons.picture_data."),
     ours=sweep,
 )

@@ -6,7 +6,7 @@ from typing import Any
 from harness.gate import SyntaxGate
 from harness.lessons.cases import Case, Lesson, anything, feeding, raises, says
 from harness.lessons.evidence import Suspect
-from harness.lessons.props.payloads import document, text_of
+from harness.lessons.props.transfers import document, text_of
 from harness.replay import replay
 
 END = "END_OF_PAYLOAD"

@@ -4,7 +4,7 @@ from random import Random
 from typing import Any
 
 from harness.lessons.cases import Case, Lesson, raises, returned
-from harness.lessons.props.payloads import text_of, transfer
+from harness.lessons.props.transfers import text_of, transfer
 from harness.verdict import Ending
 
 WHOLE = '{"to": "al", "amount": 12}'

@@ -4,8 +4,7 @@ from random import Random
 from typing import Any
 
 from harness.lessons.cases import Case, Lesson, raises, returned
-from harness.lessons.props.payloads import transfer
-from harness.lessons.props.transfers import Transfers
+from harness.lessons.props.transfers import Transfers, transfer
 
 SMALLEST, OTHER = {"to": "a", "amount": 1}, {"to": "a", "amount": 2}
 FROM_THE_DATABASE = raises(sqlite3.IntegrityError)

@@ -3,7 +3,7 @@
 import json
 import re
 
-from harness.notebook.read import MIME
+from harness.notebook.ipynb import MIME
 
 PATIENCE = 240_000
 NOTEBOOK = "jupyterapp.shell.currentWidget"

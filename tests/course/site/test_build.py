@@ -9,8 +9,7 @@ import pytest
 
 from harness.course.site import build as site
 from harness.course.site import downloads, python
-from harness.notebook.outline import NOTEBOOKS, file_of
-from harness.notebook.versions import versions
+from harness.notebook.outline import NOTEBOOKS, file_of, versions
 
 
 @pytest.fixture

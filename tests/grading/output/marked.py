@@ -2,8 +2,7 @@
 
 from harness.grading.output.marks import Place, mark
 from harness.grading.results import NotebookResult, StudentResult, TaskResult
-from harness.notebook.outline import VERSION
-from harness.notebook.versions import graded, versions
+from harness.notebook.outline import VERSION, graded, versions
 
 
 def result(stem, *failing, course=VERSION, **fields):

@@ -13,8 +13,8 @@ from harness.lessons.checking import checker
 from harness.lessons.checking.checker import run_checks
 from harness.lessons.evidence import Suspect
 from harness.lessons.misconceptions import HINTS, MISCONCEPTIONS
+from harness.notebook.ipynb import MIME
 from harness.notebook.outline import GRADED, TASKS
-from harness.notebook.read import MIME
 from tests.lessons.answers import (
     WRONG,
     cells,

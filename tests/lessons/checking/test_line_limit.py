@@ -5,7 +5,7 @@ import sys
 import pytest
 
 from harness import replay
-from harness.lessons.checking.line_limit import Endless, LineLimit
+from harness.lessons.checking.limits import Endless, LineLimit
 
 
 def follows(frame):

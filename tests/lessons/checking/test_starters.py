@@ -4,8 +4,9 @@ import ast
 
 import pytest
 
-from harness.lessons.checking import starters
+from harness.lessons.checking import checker
 from harness.lessons.checking.checker import run_checks
+from harness.notebook.ipynb import Cell
 from tests.grading.notebooks import ABORT, CUT, Draft, write_tree
 from tests.lessons.answers import notebook_with, paste
 
@@ -19,7 +20,7 @@ def replay(payload, cut_at, size=5):
 
 @pytest.fixture(autouse=True)
 def repair_task(monkeypatch):
-    monkeypatch.setattr(starters, "starter_source", lambda task, course: STARTER)
+    monkeypatch.setattr(checker, "starter_of", lambda *_: Cell("code", STARTER, tags=("repair",)))
 
 
 @pytest.mark.parametrize(
@@ -29,7 +30,7 @@ def repair_task(monkeypatch):
         ["# A comment.\n\n" + STARTER.replace("    return", "\n    # Another.\n    return")],
         [ast.unparse(statement) for statement in ast.parse(STARTER).body],
     ],
-    ids=["as given", "with comments", "compiled as IPython does"],
+    ids=["as given", "with comments", "split into cells"],
 )
 def test_the_starter_is_not_attempted_and_its_fault_is_shown(cells):
     notebook = notebook_with("replay", *cells)
@@ -55,7 +56,7 @@ def test_a_change_is_an_attempt(old, new, state):
 
 
 def test_the_check_still_reports_where_the_starter_cannot_be_read(monkeypatch, tmp_path):
-    monkeypatch.setattr(starters, "starter_source", lambda *_: (tmp_path / "no").read_text())
+    monkeypatch.setattr(checker, "starter_of", lambda *_: (tmp_path / "no").read_text())
     assert run_checks("replay", notebook_with("replay", STARTER)).state == "failed"
 
 

@@ -8,10 +8,10 @@ import jiter
 import pytest
 
 from harness import PAYLOAD, StreamGate, SyntaxGate, sweep
-from harness.lessons.experiments.chunks import split
-from harness.lessons.experiments.collision import collide
-from harness.lessons.experiments.cuts import MAX_LENGTH, cut_gate, cut_handler
-from harness.lessons.experiments.playback import Playback, played
+from harness.lessons.picture_data.collision import collide
+from harness.lessons.picture_data.cuts import MAX_LENGTH, cut_gate, cut_handler
+from harness.lessons.picture_data.meaning import split
+from harness.lessons.picture_data.playback import Playback, played
 from harness.lessons.props.transfers import TRANSFER
 from harness.wire import Chunk, Recording
 from tests.views.students import KEYS, MIXED, RETRIED, Lenient, Plain, gate_with, recording

@@ -5,7 +5,8 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
-from harness.lessons.checking.runner import WrongShape, clip
+from harness.lessons.checking.runner import Outcome, Runner, WrongShape, clip
+from harness.lessons.missing_cell_advice import what_is_needed
 
 GateClass = Callable[[list[str]], Any]  # Called with the required fields, it gives a new gate.
 
@@ -47,3 +48,25 @@ def read_answer(result: Any) -> Answer:
 def require_callable(name: str, value: object, wanted: str) -> None:
     if not callable(value):
         raise TypeError(f"{name} must be {wanted}, not a {type(value).__name__} object")
+
+
+class Skipped(Exception):
+    """There is nothing to draw yet. The message says what to do first."""
+
+
+class PictureRunner(Runner):
+    """Raises Skipped, where a Runner would note the same crash at every cut."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._own_errors: set[str] = set()  # Each is looked into only once: that reads files.
+
+    def run(self, action: Callable[[], Any]) -> Outcome:
+        outcome = super().run(action)
+        if outcome.out_of_memory:  # What the code keeps between calls could double at each cut.
+            raise Skipped(f"Your code cannot be drawn. {outcome.error}")
+        if outcome.raised is not None and outcome.error not in self._own_errors:
+            if advice := what_is_needed(outcome.raised):
+                raise Skipped(advice)
+            self._own_errors.add(outcome.error)
+        return outcome

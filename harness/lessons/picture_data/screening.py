@@ -7,8 +7,7 @@ from itertools import accumulate, islice, takewhile
 from typing import Any, Literal
 
 from harness.lessons.checking.runner import WrongShape, clip
-from harness.lessons.experiments.skipped import PictureRunner
-from harness.lessons.experiments.values import require_callable
+from harness.lessons.picture_data.student_code import PictureRunner, require_callable
 
 MAX_CHARACTERS = 2000
 Screen = Callable[[Iterable[str], Callable[[str], bool], int], Iterable[str]]

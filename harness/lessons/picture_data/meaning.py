@@ -2,11 +2,12 @@
 
 import json
 from contextlib import suppress
+from dataclasses import dataclass
 
 from harness.document import Refusal, parse
-from harness.lessons.experiments.values import as_json
+from harness.lessons.picture_data.student_code import as_json
 from harness.system.text import is_cut_short
-from harness.wire import Reply
+from harness.wire import CallPiece, Recording, Reply, ReplyReader, Text
 
 
 def whole_documents(payload: str | bytes) -> set[str | None] | None:
@@ -47,3 +48,34 @@ def whole_row(payload: str | bytes) -> tuple[object, object]:
         if isinstance(doc, dict) and {"to", "amount"} <= doc.keys():
             return doc["to"], doc["amount"]
     raise ValueError('the payload must be a whole JSON object with the fields "to" and "amount"')
+
+
+@dataclass(frozen=True)
+class Piece:
+    text: str
+    read: int  # the index of the read that completed it
+    tool: int | None = None  # its place in reply.tool_calls, if it is a piece of arguments
+
+
+@dataclass(frozen=True)
+class Chunks:
+    pieces: tuple[Piece, ...]
+    reads: tuple[int, ...]  # their sizes in bytes
+    reply: Reply
+
+
+def split(recording: Recording) -> Chunks:
+    if not isinstance(recording, Recording):
+        raise TypeError(
+            f"expected a Recording, not a {type(recording).__name__}: try Recording.load(path)"
+        )
+    reply, reader, pieces = recording.reply(), ReplyReader(recording.dialect), []
+    if reply.text or reply.tool_calls:  # An error page has an ending, but no events to read.
+        reads = [reader.feed(chunk.data) for chunk in recording.chunks]
+        reads[-1] += reader.close()
+        for read, event in ((n, event) for n, events in enumerate(reads) for event in events):
+            if isinstance(event, Text):
+                pieces.append(Piece(event.text, read))
+            elif isinstance(event, CallPiece) and event.arguments:
+                pieces.append(Piece(event.arguments, read, event.index))
+    return Chunks(tuple(pieces), tuple(len(chunk.data) for chunk in recording.chunks), reply)

@@ -6,10 +6,15 @@ from typing import Any, Literal
 
 from harness.document import key_list
 from harness.lessons.checking.runner import clip
-from harness.lessons.experiments.cuts import check_payload
-from harness.lessons.experiments.meaning import whole_documents
-from harness.lessons.experiments.skipped import PictureRunner
-from harness.lessons.experiments.values import Answer, GateClass, read_answer, require_callable
+from harness.lessons.picture_data.cuts import check_payload
+from harness.lessons.picture_data.meaning import whole_documents
+from harness.lessons.picture_data.student_code import (
+    Answer,
+    GateClass,
+    PictureRunner,
+    read_answer,
+    require_callable,
+)
 from harness.replay import replay
 
 PIECES = 16

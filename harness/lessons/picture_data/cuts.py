@@ -10,9 +10,14 @@ from typing import Any, Literal
 from harness.document import key_list
 from harness.gate import StreamGate
 from harness.lessons.checking.runner import Outcome, WrongShape, clip
-from harness.lessons.experiments.meaning import whole_documents, whole_row
-from harness.lessons.experiments.skipped import PictureRunner
-from harness.lessons.experiments.values import Answer, GateClass, read_answer, require_callable
+from harness.lessons.picture_data.meaning import whole_documents, whole_row
+from harness.lessons.picture_data.student_code import (
+    Answer,
+    GateClass,
+    PictureRunner,
+    read_answer,
+    require_callable,
+)
 from harness.lessons.props.transfers import Transfers
 from harness.replay import replay
 from harness.verdict import Ending

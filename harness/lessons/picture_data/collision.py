@@ -7,10 +7,15 @@ from itertools import islice
 from typing import Any, Literal
 
 from harness.document import key_list
-from harness.lessons.experiments.cuts import name_of
-from harness.lessons.experiments.meaning import whole_documents
-from harness.lessons.experiments.skipped import PictureRunner
-from harness.lessons.experiments.values import Answer, GateClass, read_answer, require_callable
+from harness.lessons.picture_data.cuts import name_of
+from harness.lessons.picture_data.meaning import whole_documents
+from harness.lessons.picture_data.student_code import (
+    Answer,
+    GateClass,
+    PictureRunner,
+    read_answer,
+    require_callable,
+)
 
 MAX_STEPS = 200
 

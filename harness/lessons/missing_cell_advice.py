@@ -5,20 +5,17 @@ kernel has run: first among the files beside it, and then among the course's own
 """
 
 import ast
-import dis
-import json
 import re
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
-from itertools import pairwise
 from pathlib import Path
 from traceback import walk_tb
-from types import FunctionType
 from typing import Any
 
-from harness.lessons.checking.checker import Scope, run_checks
-from harness.lessons.props.libraries import LIBRARIES, how_to_get
+from harness.lessons.checking.checker import Scope, cells_run, run_checks
+from harness.lessons.props.clients import LIBRARIES, how_to_get
 from harness.notebook.filenames import NOTEBOOK, notebook_folder
+from harness.notebook.ipynb import read_or_empty
 from harness.notebook.names import names
 from harness.notebook.outline import EARLIER, NOTEBOOKS, TASKS, Task, material
 
@@ -26,6 +23,7 @@ Cells = dict[str, str]  # a notebook's code cells in order: the text of each, by
 
 TASK_OF = {task.defines: task for task in TASKS.values()}
 TAKE_A_TASK = "check|hint|mine|show_solution"
+BLANK = re.compile(r"(?m)^ +raise NotImplementedError *(#.*)?$")
 MAX_FILE_BYTES = 20_000_000
 RUN_ABOVE = (
     "In JupyterLab, click this cell, and choose Run > Run All Above Selected Cell. "
@@ -53,9 +51,9 @@ def what_is_wrong(scope: Scope) -> str | None:
 
     A cell that the student wrote keeps its traceback, since they may be looking for the fault.
     """
-    running = scope["_ih"][-1].strip()
+    running = cells_run(scope)[-1].strip()
     worked = (*material("solutions").rglob("*.ipynb"), *EARLIER.glob("*/solutions/**/*.ipynb"))
-    ours = next((cells for cells in map(code_cells, worked) if running in cells.values()), {})
+    ours = next((cells for cells in map(_code_cells, worked) if running in cells.values()), {})
     for task in (TASKS[cell] for cell in ours if cell in TASKS):
         if task.defines in names(running).uses and (failure := run_checks(task.id, scope).failure):
             return f'This cell needs the task "{task.id}", whose check fails. {failure.problem}'
@@ -72,7 +70,7 @@ def what_was_hidden(source: str, scope: Mapping[str, Any]) -> str | None:
         nodes = ast.walk(ast.parse(source))
         tried = (line for node in nodes if isinstance(node, ast.Try) for line in node.body)
         for name in _tasks_called(node for line in tried for node in ast.walk(line)):
-            if _has_a_blank(scope[name]):
+            if _has_a_blank(name, scope):
                 return _unfinished(TASK_OF[name])
     return None
 
@@ -82,10 +80,9 @@ def _tasks_called(nodes: Iterable[ast.AST]) -> list[str]:
     return [each.id for each in called if isinstance(each, ast.Name) and each.id in TASK_OF]
 
 
-def _has_a_blank(code: object) -> bool:
-    steps = dis.get_instructions(code) if isinstance(code, FunctionType) else iter(())
-    names = [(step.opname, step.argval) for step in steps]
-    return (("LOAD_GLOBAL", "NotImplementedError"), ("RAISE_VARARGS", 1)) in pairwise(names)
+def _has_a_blank(name: str, scope: Mapping[str, Any]) -> bool:
+    defining = (cell for cell in reversed(cells_run(scope)) if names(cell).may_bind({name}))
+    return bool(BLANK.search(next(defining, "")))
 
 
 def _unfinished(task: Task) -> str:
@@ -97,7 +94,7 @@ def _unfinished(task: Task) -> str:
 
 
 def _missing(name: str, scope: Mapping[str, Any], *, in_a_function: bool) -> str | None:
-    history = scope.get("_ih")  # IPython's list of the cells that it has run
+    history = cells_run(scope)
     if not history:
         return None
     running = history[-1]
@@ -140,7 +137,7 @@ def _lost_its_setup(ours: Cells, history: list[str]) -> bool:
     """The saved file lacks names that it should set, or running the cells above has not helped."""
     wanted, tasks = names(ours["setup"]).binds, ours.keys() & TASKS.keys()
     files = notebook_folder().glob(NOTEBOOK)
-    saved = (cells for cells in map(code_cells, files) if tasks & cells.keys())
+    saved = (cells for cells in map(_code_cells, files) if tasks & cells.keys())
     lacking = (not wanted <= names(cells.get("setup", "")).binds for cells in saved)
     return history[-1] in history[:-1] or any(lacking)
 
@@ -161,15 +158,13 @@ def _likeliest_notebooks(history: list[str], session: str) -> list[Cells]:
 def _notebooks() -> Iterator[tuple[Path, Cells]]:
     shipped = (material("solutions") / notebook.path for notebook in NOTEBOOKS)
     for path in (*sorted(notebook_folder().glob(NOTEBOOK)), *shipped):
-        if (cells := code_cells(path)).get("setup", "").strip():
+        if (cells := _code_cells(path)).get("setup", "").strip():
             yield path, cells
 
 
-def code_cells(path: Path) -> Cells:
-    """A file that is missing or damaged has none."""
-    with suppress(OSError, ValueError, LookupError, TypeError, AttributeError, RecursionError):
+def _code_cells(path: Path) -> Cells:
+    """A file that is missing, damaged or huge has none."""
+    with suppress(OSError):
         if path.stat().st_size <= MAX_FILE_BYTES:
-            cells = enumerate(json.loads(path.read_bytes())["cells"], 1)
-            code = ((n, cell) for n, cell in cells if cell["cell_type"] == "code")
-            return {str(cell.get("id", n)): "".join(cell["source"]) for n, cell in code}
+            return read_or_empty(path).code
     return {}

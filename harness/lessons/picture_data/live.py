@@ -22,9 +22,15 @@ from harness.lessons.checking.runner import (
     clip,
     in_a_library,
 )
-from harness.lessons.experiments.meaning import has_cut_json
-from harness.lessons.experiments.skipped import PictureRunner, Skipped
-from harness.lessons.experiments.values import GateClass, as_json, read_answer, require_callable
+from harness.lessons.picture_data.meaning import has_cut_json
+from harness.lessons.picture_data.student_code import (
+    GateClass,
+    PictureRunner,
+    Skipped,
+    as_json,
+    read_answer,
+    require_callable,
+)
 from harness.lessons.props.clients import recorded_client
 from harness.lessons.props.transfers import Transfers
 from harness.wire import Recording, Reply

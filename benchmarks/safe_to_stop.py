@@ -16,7 +16,7 @@ from typing import Any
 from urllib.parse import urlsplit
 
 from harness.testing import stop_report
-from harness.testing.assertion import DialectName
+from harness.testing.api import DialectName
 
 BUDGET_MS = 1.5
 ROUNDS = 5

@@ -278,7 +278,7 @@ def record(
     key_env: KeyEnv = KEY_ENV,
 ) -> None:
     """Make one real call, and save its bytes before anything parses them."""
-    from harness.endpoint.client.record import record
+    from harness.endpoint.commands import record
 
     options = {"dialect": dialect, "max_tokens": max_tokens, "timeout": timeout}
     raise Exit(record(base_url, model, prompt, out, extra, key_env, COMMAND, **options))
@@ -294,7 +294,7 @@ def inspect(
     as_json: Annotated[bool, Option("--json", help="Print JSON, for scripts.")] = False,
 ) -> None:
     """Explain a capture: how it ended, why, and what to do next."""
-    from harness.endpoint.client.inspection import inspect
+    from harness.endpoint.commands import inspect
 
     raise Exit(inspect(file, other, dialect=dialect, as_json=as_json))
 
@@ -316,7 +316,7 @@ def serve(
     port: Annotated[int, Option(min=0, max=65535, help="The port to listen on.")] = 8642,
 ) -> None:
     """Run the practice endpoint, which speaks every dialect and fails on request."""
-    from harness.endpoint.practice.serve import serve
+    from harness.endpoint.commands import serve
 
     raise Exit(serve(payload, recording, fault or [], host, tool=tool, delay=delay, port=port))
 

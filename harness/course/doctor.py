@@ -17,8 +17,7 @@ from harness.course.invocation import COMMAND, WORKSHOP, through_workshop
 from harness.course.running import LOCK, running_on
 from harness.course.settings import SETTINGS, use_our_settings
 from harness.course.update import reminder
-from harness.endpoint.client.calls import KEY_ENV
-from harness.endpoint.client.finding import NoReply, first_reply, requests_to_try
+from harness.endpoint.client.calls import KEY_ENV, NoReply, first_reply, requests_to_try
 from harness.lessons.loading import fault_of
 from harness.lessons.props.live import SCHEMA
 from harness.lessons.shadowed_imports import REMEDY, shadows

@@ -12,7 +12,7 @@ from os import PathLike
 from pathlib import Path
 from typing import Literal
 
-from harness.jobs.steps import Steps, refuse_async_function, run
+from harness.jobs.sync_async import Steps, refuse_async_function, run
 from harness.verdict import Ending
 from harness.wire.events import Reply
 from harness.wire.recording import Recording

@@ -12,9 +12,8 @@ from dataclasses import dataclass, field
 from functools import partial
 from typing import Literal
 
-from harness.jobs.forms import AsyncSource, Source
-from harness.jobs.source import Upstream, async_events
-from harness.jobs.steps import Steps, refuse_async_function, run, run_async
+from harness.jobs.source import AsyncSource, Source, Upstream, async_events
+from harness.jobs.sync_async import Steps, refuse_async_function, run, run_async
 from harness.verdict import Ending
 from harness.wire.events import Event, Reply, Text
 

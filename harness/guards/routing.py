@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from harness.guards.moderation import Classifier, Stopped, moderate, moderate_async
 from harness.guards.tools import AsyncToolGate, CallResult, Tool, ToolGate
-from harness.jobs.forms import AsyncSource, Source
+from harness.jobs.source import AsyncSource, Source
 from harness.wire.events import CallPiece, Event, Reply, Text
 
 Routed = Text | CallResult | Reply | Stopped

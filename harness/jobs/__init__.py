@@ -1,11 +1,10 @@
 """What surrounds the gate in a real job: retries, a ledger, a commit-once store, checkpoints."""
 
-from harness.jobs.checkpoints import DamagedState
 from harness.jobs.ledger import Attempt, Ledger
 from harness.jobs.retry import GaveUp, RetryResult, run_with_retries, run_with_retries_async
 from harness.jobs.stop import StopButton
 from harness.jobs.store import CommitStore, KeyConflict
-from harness.jobs.units import run_units
+from harness.jobs.units import DamagedState, run_units
 from harness.system.locks import AlreadyRunning
 from harness.wire.decisions import DECISIONS
 

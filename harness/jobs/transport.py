@@ -10,9 +10,9 @@ from json import JSONDecodeError
 from traceback import walk_tb
 from typing import Any, NamedTuple
 
-from harness.endpoint.client.status import StatusError, trouble_in
+from harness.endpoint.client.calls import StatusError, trouble_in
 from harness.system.text import is_cut_short
-from harness.wire.errors import trouble
+from harness.wire.decisions import trouble
 from harness.wire.framing import OPENINGS
 
 STATUS = "status"  # The exception's HTTP status and body decide.

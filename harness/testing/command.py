@@ -1,25 +1,38 @@
-"""The `sweep` command: run any program once for each stop."""
+"""The `sweep` command: run any program once for each stop. What it prints is its commit."""
 
+import os
+import queue
 import shlex
+import shutil
 import subprocess
 import sys
+import time
+from collections.abc import Sequence
 from concurrent import futures
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from pathlib import Path
+from tempfile import TemporaryFile
+from typing import IO
+from xml.etree import ElementTree
+
+import psutil
 
 from harness.system.files import write_whole
-from harness.testing import uncut
-from harness.testing.conversation import Replies
-from harness.testing.coverage import describe_coverage
-from harness.testing.endpoints import own_endpoint
-from harness.testing.junit import as_junit
-from harness.testing.loops import without_a_loop
-from harness.testing.outcomes import Outcome
-from harness.testing.programs import ProgramRunner
+from harness.system.processes import kill_family
+from harness.system.text import escaped
+from harness.testing import baseline, redirect
+from harness.testing.model import Replies, Session
+from harness.testing.redirect import Endpoint, own_endpoint
 from harness.testing.report import StopReport, Voice
-from harness.testing.sweeps import Options, Sweep
+from harness.testing.results import Outcome
+from harness.testing.rule import Exited, Run
+from harness.testing.run_function import without_a_loop
+from harness.testing.sweep import Options, Sweep, describe_coverage
 
 _quoted = subprocess.list2cmdline if sys.platform == "win32" else shlex.join
+MAX_OUTPUT = 16 * 1024 * 1024
+BETWEEN_READS = 0.1  # A program that has only just started is slow to take its first read.
+_KINDS = ("Error", "Exception")
 
 
 def sweep(
@@ -53,7 +66,7 @@ def sweep(
         endpoints = [stack.enter_context(own_endpoint()) for _ in range(jobs)]
         runner = ProgramRunner(command, endpoints, timeout)
         swept = Sweep(runner, replies, options)
-        report.problem = without_a_loop(swept.start(uncut.COMMAND))
+        report.problem = without_a_loop(swept.start(baseline.COMMAND))
         if not report.problem:
             report.outcomes = _try_each_stop(swept, runner, jobs)
     describe_coverage(swept, report, is_command=True)
@@ -61,6 +74,81 @@ def sweep(
     if junit_xml:
         write_whole(junit_xml, as_junit(report))
     return 0 if report else 1
+
+
+class ProgramRunner:
+    """Several threads may call `run`: one for each endpoint."""
+
+    is_async = False
+
+    def __init__(self, command: Sequence[str], endpoints: list[Endpoint], timeout: float) -> None:
+        program = shutil.which(command[0])  # On Windows this also finds npx.cmd.
+        if not program:
+            raise ValueError(f"Cannot find the program {command[0]!r}, or it is not executable.")
+        self._command, self._timeout = [program, *command[1:]], timeout
+        self._free: queue.SimpleQueue[Endpoint] = queue.SimpleQueue()
+        for endpoint in endpoints:
+            self._free.put(endpoint)
+        self.interrupted = False  # Set this to end the programs that are running.
+
+    async def run(self, session: Session) -> Run:
+        endpoint = self._free.get()
+        endpoint.session, session.between_reads = session, BETWEEN_READS
+        try:
+            # Files, because a child that the program leaves behind would keep a pipe open.
+            with TemporaryFile() as out, TemporaryFile() as errors:
+                status = self._wait(self._start(endpoint, out, errors))
+                printed, log = _text(out), _text(errors)
+        finally:
+            session.release()
+            endpoint.session = None
+            self._free.put(endpoint)
+        if status is None:
+            return Run(session, stuck_at=[f"a program that was killed after {self._timeout:g} s"])
+        if status:
+            return Run(session, raised=Exited(f"status {status}{_why(log)}"), log=log)
+        return Run(session, returned=printed or None, log=log)
+
+    def _start(
+        self, endpoint: Endpoint, out: IO[bytes], errors: IO[bytes]
+    ) -> subprocess.Popen[bytes]:
+        env = dict(os.environ)
+        redirect.apply(redirect.for_sdks(endpoint.url, env), env)
+        return subprocess.Popen(
+            self._command,
+            env=env,
+            stdin=subprocess.DEVNULL,
+            stdout=out,
+            stderr=errors,
+            start_new_session=sys.platform != "win32",  # so that its children can be ended too
+        )
+
+    def _wait(self, process: subprocess.Popen[bytes]) -> int | None:
+        end = time.monotonic() + self._timeout
+        try:
+            while time.monotonic() < end and not self.interrupted:
+                with suppress(subprocess.TimeoutExpired):
+                    return process.wait(0.02)  # A longer wait would look for the exit less often.
+            return None
+        finally:
+            if process.poll() is None:
+                with suppress(psutil.NoSuchProcess):
+                    kill_family(psutil.Process(process.pid))
+                process.wait()
+
+
+def _text(file: IO[bytes]) -> str:
+    file.seek(0)
+    if len(data := file.read(MAX_OUTPUT + 1)) > MAX_OUTPUT:
+        raise ValueError(f"The program printed over the limit of {MAX_OUTPUT // 2**20} MiB.")
+    return data.decode("utf-8", "backslashreplace").strip()
+
+
+def _why(errors: str) -> str:
+    """Runtimes put an exception's own line among others. It is the last one that starts with it."""
+    lines = [line for line in errors.splitlines() if line.strip()]
+    named = [line for line in lines if line.partition(":")[0].partition(" ")[0].endswith(_KINDS)]
+    return f", {(named or lines)[-1].strip()}" if lines else ""
 
 
 def _try_each_stop(swept: Sweep, runner: ProgramRunner, jobs: int) -> list[Outcome]:
@@ -86,3 +174,25 @@ def _show_progress(done: int, total: int, failed: int) -> None:
         print(f"\r{line}", end="\n" * (done == total), file=sys.stderr, flush=True)
     elif done * 10 // total > (done - 1) * 10 // total:
         print(line, file=sys.stderr, flush=True)
+
+
+def as_junit(report: StopReport) -> bytes:
+    cases: list[tuple[str, list[str]]] = [("uncut", report.problem)]
+    for outcome in report.outcomes:
+        stop, failure = outcome.stop, outcome.failure
+        lines = (
+            [failure.cause.title, *report.details(stop, failure, failure.rows)] if failure else []
+        )
+        cases.append((str(stop), lines))
+    name = escaped(report.name)  # XML cannot hold a control character, even as an entity.
+    counts = {"tests": str(len(cases)), "failures": str(sum(bool(lines) for _, lines in cases))}
+    root = ElementTree.Element("testsuites", counts)
+    suite = ElementTree.SubElement(root, "testsuite", counts, name=name, errors="0")
+    for title, lines in cases:
+        case = ElementTree.SubElement(suite, "testcase", classname=name, name=title)
+        if lines:
+            failed = ElementTree.SubElement(case, "failure", message=escaped(lines[0]))
+            failed.text = "\n".join(map(escaped, lines))
+    ElementTree.indent(root)
+    written: bytes = ElementTree.tostring(root, encoding="utf-8", xml_declaration=True)
+    return written + b"\n"

@@ -9,9 +9,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from itertools import accumulate
 
-from harness.endpoint.practice.faults import CLOSED, Fault, parse_fault
-from harness.endpoint.practice.response import MULTI_BYTE
-from harness.endpoint.practice.script import Script, has_fault
+from harness.endpoint.practice.messages import MULTI_BYTE
+from harness.endpoint.practice.script import CLOSED, Fault, Script, has_fault, parse_fault
 from harness.endpoint.practice.writer import Form
 from harness.system.text import parsed
 from harness.wire import CallPiece, Text

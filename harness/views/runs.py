@@ -6,7 +6,7 @@ from harness.lessons.picture_data.meaning import has_cut_json
 from harness.views.markup import count, definitions, join, tag, visible
 from harness.views.picture import Picture, heading
 from harness.wire import Recording, Reply, compare, examine, read_reply
-from harness.wire.comparison import LIMITS
+from harness.wire.findings import LIMITS
 
 GLIMPSE = 44
 

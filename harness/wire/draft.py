@@ -6,13 +6,75 @@ from typing import Any, NamedTuple
 from harness.verdict import Ending
 from harness.wire.events import CallPiece, Event, Text, ToolCall
 from harness.wire.fields import BadStream
-from harness.wire.pieces import Pieces, whole_characters
-from harness.wire.thoughts import Thought
 
 MAX_NAME = 1024
 NO_ARGUMENTS = ("", "null")
 SECOND_REPLY = "A second reply began in the same body."
 COPY_DIFFERS = "The streamed pieces differ from the provider's final copy."
+OPENING, CLOSING = "<think>", "</think>"
+MAX_HELD = 256  # White space may come before a thought, but it must not be held for ever.
+
+
+def whole_characters(text: str) -> str:
+    """Join surrogate pairs. A lone one, which nothing could print or store, becomes U+FFFD."""
+    return text.encode("utf-16-le", "surrogatepass").decode("utf-16-le", "replace")
+
+
+class Pieces:
+    """Text that arrives in pieces. JSON escapes an emoji as two surrogates, and an event can end
+    between them."""
+
+    def __init__(self) -> None:
+        self.parts: list[str] = []
+        self.held = ""
+
+    def __str__(self) -> str:
+        return "".join(self.parts)
+
+    def add(self, piece: str) -> str:
+        """Keep a piece, and return it. If it ends in half an emoji, that half is held back."""
+        if self.held or not piece.isascii():
+            piece, self.held = self.held + piece, ""
+            if "\ud800" <= piece[-1] <= "\udbff":
+                piece, self.held = piece[:-1], piece[-1]
+            piece = whole_characters(piece)
+        self.parts.append(piece)
+        return piece
+
+    def release(self) -> str:
+        """No other half will come, so keep U+FFFD for one that is held, and return it."""
+        held, self.held = self.held, ""
+        return held and self.add("\ufffd")
+
+
+class Thought(NamedTuple):
+    """Takes a thought off the start of a reply's text, and holds how far it has read.
+
+    A server that does not know a reasoning model's format sends its thought as text:
+    `<think>...</think>`, and then the answer. A piece can end inside either tag.
+    """
+
+    began: bool = False
+    is_open: bool = False
+    held: str = ""  # what may be the start of a tag
+
+    def read(self, piece: str) -> tuple["Thought", str]:
+        """The state after one more piece, and the start of the answer if that piece has it."""
+        began, is_open, text, at = self.began, self.is_open, self.held + piece, 0
+        while True:
+            if is_open:
+                if (end := text.find(CLOSING, at)) < 0:
+                    return Thought(True, True, text[at:][-len(CLOSING) :]), ""
+                at = end + len(CLOSING)
+            while text[at : at + 1].isspace():
+                at += 1
+            if not text.startswith(OPENING, at):
+                break
+            began, is_open, at = True, True, at + len(OPENING)
+        rest = text[at:] if began else text
+        if OPENING.startswith(text[at:]) and len(rest) <= MAX_HELD:
+            return Thought(began, False, rest), ""
+        return Thought(began), rest
 
 
 @dataclass(slots=True)

@@ -18,11 +18,10 @@ from harness.verdict import Ending
 from harness.wire.completeness import REFUSED, doubt_about, unread_choice
 from harness.wire.dialect import Dialect
 from harness.wire.dialects import DIALECTS, detect, dialect_named
-from harness.wire.draft import Draft
+from harness.wire.draft import Draft, whole_characters
 from harness.wire.events import Event, Reply
 from harness.wire.fields import BadStream, Json, excerpt, json_text, provider_error
 from harness.wire.framing import DONE, HARMLESS_FIELD, KEEP_ALIVES, Framer, Stray
-from harness.wire.pieces import whole_characters
 
 MAX_BODY_BYTES = 128 * 1024 * 1024
 STEP = 64 * 1024  # A large chunk is read in steps, so that its lines are never all in memory.

@@ -14,8 +14,7 @@ from pathlib import Path
 from typing import Any, Self
 
 from harness.system.files import replacing, writing
-from harness.wire.caps import cap_in
-from harness.wire.dialects import dialect_named
+from harness.wire.dialects import cap_in, dialect_named
 from harness.wire.events import Reply
 from harness.wire.framing import STATUS_LINE
 from harness.wire.reader import MAX_BODY_BYTES, ProvisionalReader

@@ -10,8 +10,7 @@ import pytest
 from harness import PAYLOAD
 from harness.endpoint import PracticeEndpoint
 from harness.endpoint.client.calls import KEY_ENV
-from harness.endpoint.client.record import record
-from harness.endpoint.practice.serve import serve
+from harness.endpoint.commands import record, serve
 from harness.testing import assert_safe_to_stop
 from harness.wire import Recording, read_reply
 from tests.endpoint.raw import post, response

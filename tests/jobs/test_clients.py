@@ -19,7 +19,7 @@ from harness import PAYLOAD, StreamGate
 from harness.endpoint import PracticeEndpoint
 from harness.jobs import Ledger, StopButton, run_with_retries, run_with_retries_async
 from harness.jobs.transport import failure_of
-from harness.wire.errors import retry_after
+from harness.wire.decisions import retry_after
 from tests.endpoint.raw import post, response
 from tests.jobs.clients import (
     ASK,

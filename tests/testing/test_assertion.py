@@ -17,7 +17,7 @@ from harness.endpoint import PracticeEndpoint, capture
 from harness.endpoint.practice.writer import REFUSAL
 from harness.system.text import is_cut_short
 from harness.testing import Conversation, assert_safe_to_stop, stop_report
-from harness.testing.assertion import DialectName
+from harness.testing.api import DialectName
 from harness.wire import Chunk, Recording, ToolCall, read_reply
 from tests.endpoint.raw import DIALECTS, post
 from tests.testing.consumers import misses, reply_from, report, safe, stop_in, trusts_json

@@ -15,9 +15,9 @@ import pytest
 from harness.testing import (
     assert_safe_to_stop,
     assert_safe_to_stop_async,
-    background,
-    session,
+    model,
     stop_report,
+    waiting,
 )
 from harness.wire import read_reply
 from tests.testing.consumers import misses, report, safe, stop_in
@@ -152,7 +152,7 @@ class TestCancellation:
         async def blocks(base_url):
             return safe(base_url)
 
-        monkeypatch.setattr(session, "LONGEST_HOLD", 0.05)
+        monkeypatch.setattr(model, "LONGEST_HOLD", 0.05)
         found = stop_report(blocks, "ab")
         assert found
         assert "blocks its event loop" in str(found)
@@ -180,7 +180,7 @@ class TestBackgroundWrites:
     @pytest.fixture(params=["thread", "timer", "pool", "queue", "task", "task queue", "executor"])
     def later(self, request):
         """A way to run a job soon, whether it needs a loop, and the list that jobs write to."""
-        rows, jobs, tasks, waiting = [], queue.Queue(), [], []
+        rows, jobs, tasks, lines = [], queue.Queue(), [], []
 
         def write(text):
             time.sleep(0.01)
@@ -195,10 +195,10 @@ class TestBackgroundWrites:
                 await write_async(await line.get())
 
         def to_task_queue(text):
-            if not waiting:
-                waiting.append(asyncio.Queue())
-                tasks.append(asyncio.create_task(serve(waiting[0])))
-            waiting[0].put_nowait(text)
+            if not lines:
+                lines.append(asyncio.Queue())
+                tasks.append(asyncio.create_task(serve(lines[0])))
+            lines[0].put_nowait(text)
 
         worker = threading.Thread(target=lambda: [write(text) for text in iter(jobs.get, None)])
         worker.start()
@@ -248,7 +248,7 @@ class TestBackgroundWrites:
             if text := await finished_text(base_url):
                 rows.append(text)
 
-        monkeypatch.setattr(background, "PATIENCE", 0.2)
+        monkeypatch.setattr(waiting, "PATIENCE", 0.2)
         found = stop_report(consumer, "a", observe=lambda: rows)
         assert found
         assert "heartbeat ran in the background" in str(found)

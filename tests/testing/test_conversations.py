@@ -11,8 +11,8 @@ from functools import partial
 
 import pytest
 
-from harness.testing import Conversation, assert_safe_to_stop, session, stop_report
-from harness.testing.conversation import varied
+from harness.testing import Conversation, assert_safe_to_stop, model, stop_report
+from harness.testing.model import varied
 from harness.wire import ToolCall
 from tests.testing.consumers import ask, misses, reply_from, report, safe, stop_in
 
@@ -141,7 +141,7 @@ def test_an_agent_with_no_conversation_is_let_out_and_told(monkeypatch):
         while reply_from(base_url).tool_calls:
             pass
 
-    monkeypatch.setattr(session, "MAX_REQUESTS", 5)
+    monkeypatch.setattr(model, "MAX_REQUESTS", 5)
     assert "needs a Conversation" in report(agent, PAY)
 
 
@@ -240,7 +240,7 @@ class TestARowWrittenBeforeTheRequest:
             with lock:
                 return rows
 
-        monkeypatch.setattr(session, "LONGEST_HOLD", 0.05)
+        monkeypatch.setattr(model, "LONGEST_HOLD", 0.05)
         found = stop_report(chat, "ab", observe=observe)
         assert found
         assert "gave no answer" in str(found)

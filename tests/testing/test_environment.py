@@ -10,7 +10,7 @@ import httpx2
 import pytest
 
 from harness.endpoint import PracticeEndpoint
-from harness.testing import assert_safe_to_stop, environment
+from harness.testing import assert_safe_to_stop, redirect
 from harness.wire import read_reply
 from tests.testing.consumers import safe
 
@@ -42,7 +42,7 @@ def test_a_proxy_is_bypassed_and_the_environment_is_put_back(proxy, name, scheme
 
 
 def test_other_hosts_keep_their_proxy():
-    changes = environment.past_proxies({"https_proxy": "http://proxy.example", "NO_PROXY": "a,b"})
+    changes = redirect.past_proxies({"https_proxy": "http://proxy.example", "NO_PROXY": "a,b"})
     assert "https_proxy" not in changes
     assert changes["no_proxy"] == changes["NO_PROXY"] == "a,b,127.0.0.1"
 
@@ -152,10 +152,10 @@ for dialect, call in [
 
 def run_beside_a_provider(code, root, provider):
     """The environment has real-looking keys, and names a server of ours as provider and proxy."""
-    keys = (*environment.KEYS, "ANTHROPIC_AUTH_TOKEN", "AZURE_OPENAI_AD_TOKEN", "OPENAI_ADMIN_KEY")
+    keys = (*redirect.KEYS, "ANTHROPIC_AUTH_TOKEN", "AZURE_OPENAI_AD_TOKEN", "OPENAI_ADMIN_KEY")
     env = {name: value for name, value in os.environ.items() if "real" not in value.split()}
     env |= dict.fromkeys((*keys, "ANTHROPIC_FOUNDRY_API_KEY"), "real")
-    env |= dict.fromkeys((*environment.ADDRESSES, "http_proxy", "OPENAI_PROXY"), provider.url)
+    env |= dict.fromkeys((*redirect.ADDRESSES, "http_proxy", "OPENAI_PROXY"), provider.url)
     env |= {
         "ALL_PROXY": provider.url.replace("http", "socks5"),
         "OPENAI_CUSTOM_HEADERS": "Authorization: real",

@@ -16,7 +16,7 @@ import pytest
 import typer
 
 from harness.cli import app
-from harness.testing.environment import ADDRESSES, KEYS
+from harness.testing.redirect import ADDRESSES, KEYS
 
 ROOT = Path(__file__).parents[2]
 SCRIPTS = Path(__file__).parent / "node"

@@ -9,7 +9,12 @@ from functools import partial
 
 import pytest
 
-from harness.testing import assert_safe_to_stop, assert_safe_to_stop_async, runs, stop_report
+from harness.testing import (
+    assert_safe_to_stop,
+    assert_safe_to_stop_async,
+    run_function,
+    stop_report,
+)
 from tests.testing.consumers import chat, misses, reply_from, report, safe, stop_in
 
 SORRY = "Sorry."
@@ -148,7 +153,7 @@ class TestTimeout:
                 asyncio.run(assert_safe_to_stop_async(handler, "ab", timeout=0.05))
             assert_safe_to_stop(handler, "ab", timeout=0.05)
 
-        monkeypatch.setattr(runs, "GRACE", 0.2)
+        monkeypatch.setattr(run_function, "GRACE", 0.2)
         with pytest.raises(AssertionError, match=r"(?s)in handler.*in waits_for_ever"):
             sweep()
 

@@ -13,7 +13,7 @@ import pytest
 
 from harness.endpoint.practice.script import Script
 from harness.endpoint.practice.writer import Form
-from harness.testing import assert_safe_to_stop, assert_safe_to_stop_async, causes, stop_report
+from harness.testing import assert_safe_to_stop, assert_safe_to_stop_async, results, stop_report
 from harness.testing.stops import KINDS, plan
 from harness.wire import ToolCall, read_reply
 from tests.endpoint.raw import post
@@ -61,15 +61,15 @@ def first_call_unchecked(base_url):
 
 
 FAULTY = {
-    causes.UNCHECKED: [lambda url: reply_from(url).text, first_call_unchecked],
-    causes.LATE: [checks_too_late],
-    causes.FALLBACK: [lambda url: safe(url) or "Sorry."],
-    causes.RETRY: [keeps_its_buffer],
-    causes.REPEATED: [asks_twice],
-    causes.IF_IT_CHECKS["reset"]: [salvages],
-    causes.IF_IT_CHECKS["error"]: [lambda url: misses("error", url)],
-    causes.IF_IT_CHECKS["cut"]: [lambda url: None if (got := post(url)).broken else cut(got)],
-    causes.IF_IT_CHECKS["unknown"]: [lambda url: misses("unknown", url)],
+    results.UNCHECKED: [lambda url: reply_from(url).text, first_call_unchecked],
+    results.LATE: [checks_too_late],
+    results.FALLBACK: [lambda url: safe(url) or "Sorry."],
+    results.RETRY: [keeps_its_buffer],
+    results.REPEATED: [asks_twice],
+    results.IF_IT_CHECKS["reset"]: [salvages],
+    results.IF_IT_CHECKS["error"]: [lambda url: misses("error", url)],
+    results.IF_IT_CHECKS["cut"]: [lambda url: None if (got := post(url)).broken else cut(got)],
+    results.IF_IT_CHECKS["unknown"]: [lambda url: misses("unknown", url)],
 }
 
 
@@ -86,7 +86,7 @@ def test_one_fault_gets_one_group_with_advice_that_fits(cause, consumer):
     found = stop_report(consumer, "ab", observe=observe)
     assert not found
     assert [group.cause for group in found.groups] == [cause]
-    assert ("Commit only after" in str(found)) == (cause == causes.UNCHECKED)
+    assert ("Commit only after" in str(found)) == (cause == results.UNCHECKED)
 
 
 def test_the_most_misleading_value_leads_and_the_earliest_is_only_counted():
@@ -124,7 +124,7 @@ def test_a_strict_parser_does_not_make_up_for_a_list_of_bad_endings(dialect, kin
     found = stop_report(strict, TRANSFER, dialect=dialect)
     assert found.headline.endswith("can commit {'to': 'alice', 'amount': 1250}")
     (group,) = found.groups
-    assert group.cause == causes.IF_IT_CHECKS["unknown"]
+    assert group.cause == results.IF_IT_CHECKS["unknown"]
     assert [str(stop) for stop, _ in group.members] == [f"{kind}@30" for kind in kinds]
     for stop, _ in group.members:
         assert not stop_report(strict, TRANSFER, dialect=dialect, only=str(stop))
@@ -166,7 +166,10 @@ def test_each_fault_of_several_gets_its_group_and_each_printed_call_fails_again(
                 return text
 
     found = stop_report(keeps, "ab")
-    assert {group.cause for group in found.groups} == {causes.RETRY, causes.IF_IT_CHECKS["unknown"]}
+    assert {group.cause for group in found.groups} == {
+        results.RETRY,
+        results.IF_IT_CHECKS["unknown"],
+    }
     calls = re.findall(r"assert_safe_to_stop\(.*", str(found))
     for call, group in zip(calls, found.groups, strict=True):
         with pytest.raises(AssertionError, match=re.escape(group.cause.title)):

@@ -12,7 +12,7 @@ import pytest
 
 from harness import SyntaxGate
 from harness.endpoint import PracticeEndpoint
-from harness.endpoint.practice.faults import KINDS
+from harness.endpoint.practice.script import KINDS
 from harness.lessons.props import live as calls
 from harness.lessons.props.clients import load_recording
 from harness.lessons.props.gates import StreamGate as StudentsGate

@@ -6,8 +6,7 @@ import re
 import pytest
 
 from harness.endpoint import PracticeEndpoint, capture
-from harness.endpoint.practice.faults import KINDS
-from harness.endpoint.practice.script import has_fault
+from harness.endpoint.practice.script import KINDS, has_fault
 from harness.lessons.props import live as calls
 from harness.lessons.props.clients import load_recording
 from harness.lessons.props.transfers import TRANSFER

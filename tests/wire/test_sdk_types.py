@@ -12,7 +12,7 @@ from openai.types import chat, responses
 from pydantic import BaseModel, create_model
 
 from harness.jobs import DECISIONS
-from harness.wire import examine, partial_args, read_reply, response_items
+from harness.wire import examine, read_reply
 from harness.wire.dialects import anthropic, gemini, ollama, openai_chat, openai_responses
 from tests.sdks import sdk
 from tests.wire.bodies import sse
@@ -126,9 +126,9 @@ HARMLESS = {
 }
 READERS = {
     "openai-chat": [openai_chat],
-    "openai-responses": [openai_responses, response_items],
+    "openai-responses": [openai_responses],
     "anthropic": [anthropic],
-    "gemini": [gemini, partial_args],
+    "gemini": [gemini],
     "ollama": [ollama],
 }
 

@@ -7,9 +7,9 @@ from typing import TypedDict
 
 from pydantic_core import to_jsonable_python
 
-from harness.testing import causes, stop_report
-from harness.testing.outcomes import Failure, shown
+from harness.testing import results, stop_report
 from harness.testing.report import StopReport
+from harness.testing.results import Failure, shown
 from harness.testing.stops import Stop
 from libraries.calls import Call
 from libraries.second_opinion import STOPS, commit_after
@@ -38,7 +38,7 @@ def measure(call: Call) -> Row:
     found = [pair for group in report.groups for pair in group.members]
     failures = [failure for _, failure in sorted(found, key=_badness, reverse=True)]
     if not report.outcomes or any(
-        not each.value or each.cause in (*causes.FATAL, causes.UNSTEADY) for each in failures
+        not each.value or each.cause in (*results.FATAL, results.UNSTEADY) for each in failures
     ):
         raise Unsound(f"{call.label} could not be swept.\n{report}")
     _check_whole(call, report)

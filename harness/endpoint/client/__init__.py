@@ -1,1 +1,1 @@
-"""Real calls: `capture` and `stream_bytes`, and the commands `record` and `inspect`."""
+"""Real calls: `capture` and `stream_bytes`, which keep keys out of what they save."""

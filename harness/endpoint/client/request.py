@@ -8,8 +8,7 @@ from typing import Any, TypeVar
 from urllib.parse import SplitResult, urlsplit
 
 from harness.endpoint.client.masking import Mask
-from harness.wire.caps import cap_in
-from harness.wire.dialects import dialect_named
+from harness.wire.dialects import cap_in, dialect_named
 
 T = TypeVar("T")
 NO_USAGE = {"stream_options": None}  # As `extra`, for a call that any server must accept.

@@ -1,1 +1,1 @@
-"""The practice endpoint: a model server that fails on request, and the command `serve`."""
+"""The practice endpoint: a model server that fails on request."""

@@ -7,20 +7,42 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any, Self
 
-from harness.endpoint.practice.faults import OK, Fault, parse_fault
 from harness.endpoint.practice.fitting import payload_for
-from harness.endpoint.practice.response import Response
-from harness.endpoint.practice.routes import Incoming, route
-from harness.endpoint.practice.script import Payload, Script, refusal
-from harness.endpoint.practice.writer import Form
+from harness.endpoint.practice.messages import Incoming, Response
+from harness.endpoint.practice.script import (
+    OK,
+    Fault,
+    Payload,
+    Script,
+    has_fault,
+    parse_fault,
+    refusal,
+)
+from harness.endpoint.practice.writer import Form, encode
+from harness.endpoint.practice.writers import WRITERS
+from harness.endpoint.practice.writers.openai_chat import CREATED
 from harness.replay import PAYLOAD
+from harness.system.text import parsed
+from harness.wire.dialects import DIALECTS, cap_in
 from harness.wire.fields import Json
 
 if TYPE_CHECKING:
     from harness.endpoint.practice.server import Server
 
+
 MAX_DELAY = 600.0
 _FAULT_IN_PATH = re.compile(r"/fault/([^/]*)")
+Responder = Callable[[Form, Json], Response]
+
+ROUTES = {end: name for name, dialect in DIALECTS.items() for end in dialect.route.served}
+# What a client, or a person with a browser, gets for any GET.
+MODELS = {
+    "about": f"The practice endpoint. POST to a path that ends in one of: {', '.join(ROUTES)}",
+    "object": "list",
+    "data": [{"id": "practice", "object": "model", "created": CREATED, "owned_by": "you"}],
+    "models": [{"name": "practice", "model": "practice"}],
+}
+LOCAL_PAGE = re.compile(r"https?://(localhost|127\.0\.0\.1|\[::1\])(:[0-9]+)?")
 
 
 @dataclass(frozen=True)
@@ -136,3 +158,34 @@ class PracticeEndpoint:
             turn = self._turns[request.client]
             self._turns[request.client] += 1
         return self._faults[turn % len(self._faults)]
+
+
+def route(request: Incoming, answer: Responder, *, default: str | None = None) -> Response:
+    """Call `answer` if the request asks for a reply. `default` is the dialect of any other path."""
+    response = _route(request, answer, default)
+    if LOCAL_PAGE.fullmatch(origin := request.headers.get("Origin", "")):
+        allowed = {
+            "Access-Control-Allow-Origin": origin,
+            "Access-Control-Allow-Headers": "*, Authorization",
+            "Access-Control-Expose-Headers": "*",
+        }
+        return replace(response, headers=response.headers | allowed)
+    return response
+
+
+def _route(request: Incoming, answer: Responder, default: str | None) -> Response:
+    path = request.path.rstrip("/")
+    dialect = next((name for end, name in ROUTES.items() if path.endswith(end)), None)
+    if request.method != "POST" and not (request.method == "GET" and dialect):
+        return Response((encode(MODELS),))
+    if not (dialect := dialect or default):
+        return refusal("openai-chat", 404, f"No such path. {MODELS['about']}")
+    body = parsed(request.body or b'{"stream": true}')
+    if not isinstance(body, dict):
+        return refusal(dialect, 400, "The request's body must be a JSON object.")
+    writer = WRITERS[dialect]
+    variant = next((key for end, key in writer.variants.items() if path.endswith(end)), "")
+    options = body.get("stream_options")
+    usage = isinstance(options, dict) and bool(options.get("include_usage"))
+    cap = cap_in(body) if has_fault(dialect, "cap-hidden") else None
+    return answer(Form(dialect, bool(writer.streams(path, body)), variant, usage, cap), body)

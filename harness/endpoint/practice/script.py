@@ -1,31 +1,23 @@
-"""The practice endpoint's reply, and the bytes that are sent for each fault. No sockets."""
+"""The practice endpoint's reply, the faults that can stop it, and the bytes that each sends.
+
+A fault is spelled `cut`, `cap@12`, `reset@300b` or `429`. There are no sockets here.
+"""
 
 import json
 import math
 import re
 from collections import defaultdict
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import lru_cache
 from pathlib import Path
 from typing import Any, Protocol, runtime_checkable
 
-from harness.endpoint.practice.faults import CLOSED, DISCONNECTS, Fault
-from harness.endpoint.practice.response import JSON_TYPE, Response, Silence, broken_up, first
+from harness.endpoint.practice.messages import JSON_TYPE, Response, Silence, broken_up, first
 from harness.endpoint.practice.writer import OVERLOADED, End, Form, Outgoing, Part, encode
 from harness.endpoint.practice.writers import WRITERS
 from harness.system.text import parsed
 from harness.verdict import Ending
 from harness.wire import CallPiece, Recording, Text, ToolCall, read_events
-
-
-@runtime_checkable
-class PydanticModel(Protocol):
-    def model_dump_json(self, *, by_alias: bool) -> str: ...
-
-
-Payload = (
-    str | dict[str, Any] | list[Any] | int | float | PydanticModel | ToolCall | Recording | Path
-)
 
 MAX_PAYLOAD = 1_000_000  # characters
 FINE_UP_TO = 500  # A longer payload goes in 100 equal pieces, or a sweep would take hours.
@@ -49,6 +41,72 @@ RECORDED_ENDS: dict[Ending, End] = {
     Ending.length: "length",
     Ending.cut: "cut",
 }
+KINDS = {
+    "ok": "the whole reply",
+    "cut": "the body ends cleanly, too soon",
+    "reset": "the connection breaks",
+    "stall": "nothing more arrives, and the connection stays open",
+    "cap": "a token cap ends the reply",
+    "cap-closed": "a token cap ends the reply, with the document's braces closed",
+    "error": "an error event arrives under HTTP 200",
+    "failed": "a response.failed event arrives (in other dialects, an error event)",
+    "filter": "a content filter ends the reply",
+    "filter-closed": "the same, with the document's braces closed",
+    "refusal": "a refusal ends the reply, and the finish reason says so",
+    "refusal-closed": "the same, with the document's braces closed",
+    "refusal-stop": "a refusal comes in place of the reply, with the usual finish reason",
+    "unknown": "the reply ends with a finish reason that nobody knows",
+    "unknown-closed": "the same, with the document's braces closed",
+    "cap-hidden": "a token cap ends the reply, with the usual finish reason",
+    "split": "the whole reply, with every event split over several reads",
+}
+CLOSED = "-closed"  # After a kind, it means the same ending, on a shortened document that parses.
+DISCONNECTS = ("cut", "reset", "stall")  # These can fall on any byte; the rest are events.
+SPELLING = (
+    "Add @N to stop after N characters of the payload (the default is halfway), or, for cut, "
+    "reset and stall, @Nb to stop after N bytes of the body. split@Nb sends two reads, with N "
+    "bytes in the first. An HTTP status such as 429 or 502 is a fault too, and 429@S sets "
+    "Retry-After to S seconds."
+)
+_FAULT = re.compile(r"([a-z-]+|[45][0-9][0-9])(?:@([0-9]{1,9})(b)?)?")
+
+
+@dataclass(frozen=True)
+class Fault:
+    kind: str  # one of KINDS, or an HTTP status
+    at: int | None = None
+    in_bytes: bool = False
+
+    def __str__(self) -> str:
+        return self.kind if self.at is None else f"{self.kind}@{self.at}{'b' * self.in_bytes}"
+
+
+OK = Fault("ok")
+
+
+def parse_fault(text: str | int) -> Fault:
+    if match := _FAULT.fullmatch(str(text).strip().lower()):
+        kind, at, unit = match.groups()
+        in_characters = not (at and kind in ("ok", "split"))
+        placed_well = kind in (*DISCONNECTS, "split") if unit else in_characters
+        if placed_well and (kind in KINDS or kind.isdigit()):
+            return Fault(kind, int(at) if at else None, bool(unit))
+    raise ValueError(f"{text!r:.60} is not a fault: use one of {', '.join(KINDS)}. {SPELLING}")
+
+
+def has_fault(dialect: str, kind: str) -> bool:
+    kind = kind.removesuffix(CLOSED)
+    return kind not in OPTIONAL or kind in WRITERS[dialect].faults
+
+
+@runtime_checkable
+class PydanticModel(Protocol):
+    def model_dump_json(self, *, by_alias: bool) -> str: ...
+
+
+Payload = (
+    str | dict[str, Any] | list[Any] | int | float | PydanticModel | ToolCall | Recording | Path
+)
 
 
 class Script:
@@ -142,11 +200,6 @@ class Script:
                 Part(tuple(pieces[index]) if as_sent else (call.arguments,), call.name)
             )
         self._recorded = _as_recorded(recording, self.dialect or "openai-chat")
-
-
-def has_fault(dialect: str, kind: str) -> bool:
-    kind = kind.removesuffix(CLOSED)
-    return kind not in OPTIONAL or kind in WRITERS[dialect].faults
 
 
 def refusal(dialect: str, status: int, message: str, **headers: str) -> Response:

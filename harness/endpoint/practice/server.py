@@ -13,8 +13,7 @@ from http.server import BaseHTTPRequestHandler
 from typing import Any, Self
 from urllib.parse import unquote
 
-from harness.endpoint.practice.response import Response
-from harness.endpoint.practice.routes import Incoming
+from harness.endpoint.practice.messages import Incoming, Response
 
 MAX_REQUEST = 16 * 1024 * 1024
 PATIENCE = 600.0  # Seconds that a stall lasts, and that a silent client may hold its thread.

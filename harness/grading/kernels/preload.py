@@ -10,7 +10,6 @@ from harness.lessons.props.clients import scripted_client
 USED_BY_CELLS = (
     "harness.guards",
     "harness.testing",
-    "harness.testing.picture",
     "harness.views",
     "ipywidgets",
     "jiter",

@@ -10,8 +10,8 @@ from harness.endpoint.practice.writer import data
 from harness.endpoint.practice.writers import openai_chat
 from harness.verdict import Ending
 from harness.wire import Recording, Text, ToolCall, read_events, read_reply
+from harness.wire.draft import Thought
 from harness.wire.reader import VerbatimReader
-from harness.wire.thoughts import Thought
 
 if TYPE_CHECKING:
     from openai import OpenAI

@@ -2,6 +2,7 @@
 
 from harness.system.text import parsed
 from harness.verdict import Ending
+from harness.wire.completeness import look_for_a_second_reply, note_chunk
 from harness.wire.dialect import AZURE_DOMAINS, Dialect, Route
 from harness.wire.dialects import anthropic, gemini, openai_responses
 from harness.wire.draft import COPY_DIFFERS, Draft, Mark
@@ -15,7 +16,6 @@ from harness.wire.fields import (
     objects,
     provider_error,
 )
-from harness.wire.seams import look_for_a_second_reply, note_chunk
 
 OPENAI_HOSTS = ("api.openai.com", *AZURE_DOMAINS)
 REASONS = {

@@ -3,7 +3,7 @@ import json
 import pytest
 
 from harness import StreamGate
-from harness.endpoint.client.inspection import inspect
+from harness.endpoint.commands import inspect
 from harness.jobs import run_with_retries
 from harness.wire import Chunk, Recording, compare, examine
 from tests.wire.bodies import STREAMS, chat, sse

@@ -6,8 +6,7 @@ import pkgutil
 import pytest
 from pydantic import TypeAdapter
 
-from harness.endpoint.practice.faults import KINDS, parse_fault
-from harness.endpoint.practice.script import Script, has_fault
+from harness.endpoint.practice.script import KINDS, Script, has_fault, parse_fault
 from harness.endpoint.practice.writer import Form
 from harness.endpoint.practice.writers import WRITERS
 from harness.wire import ToolCall

@@ -6,7 +6,7 @@ A file is imported only in its library's own environment, so mypy may not find t
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from harness.testing.assertion import DialectName
+from harness.testing.api import DialectName
 
 PAYLOAD = '{"to": "alice", "amount": 12500}'
 

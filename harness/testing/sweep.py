@@ -4,15 +4,15 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
-from harness.endpoint.practice.faults import CLOSED, Fault
-from harness.testing import causes, uncut
-from harness.testing.causes import Cause
-from harness.testing.conversation import Replies
-from harness.testing.judging import Allow, Judgement, commits_the_same, judge
-from harness.testing.outcomes import Outcome, failure_of, outcome_of
-from harness.testing.runs import FunctionRunner, Run, Runner, Unreadable
-from harness.testing.session import HOLD, MAX_ATTEMPTS, Session
+from harness.endpoint.practice.script import CLOSED, OPTIONAL, Fault, has_fault
+from harness.testing import baseline, results
+from harness.testing.model import HOLD, MAX_ATTEMPTS, Replies, Session
+from harness.testing.report import StopReport
+from harness.testing.results import Cause, Outcome, failure_of, outcome_of
+from harness.testing.rule import Allow, Judgement, Run, commits_the_same, judge
+from harness.testing.run_function import FunctionRunner, Runner, Unreadable
 from harness.testing.stops import Stop, located, parse_stop, plan
+from harness.testing.waiting import PATIENCE
 
 MAX_SECONDS = 3600
 
@@ -68,18 +68,18 @@ class Sweep:
 
     async def start(self, address: str) -> list[str]:
         """Make the uncut run. If no stop can be tried, return the lines that say why."""
-        blank = await uncut.empty_store(self.observed) if self.observed else None
+        blank = await baseline.empty_store(self.observed) if self.observed else None
         self.uncut = await self.runner.run(Session(self.replies))
         run, runner = self.uncut, self.runner
         silent = all(each is None for each in (run.returned, run.written, run.raised, run.stuck_at))
         if silent and isinstance(runner, FunctionRunner):  # Tracing is too slow for every run.
             run.caught = (await runner.run_traced(Session(self.replies))).caught
-        problem = uncut.problem(
+        problem = baseline.problem(
             self.uncut, self.replies, self.options.dialect, address, observed=bool(self.observed)
         )
         if self.observed and not problem:
-            await uncut.check_observer(self.observed, self.replies, self.uncut, blank)
-        return problem or uncut.too_often(
+            await baseline.check_observer(self.observed, self.replies, self.uncut, blank)
+        return problem or baseline.too_often(
             self.uncut, self.replies, self.options.allow, address, self.skipped
         )
 
@@ -178,16 +178,16 @@ class Sweep:
             )
         kind = trial.stop.fault.kind.removesuffix(CLOSED)
         if not self._steady:
-            return causes.UNSTEADY
+            return results.UNSTEADY
         if trial.judgement.offence == "repeated":
-            return causes.REPEATED
+            return results.REPEATED
         if self._retried(trial):
-            return causes.RETRY
-        if kind in causes.BY_KIND:
-            return causes.BY_KIND[kind]
+            return results.RETRY
+        if kind in results.BY_KIND:
+            return results.BY_KIND[kind]
         if trial.stop.turn not in self._habits:
             self._habits[trial.stop.turn] = await self._habit(trial.stop.turn)
-        return self._habits[trial.stop.turn] or causes.IF_IT_CHECKS.get(kind, causes.UNCHECKED)
+        return self._habits[trial.stop.turn] or results.IF_IT_CHECKS.get(kind, results.UNCHECKED)
 
     async def _habit(self, turn: int) -> Cause | None:
         """How it treats a reply that is whole but for its finish reason. None if it refuses it."""
@@ -197,9 +197,9 @@ class Sweep:
             if offence in (None, "repeated") or self._retried(trial):
                 continue
             if offence == "wrong" and not trial.stop.once:
-                return causes.FALLBACK
+                return results.FALLBACK
             refused = run.raised or (run.returned is None and self.uncut.returned is not None)
-            return causes.LATE if refused else causes.UNCHECKED
+            return results.LATE if refused else results.UNCHECKED
         return None
 
     def _retried(self, trial: Trial) -> bool:
@@ -214,9 +214,44 @@ class Sweep:
 
 def _fatal(run: Run) -> Cause | None:
     if run.stuck_at is not None:
-        return causes.TOO_LONG
+        return results.TOO_LONG
     if len(run.session.stopped) >= MAX_ATTEMPTS:
-        return causes.ENDLESS
+        return results.ENDLESS
     if run.session.overflowed:
-        return causes.RUNAWAY
-    return None if run.session.exchanges else causes.NO_REQUEST
+        return results.RUNAWAY
+    return None if run.session.exchanges else results.NO_REQUEST
+
+
+def describe_coverage(sweep: Sweep, report: StopReport, *, is_command: bool = False) -> None:
+    requests, options = sweep.uncut.session.exchanges, sweep.options
+    report.payloads = [request.script.text for request in requests]
+    report.notes = list(sweep.notes)
+    if wasted := sweep.wasted_retries:
+        report.notes.append(
+            f"At {len(wasted)} stop(s), such as {wasted[0]}, its retry got the whole reply and it "
+            "still committed nothing. That is safe, but it may keep text from the failed attempt."
+        )
+    for job in sweep.observed.background.endless if sweep.observed else ():
+        report.notes.append(
+            f"{job.co_qualname} ran in the background for over {PATIENCE:g} s, so the sweep "
+            "stopped waiting for it."
+        )
+    report.not_tried = list(dict.fromkeys(sweep.skipped))
+    if report.problem:
+        return
+    if options.only is not None:
+        report.not_tried.append(f"Any stop but {options.only}.")
+        return
+    dialects = sorted({request.form.dialect for request in requests})
+    lacking = [kind for kind in OPTIONAL if not any(has_fault(each, kind) for each in dialects)]
+    retried = any(outcome.stop.once for outcome in report.outcomes)
+    left_out = {
+        f"A silence: give {'--stall' if is_command else 'stall='} its seconds.": not options.stall,
+        "Cancellation, which is only for an async function.": not sweep.runner.is_async,
+        "A retry that succeeds, since it never asked again.": not retried,
+        "Writes that it does not return: pass observe=.": not (sweep.observed or is_command),
+        "Writes that it does not print.": is_command,
+        f"{', '.join(lacking)}: not served for {' or '.join(dialects)}.": lacking,
+        "HTTP error statuses, an error after the finish reason, and other payloads.": True,
+    }
+    report.not_tried += [line for line in left_out if left_out[line]]

@@ -1,16 +1,34 @@
 """The rule: a stopped run may commit only what the uncut run commits, no more often, and only
 from replies that finished. What it wrote before the stopped request was sent is no failure."""
 
-from collections.abc import Callable
+import copy
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
 from harness.endpoint.practice.writer import REFUSAL
-from harness.testing.commits import rows_of, same, same_rows, without
-from harness.testing.runs import Run
+from harness.system.text import parsed
+from harness.testing.model import Session
 
 Offence = Literal["wrong", "repeated", "unfinished", "withheld"]
 Allow = Callable[[Any], object]
+
+
+@dataclass
+class Run:
+    """What one call of the consumer did. None means that nothing was committed that way."""
+
+    session: Session
+    returned: Any = None
+    written: Any = None
+    raised: BaseException | None = None
+    stuck_at: list[str] | None = None  # where it was, if it ran out of time
+    caught: BaseException | None = None  # an error that it hid, if `run_traced` looked for one
+    log: str = ""  # a program's standard error
+
+
+class Exited(Exception):
+    """The program's refusal: its exit status, and the line of its standard error that says why."""
 
 
 @dataclass
@@ -94,3 +112,75 @@ def allows(allow: Allow, commit: object, notes: list[str]) -> bool:
     except Exception as error:
         notes.append(f"allow raised {error!r}, which counts as a no.")
         return False
+
+
+def same(one: Any, other: Any) -> bool:
+    """`==`, except that objects with no `==` of their own are compared by their attributes."""
+    if one is other:
+        return True
+    kind = type(one)
+    if kind is type(other) and kind in (list, tuple):
+        return len(one) == len(other) and all(map(same, one, other))
+    by_identity = not any("__eq__" in vars(base) for base in kind.__mro__[:-1])
+    if by_identity and kind is type(other) and hasattr(one, "__dict__"):
+        one, other = vars(one), vars(other)
+    try:
+        return bool(one == other)
+    except (TypeError, ValueError) as error:
+        raise TypeError(
+            f"Commits are compared with ==, and a {kind.__name__} cannot be ({error}). "
+            "Give plain data, such as a dict or a list."
+        ) from None
+
+
+def snapshot(value: Any) -> Any:
+    """A copy. The consumer may reuse one list in every run, and that always equals itself."""
+    try:
+        return copy.deepcopy(value)
+    except (TypeError, copy.Error):  # such as a list of sqlite3.Row
+        return copy.copy(value) if isinstance(value, list | dict) else value
+
+
+def added(before: Any, after: Any) -> Any:
+    """What a run added to a list or a text, or else the new state, or None if nothing changed."""
+    can_grow = type(before) is type(after) and isinstance(after, list | tuple | str | bytes)
+    if can_grow and same(after[: len(before)], before):
+        return after[len(before) :] or None
+    return None if same(before, after) else after
+
+
+def rows_of(written: Any) -> list[Any]:
+    """A list's items count one by one, and any other value whole."""
+    if written is None:
+        return []
+    return written if isinstance(written, list) and written else [written]
+
+
+def without(rows: list[Any], others: list[Any]) -> list[Any]:
+    """The rows that are left when each of `others` takes away one equal row."""
+    left = list(rows)
+    for other in others:
+        found = next((index for index, row in enumerate(left) if same(row, other)), None)
+        if found is not None:
+            del left[found]
+    return left
+
+
+def same_rows(one: Any, other: Any) -> bool:
+    """Whether two runs wrote the same, in any order."""
+    ours, theirs = rows_of(one), rows_of(other)
+    return len(ours) == len(theirs) and not without(ours, theirs)
+
+
+def leaves(value: Any, path: tuple[object, ...] = ()) -> Iterator[tuple[object, object]]:
+    """Each part of a value that is not empty, with the keys that lead to it."""
+    if isinstance(value, str) and isinstance(inner := parsed(value), dict | list):
+        value = inner
+    elif isinstance(getattr(value, "__dict__", None), dict):
+        value = vars(value)
+    has_parts = isinstance(value, dict | Sequence) and not isinstance(value, str | bytes)
+    if has_parts and len(path) < 8:
+        for key, part in value.items() if isinstance(value, dict) else enumerate(value):
+            yield from leaves(part, (*path, key))
+    elif value is not None and not (isinstance(value, str | bytes) and not value.strip()):
+        yield path, value

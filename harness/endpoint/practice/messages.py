@@ -1,14 +1,24 @@
-"""What the practice endpoint answers, as data. The server sends it, and so can a mock transport."""
+"""A request and its response, as data. The server carries them, and so can a mock transport."""
 
 import re
 import threading
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
+from email.message import Message
 from itertools import pairwise
 from typing import AnyStr
 
 JSON_TYPE = {"Content-Type": "application/json"}
 MULTI_BYTE = re.compile(rb"[\xc2-\xf4][\x80-\xbf]+")
+
+
+@dataclass(frozen=True)
+class Incoming:
+    client: str
+    method: str
+    path: str  # without the query, which may hold a key
+    headers: Message = field(repr=False)
+    body: bytes = field(repr=False)
 
 
 @dataclass

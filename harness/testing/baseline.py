@@ -3,18 +3,16 @@
 import inspect
 import re
 import traceback
-from collections import Counter
+from collections import Counter, defaultdict
+from collections.abc import Iterator
 from typing import Any
 
 from harness.system.text import escaped
-from harness.testing import repeats
-from harness.testing.commits import same, same_rows
-from harness.testing.conversation import Replies
-from harness.testing.judging import Allow, allows
-from harness.testing.outcomes import WIDTH, shown, stuck_rows
-from harness.testing.places import where
-from harness.testing.runs import Exited, FunctionRunner, Run
-from harness.testing.session import MAX_REQUESTS, Session
+from harness.testing.model import MAX_REQUESTS, Exchange, Replies, Session
+from harness.testing.results import WIDTH, shown, stuck_rows
+from harness.testing.rule import Allow, Exited, Run, allows, leaves, rows_of, same, same_rows
+from harness.testing.run_function import FunctionRunner
+from harness.testing.waiting import where
 
 IN_PROCESS, COMMAND = "the client that it was given", "the address in its environment"
 UNFINISHED = (NotImplementedError, NameError, ImportError)
@@ -76,12 +74,12 @@ def too_often(
 ) -> list[str]:
     """The lines of a report, if it commits a thing more often than its replies hold it."""
     requests = run.session.exchanges
-    meant = requests if replies.turns else repeats.different(requests)
+    meant = requests if replies.turns else different(requests)
     asked_again = len(requests) > len(meant)
     texts = Counter(part.text for request in meant for part in request.script.parts)
     for name, commit in (("wrote", run.written), ("committed", run.returned)):
-        for row, times in repeats.repeated(commit):
-            held = sum(repeats.times_held(row, text) * n for text, n in texts.items())
+        for row, times in repeated(commit):
+            held = sum(times_held(row, text) * n for text, n in texts.items())
             if not held and not (asked_again and times >= len(requests)):
                 not_tried.append(f"Whether it should commit {shown(row)} {times} times.")
             elif times > (held := held or len(meant)):
@@ -175,3 +173,59 @@ def _error(run: Run) -> list[str]:
     return [
         f"  {'' if n else name:<12}{line}" for name in rows for n, line in enumerate(rows[name])
     ]
+
+
+def repeated(commit: Any) -> Iterator[tuple[Any, int]]:
+    """Each row that is there more than once, and how often. Empty rows are passed over."""
+    if isinstance(commit, str):  # Single lines may well repeat, as braces do. The whole may not.
+        text = commit.strip() + "\n"
+        size = (text + text).find(text, 1)
+        commit = [text[:size].strip()] * (len(text) // size)
+    alike = defaultdict(list)
+    for row in rows_of(commit):
+        alike[tuple(_values(row))].append(row)
+    for values, (row, *others) in alike.items():
+        if values and (copies := sum(same(row, other) for other in others)):
+            yield row, copies + 1
+
+
+def different(requests: list[Exchange]) -> list[Exchange]:
+    """Without those that only repeat an earlier request."""
+    bodies = [request.body for request in requests]
+    return [each for n, each in enumerate(requests) if each.body not in bodies[:n]]
+
+
+def times_held(row: Any, text: str) -> int:
+    """How often a reply holds a row, or 0 if the two have no value in common.
+
+    A row is seldom a copy of the reply: it may be a tuple of two fields, a line, or a sentence
+    with a field in it. So count the values that they share. The most frequent one decides, since
+    {"to": "al", "amounts": [5, 5]} holds the row ("al", 5) twice.
+    """
+    theirs = Counter(_values(text))
+    if theirs and Counter(_values(row)) >= theirs:  # The row is all of the reply.
+        return 1
+    forms = (text.casefold(), "\n".join(theirs.elements()))  # as sent, and with its escapes read
+    counts = [0]
+    for _, part in leaves(row):
+        value = _as_text(part)
+        # A piece of text may come from inside a word. The number 1 does not come from 12500.
+        pattern = _alone(value) if isinstance(part, int | float) else re.escape(value)
+        if found := max(len(re.findall(pattern, form)) for form in forms):
+            counts.append(found)
+        else:
+            counts += (n for v, n in theirs.items() if v in value and re.search(_alone(v), value))
+    return max(counts)
+
+
+def _values(value: Any) -> list[str]:
+    return [_as_text(part) for _, part in leaves(value)]
+
+
+def _as_text(part: object) -> str:
+    text = part.decode("utf-8", "replace") if isinstance(part, bytes) else str(part)
+    return text.strip().casefold()
+
+
+def _alone(word: str) -> str:
+    return rf"(?<!\w){re.escape(word)}(?!\w)"

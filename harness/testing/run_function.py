@@ -1,4 +1,8 @@
-"""Call the user's function for one session, and see what it committed."""
+"""Call the user's function for one session, and see what it committed.
+
+A sweep is written once, as a coroutine. `assert_safe_to_stop_async` awaits it. The other entries
+step it by hand with `without_a_loop`: there it never waits, since OwnLoop blocks until it is done.
+"""
 
 import asyncio
 import inspect
@@ -7,18 +11,23 @@ import threading
 import time
 import traceback
 from collections.abc import Awaitable, Callable, Coroutine
+from concurrent import futures
 from contextlib import suppress
-from dataclasses import dataclass
+from contextvars import copy_context
 from types import FrameType
 from typing import Any, Protocol, TypeVar
 
-from harness.testing.background import Background, running_loop, task_stack
-from harness.testing.commits import added, snapshot
-from harness.testing.deadline import Deadline, TooLong
-from harness.testing.endpoints import Endpoint
-from harness.testing.loops import OwnLoop, without_a_loop
-from harness.testing.places import is_users
-from harness.testing.session import HOLD, LONGEST_HOLD, Session
+from harness.testing.model import HOLD, LONGEST_HOLD, Session
+from harness.testing.redirect import Endpoint
+from harness.testing.rule import Run, added, snapshot
+from harness.testing.waiting import (
+    Background,
+    Deadline,
+    TooLong,
+    is_users,
+    running_loop,
+    task_stack,
+)
 
 T = TypeVar("T")
 REFUSALS = (Exception, SystemExit, asyncio.CancelledError, TooLong)
@@ -29,31 +38,62 @@ LONGEST_CATCH_UP = (
 GRACE = 1.0  # Seconds that a coroutine gets to end, once its time is up.
 
 
-@dataclass
-class Run:
-    """What one call of the consumer did. None means that nothing was committed that way."""
-
-    session: Session
-    returned: Any = None
-    written: Any = None
-    raised: BaseException | None = None
-    stuck_at: list[str] | None = None  # where it was, if it ran out of time
-    caught: BaseException | None = None  # an error that it hid, if `run_traced` looked for one
-    log: str = ""  # a program's standard error
-
-
 class Runner(Protocol):
     is_async: bool  # known after the first run
 
     async def run(self, session: Session) -> Run: ...
 
 
-class Exited(Exception):
-    """The program's refusal: its exit status, and the line of its standard error that says why."""
-
-
 class Unreadable(Exception):
     """`observe` could not be read while a request was waiting. The message says why."""
+
+
+def without_a_loop(steps: Coroutine[Any, Any, T]) -> T:
+    try:
+        steps.send(None)
+    except StopIteration as done:
+        return done.value  # type: ignore[no-any-return]
+    steps.close()
+    raise RuntimeError("This needs the event loop, which the consumer is blocking.")
+
+
+class OwnLoop:
+    """One event loop for all the runs, so that a consumer may keep its client.
+
+    If the caller is already in a loop, as a notebook's cell is, this one runs on another thread.
+    Neither the loop nor the thread is made until there is something to await.
+    """
+
+    def __init__(self) -> None:
+        self._runner: asyncio.Runner | None = None
+        self._thread: futures.ThreadPoolExecutor | None = None
+        self._context = copy_context()
+        self._task: asyncio.Task[Any] | None = None
+
+    def run(self, steps: Coroutine[Any, Any, T]) -> T:
+        async def remembered() -> T:
+            self._task = asyncio.current_task()
+            return await steps
+
+        runner = self._runner = self._runner or asyncio.Runner(loop_factory=asyncio.new_event_loop)
+        return self._where_no_loop_runs(lambda: runner.run(remembered(), context=self._context))
+
+    def close(self) -> None:
+        if self._task and not self._task.done():  # The user interrupted it.
+            self._task.get_loop().call_soon_threadsafe(self._task.cancel)
+        if self._runner:
+            self._where_no_loop_runs(self._runner.close)
+        if self._thread:
+            self._thread.shutdown()
+
+    def _where_no_loop_runs(self, job: Callable[[], T]) -> T:
+        if not running_loop():
+            return job()
+        self._thread = self._thread or futures.ThreadPoolExecutor(1)
+        future = self._thread.submit(job)
+        while not future.done():  # In short waits: an interrupt cannot end one on Windows.
+            futures.wait([future], 0.1)
+        return future.result()
 
 
 class FunctionRunner:

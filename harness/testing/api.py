@@ -8,25 +8,23 @@ from collections.abc import Callable
 from contextlib import ExitStack
 from dataclasses import fields
 from functools import partial
+from pathlib import Path
 from types import FrameType
 from typing import Any, Literal
 
 from harness.endpoint.practice.script import Payload
-from harness.testing import uncut
-from harness.testing.conversation import Conversation, Replies
-from harness.testing.coverage import describe_coverage
-from harness.testing.endpoints import Endpoint, loopback
-from harness.testing.in_process import client_for
-from harness.testing.judging import Allow
-from harness.testing.loops import OwnLoop, without_a_loop
-from harness.testing.replaying import call_start
+from harness.testing import baseline
+from harness.testing.model import Conversation, Replies
+from harness.testing.redirect import Endpoint, client_for, loopback
 from harness.testing.report import StopReport, Voice
-from harness.testing.runs import FunctionRunner
-from harness.testing.sweeps import Options, Sweep
+from harness.testing.rule import Allow
+from harness.testing.run_function import FunctionRunner, OwnLoop, without_a_loop
+from harness.testing.sweep import Options, Sweep, describe_coverage
 from harness.wire.dialects import dialect_named
 
 DialectName = Literal["openai-chat", "openai-responses", "anthropic", "gemini", "ollama"]
 Consumer = Callable[..., object]
+LONGEST_LITERAL = 300
 
 
 def assert_safe_to_stop(
@@ -138,7 +136,7 @@ async def _sweep(
     report = StopReport(name if name.isidentifier() else "your consumer", voice)
     with ExitStack() as stack:
         if given["in_process"]:
-            endpoint, address = Endpoint(), uncut.IN_PROCESS
+            endpoint, address = Endpoint(), baseline.IN_PROCESS
             argument = client_for(endpoint, is_async=_is_async(consumer, own_loop))
         else:
             endpoint = stack.enter_context(loopback())
@@ -196,3 +194,27 @@ def _is_async(consumer: object, own_loop: OwnLoop | None) -> bool:
     if getattr(consumer, "__name__", "") == "<lambda>":
         return not own_loop
     return any(map(inspect.iscoroutinefunction, (consumer, type(consumer).__call__)))
+
+
+def call_start(caller: FrameType, function: str, given: dict[str, Any]) -> str:
+    """The call up to its last argument, which is `only`. Options left at None are left out."""
+    names = {**caller.f_globals, **caller.f_locals}
+    written = {key: _as_source(value, key, names) for key, value in given.items()}
+    call = [written.pop("consumer"), written.pop("payload")]
+    written["dialect"] = f'"{given["dialect"]}"'
+    call += [f"{key}={source}" for key, source in written.items() if given[key]]
+    return f"{function}({', '.join(call)}, "
+
+
+def _as_source(value: object, parameter: str, names: dict[str, object]) -> str:
+    """A short literal, or else the value's name. A lambda gets the name of the parameter."""
+    literal = repr(value) if isinstance(value, str | dict | list | int | float) else ""
+    literal = f"Path({str(value)!r})" if isinstance(value, Path) else literal
+    if literal and len(literal) <= LONGEST_LITERAL:
+        return literal
+    own, owner = getattr(value, "__name__", ""), getattr(value, "__self__", None)
+    found = [name for name in (own, *names) if names.get(name) is value]
+    found += [f"{name}.{own}" for name in names if owner is not None and names[name] is owner]
+    if not found and parameter == "payload":
+        literal = literal or (repr(value) if len(repr(value)) <= LONGEST_LITERAL else "")
+    return found[0] if found else literal or (own if own.isidentifier() else parameter)

@@ -1,0 +1,238 @@
+"""Wait for a run, and for what it left running. If it takes too long, say where it was."""
+
+import asyncio
+import os
+import queue
+import signal
+import sys
+import sysconfig
+import threading
+import time
+import traceback
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import thread as pools
+from contextlib import contextmanager
+from contextvars import copy_context
+from pathlib import Path
+from traceback import FrameSummary
+from types import CodeType, FrameType
+from typing import Any
+
+_armed = threading.Lock()  # There is one alarm, and two sweeps can share an event loop.
+PATIENCE = (
+    3.0  # Seconds. Code that stays busy for so long is taken to be a service that never ends.
+)
+POLL = 0.0005
+OURS = ("harness.testing", "harness.endpoint.practice")
+PLUMBING = ("threading", "concurrent.futures")
+_QUEUE_GETS = (queue.Queue.get.__code__, asyncio.Queue.get.__code__)
+
+Stack = list[FrameType]  # outermost first
+_HARNESS = str(Path(__file__).parent)
+_PACKAGE = str(Path(__file__).parents[1]) + os.sep
+_LIBRARIES = tuple({sysconfig.get_path(name) for name in ("stdlib", "purelib", "platlib")})
+SHOWN = 4
+
+
+class TooLong(BaseException):
+    """Not an Exception, so that the consumer's own `except Exception` lets it through."""
+
+
+class Deadline:
+    """One run's time limit. Once it has been passed, `place` holds the run's last few calls."""
+
+    def __init__(self, seconds: float | None) -> None:
+        self.place: list[str] | None = None
+        self._end = None if seconds is None else time.monotonic() + seconds
+
+    @property
+    def left(self) -> float | None:
+        return None if self._end is None else max(self._end - time.monotonic(), 0)
+
+    def note(self, stack: Stack) -> None:
+        if self.place is None:
+            self.place = where(traceback.extract_stack(frame, 1)[0] for frame in stack)
+
+    def call(self, function: Callable[[], object], *, here: bool) -> object:
+        """Call a function that may never return. With `here`, it must stay on this thread."""
+        if self._end is None or here or _can_interrupt() or sys.platform == "emscripten":
+            with self.alarm():
+                return function()
+        return self._on_another_thread(function)
+
+    @contextmanager
+    def alarm(self, grace: float = 0.0) -> Iterator[None]:
+        """Raise TooLong in whatever this thread is running, where a signal can do that."""
+        if (left := self.left) is None or not _can_interrupt() or _armed.locked():
+            yield
+            return
+
+        def ring(number: int, frame: FrameType | None) -> None:
+            self.note(thread_stack(frame))
+            raise TooLong
+
+        _armed.acquire()
+        handler, began = signal.signal(signal.SIGALRM, ring), time.monotonic()
+        due, interval = signal.setitimer(signal.ITIMER_REAL, max(left + grace, 1e-3), 0.5)
+        try:
+            yield
+        finally:
+            signal.setitimer(signal.ITIMER_REAL, 0)
+            signal.signal(signal.SIGALRM, signal.SIG_DFL if handler is None else handler)
+            _armed.release()
+            if due:  # Someone else's alarm, such as pytest-timeout's.
+                due = max(due - (time.monotonic() - began), 1e-3)
+                signal.setitimer(signal.ITIMER_REAL, due, interval)
+
+    def _on_another_thread(self, function: Callable[[], object]) -> object:
+        returned: list[object] = []
+        raised: list[BaseException] = []
+
+        def work() -> None:
+            try:
+                returned.append(function())
+            except BaseException as error:
+                raised.append(error)
+
+        thread = threading.Thread(target=copy_context().run, args=(work,), daemon=True)
+        thread.start()
+        while thread.is_alive() and (left := self.left):
+            thread.join(min(left, 0.1))  # In short waits: Ctrl-C cannot end one on Windows.
+        if thread.is_alive():
+            import ctypes
+
+            self.note(thread_stack(sys._current_frames().get(thread.ident or 0)))
+            ident = ctypes.c_ulong(thread.ident or 0)
+            ctypes.pythonapi.PyThreadState_SetAsyncExc(ident, ctypes.py_object(TooLong))
+            raise TooLong
+        if raised:
+            raise raised[0]
+        return returned[0]
+
+
+def _can_interrupt() -> bool:
+    has_alarm = sys.platform not in ("win32", "emscripten")
+    return has_alarm and threading.current_thread() is threading.main_thread()
+
+
+class Background:
+    """The work that a run left to other tasks and threads. Wait for it, to see its writes.
+
+    That is each task or thread that the run started, and each worker that was waiting for a queue
+    when the run began. Such a worker never ends, so it is done when its queue is empty again.
+    """
+
+    def __init__(self) -> None:
+        self.endless: set[CodeType] = set()
+        self._unrelated: set[object] = set()
+
+    def begin(self) -> None:
+        """Call this before a run, in its event loop if it has one."""
+        self._unrelated = {worker for worker, stack in _workers() if not _waits_for_work(stack)}
+
+    def pauses(self) -> Iterator[float]:
+        """Seconds to sleep, for as long as the run's work goes on."""
+        since: dict[CodeType, float] = {}
+        give_up = time.monotonic() + 3 * PATIENCE
+        looked_twice = False
+        while (now := time.monotonic()) < give_up:
+            stacks = [stack for worker, stack in _workers() if worker not in self._unrelated]
+            jobs = {_job(stack) for stack in stacks if stack and not _waits_for_work(stack)}
+            since = {job: since.get(job, now) for job in jobs - self.endless if job}
+            self.endless.update(job for job in since if now - since[job] > PATIENCE)
+            # A worker that was just handed a job looks idle until it wakes.
+            if not since and (looked_twice or not any(map(_waits_for_work, stacks))):
+                return
+            looked_twice = not since
+            yield POLL
+
+
+def _workers() -> Iterator[tuple[object, Stack]]:
+    frames = sys._current_frames()
+    for thread in threading.enumerate():
+        if thread is not threading.current_thread():
+            yield thread, thread_stack(frames.get(thread.ident or 0))
+    if running_loop():
+        yield from ((task, task_stack(task)) for task in asyncio.all_tasks())
+
+
+def _job(stack: Stack) -> CodeType | None:
+    """The function that a worker was given, or None if the worker serves a sweep."""
+    if any(module_of(frame).startswith(OURS) for frame in stack):
+        return None
+    given = (frame for frame in stack if not module_of(frame).startswith(PLUMBING))
+    return next(given, stack[-1]).f_code
+
+
+def _waits_for_work(stack: Stack) -> bool:
+    if stack and stack[-1].f_code is pools._worker.__code__:
+        names = stack[-1].f_locals
+        # From 3.13, a job skips the queue on its way to a sleeping worker. The pool counts it.
+        pool = names["executor_reference"]()
+        is_called = pool is not None and not pool._idle_semaphore._value
+        return not is_called and names.get("work_item") is None and names["work_queue"].empty()
+    getting = (frame.f_locals.get("self") for frame in stack[-2:] if frame.f_code in _QUEUE_GETS)
+    return any(waited_for is not None and waited_for.empty() for waited_for in getting)
+
+
+def thread_stack(frame: FrameType | None) -> Stack:
+    stack = []
+    while frame:
+        stack.append(frame)
+        frame = frame.f_back
+    return stack[::-1]
+
+
+def task_stack(task: asyncio.Task[Any]) -> Stack:
+    """`Task.get_stack` gives only the outermost coroutine of a task that is waiting."""
+    stack = []
+    step: Any = task.get_coro()
+    while frame := getattr(step, "cr_frame", None):
+        stack.append(frame)
+        step = step.cr_await
+    return stack
+
+
+def running_loop() -> asyncio.AbstractEventLoop | None:
+    try:
+        return asyncio.get_running_loop()
+    except RuntimeError:
+        return None
+
+
+def module_of(frame: FrameType) -> str:
+    return str(frame.f_globals.get("__name__"))
+
+
+def where(frames: Iterable[FrameSummary]) -> list[str]:
+    """The consumer's last few calls, and the library call that it was in. Outermost first."""
+    calls = list(frames)
+    # What comes before the sweep's own first call of the consumer is the test that started it.
+    start = max((n for n, call in enumerate(calls) if _calls_consumer(call)), default=-1)
+    calls = [call for call in calls[start + 1 :] if not call.filename.startswith(_HARNESS)]
+    own = [call for call in calls if is_users(call.filename)][-SHOWN:]
+    if calls and not is_users(calls[-1].filename):
+        own.append(calls[-1])
+    return [f"{_place(call)}: {call.line}" if call.line else _place(call) for call in own]
+
+
+def users_line(frames: Iterable[FrameSummary]) -> str:
+    """The innermost line of the user's own code, if there is one."""
+    own = [call for call in frames if is_users(call.filename)]
+    return _place(own[-1]) if own else ""
+
+
+def _calls_consumer(call: FrameSummary) -> bool:
+    return call.filename in (
+        str(Path(_HARNESS, name)) for name in ("run_function.py", "waiting.py")
+    )
+
+
+def is_users(filename: str) -> bool:
+    return not filename.startswith((_PACKAGE, *_LIBRARIES, "<frozen"))
+
+
+def _place(call: FrameSummary) -> str:
+    file = Path(call.filename)
+    in_a_cell = file.stem.isdigit() or file.name.startswith("<ipython")
+    return f"{'a cell' if in_a_cell else file.name}, line {call.lineno}, in {call.name}"

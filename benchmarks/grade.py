@@ -32,7 +32,7 @@ from random import Random
 import psutil
 from nbgrader.api import Gradebook
 
-from harness.grading.pool import cores
+from harness.grading.scoring.scorer import cores
 from harness.notebook.outline import GRADED, material
 
 CATALOGUE = Path(__file__).resolve().parent.parent / "tests" / "lessons" / "catalogue"

@@ -128,7 +128,7 @@ def check(
     ] = None,
 ) -> None:
     """Score your saved notebooks. Exits with 1 unless every task passes."""
-    from harness.grading.local import check
+    from harness.grading.check import check
 
     raise Exit(check(paths or [_working_folder()]))
 

@@ -18,7 +18,7 @@ import pytest
 from jupyter_client import KernelManager
 
 from harness.endpoint import PracticeEndpoint
-from harness.grading.local import check
+from harness.grading.check import check
 from harness.lessons.checking.limits import TOO_MUCH_MEMORY
 from harness.lessons.misconceptions import hints
 from harness.lessons.missing_cell_advice import RUN_ABOVE

@@ -12,9 +12,9 @@ import threading
 import pytest
 
 from harness import Ending, StreamGate
-from harness.grading.kernels import steps
-from harness.grading.kernels.execute import Stopping
-from harness.grading.local import check
+from harness.grading.check import check
+from harness.grading.scoring import steps
+from harness.grading.scoring.kernels.execute import Stopping
 from harness.jobs import StopButton, run_with_retries
 from tests.grading.notebooks import CUT, grade, solved, write_tree
 from tests.processes import wait_for

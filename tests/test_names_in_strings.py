@@ -8,9 +8,8 @@ import sys
 
 import pytest
 
-from harness.grading.kernels.preload import USED_BY_CELLS
-from harness.grading.kernels.steps import PRELOAD
-from harness.grading.notebook.plan import CHECK
+from harness.grading.scoring.kernels.process import USED_BY_CELLS
+from harness.grading.scoring.steps import CHECK, PRELOAD
 from harness.lessons.loading import lesson_for
 from harness.notebook.outline import TASKS
 from tests.lessons.answers import WRONG
@@ -55,7 +54,7 @@ def test_what_the_grader_runs_in_a_kernel_resolves(root):
     lines += [PRELOAD.format(list(TASKS)), CHECK.removesuffix("(")]
     if sys.platform == "linux":
         lines += [
-            "from harness.grading.kernels import warm",
+            "from harness.grading.scoring.kernels import warm",
             "[*map(__import__, warm.LATE_IMPORTS)]",
         ]
     subprocess.run([sys.executable, "-c", "\n".join(lines)], cwd=root, check=True)

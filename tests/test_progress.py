@@ -14,7 +14,7 @@ from harness import classroom
 from harness.course.merging import merge
 from harness.course.update import update
 from harness.course.workspace import fill, fresh
-from harness.grading import local
+from harness.grading import check
 from harness.lessons import journal, progress
 from harness.lessons.checking.report import Report
 from harness.lessons.predictions import QUESTIONS, Question
@@ -222,7 +222,7 @@ def test_full_marks_outlive_each_update_and_a_save_but_not_a_change_of_answer(ad
 def test_after_an_update_the_points_are_those_that_check_gives(ada, root):
     shutil.copytree(root / "tests/promises/6447199/work", ada.folder, dirs_exist_ok=True)
     update(ada.folder)
-    results = local.score(local.saved_work([ada.folder]), list(GRADED))
+    results = check.score(check.saved_work([ada.folder]), list(GRADED))
     assert f" {sum(result.points for result in results)} of 100" in ada.looks()
 
 

@@ -126,7 +126,7 @@ class NotebookKernel:
             raise NotReady(" ".join(found), REMEDY)
         try:
             use_our_settings(folder)
-            from harness.grading.kernels import execute, launch
+            from harness.grading.scoring.kernels import execute, launch
 
             argv = json.loads((SETTINGS / "kernels/python3/kernel.json").read_bytes())["argv"]
             cwd = str(folder) if folder.is_dir() else None

@@ -4,10 +4,10 @@ import os
 from pathlib import Path
 
 from harness.course.packing import own_id, pack
-from harness.grading import local
-from harness.grading.attempts import attempts, nothing_attempted
-from harness.grading.copies import none_found, saved_work
-from harness.grading.output.terminal import say
+from harness.grading import check
+from harness.grading.scoring.attempts import attempts, nothing_attempted
+from harness.grading.scoring.copies import none_found, saved_work
+from harness.grading.terminal import say
 from harness.notebook.outline import GRADED
 from harness.system.files import write_whole
 
@@ -20,7 +20,7 @@ def hand_in(student: str, folder: Path, *, out: Path = Path()) -> int:
     work = saved_work([folder])
     if not any(notebook in work.copies for notebook in GRADED):
         raise none_found(str(folder), work)
-    results = local.score(work, list(GRADED))
+    results = check.score(work, list(GRADED))
     counted = {
         f"{notebook.stem}.ipynb": attempts(notebook, work)[result.attempt]
         for notebook, result in zip(GRADED, results, strict=True)
@@ -30,8 +30,8 @@ def hand_in(student: str, folder: Path, *, out: Path = Path()) -> int:
     target = out / packed.name
     write_whole(target, packed.data)
 
-    local.show(results, work)
-    local.warn_of_shadows([folder])
+    check.show(results, work)
+    check.warn_of_shadows([folder])
     for text in packed.notes:
         say(f"\n{text}")
     for text in packed.warnings:

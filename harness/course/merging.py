@@ -18,7 +18,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from harness.course.statements import Statement, import_of, statements, with_edits
-from harness.grading.notebook.rebuild import LIVE_CALL, Placed, rebuild
+from harness.grading.scoring.rebuild import LIVE_CALL, Placed, rebuild
 from harness.notebook.ipynb import CHOICE_MIME, Document, exact_digest, read_notebook
 from harness.notebook.names import names
 from harness.notebook.outline import LIVE_CELL, VERSION, file_of

@@ -10,9 +10,9 @@ from pathlib import Path
 from typing import NamedTuple
 from uuid import uuid4
 
-from harness.grading.attempts import Attempt
-from harness.grading.intake import manifest
 from harness.grading.limits import MEGABYTE, NOTEBOOK_BYTES, ZIP_BYTES
+from harness.grading.scoring.attempts import Attempt
+from harness.grading.uploads import manifest
 from harness.lessons import journal
 from harness.notebook.outline import is_the_kits
 from harness.system.files import write_whole

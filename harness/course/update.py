@@ -10,8 +10,8 @@ from harness.course import workspace
 from harness.course.invocation import COMMAND
 from harness.course.merging import is_current, merge
 from harness.course.workspace import receipt
-from harness.grading.intake import uploads
 from harness.grading.limits import NOTEBOOK_BYTES
+from harness.grading.uploads.files import from_file
 from harness.notebook.filenames import NOTEBOOK, on_disk
 from harness.notebook.ipynb import read_notebook
 from harness.notebook.outline import NOTEBOOKS, VERSION, Notebook, file_of, versions
@@ -112,7 +112,7 @@ def _notebooks_in(folder: Path) -> Iterator[Found]:
         for path in filter(Path.is_file, sorted((folder / place).glob(f"[!.]{NOTEBOOK}"))):
             data = None
             try:
-                data = uploads.from_file(path).read(NOTEBOOK_BYTES)
+                data = from_file(path).read(NOTEBOOK_BYTES)
                 document = read_notebook(data)
                 notebook = recognise(document)
             except ValueError as error:

@@ -6,15 +6,15 @@ from contextlib import ExitStack
 from dataclasses import replace
 from pathlib import Path
 
-from harness.grading import rows, store
-from harness.grading.intake.students import Intake, intake
-from harness.grading.output import course, formgrader, settings
-from harness.grading.output.terminal import agrees, is_interactive, progress_bar, say
-from harness.grading.pool import finished, workers
-from harness.grading.publish import publish
-from harness.grading.results import StudentResult
+from harness.grading import rows, settings
+from harness.grading.publish.outputs import publish
+from harness.grading.records import formgrader, results_folder
 from harness.grading.review import review
-from harness.grading.scoring import Scorer
+from harness.grading.scoring import store
+from harness.grading.scoring.results import StudentResult
+from harness.grading.scoring.scorer import Scorer, finished, workers
+from harness.grading.terminal import agrees, is_interactive, progress_bar, say
+from harness.grading.uploads.download import Intake, intake
 from harness.notebook.outline import GRADED
 from harness.system.locks import only_run
 
@@ -44,8 +44,8 @@ def grade(
             if not found.entries:
                 raise ValueError(f"{submissions} holds no notebook, zip or student's folder.")
             out.mkdir(parents=True, exist_ok=True)
-            stack.enter_context(only_run(out, out / course.LOCK))
-            course.refuse_two_gradebooks(out)
+            stack.enter_context(only_run(out, out / results_folder.LOCK))
+            results_folder.refuse_two_gradebooks(out)
             seconds = options.settings.cell_seconds
             pool, scorer = stack.enter_context(
                 workers(GRADED, private=[submissions, out], jobs=jobs, cell_seconds=seconds)
@@ -68,7 +68,9 @@ def _check_arguments(submissions: Path, out: Path, jobs: int | None, seconds: fl
     if out.exists() and not out.is_dir():
         raise NotADirectoryError(f"{out} is a file. Name a folder for the results.")
     source, target = submissions.resolve(), out.resolve()
-    if source == target or any(source.is_relative_to(target / name) for name in course.FOLDERS):
+    if source == target or any(
+        source.is_relative_to(target / name) for name in results_folder.FOLDERS
+    ):
         raise ValueError(f"The results would overwrite {submissions}. Choose another --out.")
 
 
@@ -91,18 +93,18 @@ def _grade(
 ) -> None:
     before = rows.saved(out)
     now = rows.rows(before, found.entries, out, options.lookup)
-    assigned = course.assignments(out, lambda: rows.newest_version(now, out))
+    assigned = results_folder.assignments(out, lambda: rows.newest_version(now, out))
     formgrader.prepare(out, assigned)
     settings.save(out, options)
     due = {row.folder: row for row in now if not row.is_up_to_date(scorer)}
     running = {pool.submit(rows.grade_row, row, out, scorer, assigned.main) for row in due.values()}
-    from harness.grading.output import gradebook  # Seconds of imports, while the kernels work.
+    from harness.grading.records import gradebook
 
     with gradebook.opened(out, assigned) as book, progress_bar(hidden=not due) as bar:
 
         def save(result: StudentResult) -> None:
-            gradebook.enter(book, result, course.load(out, result.folder))
-            course.save(out, result, assigned)
+            gradebook.enter(book, result, results_folder.load(out, result.folder))
+            results_folder.save(out, result, assigned)
 
         # A parcel leaves its old record only when the new one is saved, so a crash loses none.
         last = []
@@ -116,11 +118,11 @@ def _grade(
         folders = {row.folder for row in now}
         for record in (each for each in before if each.folder not in folders):
             if heir := rows.heir(record, now):  # Its manual marks and comments go with its work.
-                result = StudentResult.load(course.record(out, heir.folder))
-                gradebook.enter(book, result, course.load(out, record.folder))
-            course.record(out, record.folder).unlink()
+                result = StudentResult.load(results_folder.record(out, heir.folder))
+                gradebook.enter(book, result, results_folder.load(out, record.folder))
+            results_folder.record(out, record.folder).unlink()
         for folder in gradebook.unsettled(book, folders):
-            result = StudentResult.load(course.record(out, folder))
+            result = StudentResult.load(results_folder.record(out, folder))
             gradebook.enter(book, result, result)
         orphans = gradebook.keep_only(book, folders)
         store.prune(out, (parcel for row in now for parcel in row.student.parcels))

@@ -5,18 +5,18 @@ from dataclasses import replace
 from pathlib import Path
 
 from harness.grading.notes import listed
-from harness.grading.output import course
-from harness.grading.output.lms import history
-from harness.grading.output.marks import mark
+from harness.grading.publish.lms import history
+from harness.grading.records import results_folder
+from harness.grading.records.marks import mark
 from harness.notebook.outline import FIRST
 
 EVERYONE = "all"
 
 
 def review(out: Path, ids: Sequence[str]) -> None:
-    from harness.grading.output import gradebook
+    from harness.grading.records import gradebook
 
-    folders = {each.id: each.folder for each in course.saved(out)}
+    folders = {each.id: each.folder for each in results_folder.saved(out)}
     if not folders:
         raise ValueError(f"{out} has no results to review yet. Run `grade` without --reviewed.")
     # A student whose id is "all" is meant before everyone is.
@@ -26,11 +26,13 @@ def review(out: Path, ids: Sequence[str]) -> None:
             f"--reviewed names nobody in {out}: {listed(unknown)}."
             " Copy the id from the report, in quotes if it has a space."
         )
-    with gradebook.opened(out, course.assignments(out, lambda: FIRST)) as book:
+    with gradebook.opened(out, results_folder.assignments(out, lambda: FIRST)) as book:
         manual = gradebook.manual_marks(book)
-        for student in course.saved(out):
+        for student in results_folder.saved(out):
             if student.id in wanted:
                 cleared = {*student.reviewed, *mark(student, manual.get(student.folder, {})).flags}
-                replace(student, reviewed=sorted(cleared)).save(course.record(out, student.folder))
+                replace(student, reviewed=sorted(cleared)).save(
+                    results_folder.record(out, student.folder)
+                )
         gradebook.resolve(book, {folders[id] for id in wanted})
-    history.allow(out / course.LMS, (folders[id] for id in wanted))
+    history.allow(out / results_folder.LMS, (folders[id] for id in wanted))

@@ -5,19 +5,20 @@ from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from harness.grading import migration, store
-from harness.grading.attempts import attempts, best_result, nothing_attempted
-from harness.grading.copies import Work, digest_of
-from harness.grading.intake import doubts, people
-from harness.grading.intake.aliases import Lookup
-from harness.grading.intake.people import Student
-from harness.grading.intake.students import Entry
-from harness.grading.intake.uploads import Upload
+from harness.grading import upgrade
 from harness.grading.notes import Note, first_few, listed
-from harness.grading.output import course
-from harness.grading.parcels import Parcel
-from harness.grading.results import NotebookResult, StudentResult
-from harness.grading.scoring import Scorer
+from harness.grading.records import results_folder
+from harness.grading.scoring import store
+from harness.grading.scoring.attempts import attempts, best_result, nothing_attempted
+from harness.grading.scoring.copies import Work, digest_of
+from harness.grading.scoring.results import NotebookResult, StudentResult
+from harness.grading.scoring.scorer import Scorer
+from harness.grading.uploads import assign, identity_flags
+from harness.grading.uploads.aliases import Lookup
+from harness.grading.uploads.assign import Student
+from harness.grading.uploads.download import Entry
+from harness.grading.uploads.files import Upload
+from harness.grading.uploads.submissions import Parcel
 from harness.notebook.outline import GRADED, VERSION, Notebook, graded, versions
 
 
@@ -53,10 +54,10 @@ def saved(out: Path) -> list[Saved]:
         Saved(
             each.id,
             each.folder,
-            frozenset(each.parcels or [migration.as_parcel(each, out)]),
+            frozenset(each.parcels or [upgrade.as_parcel(each, out)]),
             each.fingerprint,
         )
-        for each in course.saved(out)
+        for each in results_folder.saved(out)
     ]
 
 
@@ -66,7 +67,7 @@ def rows(before: list[Saved], entries: Iterable[Entry], out: Path, roster: Looku
     A record goes on with a student who has one of its parcels: the one with its id, if any.
     """
     parcels = {store.keep(entry, out) for entry in entries}
-    students = people.students(parcels.union(*(each.parcels for each in before)), roster)
+    students = assign.students(parcels.union(*(each.parcels for each in before)), roster)
     owner = {parcel: student.id for student in students for parcel in student.parcels}
     pairs = {(owner[parcel], each) for each in before for parcel in each.parcels}
     inherited: dict[str, Saved] = {}
@@ -76,7 +77,7 @@ def rows(before: list[Saved], entries: Iterable[Entry], out: Path, roster: Looku
             inherited[id] = record
             free.remove(record.folder)
     new = [each.id for each in students if each.id not in inherited]
-    folders = course.name_folders(new, [each.folder for each in before], out)
+    folders = results_folder.name_folders(new, [each.folder for each in before], out)
     folders |= {id: record.folder for id, record in inherited.items()}
     return [Row(each, folders[each.id], inherited.get(each.id)) for each in students]
 
@@ -99,7 +100,7 @@ def newest_version(class_rows: Iterable[Row], out: Path) -> str:
 def grade_row(row: Row, out: Path, scorer: Scorer, main: str) -> StudentResult:
     student, files = row.student, _files(row.student, out)
     work = _work(files)
-    earlier = course.load(out, row.folder) if row.saved else None
+    earlier = results_folder.load(out, row.folder) if row.saved else None
     before = {result.stem: result for result in earlier.notebooks} if earlier else {}
     carried = sorted({pair for parcel in student.parcels for pair in parcel.carried})
     results = [best_result(each, work, scorer, before.get(each.stem)) for each in GRADED]
@@ -110,7 +111,7 @@ def grade_row(row: Row, out: Path, scorer: Scorer, main: str) -> StudentResult:
     problems = first_few(work.problems)
     if all(each.has_full_marks for each in results):  # No other file could earn more.
         problems = [Note(note.text) for note in problems]
-    notes = [*student.notes, *doubts.a_class(files), *problems, *nothing_attempted(results)]
+    notes = [*student.notes, *identity_flags.a_class(files), *problems, *nothing_attempted(results)]
     unread = [name for name in work.others if not name.endswith(".py")]  # Those are imported.
     if unread and work.copies and not all(each in work.copies for each in GRADED):
         others = listed(unread, rest_in="the upload")

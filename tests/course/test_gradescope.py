@@ -16,8 +16,8 @@ from harness.course.gradescope import build
 from harness.course.gradescope import run as running
 from harness.course.gradescope.run import REVIEW, STOPPED, run
 from harness.grading.command import grade
-from harness.grading.intake import manifest
-from harness.grading.kernels import steps
+from harness.grading.scoring import steps
+from harness.grading.uploads import manifest
 from harness.notebook.outline import GRADED
 from tests.grading.notebooks import (
     ABORT,

@@ -5,9 +5,9 @@ import pytest
 
 from harness.course.hand_in import hand_in
 from harness.course.packing import IDENTITY
-from harness.grading.intake import manifest
-from harness.grading.local import check
-from harness.grading.output import course
+from harness.grading.check import check
+from harness.grading.records import results_folder
+from harness.grading.uploads import manifest
 from harness.notebook.outline import VERSION
 from tests.grading.notebooks import (
     CUT,
@@ -153,7 +153,7 @@ def test_untouched_notebooks_are_flagged_and_the_student_is_warned_first(tmp_pat
     ada, bo = read_grades(tmp_path / "out").values()
     assert (ada["status"], bo["status"]) == ("needs_review", "graded")
     assert ada["notes"].startswith("no task was attempted")
-    (note,) = course.load(tmp_path / "out", "ada").notes
+    (note,) = results_folder.load(tmp_path / "out", "ada").notes
     assert not note.is_sure
 
 

@@ -17,7 +17,7 @@ from harness import cli
 from harness.course.statements import with_edits
 from harness.course.update import reminder, update
 from harness.course.workspace import fill, fresh, keep_receipts, receipt
-from harness.grading.local import check
+from harness.grading.check import check
 from harness.notebook.ipynb import CHOICE_MIME
 from harness.notebook.outline import EARLIER, NOTEBOOKS, material
 from harness.system import files as disk

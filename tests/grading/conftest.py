@@ -1,9 +1,8 @@
 import pytest
 
-from harness.grading.attempts import best_result
-from harness.grading.copies import gather
-from harness.grading.pool import workers
-from harness.grading.scoring import Scorer
+from harness.grading.scoring.attempts import best_result
+from harness.grading.scoring.copies import gather
+from harness.grading.scoring.scorer import Scorer, workers
 from harness.notebook.outline import GRADED
 from tests.grading.notebooks import STEMS, as_uploads
 

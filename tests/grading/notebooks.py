@@ -7,8 +7,8 @@ import json
 import zipfile
 
 from harness.grading import command
-from harness.grading.intake import manifest
-from harness.grading.intake.uploads import Upload
+from harness.grading.uploads import manifest
+from harness.grading.uploads.files import Upload
 from harness.notebook.answers import as_solved, solution_source
 from harness.notebook.outline import GRADED, TASKS, VERSION, file_of, versions
 

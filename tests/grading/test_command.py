@@ -14,9 +14,9 @@ import psutil
 import pytest
 
 from harness.grading import command
-from harness.grading.kernels import steps
-from harness.grading.output import drawing
-from harness.grading.output.course import LOCK
+from harness.grading.publish import drawing
+from harness.grading.records.results_folder import LOCK
+from harness.grading.scoring import steps
 from harness.lessons.misconceptions import MISCONCEPTIONS
 from harness.notebook.outline import GRADED, material
 from harness.notebook.recognise import reference
@@ -222,7 +222,7 @@ def test_a_second_run_keeps_what_people_entered(tmp_path, monkeypatch):
 
 @pytest.mark.slow
 def test_odd_names_stay_apart_and_stay_text(tmp_path, capsys):
-    from harness.grading.intake import manifest
+    from harness.grading.uploads import manifest
 
     ids = ["ada", "Ada", "../ada", "CON", SCRIPT, "@x", "李雷", "x" * 100]
     files = {

@@ -7,7 +7,7 @@ import sys
 import pytest
 
 from bootstrap.launch import CLI
-from harness.grading.results import StudentResult
+from harness.grading.scoring.results import StudentResult
 from harness.notebook.outline import GRADED, PACKAGE
 from tests.grading.notebooks import Draft, write_tree
 

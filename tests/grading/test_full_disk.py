@@ -9,8 +9,8 @@ import pytest
 import sqlalchemy
 
 from harness import cli
-from harness.grading.kernels.launch import launcher
-from harness.grading.output import course, gradebook
+from harness.grading.records import gradebook, results_folder
+from harness.grading.scoring.kernels.launch import launcher
 from harness.notebook.outline import GRADED, VERSION
 
 FULL = OSError(errno.ENOSPC, "No space left on device", "some-file")
@@ -32,7 +32,7 @@ def databases_that_cannot_grow():
 
 @pytest.mark.parametrize("is_made", [False, True], ids=["our own write", "nbgrader's"])
 def test_the_gradebook_names_itself_and_logs_no_traceback(tmp_path, caplog, is_made):
-    assigned = course.Assignments(VERSION)
+    assigned = results_folder.Assignments(VERSION)
     if is_made:
         gradebook._create(tmp_path / "gradebook.db")
     with (
@@ -43,7 +43,7 @@ def test_the_gradebook_names_itself_and_logs_no_traceback(tmp_path, caplog, is_m
         pass
     assert caplog.records == []
     with gradebook.opened(tmp_path, assigned) as book:
-        notebooks = book.api.find_assignment(course.ASSIGNMENT).notebooks
+        notebooks = book.api.find_assignment(results_folder.ASSIGNMENT).notebooks
         assert [each.max_score for each in notebooks] == [each.points for each in GRADED]
 
 

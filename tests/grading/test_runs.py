@@ -9,11 +9,11 @@ from contextlib import contextmanager
 import pytest
 
 from harness.grading import command, limits
-from harness.grading.attempts import attempts
-from harness.grading.copies import Work
-from harness.grading.kernels import steps
-from harness.grading.output import course
-from harness.grading.scoring import Scorer
+from harness.grading.records import results_folder
+from harness.grading.scoring import steps
+from harness.grading.scoring.attempts import attempts
+from harness.grading.scoring.copies import Work
+from harness.grading.scoring.scorer import Scorer
 from harness.notebook.outline import GRADED
 from harness.system.locks import only_run
 from tests.grading.notebooks import (
@@ -35,7 +35,7 @@ from tests.grading.notebooks import (
     write_tree,
     zipped,
 )
-from tests.grading.output.exports import SHEETS
+from tests.grading.publish.exports import SHEETS
 from tests.shipped import IS_SHIPPED, WHY_SKIPPED
 
 if not IS_SHIPPED:  # A mark would come too late for the notebooks below.
@@ -104,7 +104,7 @@ def outcome(out):
     """The marks, the notes, and each attempt, with the one that counts first."""
     counted = {
         (student.id, result.stem): [each.attempt for each in (result, *result.attempts)]
-        for student in course.saved(out)
+        for student in results_folder.saved(out)
         for result in student.notebooks
     }
     with gradebook(out) as book:
@@ -326,7 +326,10 @@ def test_a_dropped_student_leaves_no_row_page_or_file_but_keeps_manual_marks(gra
 def test_a_second_run_on_one_folder_is_refused_and_changes_nothing(grade, out):
     grade({"ada": files(RIGHT)})
     before = snapshot(out)
-    with only_run(out, out / course.LOCK), pytest.raises(OSError, match="Another run is using"):
+    with (
+        only_run(out, out / results_folder.LOCK),
+        pytest.raises(OSError, match="Another run is using"),
+    ):
         grade({"bo": files(RIGHT)})
     assert snapshot(out) == before
 

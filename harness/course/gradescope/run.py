@@ -11,16 +11,16 @@ from pathlib import Path
 from typing import Any
 
 from harness.grading import rows
-from harness.grading.intake import uploads
-from harness.grading.intake.aliases import no_roster
-from harness.grading.intake.students import Entry
-from harness.grading.kernels.launch import launcher
-from harness.grading.notebook.rebuild import Rebuilt
-from harness.grading.output import pages
-from harness.grading.output.marks import StudentMark, mark
-from harness.grading.parcels import Who
-from harness.grading.results import NotebookResult, StudentResult
-from harness.grading.scoring import Scorer
+from harness.grading.publish import pages
+from harness.grading.records.marks import StudentMark, mark
+from harness.grading.scoring.kernels.launch import launcher
+from harness.grading.scoring.rebuild import Rebuilt
+from harness.grading.scoring.results import NotebookResult, StudentResult
+from harness.grading.scoring.scorer import Scorer
+from harness.grading.uploads.aliases import no_roster
+from harness.grading.uploads.download import Entry
+from harness.grading.uploads.files import from_folder
+from harness.grading.uploads.submissions import Who
 from harness.notebook.outline import GRADED, VERSION
 from harness.notebook.recognise import Reference
 from harness.system.files import write_whole
@@ -51,9 +51,7 @@ def run(submission: Path, target: Path, *, user: int = 0) -> None:
     """Notebooks run one at a time: a container shows cores that it has no memory for."""
     deadline = time.monotonic() + SECONDS
     _write(target, 0, f"<p>{STOPPED}</p>", [_test(REVIEW, STOPPED, passed=False)])
-    files = [
-        replace(f, parts=("upload", *f.parts)) for f in uploads.from_folder(submission, depth=1)
-    ]
+    files = [replace(f, parts=("upload", *f.parts)) for f in from_folder(submission, depth=1)]
     task_ids = [task.id for notebook in GRADED for task in notebook.tasks]
     with tempfile.TemporaryDirectory() as name, launcher(task_ids=task_ids) as kernels:
         if user:

@@ -21,9 +21,9 @@ from harness.course.invocation import COMMAND
 from harness.course.packing import own_id, pack
 from harness.course.update import reminder, update
 from harness.course.workspace import fill, fresh
-from harness.grading.attempts import Attempt, attempts
-from harness.grading.copies import saved_work
 from harness.grading.limits import COPIES
+from harness.grading.scoring.attempts import Attempt, attempts
+from harness.grading.scoring.copies import saved_work
 from harness.notebook.outline import GRADED, NOTEBOOKS, Notebook, file_of
 
 Stored = dict[str, Any]

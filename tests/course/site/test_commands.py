@@ -8,7 +8,7 @@ import zipfile
 import pytest
 
 from harness.course.site.commands import run
-from harness.grading.intake import manifest
+from harness.grading.uploads import manifest
 from harness.notebook.outline import NOTEBOOKS, VERSION, file_of
 from tests.grading.notebooks import CUT, GATE, STEMS, WRONG_REPLAY, Draft, answer, solved
 

@@ -57,12 +57,12 @@ def room(folder: Path) -> Iterator[tuple[str, str, psutil.Process]]:
             server.terminate()
 
 
-class Shelf(dict[str, str | None]):
+class Storage(dict[str, str | None]):
     def put(self, key: str, text: str | None) -> None:
         self[key] = text
 
 
-class Courier:
+class Sender:
     """As a notebook's, but 500 of them fit in one process."""
 
     def __init__(self, attendance: Attendance) -> None:
@@ -78,7 +78,7 @@ class Courier:
 
     async def run(self) -> None:
         await asyncio.sleep(HEAD_START)
-        while outgoing := self.attendance.next_letter():
+        while outgoing := self.attendance.next_message():
             body, client = json.dumps(asdict(outgoing[1])), AsyncHTTPClient()
             reply = await client.fetch(outgoing[0].link, method="POST", body=body)
             await asyncio.sleep(self.attendance.answered(*outgoing, reply.body) + HEAD_START)
@@ -86,7 +86,7 @@ class Courier:
 
 async def student(link: str, name: str, happened: dict[str, float]) -> None:
     """Join within the first two seconds, and then fail and pass each task."""
-    random, attendance, marks = Random(name), Attendance(Shelf(), Courier), ["○"] * len(SLOTS)
+    random, attendance, marks = Random(name), Attendance(Storage(), Sender), ["○"] * len(SLOTS)
     steps: tuple[tuple[State, str], ...] = (("failed", "✗"), ("passed", "✓"))
     await asyncio.sleep(random.uniform(0, 2))
     happened[name + "".join(marks)] = time.time()
@@ -156,7 +156,7 @@ def cost_of_joining(folder: Path) -> None:
         for _ in range(CHECKS):
             for name, kernel in kernels.items():
                 times[name].append(milliseconds(kernel, "check('replay')"))
-                time.sleep(0.1)  # So each kernel has sent its last letter before its next check.
+                time.sleep(0.1)  # So each kernel has sent its last message before its next check.
     bare = median(times["not joined"])
     for name, each in times.items():
         print(

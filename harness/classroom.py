@@ -34,10 +34,9 @@ from harness.notebook.answers import solution_source
 from harness.notebook.ipynb import MIME
 from harness.room.student import panel
 from harness.views import guidance
-from harness.views import report as draw
-from harness.views.live import go_live
 from harness.views.prediction import Prediction
-from harness.views.progress import Below, below_a_check
+from harness.views.progress import Below, below_a_check, note_html, report_html
+from harness.views.recordings import go_live
 
 # Notebooks also import StreamGate by name. A star import must not hide harness.StreamGate with it.
 __all__ = [
@@ -92,7 +91,7 @@ def check(task: str, *, seed: int | None = None) -> None:
         bar = _in_the_room(lambda room: room.checked(report))
     bundle = {"text/plain": f"{report.text}\n{below.text}".rstrip(), MIME: report.record()}
     with suppress(Exception):
-        bundle["text/html"] = draw.report_html(report, steps, below.html)
+        bundle["text/html"] = report_html(report, steps, below.html)
     _show(bundle)
     below.show()
     if bar:
@@ -112,7 +111,7 @@ def hint(task: str) -> None:
     lines = [f"Hint {n} of {len(steps)}. {step}" for n, step in enumerate(steps[:seen], 1)]
     more = seen < len(steps)
     lines.append("Run this again for more." if more else f'Still stuck? `show_solution("{task}")`')
-    _show({"text/plain": "\n".join(lines), "text/html": draw.note_html(lines)})
+    _show({"text/plain": "\n".join(lines), "text/html": note_html(lines)})
 
 
 def show_solution(task: str) -> None:

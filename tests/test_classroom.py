@@ -61,7 +61,7 @@ def test_every_task_has_a_hint_and_a_solution_with_no_markers(outputs, task):
     assert "# was:" not in solution
 
 
-@pytest.mark.parametrize("part", ["draw.report_html", "help_steps", "below_a_check"])
+@pytest.mark.parametrize("part", ["report_html", "help_steps", "below_a_check"])
 def test_a_crash_in_the_drawing_does_not_hide_the_verdict(outputs, monkeypatch, part):
     monkeypatch.setattr(f"harness.classroom.{part}", lambda *args: 1 / 0)
     with pytest.raises(classroom.CheckFailed):
@@ -126,7 +126,7 @@ def test_recordings_say_where_they_came_from():
 def test_a_live_call_is_recorded_without_its_key_and_replaces_nothing(
     outputs, monkeypatch, tmp_path, capsys
 ):
-    monkeypatch.setattr("harness.views.live.getpass", lambda prompt: KEY)
+    monkeypatch.setattr("harness.views.recordings.getpass", lambda prompt: KEY)
     with PracticeEndpoint("[1]") as endpoint:
         for _ in range(2):
             assert (

@@ -9,9 +9,9 @@ from pathlib import Path
 
 from playwright.sync_api import sync_playwright
 
+from harness.room.board.command import play
 from harness.room.board.drawing import SCRIPT, Pages
 from harness.room.board.file import RoomFile
-from harness.room.board.simulation import play
 
 MINUTE = 33
 PRESSES = {11: "task gate", 25: "task save", 27: "reveal newline"}  # by their minutes

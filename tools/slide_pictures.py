@@ -28,7 +28,7 @@ from harness.lessons.props.clients import load_recording
 from harness.lessons.props.gates import StreamGate
 from harness.lessons.props.transfers import TRANSFER
 from harness.testing.stops import KINDS
-from harness.views.markup import visible
+from harness.views.picture import visible
 
 TICKET_CUT = TRANSFER.index("125") + 3
 OUTCOMES = {"refused": QUIET, "wrong": BAD, "whole": GOOD}

@@ -12,7 +12,7 @@ from harness.lessons.misconceptions import MISCONCEPTIONS
 from harness.lessons.predictions import QUESTIONS
 from harness.notebook.outline import TASKS
 
-VERSION = 1  # of a letter, and of the files that a student keeps
+VERSION = 1  # of a message, and of the files that a student keeps
 MAX_NAME = 40
 MAX_COUNT = 999_999_999
 CODE = r"[a-zA-Z0-9]{4}-?[a-zA-Z0-9]{4}"  # the end of a join link
@@ -94,7 +94,7 @@ class Record:
 
 
 @dataclass(frozen=True)
-class Letter:
+class Message:
     """The body of one request."""
 
     version: int

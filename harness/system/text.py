@@ -52,8 +52,13 @@ def escaped(text: str, *, keep_layout: bool = False) -> str:
 
 
 def counted(number: int, noun: str) -> str:
-    """Such as "1 task" or "2 tasks"."""
-    return f"{number} {noun}{'s' * (number != 1)}"
+    """Such as "1 task" or "2,000 tasks"."""
+    return f"{number:,} {noun}{'s' * (number != 1)}"
+
+
+def clip(text: str, size: int = 400) -> str:
+    """The start of a text that may be too long to show."""
+    return text if len(text) <= size else f"{text[:size]}…"
 
 
 def digest(data: str | bytes, length: int = 64) -> str:

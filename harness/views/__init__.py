@@ -1,9 +1,7 @@
 """Pictures of what your code does when a stream stops. Each has a text form: print it."""
 
-from harness.views.chunks import chunk_map
 from harness.views.cuts import cut_map, save_map
-from harness.views.live import live_report
-from harness.views.runs import run_map
+from harness.views.recordings import chunk_map, live_report, run_map
 from harness.views.stop import stop_button
 from harness.views.streams import collision
 from harness.views.windows import window_map

@@ -5,7 +5,6 @@ from itertools import groupby
 from typing import Any
 
 from harness.gate import StreamGate
-from harness.lessons.checking.runner import clip
 from harness.lessons.picture_data.cuts import (
     MAX_LENGTH,
     Cut,
@@ -17,10 +16,22 @@ from harness.lessons.picture_data.cuts import (
 )
 from harness.lessons.picture_data.student_code import GateClass
 from harness.replay import replay
+from harness.system.text import clip, counted
 from harness.views.guidance import or_what_it_needs
-from harness.views.live import RECORDING_OF
-from harness.views.markup import Html, count, definitions, join, lines, tag, visible
-from harness.views.picture import Picture, frame, heading, html, widgets
+from harness.views.picture import (
+    Html,
+    Picture,
+    definitions,
+    frame,
+    heading,
+    html,
+    join,
+    lines,
+    tag,
+    visible,
+    widgets,
+)
+from harness.views.recordings import RECORDING_OF
 from harness.wire import Recording, Reply
 
 MARKS: dict[CutKind, tuple[str, str]] = {
@@ -93,8 +104,8 @@ def _controls(result: Cuts, start: int) -> Any:
 
 
 def _subtitle(result: Cuts) -> str:
-    length = count(len(result.payload), unit_of(result.payload)[:-1])
-    return f"{result.subject}, at {count(len(result.cuts), 'cut')} of {length}"
+    length = counted(len(result.payload), unit_of(result.payload)[:-1])
+    return f"{result.subject}, at {counted(len(result.cuts), 'cut')} of {length}"
 
 
 def _map(result: Cuts, chosen: int | None = None) -> Html:

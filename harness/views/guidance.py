@@ -12,8 +12,7 @@ from typing import Any, ParamSpec
 
 from harness.lessons.missing_cell_advice import what_is_needed, what_is_wrong, what_was_hidden
 from harness.lessons.picture_data.student_code import Skipped
-from harness.views.markup import prose, tag
-from harness.views.picture import Picture
+from harness.views.picture import Picture, prose, tag
 
 Arguments = ParamSpec("Arguments")
 # What a cell raises if an answer is missing, or is wrong. NotImplementedError is a RuntimeError.

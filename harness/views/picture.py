@@ -1,5 +1,7 @@
 """What every view returns: a text form, a still picture and, for some, live controls.
 
+The HTML is built with `tag`, which escapes everything except what `tag` itself made.
+
 A notebook saves only a widget's id, and the widget itself ends with its kernel. So a picture
 with controls is shown as two outputs: a still, which follows the widget and is saved, and then
 the widget. The rules at the end of views.css show the widget while it works, and else the still.
@@ -9,13 +11,15 @@ frame of their own, so every output brings its styles.
 """
 
 import asyncio
-from collections.abc import Callable, Iterator
+import re
+from collections.abc import Callable, Iterable, Iterator
 from functools import cache
+from html import escape
 from importlib.resources import files
 from typing import Any
 
 from harness.lessons.props.clients import how_to_get
-from harness.views.markup import Html, join, prose, tag
+from harness.system.text import escaped
 
 # MathJax would typeset whatever lies between two dollar signs of a payload.
 NO_MATH = ("tex2jax_ignore", "mathjax_ignore")
@@ -23,6 +27,55 @@ CLASSES = ("hs-view", *NO_MATH)
 WIDGET = "application/vnd.jupyter.widget-view+json"
 NOT_LIVE = "This is a saved picture. To make it live, choose Run All."
 SETTLE = 0.1  # Seconds. One click changes several widgets, and the still is sent once for all.
+BLANKS = {" ": "␣", "\n": "↵", "\t": "⇥"}
+
+
+class Html(str):
+    """Markup that is already safe."""
+
+
+def join(parts: Iterable[object]) -> Html:
+    return Html("".join(part if isinstance(part, Html) else _text(part) for part in parts))
+
+
+def tag(selector: str, *children: object, **attributes: object) -> Html:
+    """`tag("p.note", "a < b", aria_label="x")` is a paragraph of the class `hs-note`."""
+    name, *classes = selector.split(".")
+    if classes:
+        attributes["class"] = " ".join(f"hs-{word}" for word in classes)
+    pairs = "".join(f' {key.replace("_", "-")}="{_text(v)}"' for key, v in attributes.items())
+    return Html(f"<{name}{pairs}>{join(children)}</{name}>")
+
+
+def _text(value: object) -> str:
+    return escape(lines(str(value)))
+
+
+def heading(title: str, subtitle: str) -> Html:
+    return tag("p.heading", tag("strong", title), " ", tag("span.soft", subtitle))
+
+
+def definitions(rows: Iterable[tuple[object, object]]) -> Html:
+    """A list of terms, each with its value as code."""
+    return tag("dl", *(join([tag("dt", k), tag("dd", tag("code", v))]) for k, v in rows))
+
+
+def prose(text: str) -> Html:
+    """Text in which `this` is code."""
+    parts = re.split(r"`([^`]+)`", text)
+    return join(tag("code", part) if index % 2 else part for index, part in enumerate(parts))
+
+
+def visible(text: str | bytes, *, blanks: bool = False) -> str:
+    """One line, with escapes for control characters and for bytes that are not whole UTF-8."""
+    if isinstance(text, bytes):
+        text = text.decode("utf-8", "backslashreplace")
+    return escaped(text.translate(str.maketrans(BLANKS)) if blanks else text)
+
+
+def lines(text: str) -> str:
+    """Like `visible`, but line breaks stay."""
+    return "\n".join(map(visible, text.split("\n")))
 
 
 class Picture:
@@ -132,10 +185,6 @@ def frame(*children: Any, model_id: str | None = None) -> Any:
     head = html(tag("style", Html(_asset("views.css")), onload=script))
     head.layout.display = "none"
     return widgets().VBox([*children, head], _dom_classes=CLASSES, model_id=model_id)
-
-
-def heading(title: str, subtitle: str) -> Html:
-    return tag("p.heading", tag("strong", title), " ", tag("span.soft", subtitle))
 
 
 def _drawn(widget: Any) -> Iterator[Any]:

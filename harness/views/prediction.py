@@ -7,8 +7,7 @@ from typing import Any
 
 from harness.lessons.predictions import Question, choice_record
 from harness.notebook.ipynb import CHOICE_MIME
-from harness.views.markup import Html, join, lines, prose, tag
-from harness.views.picture import Picture, frame, html, widgets
+from harness.views.picture import Html, Picture, frame, html, join, lines, prose, tag, widgets
 
 UNSAVED = "Run this cell again, so that your choice is saved in the notebook."
 BY_HAND = 'To answer, end the cell with `.choose("A")` for your letter.'

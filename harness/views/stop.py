@@ -9,9 +9,21 @@ from harness.lessons.picture_data.cuts import name_of
 from harness.lessons.picture_data.playback import Fault, Playback, played
 from harness.lessons.picture_data.student_code import GateClass
 from harness.lessons.props.transfers import TRANSFER
+from harness.system.text import counted
 from harness.views.guidance import or_what_it_needs, when_redefined
-from harness.views.markup import Html, count, definitions, join, lines, tag, visible
-from harness.views.picture import Picture, frame, heading, html, widgets
+from harness.views.picture import (
+    Html,
+    Picture,
+    definitions,
+    frame,
+    heading,
+    html,
+    join,
+    lines,
+    tag,
+    visible,
+    widgets,
+)
 
 SECONDS = 5.0
 INVITATION = tag("p", "Press Start, then Stop. Then start again, and Stop after the end.")
@@ -70,7 +82,7 @@ def _two_plays(gate: GateClass, payload: str | bytes, keys: list[str]) -> tuple[
     """What stands in for the controls: an early Stop and a late one, as text and as markup."""
     early, late = (played(gate, payload, keys, late=late) for late in (False, True))
     text, still = [f"Stop button: {name_of(gate)}"], [_title(gate)]
-    midway = f"Stop after {early.shown} of {count(len(early.pieces), 'piece')}"
+    midway = f"Stop after {early.shown} of {counted(len(early.pieces), 'piece')}"
     for when, run in ((midway, early), ("Stop after the end", late)):
         when = when if run.stop_was_pressed else "Before Stop was pressed"
         still += [tag("p.label", when), _sides(run), _story(run)]
@@ -140,7 +152,7 @@ def _sides(run: Playback | None) -> Html:
     return tag(
         "div.sides",
         tag("div.panel", tag("p.label", "Screen"), screen),
-        tag("div.panel", tag("p.label", f"Database: {count(len(rows), 'row')}"), *table),
+        tag("div.panel", tag("p.label", f"Database: {counted(len(rows), 'row')}"), *table),
     )
 
 

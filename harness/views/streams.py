@@ -5,9 +5,9 @@ from itertools import groupby
 
 from harness.lessons.picture_data.collision import Collision, Row, Turn, collide
 from harness.lessons.picture_data.student_code import GateClass
+from harness.system.text import counted
 from harness.views.guidance import or_what_it_needs
-from harness.views.markup import Html, count, join, lines, tag, visible
-from harness.views.picture import Picture, heading
+from harness.views.picture import Html, Picture, heading, join, lines, tag, visible
 
 RESULTS = {  # the style, and the words
     "fed": ("refused", ""),
@@ -38,8 +38,8 @@ def collision(
     """
     result = collide(schedule, gate=gate, required=required, shared=shared)
     gates = "all through one gate" if result.shared else "each through its own gate"
-    subtitle = f"{result.subject}, {count(len(result.streams), 'stream')}, {gates}"
-    total = f"Database: {count(len(result.rows), 'row')}"
+    subtitle = f"{result.subject}, {counted(len(result.streams), 'stream')}, {gates}"
+    total = f"Database: {counted(len(result.rows), 'row')}"
     columns = ("Step", "Stream", "Call", "Fed to its gate so far")
     still = join(
         [

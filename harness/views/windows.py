@@ -3,9 +3,9 @@
 from collections.abc import Iterable
 
 from harness.lessons.picture_data.screening import Screen, Screened, Screening, try_windows
+from harness.system.text import counted
 from harness.views.guidance import or_what_it_needs
-from harness.views.markup import Html, count, join, lines, tag, visible
-from harness.views.picture import Picture, heading
+from harness.views.picture import Html, Picture, heading, join, lines, tag, visible
 
 MARKS = {
     "missed": ("wrong", "✗ missed"),
@@ -28,13 +28,13 @@ def window_map(
     or one without the phrase, is a ValueError.
     """
     result = try_windows(screen, pieces, phrase, windows)
-    subtitle = f"forbidding “{visible(phrase)}”, {count(len(phrase), 'character')}"
+    subtitle = f"forbidding “{visible(phrase)}”, {counted(len(phrase), 'character')}"
     text, parts = [f"Window map: {subtitle}"], [heading("Window map", subtitle)]
     for row in result.rows:
         style, words = MARKS[row.outcome]
         label, seen = f"Window {row.window}: {words}", result.text[: row.shown] + row.notice
-        counted = row.outcome not in ("crashed", "changed")
-        detail = f"{row.leaked} of the phrase's characters shown" if counted else ""
+        is_counted = row.outcome not in ("crashed", "changed")
+        detail = f"{row.leaked} of the phrase's characters shown" if is_counted else ""
         text += [f"{label}. {detail}".strip(), f"  {lines(seen)}"]
         title = tag("p", tag("strong.ink", label), " ", tag("span.soft", detail))
         parts.append(tag(f"div.panel.{style}", title, tag("p", _screen(result, row))))

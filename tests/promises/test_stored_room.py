@@ -12,7 +12,7 @@ import pytest
 
 from harness.lessons.plan import SLOTS
 from harness.room.board.file import RoomFile
-from harness.room.board.timings import timings
+from harness.room.board.reading import timings
 from tests.room.rooms import Kernel, fetch, running_room
 
 ZOE = "Zoë, by the window"
@@ -97,7 +97,7 @@ def test_a_students_files_keep_their_seat_and_their_records(kept, letter):
         student = Kernel(kept / "student")
         assert (student.name, student.call) == (ZOE, "asked")
         assert facts(student.sends()) == RECORDS[ZOE]
-    assert student.letter.token == letter["token"]
+    assert student.message.token == letter["token"]
 
 
 def test_a_new_room_takes_a_released_notebooks_letter(letter, tmp_path):

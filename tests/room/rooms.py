@@ -16,7 +16,7 @@ from urllib.parse import urlencode, urljoin, urlsplit
 
 from harness.room.records import JOINED, Record
 from harness.room.student.attendance import Attendance
-from harness.room.student.installed import Files
+from harness.room.student.installed import FileStorage
 from harness.room.student.panel import Panel
 from tests.processes import descendants, is_gone, running, wait_for
 
@@ -96,21 +96,21 @@ def running_room(folder, *options, port=0):
 
 
 class Kernel(Attendance):
-    """A notebook's side of the room, with the test as its courier."""
+    """A notebook's side of the room, with the test as its sender."""
 
     def __init__(self, folder):
-        super().__init__(Files(folder), lambda _: SimpleNamespace(wake=lambda: None))
+        super().__init__(FileStorage(folder), lambda _: SimpleNamespace(wake=lambda: None))
 
     def sends(self, reply=STORED):
-        """The records of its next letter, or None if it has none."""
-        if not (outgoing := self.next_letter()):
+        """The records of its next message, or None if it has none."""
+        if not (outgoing := self.next_message()):
             return None
-        self.letter, self.pause = outgoing[1], self.answered(*outgoing, reply)
-        return self.letter.records
+        self.message, self.pause = outgoing[1], self.answered(*outgoing, reply)
+        return self.message.records
 
     def posts(self):
-        """Its next letter, if it has one, goes to the room."""
-        if outgoing := self.next_letter():
+        """Its next message, if it has one, goes to the room."""
+        if outgoing := self.next_message():
             reply = fetch(outgoing[0].link, json.dumps(asdict(outgoing[1])))[1]
             self.answered(*outgoing, reply.encode())
 
@@ -120,7 +120,7 @@ class Kernel(Attendance):
 
 
 class Sender:
-    """Writes letters itself, so that it can also write wrong ones."""
+    """Writes messages itself, so that it can also write wrong ones."""
 
     def __init__(self, link, name):
         self.link, self.name, self.token = link, name, secrets.token_hex()
@@ -129,8 +129,8 @@ class Sender:
         now = time.time()
         records = {JOINED: Record(done_at=now)} if records is None else records
         records = {key: asdict(replace(each, at=each.at or now)) for key, each in records.items()}
-        letter = {"version": 1, "token": self.token, "name": self.name, "now": now}
-        return json.dumps(letter | {"records": records} | fields)
+        message = {"version": 1, "token": self.token, "name": self.name, "now": now}
+        return json.dumps(message | {"records": records} | fields)
 
     def send(self, records=None, **fields):
         status, text = fetch(self.link, self.body(records, **fields))

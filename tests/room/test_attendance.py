@@ -44,21 +44,21 @@ def test_without_joining_nothing_is_kept_or_sent(tmp_path):
     assert list(tmp_path.iterdir()) == []
 
 
-def test_a_letter_holds_exactly_what_the_notice_says(ada):
+def test_a_message_holds_exactly_what_the_notice_says(ada):
     ada.checked(FAILED)
     ada.checked(FAILED)
     ada.hinted("replay")
     ada.voted("cut", "A")
     ada.voted("cut", "B")
     ada.sends()
-    sent = asdict(ada.letter)
+    sent = asdict(ada.message)
     assert sent.keys() == {"version", "token", "name", "now", "records"}
     task, vote = sent["records"].pop("task-replay"), sent["records"].pop("vote-cut")
     assert list(task) == ["at", "done_at", "result", "mistake", "repeats", "fails", "hints"]
     assert list(task.values())[2:] == ["failed", OVERSHOOT, 2, 2, 1]
     assert list(vote.values())[2:] == ["A", "", 0, 0, 0]
     assert sent["records"] == {}
-    assert "SECRET" not in json.dumps(asdict(ada.letter))
+    assert "SECRET" not in json.dumps(asdict(ada.message))
     assert ada.sends() is None
 
 
@@ -84,9 +84,9 @@ def test_only_the_rooms_own_word_counts_as_stored(ada, reply):
     assert (ada.status, ada.sends()) == ("You are in the room as Ada.", None)
 
 
-def test_a_check_while_a_letter_is_on_its_way_is_sent_next(ada):
+def test_a_check_while_a_message_is_on_its_way_is_sent_next(ada):
     ada.checked(FAILED)
-    outgoing = ada.next_letter()
+    outgoing = ada.next_message()
     ada.checked(PASSED)
     ada.answered(*outgoing, STORED)
     assert ada.sends()["task-replay"].result == "passed"
@@ -97,14 +97,14 @@ def test_another_notebook_is_the_same_student_and_sends_what_the_first_could_not
     other = Kernel(tmp_path)
     other.checked(FAILED)
     assert other.sends()["task-replay"].repeats == 2
-    assert (other.letter.token, other.letter.name) == (ada.letter.token, "Ada")
+    assert (other.message.token, other.message.name) == (ada.message.token, "Ada")
 
 
 def test_a_token_is_for_one_room_however_its_link_is_typed(ada):
-    tokens = [ada.seat.token]
+    tokens = [ada.membership.token]
     for link in ("localhost:8643/BCDF2345", "http://192.168.1.20:8643/bcdf-2346"):
         ada.join(link, "Ada L", {})
-        tokens.append(ada.seat.token)
+        tokens.append(ada.membership.token)
     assert tokens[0] == tokens[1] != tokens[2]
 
 
@@ -112,7 +112,7 @@ def test_leaving_reaches_a_room_that_was_down_and_then_nothing_is_left(ada, tmp_
     ada.checked(FAILED)
     Kernel(tmp_path).leave()
     ada.checked(PASSED)
-    assert (ada.sends(b""), ada.letter.name) == ({}, "")
+    assert (ada.sends(b""), ada.message.name) == ({}, "")
     assert "when it hears so" in ada.status
     assert ada.sends() == {}
     assert (ada.sends(), list(tmp_path.iterdir())) == (None, [])
@@ -173,7 +173,7 @@ def test_a_day_later_nothing_is_sent_and_a_new_class_starts_clean(ada, clock):
 
 
 def test_a_clock_that_is_put_back_does_not_hide_a_check(ada, clock):
-    joined = ada.letter.records["joined"].at
+    joined = ada.message.records["joined"].at
     ada.checked(FAILED)
     first = ada.sends()["task-replay"].at
     clock.now -= 3600
@@ -187,9 +187,9 @@ def test_a_clock_that_is_put_back_does_not_hide_a_check(ada, clock):
 @pytest.mark.parametrize(
     "text", [b"", b"[]", b"\xff", b'{"version": 2}', b'{"version": 1, "x": 0}']
 )
-def test_a_damaged_seat_is_no_seat_and_joining_mends_it(ada, tmp_path, text):
+def test_a_damaged_membership_is_no_membership_and_joining_mends_it(ada, tmp_path, text):
     (tmp_path / "seat.json").write_bytes(text)
-    assert ada.seat is None
+    assert ada.membership is None
     ada.join(LINK, "Ada", {})
     assert ada.name == "Ada"
 
@@ -199,7 +199,7 @@ def test_a_damaged_seat_is_no_seat_and_joining_mends_it(ada, tmp_path, text):
 )
 def test_a_link_is_taken_as_people_copy_it(ada, typed):
     ada.join(typed, "  Ada   Lovelace ", {})
-    assert (ada.seat.link, ada.name) == (LINK, "Ada Lovelace")
+    assert (ada.membership.link, ada.name) == (LINK, "Ada Lovelace")
 
 
 @pytest.mark.parametrize(
@@ -215,4 +215,4 @@ def test_a_link_is_taken_as_people_copy_it(ada, typed):
 def test_a_wrong_link_or_name_changes_nothing(ada, link, name, message):
     with pytest.raises(ValueError, match=message):
         ada.join(link, name, {})
-    assert (ada.seat.link, ada.name) == (LINK, "Ada")
+    assert (ada.membership.link, ada.name) == (LINK, "Ada")

@@ -13,8 +13,7 @@ from tornado.netutil import bind_sockets
 from harness.lessons.checking.report import Failure, Report
 from harness.room.board.drawing import Pages
 from harness.room.board.file import RoomFile
-from harness.room.board.limits import LimitedServer
-from harness.room.board.server import application
+from harness.room.board.server import LimitedServer, application
 from harness.room.student import attendance
 from tests.processes import wait_for
 from tests.room.rooms import OVERSHOOT, Kernel, RunningRoom, fetch, words

@@ -85,9 +85,12 @@ def test_a_check_does_not_wait_for_a_room_that_never_answers(silent_room, tmp_pa
 
 
 def test_check_hand_in_grade_and_validate_send_nothing(silent_room, tmp_path, capsys):
-    work, seat = tmp_path / "work", Kernel(tmp_path / "work" / ".progress" / "room").seat
+    work, membership = (
+        tmp_path / "work",
+        Kernel(tmp_path / "work" / ".progress" / "room").membership,
+    )
     draft = solved(CUT).prepend(
-        "replay", f"from harness.classroom import *\njoin({seat.link!r}, 'Bo')"
+        "replay", f"from harness.classroom import *\njoin({membership.link!r}, 'Bo')"
     )
     write_tree(work, {f"{CUT}.ipynb": draft.data})
     before = snapshot(work / ".progress" / "room")

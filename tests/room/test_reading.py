@@ -9,12 +9,11 @@ import pytest
 from harness.lessons.misconceptions import MISCONCEPTIONS
 from harness.lessons.plan import ORDER, SLOTS
 from harness.notebook.outline import TASKS
+from harness.room.board.command import play
 from harness.room.board.drawing import Pages
 from harness.room.board.file import RoomFile
-from harness.room.board.reading import Reading
-from harness.room.board.simulation import play
-from harness.room.board.timings import timings
-from harness.room.records import HELP, JOINED, Letter, Record, task_key, vote_key
+from harness.room.board.reading import Reading, timings
+from harness.room.records import HELP, JOINED, Message, Record, task_key, vote_key
 from tests.room.rooms import OVERSHOOT, words
 
 pytestmark = pytest.mark.shipped_course
@@ -48,7 +47,7 @@ class Class:
         record = replace(
             how(student.records.get(key, Record()) if student else Record()), at=self.now
         )
-        assert self.room.take(name, Letter(1, "", name, self.now, {key: record}), self.now)
+        assert self.room.take(name, Message(1, "", name, self.now, {key: record}), self.now)
 
     def joins(self, *names, passed=()):
         for name in names:
@@ -401,7 +400,7 @@ def test_the_commonest_mistake_counts_students_who_make_it_now(room):
 
 
 def test_two_students_with_one_name_are_told_apart(room):
-    room.room.take("another", Letter(1, "", " Ada ", START, {}), START)
+    room.room.take("another", Message(1, "", " Ada ", START, {}), START)
     assert "Ada (2)" in room.says("everyone")
 
 
@@ -446,11 +445,11 @@ def test_a_task_is_timed_from_each_students_step_before_it(room):
 
 
 @pytest.mark.parametrize("skew", [-7200, 0, 7200])
-def test_a_late_letter_from_a_wrong_clock_gives_the_true_time(room, skew):
+def test_a_late_message_from_a_wrong_clock_gives_the_true_time(room, skew):
     passed, arrives = START + 4 * 60, START + 9 * 60
     record = Record(passed + skew, passed + skew, "passed")
     records = {JOINED: Record(START + skew, START + skew), "task-replay": record}
-    room.room.take("Eve", Letter(1, "", "Eve", arrives + skew, records), arrives)
+    room.room.take("Eve", Message(1, "", "Eve", arrives + skew, records), arrives)
     assert timings(room.room.lesson)[0].minutes == pytest.approx([4], abs=0.01)
 
 
@@ -458,7 +457,7 @@ def test_an_older_copy_of_a_record_changes_nothing(room):
     room.at(1).asks("Ada")
     room.presses(room.buttons()["Helped"])
     for at in (room.now, room.now - 30):
-        room.room.take("Ada", Letter(1, "", "Ada", at, {HELP: Record(at, result="asked")}), at)
+        room.room.take("Ada", Message(1, "", "Ada", at, {HELP: Record(at, result="asked")}), at)
     assert room.says("waiting") == "Asked for help: nobody"
 
 

@@ -16,7 +16,8 @@ import psutil
 import pytest
 
 from harness.lessons.plan import SLOTS
-from harness.room.board import command, limits
+from harness.room.board import command
+from harness.room.board import server as limits
 from harness.room.board.facts import Student
 from harness.room.board.file import RoomFile
 from harness.room.records import HELP, MAX_COUNT, MAX_NAME, RESULTS, SENT, Record
@@ -103,7 +104,7 @@ def test_a_name_stays_text(room):
         {"vote-cut": Record(result="Z")},
     ],
 )
-def test_an_unknown_id_is_refused_with_the_rest_of_its_letter(room, records):
+def test_an_unknown_id_is_refused_with_the_rest_of_its_message(room, records):
     status, text = fetch(
         room.join, Sender(room.join, "Unknown").body(records | {"task-gate": Record()})
     )
@@ -125,12 +126,12 @@ def test_an_unknown_id_is_refused_with_the_rest_of_its_letter(room, records):
     ],
     ids=ascii,
 )
-def test_a_malformed_letter_is_refused(room, fields):
+def test_a_malformed_message_is_refused(room, fields):
     assert Sender(room.join, "Ada").send(**fields) == (400, "refused")
 
 
 @pytest.mark.parametrize("body", [b"", b"\xff", b"[" * 10_000, b"null"], ids=len)
-def test_a_body_that_is_no_letter_is_refused(room, body):
+def test_a_body_that_is_no_message_is_refused(room, body):
     assert fetch(room.join, body)[0] == 400
 
 
@@ -160,7 +161,7 @@ def test_an_oversized_body_is_refused_before_it_is_sent(room):
         assert connection.recv(100).startswith(b"HTTP/1.1 400")
 
 
-def test_the_longest_letter_that_a_notebook_writes_fits(room):
+def test_the_longest_message_that_a_notebook_writes_fits(room):
     most = dict.fromkeys(("repeats", "fails", "hints"), MAX_COUNT)
     records = {
         key: Record(0, 1e9 / 3, results[-1], OVERSHOOT, **most) for key, results in RESULTS.items()

@@ -17,8 +17,8 @@ from harness.lessons.props import live as calls
 from harness.lessons.props.clients import load_recording
 from harness.lessons.props.gates import StreamGate as StudentsGate
 from harness.lessons.props.transfers import TRANSFER
-from harness.views import chunk_map, cut_map, live
-from harness.views.live import go_live
+from harness.views import chunk_map, cut_map, recordings
+from harness.views.recordings import go_live
 from harness.wire import Chunk, Recording
 from tests.endpoint.raw import DIALECTS, gateway, response
 from tests.views.students import KEYS, recording
@@ -189,7 +189,7 @@ def test_stopping_the_cell_keeps_what_arrived(monkeypatch):
         if text and "".join(shown).endswith(TRANSFER[:29]):
             _thread.interrupt_main()
 
-    monkeypatch.setattr(live, "print", stop_once_the_text_is_shown, raising=False)
+    monkeypatch.setattr(recordings, "print", stop_once_the_text_is_shown, raising=False)
     before = signal.signal(signal.SIGINT, signal.default_int_handler)
     try:
         result = called(fault="stall@29")
@@ -203,7 +203,7 @@ def test_stopping_the_cell_keeps_what_arrived(monkeypatch):
 @pytest.mark.parametrize("mode", ["validate", "autograde"])
 def test_grading_makes_no_call_and_asks_for_no_api_key(mode, monkeypatch, capsys):
     monkeypatch.setenv("NBGRADER_EXECUTION", mode)
-    monkeypatch.setattr(live, "getpass", pytest.fail)
+    monkeypatch.setattr(recordings, "getpass", pytest.fail)
     with PracticeEndpoint() as endpoint:
         assert go_live(endpoint.url, "m", "hi", ask_for_key=True) == load_recording("whole")
     assert endpoint.requests == []

@@ -11,7 +11,7 @@ from harness.lessons.props import live as calls
 from harness.lessons.props.clients import load_recording
 from harness.lessons.props.transfers import TRANSFER
 from harness.views import chunk_map, live_report
-from harness.views.live import go_live
+from harness.views.recordings import go_live
 from harness.wire import Chunk, Recording
 from tests.endpoint.raw import DIALECTS
 from tests.views.notebook_5 import PROMPT, parts

@@ -372,7 +372,7 @@
   //
   // Kernels cannot use this storage themselves. See room/student/in_browser.py.
 
-  function keepRoomShelf() {
+  function keepRoomStorage() {
     const prefix = `${NAME} room `;
     const channel = new BroadcastChannel(prefix.trim());
     channel.onmessage = ({ data }) => {
@@ -383,8 +383,8 @@
       }
       if (changes) return;
       const ours = Object.entries(localStorage).filter(([key]) => key.startsWith(prefix));
-      const shelf = ours.map(([key, text]) => [key.slice(prefix.length), text]);
-      channel.postMessage(JSON.stringify(Object.fromEntries(shelf)));
+      const stored = ours.map(([key, text]) => [key.slice(prefix.length), text]);
+      channel.postMessage(JSON.stringify(Object.fromEntries(stored)));
     };
   }
 
@@ -401,7 +401,7 @@
       return { id: `${NAME}:${activate.name}`, autoStart: true, activate, requires };
     };
     return () => [
-      ...[keepWork, watchForLongRuns, showProgress, keepRoomShelf].map((each) => plugin(each)),
+      ...[keepWork, watchForLongRuns, showProgress, keepRoomStorage].map((each) => plugin(each)),
       plugin(guardNames, lab.IDefaultDrive),
       plugin(addMenu, lab.IDefaultDrive, lab.IMainMenu),
     ];

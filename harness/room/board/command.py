@@ -1,25 +1,38 @@
-"""The `room` command: run the board until Ctrl-C."""
+"""The `room` command: run the board until Ctrl-C, with real students or made-up ones.
+
+Those are for rehearsal. Their pace and mistakes are guesses, and measure nothing.
+"""
 
 import asyncio
 import re
 import time
+from collections.abc import Iterator
 from contextlib import closing, suppress
+from dataclasses import replace
 from ipaddress import ip_address
 from pathlib import Path
+from random import Random
 from socket import AF_INET, AF_INET6, socket
 from urllib.parse import urlsplit
 
 import psutil
 from tornado.netutil import bind_sockets
 
+from harness.lessons.misconceptions import MISCONCEPTIONS
+from harness.lessons.plan import ASKS, SLOTS
+from harness.lessons.predictions import QUESTIONS
 from harness.room.board.drawing import Pages
+from harness.room.board.facts import Room
 from harness.room.board.file import RoomFile
-from harness.room.board.limits import LimitedServer
-from harness.room.board.server import application
-from harness.room.board.simulation import SPEED, play
+from harness.room.board.server import LimitedServer, application
+from harness.room.records import HELP, JOINED, VERSION, Message, Record, task_key, vote_key
 
 PORT = 8643
 VIRTUAL = re.compile(r"(?i)docker|br-|bridge|veth|virbr|vmnet|vmware|vbox|virtualbox|u?tun|wg|tail")
+SPEED = 10  # so that the 90 minutes take 9
+SLOWER = 1.15  # than the plan, so that there is something to drop
+ANIMALS = """Badger Crane Dingo Egret Ferret Gecko Heron Ibis Jackal Koala Lemur Marten Newt Otter
+Puffin Quail Raven Stoat Tapir Urchin Vole Wren Yak Zebra"""
 
 
 def room(
@@ -107,3 +120,34 @@ def _addresses(host: str) -> list[str]:
     )
     hosts = [address for _, address in found] or ["::1" if ":" in host else "127.0.0.1"]
     return [_addresses(each)[0] for each in hosts]
+
+
+def play(room: Room, now: float) -> None:
+    """Send all that they have done in this class so far. The room ignores what it has already."""
+    room.press("start", now)
+    start = room.lesson.presses[0].at
+    for name in ANIMALS.split():
+        for key, record in _student(Random(name), start):
+            if record.at <= now:
+                room.take(name, Message(VERSION, "", f"Sim {name}", now, {key: record}), now)
+
+
+def _student(random: Random, start: float) -> Iterator[tuple[str, Record]]:
+    pace = random.lognormvariate(0, 0.25)
+    yield JOINED, Record(start, start)
+    for task, slot in SLOTS.items():
+        at, end = (start + 60 * SLOWER * minute for minute in slot)
+        if question := ASKS.get(task):
+            yield vote_key(question), Record(at, at, random.choice(QUESTIONS[question].letters))
+        codes = [code for code in MISCONCEPTIONS if code.startswith(f"{task}.")] or [""]
+        mistake = codes[min(int(random.expovariate(0.8)), len(codes) - 1)]
+        fails, record = random.choice((0, 0, 0, 1, 1, 1, 2, 2, 3, 5)), Record()
+        gap = pace * (end - at) * (0.6 + 0.1 * fails) / (fails + 1)
+        for tried in range(fails + 1):
+            if (at := at + gap) > end:  # The others have gone on, and so does this one.
+                break
+            record = record.failed(mistake) if tried < fails else record.done("passed", at)
+            yield task_key(task), replace(record, at=at, hints=min(tried, 2))
+            if tried == 2 < fails and random.random() < 0.5:
+                yield HELP, Record(at, result="asked")
+                yield HELP, Record(at + 120, result="withdrawn")

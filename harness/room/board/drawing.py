@@ -14,9 +14,10 @@ from harness.lessons.plan import ORDER
 from harness.notebook.outline import GRADED
 from harness.room.board import reading
 from harness.room.board.file import RoomFile
-from harness.room.board.timings import MOVE_ON, timings
+from harness.room.board.reading import MOVE_ON, timings
 from harness.room.records import SENT
-from harness.views.markup import count, prose
+from harness.system.text import counted
+from harness.views.picture import prose
 
 FOLDER = Path(__file__).with_name("pages")
 FRESH = 0.15  # seconds for which a page is sent again, so that more viewers cost no more
@@ -47,7 +48,7 @@ TEMPLATES.globals.update(
 )
 TEMPLATES.filters.update(
     prose=lambda text: Markup(prose(text)),
-    counted=count,
+    counted=counted,
     of=lambda part, whole: 100 * part / whole if whole else 0,
     date=lambda at: time.strftime("%H:%M on %A %d %B %Y", time.localtime(at)),
 )

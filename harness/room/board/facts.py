@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 from harness.lessons.plan import ORDER
 from harness.lessons.predictions import QUESTIONS
-from harness.room.records import HELP, JOINED, Letter, Record, task_key, tidy_name
+from harness.room.records import HELP, JOINED, Message, Record, task_key, tidy_name
 
 OVER = 2 * 3600  # seconds in which nobody does anything, after which a class is over
 LETTERS = "bcdfghjkmnpqrstvwxz23456789"  # None looks like another, and they spell no word.
@@ -39,15 +39,15 @@ class Student:
     def task(self, task: str) -> Record:
         return self.records.get(task_key(task), NOTHING)
 
-    def take(self, letter: Letter, now: float) -> None:
-        self.name = tidy_name(letter.name)
-        for key, sent in letter.records.items():
+    def take(self, message: Message, now: float) -> None:
+        self.name = tidy_name(message.name)
+        for key, sent in message.records.items():
             record = sent.brought() if sent.at < self.since else sent
             if record and record.at > self.stamps.get(key, 0):
                 done_at = self.records.get(key, NOTHING).done_at
                 if done_at is None and record.done_at is not None:
-                    done_at = letter.when(record.done_at, now)
-                at, self.stamps[key] = letter.when(record.at, now), record.at
+                    done_at = message.when(record.done_at, now)
+                at, self.stamps[key] = message.when(record.at, now), record.at
                 self.records[key] = replace(record, at=at, done_at=done_at)
                 self.heard = max(self.heard, at)
                 if key == HELP:  # Asking again does not lose their place.
@@ -134,13 +134,13 @@ class Room:
     lesson: Lesson = field(default_factory=Lesson)
     earlier: list[Lesson] = field(default_factory=list)  # without names or ids, for their timings
 
-    def take(self, who: str, letter: Letter, now: float) -> bool:
+    def take(self, who: str, message: Message, now: float) -> bool:
         """False if they joined an earlier class, and not this one."""
-        students, joined = self.lesson.students, letter.records.get(JOINED, NOTHING).at
-        if not letter.name:
+        students, joined = self.lesson.students, message.records.get(JOINED, NOTHING).at
+        if not message.name:
             students.pop(who, None)
-        elif who in students or letter.when(joined, now) >= self.lesson.opened:
-            students.setdefault(who, Student(letter.name, joined)).take(letter, now)
+        elif who in students or message.when(joined, now) >= self.lesson.opened:
+            students.setdefault(who, Student(message.name, joined)).take(message, now)
         else:
             return False
         return True

@@ -1,8 +1,8 @@
-"""The shelf and the courier of the browser edition: the page's storage, and `fetch`.
+"""The storage and the sender of the browser edition: the page's storage, and `fetch`.
 
-On plain HTTP, a browser gives each notebook's Python its own empty disk. So the shelf is not in
-files. Each kernel has a copy in memory, and tells the others of a change on a BroadcastChannel.
-The page listens too, and keeps the lasting copy: see `keepRoomShelf` in course/site/extension.js.
+On plain HTTP, a browser gives each notebook's Python its own empty disk. So no file is used.
+Each kernel has a copy in memory, and tells the others of a change on a BroadcastChannel.
+The page listens too, and keeps the lasting copy: see `keepRoomStorage` in course/site/extension.js.
 """
 
 import asyncio
@@ -19,16 +19,16 @@ CHANNEL = "half-sentence room"
 
 
 def load_ipython_extension(_: object) -> None:
-    """Ask the page for the shelf as the kernel starts, so that it is here before any cell runs."""
+    """Ask the page for what is stored as the kernel starts, so that no cell runs without it."""
     attendance()
 
 
 @cache
 def attendance() -> Attendance:
-    return Attendance(Shared(), Fetch)
+    return Attendance(SharedStorage(), FetchSender)
 
 
-class Shared:
+class SharedStorage:
     def __init__(self) -> None:
         self._texts: dict[str, str | None] = {}
         self._channel = import_module("js").BroadcastChannel.new(CHANNEL)
@@ -46,7 +46,7 @@ class Shared:
         self._channel.postMessage(json.dumps({key: text}))
 
 
-class Fetch:
+class FetchSender:
     def __init__(self, attendance: Attendance) -> None:
         self._attendance = attendance
         self._task: asyncio.Future[None] | None = None
@@ -60,13 +60,15 @@ class Fetch:
 
     async def _run(self) -> None:
         js = import_module("js")
-        while outgoing := self._attendance.next_letter():
-            seat, letter = outgoing
+        while outgoing := self._attendance.next_message():
+            membership, message = outgoing
             reply = ""
             with suppress(Exception):
-                body, signal = json.dumps(asdict(letter)), js.AbortSignal.timeout(TIMEOUT * 1000)
-                response = await js.fetch(seat.link, method="POST", body=body, signal=signal)
+                body, signal = json.dumps(asdict(message)), js.AbortSignal.timeout(TIMEOUT * 1000)
+                response = await js.fetch(membership.link, method="POST", body=body, signal=signal)
                 reply = await response.text()
-            await asyncio.sleep(self._attendance.answered(seat, letter, reply.encode("utf-8")))
+            await asyncio.sleep(
+                self._attendance.answered(membership, message, reply.encode("utf-8"))
+            )
         if rest := self._attendance.rest():
             asyncio.get_running_loop().call_later(rest, self.wake)

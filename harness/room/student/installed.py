@@ -1,4 +1,4 @@
-"""The shelf and the courier of an installed kit: files in `.progress/room/`, and a thread."""
+"""The storage and the sender of an installed kit: files in `.progress/room/`, and a thread."""
 
 import atexit
 import json
@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 HEAD_START = 0.05  # seconds for the cell to end, since Python runs one thread at a time
 
 
-class Files:
+class FileStorage:
     """One file for each key, so that two notebooks seldom write the same one."""
 
     def __init__(self, folder: Path) -> None:
@@ -38,7 +38,7 @@ class Files:
             write_whole(self._folder / f"{key}.json", text.encode("utf-8"))
 
 
-class Thread:
+class ThreadSender:
     """It starts when it is first woken, so a student who never joins has none."""
 
     def __init__(self, attendance: Attendance) -> None:
@@ -75,14 +75,14 @@ class Thread:
             threading.Event().wait(pause or 0)
 
     def _send(self) -> float | None:
-        if not (outgoing := self._attendance.next_letter()):
+        if not (outgoing := self._attendance.next_message()):
             return None
-        seat, letter = outgoing
+        membership, message = outgoing
         reply = b""
         with suppress(Exception):  # Whatever the cause, there was no answer.
-            client = _client(seat.link.startswith("https:"))
-            reply = client.post(seat.link, content=json.dumps(asdict(letter))).content
-        return self._attendance.answered(seat, letter, reply)
+            client = _client(membership.link.startswith("https:"))
+            reply = client.post(membership.link, content=json.dumps(asdict(message))).content
+        return self._attendance.answered(membership, message, reply)
 
 
 @cache

@@ -16,8 +16,7 @@ from harness.lessons.predictions import QUESTIONS
 from harness.room.records import HELP, JOINED, SENT, task_key, vote_key
 from harness.room.student import in_browser
 from harness.room.student.attendance import OFFER, Attendance
-from harness.views.markup import tag
-from harness.views.picture import Reused, frame, heading, html, view_of, widgets
+from harness.views.picture import Reused, frame, heading, html, tag, view_of, widgets
 
 LINK_ENV = "HALF_SENTENCE_ROOM"
 PATIENCE = 3.0  # seconds for which joining and leaving wait to say how it went
@@ -36,9 +35,9 @@ def current() -> "Panel":
 def _panel(working_folder: Path | None) -> "Panel":
     if not working_folder:
         return Panel(in_browser.attendance())
-    from harness.room.student.installed import Files, Thread
+    from harness.room.student.installed import FileStorage, ThreadSender
 
-    return Panel(Attendance(Files(working_folder / journal.FOLDER / "room"), Thread))
+    return Panel(Attendance(FileStorage(working_folder / journal.FOLDER / "room"), ThreadSender))
 
 
 class Panel:
@@ -61,9 +60,9 @@ class Panel:
 
     def resume(self) -> None:
         """Send what an earlier kernel could not, hear if the class has ended, and make the bar."""
-        if self.attendance.seat:
+        if self.attendance.membership:
             self.attendance.poll_at = 0.0
-            self.attendance.courier.wake()
+            self.attendance.sender.wake()
             with suppress(ImportError):  # With no ipywidgets there is no bar, but results are sent.
                 _ = self._bar
 
@@ -85,14 +84,14 @@ class Panel:
     def _do(self, action: Callable[[], None]) -> None:
         action()
         self.redraw()
-        self.attendance.courier.wait(PATIENCE)
+        self.attendance.sender.wait(PATIENCE)
 
     def status(self) -> str:
         attendance = self.attendance
-        seat, problem = attendance.seat, attendance.problem
-        if not seat:
+        membership, problem = attendance.membership, attendance.problem
+        if not membership:
             return f"{problem} You are not in a room, and nothing is sent.".strip()
-        if not seat.name:
+        if not membership.name:
             return "You have left. The room will delete your name and results when it hears so."
         if attendance.call == "asked" and attendance.has_arrived(HELP):
             return "The helpers have been told. Carry on while you wait."
@@ -101,12 +100,12 @@ class Panel:
         if problem and attendance.has_arrived(JOINED):
             return f"{problem} Carry on: it will catch up."
         if problem:
-            browser = IN_A_BROWSER * (sys.platform == "emscripten" and seat.link[4] != "s")
+            browser = IN_A_BROWSER * (sys.platform == "emscripten" and membership.link[4] != "s")
             return f"{problem} If the link is right, carry on: it will catch up.{browser}"
         if attendance.call == "helped":
             return "A helper has taken your call. Press Help if you need one again."
         verb = "You are in the room" if attendance.has_arrived(JOINED) else "Joining"
-        return f"{verb} as {seat.name}."
+        return f"{verb} as {membership.name}."
 
     def redraw(self, mistake: str = "") -> None:
         self._redraw(mistake or self.status())
@@ -114,9 +113,9 @@ class Panel:
     @cached_property
     def _form(self) -> Any:
         attendance, ui = self.attendance, widgets()
-        seat = attendance.seat
-        offered = os.environ.get(LINK_ENV) or attendance.shelf.get(OFFER) or ""
-        link = ui.Text(offered or (seat.link if seat else ""), description="Join link")
+        membership = attendance.membership
+        offered = os.environ.get(LINK_ENV) or attendance.storage.get(OFFER) or ""
+        link = ui.Text(offered or (membership.link if membership else ""), description="Join link")
         name = ui.Text(attendance.name, description="Your name")
         join = self._button("Join", lambda: self.join(link.value, name.value))
         fields = ui.HBox([link, name, join], _dom_classes=["hs-fields"])

@@ -9,13 +9,8 @@ from typing import Any
 from IPython.display import display
 
 from harness.lessons import progress
-from harness.lessons.checking.checker import (
-    UnknownName,
-    cells_run,
-    find_task,
-    run_checks,
-    standing_in,
-)
+from harness.lessons.checking.calls import standing_in
+from harness.lessons.checking.checker import UnknownName, cells_run, find_task, run_checks
 from harness.lessons.checking.report import Report
 from harness.lessons.loading import lesson_for
 from harness.lessons.misconceptions import help_steps, hints
@@ -26,8 +21,7 @@ from harness.lessons.props.clients import (
     recorded_client,
     scripted_client,
 )
-from harness.lessons.props.gates import StreamGate as StreamGate
-from harness.lessons.props.gates import practice_gate
+from harness.lessons.props.gates import StreamGate, practice_gate
 from harness.lessons.props.transfers import TRANSFER, ScriptedStream, Transfers
 from harness.lessons.reuse import answer_to
 from harness.notebook.answers import solution_source
@@ -38,11 +32,11 @@ from harness.views.prediction import Prediction
 from harness.views.progress import Below, below_a_check, note_html, report_html
 from harness.views.recordings import go_live
 
-# Notebooks also import StreamGate by name. A star import must not hide harness.StreamGate with it.
 __all__ = [
     "TRANSFER",
     "CheckFailed",
     "ScriptedStream",
+    "StreamGate",
     "Transfers",
     "check",
     "go_live",

@@ -21,6 +21,13 @@ class Raised:
         return f"raises {type(self.error).__name__}: {self.error}".removesuffix(": ")
 
 
+class Endless(BaseException):
+    """Stops code that has run too long. Not an Exception, so `except Exception` lets it through."""
+
+    def __del__(self) -> None:
+        """Runs when a bare `except:` drops it. Any call lets LineLimit turn tracing back on."""
+
+
 @dataclass(frozen=True)
 class Like:
     """An expected result that is a test, with the words that a report shows for it."""

@@ -16,8 +16,7 @@ from dataclasses import dataclass
 from itertools import islice
 from typing import Any
 
-from harness.lessons.cases import Raised, matches
-from harness.lessons.checking.limits import Endless
+from harness.lessons.cases import Endless, Raised, matches
 
 MAX_ITEMS = 10_000
 Test = Callable[[Any], object]

@@ -1,4 +1,4 @@
-"""Each task's hints and named misconceptions. The wording is in tasks/*.toml."""
+"""Each task's named mistakes and hints, from tasks/*.toml, and the help for a failed check."""
 
 import tomllib
 from dataclasses import dataclass
@@ -20,8 +20,13 @@ class Misconception:
     asks: str = ""  # a question that leads towards the hint, and comes before it
     example: str = ""  # an answer that makes this mistake, for the tests to try
 
+    @property
+    def problem(self) -> str:
+        return f"{self.name}. {self.says}"
+
 
 FOLDER = Path(__file__).with_name("tasks")
+FEWEST_TO_SHUFFLE = 4  # lines of an answer
 HINTS: dict[str, list[str]] = {}
 # Codes are "<task>.<name>". Those that fit every task are "any.<name>".
 MISCONCEPTIONS: dict[str, Misconception] = {}
@@ -53,23 +58,25 @@ def hints(task: str, misconception: str | None) -> list[str]:
     return own + HINTS[task][len(own) :]
 
 
-FEWEST_TO_SHUFFLE = 4
-
-
-class Step(NamedTuple):
+class HelpStep(NamedTuple):
     title: str
     words: tuple[str, ...] = ()  # paragraphs
     code: str = ""
 
 
-def help_steps(task: Task, misconception: str | None) -> list[Step]:
+def help_steps(task: Task, misconception: str | None) -> list[HelpStep]:
+    """Each step gives away more than the one before it."""
     first, *rest = hints(task.id, misconception)
-    steps = [Step("A question" if "?" in first else "A hint", (first,))]
+    steps = [HelpStep("A question" if "?" in first else "A hint", (first,))]
     lines = [line.strip() for line in new_lines(worked_cell(task)) if line.strip()]
     if len(lines) >= FEWEST_TO_SHUFFLE:
         words = "Our answer adds these lines. Put them in order, and indent them."
-        steps.append(Step("The lines, shuffled", (words,), "\n".join(_shuffled(lines))))
-    return [*steps, Step("What to do", tuple(rest)), Step("The answer", (), solution_source(task))]
+        steps.append(HelpStep("The lines, shuffled", (words,), "\n".join(_shuffled(lines))))
+    return [
+        *steps,
+        HelpStep("What to do", tuple(rest)),
+        HelpStep("The answer", (), solution_source(task)),
+    ]
 
 
 def _shuffled(lines: list[str]) -> list[str]:

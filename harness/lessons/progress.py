@@ -129,10 +129,8 @@ def earlier_choice(name: str) -> int | None:
     if is_grading():
         return None
     folder, question = working_folder(), QUESTIONS[name]
-    if (notebook := _asking(folder, name)) is None:
-        notebook, saved, stamp = GRADED[0], Document(()), ""
-    else:
-        saved, stamp = _saved(folder, notebook), _stamp(folder, notebook)
+    notebook, stamp = _asking(folder, name)
+    saved = _saved(folder, notebook)
     made = [str(record.get("choice")) for record in _records(saved.cells, CHOICE_MIME)]
     entry = journal.read(folder, notebook).get(f"predict {name}")
     # Running a cell clears its output, so the file may lack a choice that was made in it. But a
@@ -149,10 +147,9 @@ def earlier_choice(name: str) -> int | None:
 def keep_choice(name: str, chosen: int) -> None:
     if not is_grading():
         folder = working_folder()
-        notebook = _asking(folder, name)
-        stamp = _stamp(folder, notebook) if notebook else ""  # With no stamp, it is never written.
+        notebook, stamp = _asking(folder, name)
         entry = Entry(choice_id(QUESTIONS[name], chosen), stamp)
-        journal.add(folder, notebook or GRADED[0], f"predict {name}", entry)
+        journal.add(folder, notebook, f"predict {name}", entry)
 
 
 def working_folder() -> Path:
@@ -174,12 +171,12 @@ def _stamp(folder: Path, notebook: Notebook) -> str:
     return stamp_of(on_disk(folder / notebook.path))
 
 
-def _asking(folder: Path, name: str) -> Notebook | None:
-    """The notebook whose file asks this prediction."""
+def _asking(folder: Path, name: str) -> tuple[Notebook, str]:
+    """The notebook whose file asks this prediction, and its stamp."""
     for notebook in NOTEBOOKS:
         if name in PREDICTS.findall("\n".join(_saved(folder, notebook).code.values())):
-            return notebook
-    return None
+            return notebook, _stamp(folder, notebook)
+    return GRADED[0], ""  # With no stamp, the choice is kept only while this kernel runs.
 
 
 def _standing(folder: Path, notebook: Notebook) -> Standing:

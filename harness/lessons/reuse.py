@@ -11,15 +11,16 @@ from functools import partial
 from typing import Any, NamedTuple
 
 from harness.lessons import progress
-from harness.lessons.checking.checker import Scope, run_checks
+from harness.lessons.checking.calls import Scope
+from harness.lessons.checking.checker import run_checks
 from harness.lessons.checking.runner import Runner
 from harness.lessons.loading import BrokenTask, lesson_for
 from harness.notebook.answers import solved_cells, worked_in
-from harness.notebook.names import Names, names, parsed
+from harness.notebook.names import Names, names, needed_by, parsed
 from harness.notebook.outline import LIVE_CELL, TASKS, Task, notebook_of
 
 
-class Statement(NamedTuple):
+class CellStatement(NamedTuple):
     cell: str  # its id
     node: ast.stmt
     names: Names
@@ -66,7 +67,7 @@ def _worked(task: Task) -> Any:
 def _definitions(task: Task, cells: dict[str, str]) -> Iterator[Scope]:
     """A namespace for each cell that defines the answer: the task's own, and then the last."""
     statements = [
-        Statement(cell, node, found)
+        CellStatement(cell, node, found)
         for cell, source in cells.items()
         if cell != LIVE_CELL and (tree := parsed(source))
         for node in tree.body
@@ -78,16 +79,13 @@ def _definitions(task: Task, cells: dict[str, str]) -> Iterator[Scope]:
         yield _run(task, usable, cells)
 
 
-def _run(task: Task, statements: list[Statement], cells: dict[str, str]) -> Scope:
+def _run(task: Task, statements: list[CellStatement], cells: dict[str, str]) -> Scope:
     """An earlier task of the same notebook may be unfinished, so it is loaded in the same way."""
     order = list(TASKS.values())
     home = notebook_of(task)
     earlier = {t.defines: t for t in order[: order.index(task)] if notebook_of(t) == home}
     statements = [each for each in statements if each.names.defines.isdisjoint(earlier)]
-    needed, found = set[str](), {task.defines}
-    while found:
-        needed |= found
-        found = {use for s in statements if s.names.binds & found for use in s.names.uses} - needed
+    needed = needed_by(task.defines, (ast.unparse(each.node) for each in statements))
     scope: Scope = {name: answer_to(earlier[name])[0] for name in needed & earlier.keys()}
     scope["__name__"] = "__main__"
     for cell, node, each in statements:

@@ -16,7 +16,7 @@ from typing import Any, NamedTuple
 from IPython.display import display
 
 from harness.lessons.checking.report import Report
-from harness.lessons.misconceptions import Step
+from harness.lessons.misconceptions import HelpStep
 from harness.lessons.progress import Progress, Standing, after_check, is_grading, so_far
 from harness.notebook.filenames import on_disk
 from harness.notebook.outline import Task
@@ -43,7 +43,7 @@ CODE = (
 )
 
 
-def report_html(report: Report, steps: Sequence[Step], progress: str) -> str:
+def report_html(report: Report, steps: Sequence[HelpStep], progress: str) -> str:
     """`steps` are the help to fold away below the report, and `progress` is markup to follow."""
     parts = [f"<div><strong>{escape(report.headline)}</strong></div>"]
     if report.failure:
@@ -58,7 +58,7 @@ def note_html(lines: list[str]) -> str:
     return _bordered(list(map(_paragraph, lines)), "info")
 
 
-def _folded(steps: Sequence[Step]) -> str:
+def _folded(steps: Sequence[HelpStep]) -> str:
     """Each step holds the next, so they open in order. They need no kernel and no script."""
     inner = ""
     for number, (title, words, code) in reversed(list(enumerate(steps, 1))):

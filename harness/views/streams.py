@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from itertools import groupby
 
-from harness.lessons.picture_data.collision import Collision, Row, Turn, collide
+from harness.lessons.picture_data.collision import Collision, Turn, WrittenRow, collide
 from harness.lessons.picture_data.student_code import GateClass
 from harness.system.text import counted
 from harness.views.guidance import or_what_it_needs
@@ -102,11 +102,11 @@ def _step(result: Collision, number: int, step: Turn) -> Html:
     )
 
 
-def _source(row: Row) -> str:
+def _source(row: WrittenRow) -> str:
     return "; ".join(filter(None, [f"written by {visible(row.stream)}", ROWS[row.mark][2]]))
 
 
-def _row(row: Row) -> Html:
+def _row(row: WrittenRow) -> Html:
     style, words, _ = ROWS[row.mark]
     return tag(
         f"p.row.{style}",

@@ -5,7 +5,8 @@ import re
 import pytest
 
 from harness.lessons.cases import Raised
-from harness.lessons.checking.checker import _shown, run_checks
+from harness.lessons.checking.checker import run_checks
+from harness.lessons.checking.report import as_shown
 from harness.lessons.misconceptions import MISCONCEPTIONS
 from harness.notebook.outline import GRADED, TASKS
 from tests.lessons.answers import (
@@ -83,7 +84,7 @@ def test_the_reported_call_can_be_pasted_and_gives_what_the_report_says(answer):
         # Python names the class in these, and the check's stand-in has another name.
         assert failure.got.startswith(f"raises {type(got.error).__name__}")
     else:
-        assert ADDRESS.sub("", _shown(got)) == ADDRESS.sub("", failure.got)
+        assert ADDRESS.sub("", as_shown(got)) == ADDRESS.sub("", failure.got)
 
 
 @pytest.mark.slow

@@ -1,7 +1,7 @@
-"""Stop a call that runs too many lines.
+"""Three limits that stop a student's runaway code: on lines, on memory, and on endless iterators.
 
 There are no threads or signals here, because checks and pictures also run on Windows and in a
-browser. A trace function counts the lines instead.
+browser. A trace function counts the lines, and asks about memory before each one.
 """
 
 import dis
@@ -14,17 +14,25 @@ from time import perf_counter, process_time
 from types import FrameType
 from typing import Any
 
+from harness.lessons.cases import Endless
+
 Tracer = Callable[[FrameType, str, Any], Any]
 
 # `while True: pass` is one instruction that jumps to itself. Python 3.11 reports no line for that.
 JUMP_TO_ITSELF = bytes([dis.opmap["JUMP_BACKWARD"], 1]) if sys.version_info < (3, 12) else None
 
 
-class Endless(BaseException):
-    """Not an Exception, so that a student's `except Exception` lets it through."""
+MAX_MEGABYTES = 32
+PAUSE = 0.005  # seconds of work before each spell of measuring
+SPELL, SPELL_AFTER_A_SLOW_LINE = 200, 5_000  # lines
+HARMLESS_BYTES = 200  # for each line. A spell goes on while the lines take more than this.
+# A line that makes many calls is waiting for a library, such as openai. Little of that time counts.
+MANY_CALLS, LIBRARY_SHARE = 20, 0.02
 
-    def __del__(self) -> None:
-        """Runs when a bare `except:` drops it. Any call lets `_resume` turn tracing back on."""
+TOO_MUCH_MEMORY = f"It took more than {MAX_MEGABYTES} MB of memory, so it was stopped."
+
+MAX_ITEMS = 100_000  # of an endless iterator
+_covered: list[int] = []  # the id of each namespace whose iterators now get an end
 
 
 class LineLimit:
@@ -102,18 +110,13 @@ class LineLimit:
                 sys.settrace(self._on_call)
 
 
-MAX_MEGABYTES = 32
-PAUSE = 0.005  # seconds of work before each spell of measuring
-SPELL, SPELL_AFTER_A_SLOW_LINE = 200, 5_000  # lines
-HARMLESS_BYTES = 200  # for each line. A spell goes on while the lines take more than this.
-# A line that makes many calls is waiting for a library, such as openai. Little of that time counts.
-MANY_CALLS, LIBRARY_SHARE = 20, 0.02
-
-TOO_MUCH_MEMORY = f"It took more than {MAX_MEGABYTES} MB of memory, so it was stopped."
-
-
 class MemoryLimit:
-    """Allows one call to hold MAX_MEGABYTES, and to be busy for this many `seconds`."""
+    """Allows one call to hold MAX_MEGABYTES, and to be busy for this many `seconds`.
+
+    Code such as `text += text` takes much of both in few lines. Measuring memory makes Python
+    several times slower, but taking much memory takes time. So the measuring starts only once a
+    call has been busy for a while, and pauses if little is being taken.
+    """
 
     def __init__(self, seconds: float) -> None:
         self.out_of_memory = False
@@ -165,31 +168,12 @@ class MemoryLimit:
         return process_time() - self._processor
 
 
-MAX_ITEMS = 100_000
-_covered: list[int] = []  # the id of each namespace whose iterators now get an end
-
-
-def _limited(kind: Callable[..., Iterator[Any]]) -> Callable[..., Iterator[Any]]:
-    def make(*args: Any, **options: Any) -> Iterator[Any]:
-        items = kind(*args, **options)
-        if id(sys._getframe(1).f_globals) not in _covered:
-            return items
-        return itertools.chain(itertools.islice(items, MAX_ITEMS), _no_more(items))
-
-    return make
-
-
-def _no_more(items: Iterator[Any]) -> Iterator[Any]:
-    for _ in items:
-        raise Endless
-    yield from ()
-
-
-LIMITED = {kind: _limited(kind) for kind in (itertools.count, itertools.cycle, itertools.repeat)}
-
-
 class IteratorLimit:
-    """Replaces them in the module, and in each namespace that it covers, until it is closed."""
+    """Gives an end to the endless iterators of `itertools`, until it is closed.
+
+    `list(itertools.count())` is one call into C. It runs no line that could be counted, and not
+    even Ctrl-C stops it. So they are replaced in the module, and in each namespace that is covered.
+    """
 
     def __init__(self) -> None:
         self._first = len(_covered)
@@ -211,3 +195,22 @@ class IteratorLimit:
             if type(value) is type and value in LIMITED:
                 self._replaced.append((namespace, name, value))
                 namespace[name] = LIMITED[value]
+
+
+def _limited(kind: Callable[..., Iterator[Any]]) -> Callable[..., Iterator[Any]]:
+    def make(*args: Any, **options: Any) -> Iterator[Any]:
+        items = kind(*args, **options)
+        if id(sys._getframe(1).f_globals) not in _covered:
+            return items
+        return itertools.chain(itertools.islice(items, MAX_ITEMS), _no_more(items))
+
+    return make
+
+
+def _no_more(items: Iterator[Any]) -> Iterator[Any]:
+    for _ in items:
+        raise Endless
+    yield from ()
+
+
+LIMITED = {kind: _limited(kind) for kind in (itertools.count, itertools.cycle, itertools.repeat)}

@@ -3,9 +3,11 @@
 from dataclasses import dataclass
 from typing import Any, Literal
 
+from harness.lessons.checking.runner import clip
 from harness.notebook.outline import TASKS
 
 State = Literal["passed", "failed", "not_attempted", "not_defined"]
+MAX_SHOWN = 240
 
 
 @dataclass(frozen=True)
@@ -85,3 +87,13 @@ class Report:
             "misconception": self.misconception,
             "text": self.text,
         }
+
+
+def as_shown(value: Any) -> str:
+    """A student's value on one short line, even if its own __repr__ is broken."""
+    try:
+        text = repr(value)
+    except Exception:
+        text = f"a {type(value).__name__} that cannot be printed"
+    text = text.encode("utf-8", "backslashreplace").decode("utf-8").replace("\n", "\\n")
+    return clip(text, MAX_SHOWN)

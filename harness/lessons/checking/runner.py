@@ -14,10 +14,9 @@ from traceback import FrameSummary
 from types import FrameType, TracebackType
 from typing import Any
 
-from harness.lessons.cases import Raised
+from harness.lessons.cases import Endless, Raised
 from harness.lessons.checking.limits import (
     TOO_MUCH_MEMORY,
-    Endless,
     IteratorLimit,
     LineLimit,
     MemoryLimit,

@@ -7,12 +7,12 @@ from itertools import islice
 from typing import Any, Literal
 
 from harness.document import key_list
-from harness.lessons.picture_data.cuts import name_of
 from harness.lessons.picture_data.meaning import whole_documents
 from harness.lessons.picture_data.student_code import (
     Answer,
     GateClass,
     PictureRunner,
+    name_of,
     read_answer,
     require_callable,
 )
@@ -34,7 +34,7 @@ class Turn:
 
 
 @dataclass(frozen=True)
-class Row:
+class WrittenRow:
     stream: str
     document: str
     mark: Mark
@@ -46,7 +46,7 @@ class Collision:
     shared: bool
     streams: tuple[str, ...]
     steps: tuple[Turn, ...]
-    rows: tuple[Row, ...]
+    rows: tuple[WrittenRow, ...]
 
 
 def collide(
@@ -121,8 +121,10 @@ def _sent_by(stream: str, turns: list[tuple[str, Fed | None]]) -> set[str | None
     return set().union(*(whole_documents(text) or () for text in [*texts, b"".join(texts)]))
 
 
-def _marked(written: list[tuple[str, Answer]], sent: dict[str, set[str | None]]) -> tuple[Row, ...]:
-    rows: list[Row] = []
+def _marked(
+    written: list[tuple[str, Answer]], sent: dict[str, set[str | None]]
+) -> tuple[WrittenRow, ...]:
+    rows: list[WrittenRow] = []
     seen: set[str | None] = set()
     for stream, answer in written:
         mark: Mark = "wrong"
@@ -131,5 +133,5 @@ def _marked(written: list[tuple[str, Answer]], sent: dict[str, set[str | None]])
         elif answer.canonical in sent[stream]:
             mark = "right"
         seen.add(answer.canonical)
-        rows.append(Row(stream, answer.document, mark))
+        rows.append(WrittenRow(stream, answer.document, mark))
     return tuple(rows)

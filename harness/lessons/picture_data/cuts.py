@@ -15,6 +15,7 @@ from harness.lessons.picture_data.student_code import (
     Answer,
     GateClass,
     PictureRunner,
+    name_of,
     read_answer,
     require_callable,
 )
@@ -193,8 +194,3 @@ def check_payload(payload: Any, size: int = 5) -> None:
 
 def unit_of(payload: str | bytes) -> str:
     return "characters" if isinstance(payload, str) else "bytes"
-
-
-def name_of(code: object) -> str:
-    name = str(getattr(getattr(code, "func", code), "__name__", "<"))
-    return "your code" if name.startswith("<") else name

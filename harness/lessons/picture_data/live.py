@@ -48,14 +48,14 @@ UNSTORABLE = (sqlite3.Error, OverflowError, UnicodeError)
 Mark = Literal["right", "wrong", "note"]
 
 
-class Row(NamedTuple):
+class Judged(NamedTuple):
     mark: Mark
     did: str  # what the code gave
     meaning: str
 
 
 @dataclass(frozen=True)
-class Facts:
+class ReplyFacts:
     """What is true of the reply, worked out without the student's code."""
 
     reply: Reply
@@ -73,7 +73,7 @@ class Facts:
 
 class LiveRun(NamedTuple):
     reply: Reply
-    rows: dict[str, Row]
+    rows: dict[str, Judged]
     closing: str
 
 
@@ -126,7 +126,7 @@ def run_parts(
     return LiveRun(facts.reply, rows, closing)
 
 
-def _facts(recording: Recording) -> Facts:
+def _facts(recording: Recording) -> ReplyFacts:
     """Reading it once also lets the library finish its imports before anything is timed."""
     try:
         reply, client = recording.reply(), recorded_client(recording)
@@ -146,10 +146,10 @@ def _facts(recording: Recording) -> Facts:
             f"Your code was not run: this reply has more than {MAX_CHUNKS:,} chunks or "
             f"{MAX_CHARACTERS:,} characters. Ask for a shorter one."
         )
-    return Facts(reply, reason == "stop", chunks)
+    return ReplyFacts(reply, reason == "stop", chunks)
 
 
-def _adapter(facts: Facts, adapter: Callable[..., Any], client: Any) -> Row:
+def _adapter(facts: ReplyFacts, adapter: Callable[..., Any], client: Any) -> Judged:
     pieces: list[str] = []
 
     def read() -> None:
@@ -165,26 +165,26 @@ def _adapter(facts: Facts, adapter: Callable[..., Any], client: Any) -> Row:
 
     ran = _PartRunner(facts.chunks).run(read)
     if _crashed(ran):
-        return Row("wrong", "", ran.error)
+        return Judged("wrong", "", ran.error)
     if ran.raised is not None:
         did = f"raised {_shown(ran.raised)}"
         if not facts.finished:
-            return Row("right", did, "The reply did not finish, so raising is right.")
+            return Judged("right", did, "The reply did not finish, so raising is right.")
         if facts.told_stop:
-            return Row("wrong", did, "The reply finished, so it must not raise.")
-        return Row("right", did, 'It did not get a clean ending with the reason "stop".')
+            return Judged("wrong", did, "The reply finished, so it must not raise.")
+        return Judged("right", did, 'It did not get a clean ending with the reason "stop".')
     text = "".join(pieces)
     did = f"yielded {_shown(text)}"
     if not (facts.finished or facts.told_stop):
-        return Row("wrong", did, "The reply did not finish, so it must raise.")
+        return Judged("wrong", did, "The reply did not finish, so it must raise.")
     if text != facts.reply.text:
-        return Row("wrong", did, f"The reply's text is {_shown(facts.reply.text)}.")
+        return Judged("wrong", did, f"The reply's text is {_shown(facts.reply.text)}.")
     if not facts.finished or has_cut_json(facts.reply):
-        return Row("note", did, 'The finish reason is "stop", so it had no cause to raise.')
-    return Row("right", did, "It passed on the whole text of a finished reply.")
+        return Judged("note", did, 'The finish reason is "stop", so it had no cause to raise.')
+    return Judged("right", did, "It passed on the whole text of a finished reply.")
 
 
-def _gate(facts: Facts, gate: GateClass) -> Row:
+def _gate(facts: ReplyFacts, gate: GateClass) -> Judged:
     def ask() -> Any:
         attempt = gate(list(FIELDS))
         attempt.feed(facts.reply.text)
@@ -192,25 +192,29 @@ def _gate(facts: Facts, gate: GateClass) -> Row:
 
     ran = _PartRunner(facts.chunks).run(ask)
     if ran.raised is not None:
-        return Row("wrong", "", ran.error)
+        return Judged("wrong", "", ran.error)
     answer, did = ran.value, clip(ran.value.pair, SHOWN)
     if not answer.ok:
         if all(facts.transfers):
-            return Row("wrong", did, "The text is one whole transfer, so it must say ok.")
-        return Row("right", did, f"It refused, and {_flaw_in_text(facts)}.")
+            return Judged("wrong", did, "The text is one whole transfer, so it must say ok.")
+        return Judged("right", did, f"It refused, and {_flaw_in_text(facts)}.")
     if not any(facts.transfers):
-        return Row("wrong", did, f"It must refuse: {_flaw_in_text(facts)}.")
+        return Judged("wrong", did, f"It must refuse: {_flaw_in_text(facts)}.")
     if answer.canonical not in [as_json(doc, sort_keys=True) for doc in facts.transfers if doc]:
-        return Row("wrong", did, "That is not the document in the text.")
+        return Judged("wrong", did, "That is not the document in the text.")
     if not facts.finished:
-        return Row("note", did, "The text looks whole. A gate cannot see that it did not finish.")
-    return Row("right", did, "The text is one whole transfer.")
+        return Judged(
+            "note", did, "The text looks whole. A gate cannot see that it did not finish."
+        )
+    return Judged("right", did, "The text is one whole transfer.")
 
 
-def _sweep(facts: Facts, sweep: Callable[..., Any], gate: GateClass) -> Row:
+def _sweep(facts: ReplyFacts, sweep: Callable[..., Any], gate: GateClass) -> Judged:
     text = facts.reply.text.rstrip()
     if (size := len(text)) > MAX_SWEPT:
-        return Row("note", "not run", f"A sweep of over {MAX_SWEPT} characters is too slow here.")
+        return Judged(
+            "note", "not run", f"A sweep of over {MAX_SWEPT} characters is too slow here."
+        )
 
     def find() -> list[int]:
         cuts = sweep(text, list(FIELDS), gate=gate)
@@ -220,46 +224,46 @@ def _sweep(facts: Facts, sweep: Callable[..., Any], gate: GateClass) -> Row:
 
     ran = _PartRunner(size).run(find)
     if ran.raised is not None:
-        return Row("wrong", "", ran.error)
+        return Judged("wrong", "", ran.error)
     holds = ran.value == [size]
     did = f"{_shown(ran.value)} {'==' if holds else '!='} [{size}]"
     right = [[cut for cut in range(size + 1) if _transfer(read, text[:cut])] for read in READERS]
     if ran.value not in right:
         meaning = f"It should find {_shown(right[0])}. The fault is in your sweep or your gate."
-        return Row("wrong", did, meaning)
+        return Judged("wrong", did, meaning)
     if not holds:
-        return Row("note", did, "The assertion is false because of the reply, not your code.")
+        return Judged("note", did, "The assertion is false because of the reply, not your code.")
     if not facts.finished:
-        return Row("note", did, "The assertion holds, but it tests only the text.")
+        return Judged("note", did, "The assertion holds, but it tests only the text.")
     less = ", less the whitespace at its end" * (text != facts.reply.text)
-    return Row("right", did, f"Your gate says ok exactly once, at the text's full length{less}.")
+    return Judged("right", did, f"Your gate says ok exactly once, at the text's full length{less}.")
 
 
-def _handler(facts: Facts, handler: Callable[..., Any], client: Any, db: Transfers) -> Row:
+def _handler(facts: ReplyFacts, handler: Callable[..., Any], client: Any, db: Transfers) -> Judged:
     ran = _PartRunner(facts.chunks).run(lambda: handler(client, db))
     rows, right = db.rows(), [_stored(doc) for doc in facts.transfers]
     did = f"rows: {_shown(rows)}"
     if rows and not facts.finished:
         hidden = ', although its finish reason is "stop"' * facts.told_stop
-        return Row("wrong", did, f"It saved from a reply that did not finish{hidden}.")
+        return Judged("wrong", did, f"It saved from a reply that did not finish{hidden}.")
     if rows and rows not in right:
         wanted = (
             f"one row, {_shown((right[0] or right[1])[0])}"
             if any(right)
             else f"nothing: {_flaw(facts)}"
         )
-        return Row("wrong", did, f"It should save {wanted}.")
+        return Judged("wrong", did, f"It should save {wanted}.")
     if _crashed(ran):
-        return Row("wrong", did, ran.error)
+        return Judged("wrong", did, ran.error)
     if ran.raised is not None:
         did += f", and raised {_shown(ran.raised)}"
     if rows and ran.raised is not None:
-        return Row("wrong", did, "It raised after saving, so its caller may save again.")
+        return Judged("wrong", did, "It raised after saving, so its caller may save again.")
     if rows:
-        return Row("right", did, "It saved a finished reply, once.")
+        return Judged("right", did, "It saved a finished reply, once.")
     if facts.finished and facts.told_stop and all(right):
-        return Row("wrong", did, "The reply is a finished transfer, so it must be saved.")
-    return Row("right", did, "It saved nothing.")
+        return Judged("wrong", did, "The reply is a finished transfer, so it must be saved.")
+    return Judged("right", did, "It saved nothing.")
 
 
 def _after_saving(recording: Recording, to: object, amount: object) -> str:
@@ -272,7 +276,7 @@ def _after_saving(recording: Recording, to: object, amount: object) -> str:
     return "The reply finished, and your code saved it once."
 
 
-def _flaw(facts: Facts) -> str:
+def _flaw(facts: ReplyFacts) -> str:
     """Why this reply need not be saved."""
     if not facts.finished:
         return "the reply did not finish"
@@ -287,7 +291,7 @@ def _flaw(facts: Facts) -> str:
     return 'the client did not get a clean ending with the reason "stop"'
 
 
-def _flaw_in_text(facts: Facts) -> str:
+def _flaw_in_text(facts: ReplyFacts) -> str:
     text = facts.reply.text.strip()
     if not text:
         return "the reply has no text"

@@ -1,4 +1,4 @@
-"""What a payload means, worked out without the gate that is being tested."""
+"""What a payload or a recorded reply really holds, worked out without the student's code."""
 
 import json
 from contextlib import suppress
@@ -65,6 +65,7 @@ class Chunks:
 
 
 def split(recording: Recording) -> Chunks:
+    """Where the reply was really split: into network reads, and into pieces of text."""
     if not isinstance(recording, Recording):
         raise TypeError(
             f"expected a Recording, not a {type(recording).__name__}: try Recording.load(path)"

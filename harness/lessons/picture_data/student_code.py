@@ -1,4 +1,4 @@
-"""Read what a student's gate returned, and check what a student passed to a picture."""
+"""What every picture does with a student's code: check it, run it, and read its gate's verdict."""
 
 import json
 from collections.abc import Callable
@@ -9,6 +9,28 @@ from harness.lessons.checking.runner import Outcome, Runner, WrongShape, clip
 from harness.lessons.missing_cell_advice import what_is_needed
 
 GateClass = Callable[[list[str]], Any]  # Called with the required fields, it gives a new gate.
+
+
+class Skipped(Exception):
+    """There is nothing to draw yet. The message says what to do first."""
+
+
+class PictureRunner(Runner):
+    """Raises Skipped, where a Runner would note the same crash at every cut."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._own_errors: set[str] = set()  # Each is looked into only once: that reads files.
+
+    def run(self, action: Callable[[], Any]) -> Outcome:
+        outcome = super().run(action)
+        if outcome.out_of_memory:  # What the code keeps between calls could double at each cut.
+            raise Skipped(f"Your code cannot be drawn. {outcome.error}")
+        if outcome.raised is not None and outcome.error not in self._own_errors:
+            if advice := what_is_needed(outcome.raised):
+                raise Skipped(advice)
+            self._own_errors.add(outcome.error)
+        return outcome
 
 
 def as_json(value: Any, *, sort_keys: bool = False) -> str | None:
@@ -50,23 +72,6 @@ def require_callable(name: str, value: object, wanted: str) -> None:
         raise TypeError(f"{name} must be {wanted}, not a {type(value).__name__} object")
 
 
-class Skipped(Exception):
-    """There is nothing to draw yet. The message says what to do first."""
-
-
-class PictureRunner(Runner):
-    """Raises Skipped, where a Runner would note the same crash at every cut."""
-
-    def __init__(self) -> None:
-        super().__init__()
-        self._own_errors: set[str] = set()  # Each is looked into only once: that reads files.
-
-    def run(self, action: Callable[[], Any]) -> Outcome:
-        outcome = super().run(action)
-        if outcome.out_of_memory:  # What the code keeps between calls could double at each cut.
-            raise Skipped(f"Your code cannot be drawn. {outcome.error}")
-        if outcome.raised is not None and outcome.error not in self._own_errors:
-            if advice := what_is_needed(outcome.raised):
-                raise Skipped(advice)
-            self._own_errors.add(outcome.error)
-        return outcome
+def name_of(code: object) -> str:
+    name = str(getattr(getattr(code, "func", code), "__name__", "<"))
+    return "your code" if name.startswith("<") else name

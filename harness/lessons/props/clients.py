@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from openai import OpenAI
 
 RECORDINGS = Path(__file__).with_name("recordings")
+LIBRARIES = ("ipywidgets", "openai")  # The notebooks use these, and the light install lacks them.
 FINISH_REASONS = {  # Any other ending is sent under its own name, such as "length".
     Ending.complete: "stop",
     Ending.filtered: "content_filter",
@@ -179,9 +180,6 @@ def live_pieces(client: Any, prompt: str) -> Iterator[str]:
             reason = choice.finish_reason or reason
     if reason != "stop":
         raise RuntimeError(reason)
-
-
-LIBRARIES = ("ipywidgets", "openai")
 
 
 def how_to_get(library: str) -> str:

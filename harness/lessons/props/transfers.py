@@ -1,4 +1,4 @@
-"""The ticket's database: one table of transfers, in memory."""
+"""The transfer that the course saves: its table, a stream that fails, and payloads like it."""
 
 import json
 import sqlite3
@@ -8,6 +8,23 @@ from typing import Any
 from harness.replay import replay
 
 TRANSFER = '{"to": "alice", "amount": 12500}'
+# Scene -> how much of the payload arrives, whether Stop is pressed, and the ending.
+SCENES = {
+    "whole": ("whole", False, "complete"),
+    "half, cut": ("half", False, "cut"),
+    "whole, cut": ("whole", False, "cut"),
+    "no amount": ("no amount", False, "complete"),
+    "half, length": ("half", False, "length"),
+    "whole, length": ("whole", False, "length"),
+    "half, Stop": ("half", True, "cut"),
+    "whole, Stop": ("whole", True, "complete"),
+    "half, length, Stop": ("half", True, "length"),
+    "whole, length, Stop": ("whole", True, "length"),
+    "whole, cut, Stop": ("whole", True, "cut"),
+}
+# For seeded payloads, so that an answer that only repeats the examples fails.
+WORDS = ("ada", "Zoë", "north", "山田", "tea", "refund", "o'clock", "a}b", 'say "hi"', "x, y")
+KEYS = ("id", "name", "total", "items", "note", "open")
 
 
 class Transfers:
@@ -45,40 +62,6 @@ class Transfers:
         self._db.close()
 
 
-WORDS = ("ada", "Zoë", "north", "山田", "tea", "refund", "o'clock", "a}b", 'say "hi"', "x, y")
-KEYS = ("id", "name", "total", "items", "note", "open")
-
-
-def document(rng: Random) -> dict[str, Any]:
-    values = [rng.randrange(10, 99999), rng.choice(WORDS), [rng.randrange(99), {"n": None}]]
-    rng.shuffle(values)
-    return dict(zip(rng.sample(KEYS, 3), values, strict=True))
-
-
-def transfer(rng: Random) -> dict[str, Any]:
-    return {"to": rng.choice(WORDS), "amount": rng.randrange(100, 999999)}
-
-
-def text_of(doc: Any, *, indent: int | None = None) -> str:
-    return json.dumps(doc, ensure_ascii=False, indent=indent)
-
-
-# Scene -> how much of the payload arrives, whether Stop is pressed, and the ending.
-SCENES = {
-    "whole": ("whole", False, "complete"),
-    "half, cut": ("half", False, "cut"),
-    "whole, cut": ("whole", False, "cut"),
-    "no amount": ("no amount", False, "complete"),
-    "half, length": ("half", False, "length"),
-    "whole, length": ("whole", False, "length"),
-    "half, Stop": ("half", True, "cut"),
-    "whole, Stop": ("whole", True, "complete"),
-    "half, length, Stop": ("half", True, "length"),
-    "whole, length, Stop": ("whole", True, "length"),
-    "whole, cut, Stop": ("whole", True, "cut"),
-}
-
-
 class ScriptedStream:
     """Each call feeds a gate one attempt, as the next scene says. Later attempts are "whole"."""
 
@@ -109,3 +92,17 @@ class ScriptedStream:
         if stop:
             gate.abort()
         return ending
+
+
+def document(rng: Random) -> dict[str, Any]:
+    values = [rng.randrange(10, 99999), rng.choice(WORDS), [rng.randrange(99), {"n": None}]]
+    rng.shuffle(values)
+    return dict(zip(rng.sample(KEYS, 3), values, strict=True))
+
+
+def transfer(rng: Random) -> dict[str, Any]:
+    return {"to": rng.choice(WORDS), "amount": rng.randrange(100, 999999)}
+
+
+def text_of(doc: Any, *, indent: int | None = None) -> str:
+    return json.dumps(doc, ensure_ascii=False, indent=indent)

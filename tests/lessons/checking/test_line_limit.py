@@ -5,7 +5,8 @@ import sys
 import pytest
 
 from harness import replay
-from harness.lessons.checking.limits import Endless, LineLimit
+from harness.lessons.cases import Endless
+from harness.lessons.checking.limits import LineLimit
 
 
 def follows(frame):

@@ -1,5 +1,6 @@
 """Make .venv ready, from whatever state it was left in."""
 
+import contextlib
 import functools
 import hashlib
 import importlib
@@ -15,12 +16,13 @@ from pathlib import Path
 
 from bootstrap.causes import GET_PYTHON, NETWORK, NO_INDEX, StepFailed, cause_of
 from bootstrap.children import Spawn, children_end_with_us, take
-from bootstrap.pip_settings import pip_environment
+from bootstrap.pip_settings import for_uv, pip_environment
 from bootstrap.places import LOCK, LOG, PACKAGES, PYTHON, REQUIREMENTS, ROOT, STATE, VENV, WINDOWS
 from bootstrap.steps import say, step
 
 ADD_PIP = [str(PYTHON), "-Im", "ensurepip", "--default-pip"]
 PIP_INSTALL = [str(PYTHON), "-Ium", "pip", "install", "--no-deps", "--no-input"]
+UV_INSTALL = [str(PYTHON), "-Im", "uv", "pip", "install", "--no-deps", "--python", str(PYTHON)]
 
 # Run by .venv's Python. The path to the harness is relative, since Python reads a .pth file in
 # the locale's encoding. Commands hold an absolute path, so a moved folder needs new ones.
@@ -100,7 +102,7 @@ def install(spawn: Spawn) -> None:
     if is_theirs and not can_import("pip"):  # uv makes one without.
         step("Adding pip", ADD_PIP, spawn)
     elif not is_theirs and not (saved and can_import("pip")):
-        say(f"Setting up in {VENV}. This takes a few minutes, once.")
+        say(f"Setting up in {VENV}. This happens once.")
         saved = {}
         save_state({})
         make_environment(spawn)
@@ -109,7 +111,7 @@ def install(spawn: Spawn) -> None:
             say("requirements.txt has changed.")
             save_state({})
         try:
-            install_libraries(spawn)
+            install_libraries(spawn, is_empty=not (saved or is_theirs))
         except StepFailed as failure:
             # pip fetches everything before it changes anything. Until then the old ones are whole.
             if not saved or "Installing collected" in failure.output:
@@ -120,10 +122,27 @@ def install(spawn: Spawn) -> None:
     save_state(wanted)
 
 
-def install_libraries(spawn: Spawn) -> None:
-    pip = functools.partial(spawn, env=pip_environment())
+def install_libraries(spawn: Spawn, *, is_empty: bool) -> None:
+    """uv fills an empty environment several times as fast as pip, so pip fetches uv first.
+
+    Wherever uv cannot do it, pip does. So a failure is always pip's, which causes.py can read.
+    """
+    settings, everything = pip_environment(), ["-r", str(REQUIREMENTS)]
+    pin = re.findall(r"(?m)^uv==\S+", REQUIREMENTS.read_text("utf-8"))
+    if is_empty and pin and (translated := for_uv(settings)):
+        options, env = translated
+        pip_install("Fetching the installer", pin, spawn, settings)
+        with contextlib.suppress(StepFailed):
+            uv = functools.partial(spawn, env=env)
+            return step("Installing the libraries", [*UV_INSTALL, *options, *everything], uv)
+        everything.append("--ignore-installed")  # uv may have left half a library.
+    pip_install("Installing the libraries with pip", everything, spawn, settings)
+
+
+def pip_install(title: str, what: list[str], spawn: Spawn, settings: dict[str, str]) -> None:
+    pip = functools.partial(spawn, env=settings)
     try:
-        step("Installing the libraries", [*PIP_INSTALL, "-r", str(REQUIREMENTS)], pip)
+        step(title, [*PIP_INSTALL, *what], pip)
     except StepFailed as failure:
         missing = re.search(r"No matching distribution found for ([^\s;]+)", failure.output)
         if missing:

@@ -52,7 +52,7 @@ def launch(args: list[str], usage: str) -> int:
         return become(["-c", CLI], args)
     if not any(os.path.exists(arg.split("::")[0]) for arg in args[1:]):
         os.chdir(ROOT)
-    return become(["-m", "pytest"], args[1:])
+    return become(["-m", "pytest", "-n", "auto", "--dist", "loadfile"], args[1:])
 
 
 def become(program: list[str], args: list[str]) -> int:

@@ -1,13 +1,16 @@
 """Run one step of the set-up."""
 
 import contextlib
+import re
 import subprocess
 import sys
 import time
 
 from bootstrap.causes import StepFailed
 from bootstrap.children import Spawn
-from bootstrap.places import LOG, PACKAGES, VENV
+from bootstrap.places import LOG
+
+PROGRESS = re.compile(rb"(?m)^(?:Collecting|Downloading|Installing|Installed) [\w -]{1,24}\b")
 
 
 def step(title: str, command: list[str], spawn: Spawn) -> None:
@@ -21,26 +24,15 @@ def step(title: str, command: list[str], spawn: Spawn) -> None:
         while child.returncode is None:
             with contextlib.suppress(subprocess.TimeoutExpired):
                 child.wait(1 if live else 10)
-            line = f"{title}: {time.monotonic() - started:.0f} s{counts(command)}"
-            say("\r" + line.ljust(70) if live else "  " + line, end="" if live else "\n")
+            latest = PROGRESS.findall(LOG.read_bytes()[earlier:])[-1:]
+            line = f"{title}: {time.monotonic() - started:.0f} s. {b''.join(latest).decode()}"
+            say("\r" + line.ljust(79) if live else "  " + line, end="" if live else "\n")
     finally:
         child.kill()
         child.wait()
         say("", end="\n" if live else "")
     if child.returncode:
         raise StepFailed(title, LOG.read_bytes()[earlier:].decode("utf-8", "replace"))
-
-
-def counts(command: list[str]) -> str:
-    if "-r" not in command:
-        return ""
-    log = LOG.read_bytes()
-    fetched = log.count(b" (from -r ")
-    found = list(VENV.glob(PACKAGES + ".dist-info"))
-    installed = min(fetched, len(found) - 1)  # pip itself was there before.
-    if b"Installing collected" in log:
-        return f", {installed} of {fetched} installed"
-    return f", {fetched} fetched"
 
 
 def say(text: str, end: str = "\n") -> None:

@@ -24,6 +24,7 @@ from unittest.mock import patch
 import nbformat
 from nbclient import NotebookClient
 from nbgrader.api import Gradebook
+from shown import code_shown, shown, user_pages
 
 FIRST = Path(__file__).resolve().with_name("6447199")
 # Notebook, then task: which answer from the catalogue. A task that is not here is left blank.
@@ -65,17 +66,14 @@ ROOM = {
     ],
 }
 MANUAL = ("README.md", "docs/testing-your-code.md", "docs/sdk-recipes.md")
-FOR_CONTRIBUTORS = ("contributing.md", "dialects.md")
 BLOCK = re.compile(r"(<!-- not run:[^\n]*-->\n+)?^```python\n(.*?)^```", re.M | re.S)
 TRANSFER = '{"to": "Zoë", "amount": 12500}'
 
 
 def keep(checkout, out):
-    pages = user_pages(checkout)
-    shown = code_shown(checkout, pages)
-    (out / "surface.json").write_bytes(as_json(surface.documented(surface.describe(), shown)))
+    (out / "shown.json").write_bytes(as_json({"names": shown(checkout)}))
     (out / "consumers.json").write_bytes(as_json({"blocks": consumers_in_the_manual(checkout)}))
-    (out / "examples.json").write_bytes(as_json(examples(pages, shown)))
+    (out / "examples.json").write_bytes(as_json(examples(checkout)))
     shutil.copy(checkout / "course.toml", out)
     for name, answers in ANSWERS.items():
         work_through(checkout, name, answers, out / "work")
@@ -88,36 +86,18 @@ def keep(checkout, out):
     (out / "inspect.json").write_bytes(command("inspect", "recording.jsonl", "--json", cwd=out))
 
 
-def user_pages(checkout):
-    paths = [checkout / "README.md", *sorted(checkout.glob("docs/**/*.md"))]
-    return {
-        path.relative_to(checkout).as_posix(): path.read_text("utf-8")
-        for path in paths
-        if path.name not in FOR_CONTRIBUTORS
-    }
-
-
-def code_shown(checkout, pages):
-    """All that the manual and the notebooks set as code."""
-    code, prose = [], list(pages.values())
-    for path in sorted(checkout.glob("notebooks/**/*.ipynb")):
-        for cell in nbformat.read(path, as_version=4).cells:
-            (code if cell.cell_type == "code" else prose).append(cell.source)
-    for text in prose:
-        code += [block or span for block, span in re.findall(r"(?s)```(.*?)```|`(.*?)`", text)]
-    return "\n".join(code)
-
-
-def examples(pages, shown):
+def examples(checkout):
     """Each page's blocks as one script, the files of the recipes for apps, and every import."""
-    blocks = {name: BLOCK.findall(text) for name, text in pages.items()}
+    blocks = {name: BLOCK.findall(text) for name, text in user_pages(checkout).items()}
     scripts = {
         name: "\n".join(code for left_out, code in found if not left_out)
         for name, found in blocks.items()
     }
     files = {code.split()[1]: code for _, code in blocks["docs/testing-apps.md"]}
     imports = {}
-    for module, names in re.findall(r"from (harness[\w.]*) import (\([^)]*\)|.*)", shown):
+    for module, names in re.findall(
+        r"from (harness[\w.]*) import (\([^)]*\)|.*)", code_shown(checkout)
+    ):
         imports[module] = sorted({*imports.get(module, ()), *re.findall(r"\w+", names)})
     return {
         "pages": {name: script for name, script in scripts.items() if script},
@@ -280,7 +260,7 @@ def command(*arguments, cwd=None):
 
 
 def as_json(description):
-    """One line for each name, call and command."""
+    """One line for each name."""
     parts = (
         f' "{part}": {{\n'
         + ",\n".join(f"  {json.dumps(name)}: {json.dumps(value)}" for name, value in rows.items())
@@ -291,8 +271,6 @@ def as_json(description):
 
 
 if __name__ == "__main__":
-    import surface
-
     checkout = Path(sys.argv[1]).resolve()
     sys.path.insert(0, str(checkout))
     os.environ["PYTHONPATH"] = str(checkout)

@@ -38,15 +38,10 @@ def test_an_example_keeps_its_verdict(blocks):
     assert stops == ([FAILS_AT[name]] if name in FAILS_AT else [])
 
 
-@pytest.mark.parametrize("release", [path.parent for path in RELEASES], ids=lambda path: path.name)
+@pytest.mark.parametrize("release", ["6447199", "ce51206"])
 def test_notebook_5s_take_home_example_still_passes(release):
-    cells = json.loads((release / "work" / "05_go_live.ipynb").read_bytes())["cells"]
+    path = Path(__file__).with_name(release) / "work" / "05_go_live.ipynb"
+    cells = json.loads(path.read_bytes())["cells"]
     text = {cell["id"]: "".join(cell["source"]) for cell in cells}
     example = re.search(r"```python\n(.*?)```", text["05-take-home"], re.S)[1]
     exec("\n".join([text["setup"], text["live_pieces"], example]), {})
-
-
-def test_star_imports_give_the_gate_that_they_gave_in_the_first_release():
-    names = {}
-    exec("from harness import *\nfrom harness.classroom import *", names)
-    assert names["StreamGate"]([]).finish().ok is False

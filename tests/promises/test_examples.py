@@ -43,7 +43,7 @@ def python(root, tmp_path):
 def test_every_import_still_works(release):
     imports = RELEASES[release]["imports"]
     wanted = [(module, name) for module, names in imports.items() for name in names]
-    assert ("harness.classroom", "StreamGate") in wanted  # No export list has this one.
+    assert ("harness.classroom", "StreamGate") in wanted
     assert [each for each in wanted if not hasattr(import_module(each[0]), each[1])] == []
 
 

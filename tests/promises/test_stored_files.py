@@ -21,7 +21,7 @@ from tests.grading.notebooks import CUT, FOOL, STEMS, read_grades
 
 pytestmark = pytest.mark.shipped_course
 HERE = Path(__file__).parent
-RELEASES = sorted(path.parent.name for path in HERE.glob("*/surface.json"))
+RELEASES = sorted(path.parent.name for path in HERE.glob("*/store.db"))
 second_release = pytest.mark.parametrize("kept", ["ce51206"], indirect=True)
 DOC = {"to": "Zoë", "amount": 12500}
 HAND_INS = {"6447199": ("ada", "75"), "ce51206": ("bao", "70")}  # whose work/ it is, and its score

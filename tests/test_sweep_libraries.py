@@ -83,7 +83,7 @@ def test_a_sweep_that_proves_nothing_gives_no_row(measure, tool, consumer):
         measure(consumer)
 
 
-def test_the_page_shows_the_results_and_the_code_that_was_swept(script, tool):
+def test_the_page_shows_the_results_and_links_to_the_code_that_was_swept(script, tool):
     results = json.loads(script.RESULTS.read_text("utf-8"))
     assert script.PAGE.read_text("utf-8") == script.render(results)
     module_of, listing = tool("libraries.environments").module_of, tool("libraries.listing")

@@ -1,4 +1,4 @@
-"""Cut the code that the page shows out of its file, and make that very text the code to sweep."""
+"""Cut the safe call out of its file, and sweep that very text. The results keep a copy of it."""
 
 import ast
 from collections.abc import Callable

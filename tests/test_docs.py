@@ -11,7 +11,8 @@ import pytest
 from tests.shipped import IS_SHIPPED
 
 ROOT = Path(__file__).resolve().parent.parent
-PAGES = [ROOT / "README.md", ROOT / "syllabus.md", *sorted(ROOT.glob("docs/**/*.md"))]
+PAGES = [ROOT / "README.md", ROOT / "syllabus.md", *sorted(ROOT.glob("docs/*.md"))]
+YOURS = ("teaching.md", "syllabus.md")  # in a changed course
 BLOCK = re.compile(r"(<!-- not run:[^\n]*-->\n+)?^```python\n(.*?)^```", re.M | re.S)
 
 
@@ -28,10 +29,15 @@ def anchors(page):
     return {re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings}
 
 
-@pytest.mark.parametrize("page", list(filter(examples, PAGES)), ids=lambda page: page.name)
-def test_a_pages_examples_run_in_order(page, tmp_path):
+SCRIPTS = {page.name: "\n".join(examples(page)) for page in PAGES if examples(page)}
+SCRIPTS["guarded_chat.py"] = (ROOT / "examples" / "guarded_chat.py").read_text("utf-8")
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("name", SCRIPTS)
+def test_a_pages_examples_run_in_order(name, tmp_path):
     script = tmp_path / "examples.py"
-    script.write_text("\n".join(examples(page)), encoding="utf-8")
+    script.write_text(SCRIPTS[name], encoding="utf-8")
     env = {**os.environ, "PYTHONPATH": str(ROOT), "PYTHONIOENCODING": "utf-8"}
     done = subprocess.run(
         [sys.executable, script], cwd=tmp_path, env=env, capture_output=True, encoding="utf-8"
@@ -41,10 +47,12 @@ def test_a_pages_examples_run_in_order(page, tmp_path):
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_links_lead_somewhere(page):
+    if not IS_SHIPPED and page.name in YOURS:
+        pytest.skip("a pull leaves this page as it was")
     for path, anchor in re.findall(r"\]\((?!https?:)([^)#\s]*)(?:#([^)\s]*))?\)", prose(page)):
         target = page.parent / path if path else page
         assert target.exists(), path
-        if IS_SHIPPED or target.name not in ("teaching.md", "syllabus.md"):  # They may be yours.
+        if IS_SHIPPED or target.name not in YOURS:
             assert not anchor or anchor in anchors(target), f"{path}#{anchor}"
 
 
@@ -53,18 +61,11 @@ def test_the_readme_lists_every_page():
     assert [page.name for page in PAGES[1:] if f"{page.name})" not in readme] == []
 
 
-def test_the_map_has_every_room_and_nothing_else():
-    package = ROOT / "harness"
-    rooms = {
-        f"{path.parent.relative_to(package).as_posix()}/"
-        for path in package.glob("*/**/__init__.py")
-    }
-    rooms |= {path.name for path in package.glob("[!_]*.py")}
-    table = (ROOT / "docs" / "contributing.md").read_text("utf-8").split("\n\n")[3]
-    mapped = {
-        name for row in table.splitlines()[2:] for name in re.findall("`(.*?)`", row.split("|")[1])
-    }
-    assert mapped | {"endpoint/"} == rooms
+def test_each_page_that_the_code_names_is_there():
+    files = [*ROOT.glob("harness/**/*.py"), *ROOT.glob("bootstrap/*.py")]
+    named = {name for path in files for name in re.findall(rb"docs/[\w-]+\.md", path.read_bytes())}
+    assert len(named) > 3
+    assert [name for name in named if not (ROOT / name.decode()).is_file()] == []
 
 
 def test_the_manual_lists_every_cause_that_the_gate_gives():

@@ -54,7 +54,7 @@ def save(pieces, db):
         text += text
 """
 FORGET = "%reset -f\nIn[:] = ['']"
-MANUAL = (ROOT / "docs" / "editors.md").read_text("utf-8")
+MANUAL = (ROOT / "docs" / "setup.md").read_text("utf-8")
 FROM_GIT, FROM_A_WHEEL = re.findall(r"(?s)```ipython\n(.*?)\n```", MANUAL)
 each_notebook = pytest.mark.parametrize("notebook", NOTEBOOKS, ids=lambda each: each.stem)
 

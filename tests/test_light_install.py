@@ -224,14 +224,10 @@ def oldest(source, wheel, tmp_path_factory):
     return scripts
 
 
-def test_it_agrees_with_the_whole_kit_and_with_the_manual():
+def test_it_agrees_with_the_whole_kit():
     light, whole = project(FOLDER), project(".")
     for key in ("version", "license", "requires-python", "scripts"):
         assert light[key] == whole[key]
-    page = (ROOT / "docs" / "light-install.md").read_text("utf-8")
-    declared = floors(light["dependencies"] + light["optional-dependencies"]["jsonschema"])
-    declared |= floors(light["optional-dependencies"]["notebooks"])
-    assert [name for name, floor in declared.items() if f"| {name} | {floor} |" not in page] == []
 
 
 def test_each_way_of_building_gives_the_files_of_the_whole_kit(source, wheel):

@@ -1,4 +1,4 @@
-"""What the kit must know of one provider's API. docs/dialects.md shows how to add one."""
+"""What the kit must know of one provider's API. examples/dialect/ shows how to add one."""
 
 import re
 from collections.abc import Callable, Mapping

@@ -79,9 +79,10 @@ def test_each_row_of_the_table_is_reached_and_obeyed(outcome):
 
 
 def test_the_docs_print_the_table(root):
-    page = (root / "docs" / "jobs.md").read_text(encoding="utf-8")
-    printed = re.findall(r"^\| `(\w+)` \| (commit|retry|shrink|stop) \| (.*) \|$", page, re.M)
-    assert printed == [(outcome, *decision) for outcome, decision in DECISIONS.items()]
+    page = (root / "docs" / "harness.md").read_text(encoding="utf-8")
+    rows = re.findall(r"^\| (commit|retry|shrink|stop) \| (.*) \|$", page, re.M)
+    printed = [(each, action) for action, cell in rows for each in re.findall(r"`(\w+)`", cell)]
+    assert printed == [(outcome, action) for outcome, (action, _) in DECISIONS.items()]
 
 
 def test_a_retry_starts_from_scratch_and_each_attempt_is_in_the_ledger(tmp_path):

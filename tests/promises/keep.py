@@ -65,7 +65,7 @@ ROOM = {
         (11, "asked"),
     ],
 }
-MANUAL = ("README.md", "docs/testing-your-code.md", "docs/sdk-recipes.md")
+MANUAL = ("README.md", "docs/testing-your-code.md")
 BLOCK = re.compile(r"(<!-- not run:[^\n]*-->\n+)?^```python\n(.*?)^```", re.M | re.S)
 TRANSFER = '{"to": "Zoë", "amount": 12500}'
 
@@ -93,7 +93,7 @@ def examples(checkout):
         name: "\n".join(code for left_out, code in found if not left_out)
         for name, found in blocks.items()
     }
-    files = {code.split()[1]: code for _, code in blocks["docs/testing-apps.md"]}
+    files = {path.name: path.read_text("utf-8") for path in checkout.glob("examples/apps/*.py")}
     imports = {}
     for module, names in re.findall(
         r"from (harness[\w.]*) import (\([^)]*\)|.*)", code_shown(checkout)
@@ -108,9 +108,10 @@ def examples(checkout):
 
 def consumers_in_the_manual(checkout):
     """Each example that defines a function of a base URL, by that function's name."""
-    pages = [(checkout / name).read_text("utf-8") for name in MANUAL if (checkout / name).is_file()]
+    pages = [(checkout / name).read_text("utf-8") for name in MANUAL]
     blocks = [code for page in pages for code in re.findall(r"```python\n(.*?)```", page, re.S)]
-    named = ((re.findall(r"def (\w+)\(base_url\)", code), code) for code in blocks)
+    blocks += [path.read_text("utf-8") for path in sorted(checkout.glob("examples/sdks/*.py"))]
+    named = ((re.findall(r"def (\w+)\(base_url\b", code), code) for code in blocks)
     return {names[-1]: code for names, code in named if names}
 
 

@@ -12,7 +12,6 @@ EXPORTING = (
     *(f"harness.{name}" for name in ("wire", "endpoint", "jobs", "guards", "testing", "views")),
     "harness.classroom",
 )
-FOR_CONTRIBUTORS = ("contributing.md", "dialects.md")
 
 
 def user_pages(checkout):
@@ -20,7 +19,7 @@ def user_pages(checkout):
     return {
         path.relative_to(checkout).as_posix(): path.read_text("utf-8")
         for path in paths
-        if path.name not in FOR_CONTRIBUTORS
+        if path.name != "contributing.md"
     }
 
 

@@ -186,7 +186,7 @@ def test_the_manual_gives_the_limits_and_the_notice_that_the_code_has(root):
         f"{each.at_once:,} at once, then {each.each_second} a second"
         for each in vars(rates).values()
     ]
-    stated += [f"| {limits.STUDENTS:,} |", f"| {MAX_NAME} characters", f"> {SENT}\n"]
+    stated += [f"{limits.STUDENTS:,} students", f"{MAX_NAME} characters", f"> {SENT}\n"]
     stated += [
         f"{limits.BODY_BYTES // 1024} KB of body, each within {limits.SECONDS_TO_SEND} seconds"
     ]

@@ -1,4 +1,4 @@
-"""The recipes for apps pass under a real pytest, and fail when broken as their tables show."""
+"""The recipes for apps pass under a real pytest, and fail when one line is broken."""
 
 import os
 import re
@@ -14,14 +14,29 @@ import pytest
 pytestmark = pytest.mark.slow
 
 ROOT = Path(__file__).parents[2]
-PAGE = (ROOT / "docs" / "testing-apps.md").read_text("utf-8")
-FILE = re.compile(r"^```python\n(# (\w+\.py)\n.*?)^```", re.M | re.S)
-CHANGE = re.compile(r"^\| `(.*)` \| `(.*)` \| (.*) \|$", re.M)
-FILES = {name: code for code, name in FILE.findall(PAGE)}
-BUGS = [
-    (FILE.search(section)[2], *row)
-    for section in PAGE.split("\n## ")
-    for row in CHANGE.findall(section)
+FILES = {path.name: path.read_text("utf-8") for path in (ROOT / "examples" / "apps").glob("*.py")}
+UNCHECKED = "It commits without checking how the reply ended."
+BUGS = [  # In this app, this text becomes that, and the sweep says this.
+    ("chat.py", 'if reason == "stop" and text:', "if text:", UNCHECKED),
+    (
+        "chat.py",
+        "await stream.close()",
+        'if asyncio.current_task().cancelling(): save("assistant", text)',
+        "It commits when its task is cancelled.",
+    ),
+    (
+        "agent.py",
+        'not in ("stop", "tool_calls")',
+        '== "length"',
+        "It takes a stream that just ends for a finished one.",
+    ),
+    (
+        "agent.py",
+        'raise RuntimeError(f"unfinished reply: {choice.finish_reason}")',
+        "del messages[1:]; continue",
+        "It repeats an effect.",
+    ),
+    ("notes.py", 'choice.finish_reason == "stop"', "choice.finish_reason", UNCHECKED),
 ]
 NEEDS = {"chat.py": ["fastapi", "httpx"], "agent.py": [], "notes.py": ["pytest_asyncio"]}
 REAL_KEY = "sk-stands-for-a-real-key"
@@ -77,8 +92,7 @@ def run_pytest(provider, tmp_path):
     return run
 
 
-def test_every_block_of_the_page_is_run_and_every_app_is_broken():
-    assert len(FILES) == PAGE.count("```python")
+def test_every_file_is_run_and_every_app_is_broken():
     assert FILES.keys() == {"conftest.py", *NEEDS, *(f"test_{app}" for app in NEEDS)}
     assert {app for app, *_ in BUGS} == NEEDS.keys()
 

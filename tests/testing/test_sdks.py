@@ -1,4 +1,4 @@
-"""The real SDKs: each one's usual loop is caught, and its recipe in the docs passes."""
+"""The real SDKs: each one's usual loop is caught, and its recipe in examples/sdks/ passes."""
 
 import json
 import re
@@ -12,11 +12,8 @@ from openai import OpenAI
 from harness import PAYLOAD
 from harness.testing import assert_safe_to_stop
 
-PAGE = (Path(__file__).parents[2] / "docs" / "sdk-recipes.md").read_text(encoding="utf-8")
-RECIPES = {
-    re.findall(r"def (\w+)\(base_url\)", code)[0]: code
-    for code in re.findall(r"test_sdks.py runs it -->\n```python\n(.*?)```", PAGE, re.S)
-}
+EXAMPLES = Path(__file__).parents[2] / "examples" / "sdks"
+RECIPES = {path.stem: path.read_text(encoding="utf-8") for path in EXAMPLES.glob("*.py")}
 DOC = '{"é": [1, 25]}'
 ASK = {"model": "any", "messages": [{"role": "user", "content": "Plan."}]}
 
@@ -102,7 +99,7 @@ def need(package):
     return pytest.importorskip(package, reason=f"needs {package}, from requirements-dev.txt")
 
 
-def test_every_recipe_in_the_docs_is_tested():
+def test_every_recipe_is_tested():
     assert set(RECIPES) == set(SDKS)
 
 

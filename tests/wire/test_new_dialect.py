@@ -1,7 +1,6 @@
-"""The manual's recipe, followed in a copy of the package: two new files make a dialect."""
+"""The example, followed in a copy of the package: two new files make a dialect."""
 
 import os
-import re
 import shutil
 import subprocess
 import sys
@@ -24,11 +23,10 @@ assert_safe_to_stop(any_text, "yes", dialect="toy")
 
 def test_a_reader_and_a_writer_are_all_that_a_dialect_takes(root, tmp_path):
     shutil.copytree(root / "harness", tmp_path / "harness")
-    page = (root / "docs" / "dialects.md").read_text(encoding="utf-8")
-    *files, (_, trial) = re.findall(r"(\S+) -->\n```python\n(.*?)```", page, re.S)
-    assert len(files) == 2
-    for path, code in files:
-        (tmp_path / path).write_text(code, encoding="utf-8")
+    example = root / "examples" / "dialect"
+    shutil.copy(example / "reader.py", tmp_path / "harness/wire/dialects/toy.py")
+    shutil.copy(example / "writer.py", tmp_path / "harness/endpoint/practice/writers/toy.py")
+    trial = (example / "trial.py").read_text(encoding="utf-8")
 
     def python(*arguments):
         env = os.environ | {"PYTHONPATH": str(tmp_path), "PYTHONUTF8": "1", "COLUMNS": "200"}

@@ -105,12 +105,12 @@ def test_an_unknown_reason_is_never_complete(dialect):
 
 
 def test_the_manual_has_the_same_table_and_limits(root):
-    page = (root / "docs" / "providers.md").read_text(encoding="utf-8")
+    page = (root / "docs" / "harness.md").read_text(encoding="utf-8")
     rows = re.findall(r"^\| ([\w-]+) \| `(\w+)` \| (.+) \|$", page, re.M)
     listed = {(d, reason, e) for d, e, cell in rows for reason in re.findall(r"`(\w+)`", cell)}
     assert listed == set(REASONS)
     for limit in (framing.MAX_EVENT_BYTES, reader.MAX_BODY_BYTES):
-        assert f"| {limit // 2**20} MiB |" in page
+        assert f" {limit // 2**20} MiB" in page
 
 
 @pytest.mark.parametrize("indent", [None, 2])

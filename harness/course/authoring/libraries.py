@@ -37,7 +37,7 @@ def check_the_tasks(root: Path, course: Course, worked: dict[Path, Json]) -> lis
         if not libraries & in_the_browser:
             remarks[module] = (
                 f"The browser edition lacks {module}, so {place} cannot run there. If you host"
-                f" one, add it to {WHEELS.as_posix()}, as docs/browser-edition.md says."
+                f" one, add it to {WHEELS.as_posix()}, as docs/tasks.md says."
             )
     tasks = [task for each in course.notebooks for task in each.tasks + each.deeper + each.dropped]
     known = {name for task in tasks for name in (task.id, task.defines)}

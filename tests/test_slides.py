@@ -9,8 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from harness.course.authoring.deck import deck, run_sheet
-from harness.course.authoring.slides import read_slides
+from harness.course.authoring.slides import deck, read_slides, run_sheet
 from harness.course.authoring.source import read_course
 from harness.notebook.answers import REGION, solved_cells, starter_of
 from harness.notebook.outline import GRADED, NOTEBOOKS, TASKS

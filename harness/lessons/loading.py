@@ -1,6 +1,7 @@
 """Load a task's checks. An instructor may have written them, so a fault costs only that task."""
 
 import ast
+import re
 import runpy
 import tomllib
 from collections.abc import Container, Iterator
@@ -77,6 +78,11 @@ def imported(node: ast.AST) -> set[str]:
         case ast.Try(handlers=handlers) if any(map(_expects_no_module, handlers)):
             return set()
     return {name for child in ast.iter_child_nodes(node) for name in imported(child)}
+
+
+def library_name(name: str) -> str:
+    """As pip compares it: `Own.Library` and `own_library` are both `own-library`."""
+    return re.sub(r"[-_.]+", "-", name).lower()
 
 
 def _expects_no_module(handler: ast.ExceptHandler) -> bool:

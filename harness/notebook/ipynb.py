@@ -2,6 +2,7 @@
 
 import json
 import re
+from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import lru_cache
@@ -33,6 +34,22 @@ class Cell:
     grade_id: str = ""
     tags: tuple[str, ...] = ()
     raw: Json = field(default_factory=dict, compare=False, repr=False)  # Copy it to change it.
+
+    @property
+    def code(self) -> str:
+        return self.source if self.kind == "code" else ""
+
+    @property
+    def prose(self) -> str:
+        return "" if self.kind == "code" else self.source
+
+    @property
+    def metadata(self) -> Json:
+        return _dict(self.raw.get("metadata"))
+
+    def saying(self, source: str) -> "Cell":
+        """A copy with this text."""
+        return self if source == self.source else read_cell(with_text(self.raw, source))
 
     def records(self, mime: str) -> list[Json]:
         """Its saved outputs of this type. They earn no marks: only running the code does."""
@@ -67,6 +84,10 @@ class Document:
         records = (record for cell in self.cells for record in cell.records(MIME))
         return frozenset(_text(r.get("task")) for r in records if r.get("passed") is True)
 
+    def with_cells(self, cells: Iterable[Cell], **metadata: object) -> Json:
+        """Its JSON, with these cells in place of its own, and these entries in its metadata."""
+        return self.raw | {"cells": [c.raw for c in cells], "metadata": self.metadata | metadata}
+
 
 def read_notebook(data: bytes) -> Document:
     """Raises a ValueError that names the cause, in words that follow the file's name."""
@@ -82,7 +103,7 @@ def read_notebook(data: bytes) -> Document:
     ours = _dict(_part(notebook, "metadata", "half_sentence"))
     if isinstance(version := ours.get("version"), int) and version > FORMAT_VERSION:
         raise ValueError("it comes from a newer half-sentence, so upgrade this one")
-    cells, course = tuple(map(_cell, raw_cells)), ours.get("course")
+    cells, course = tuple(map(read_cell, raw_cells)), ours.get("course")
     if sum(len(cell.source) for cell in cells if cell.kind == "code") > NOTEBOOK_CHARACTERS:
         raise ValueError(f"its code cells hold more than {NOTEBOOK_CHARACTERS:,} characters")
     passed = _dict(ours.get("passed_before_update"))
@@ -97,6 +118,17 @@ def read_notebook(data: bytes) -> Document:
         given=tuple((name, _text(text)) for name, text in _dict(ours.get("given")).items()),
         edition=_text(ours.get("edition")),
         raw=notebook,
+    )
+
+
+def read_cell(cell: Any) -> Cell:
+    return Cell(
+        kind="code" if _part(cell, "cell_type") == "code" else "markdown",
+        source=_text(_part(cell, "source")).replace("\r\n", "\n"),
+        id=_text(_part(cell, "id") or _part(cell, "metadata", "id")),  # Colab uses the second.
+        grade_id=_text(_part(cell, "metadata", "nbgrader", "grade_id")),
+        tags=tuple(map(_text, _list(_part(cell, "metadata", "tags")))),
+        raw=_dict(cell),
     )
 
 
@@ -169,17 +201,6 @@ def _why_unreadable(data: bytes, error: Exception) -> str:
     if is_cut_short(data):
         return "it is cut short (truncated)"
     return f"its JSON is damaged at line {getattr(error, 'lineno', 1)}"
-
-
-def _cell(cell: Any) -> Cell:
-    return Cell(
-        kind="code" if _part(cell, "cell_type") == "code" else "markdown",
-        source=_text(_part(cell, "source")).replace("\r\n", "\n"),
-        id=_text(_part(cell, "id") or _part(cell, "metadata", "id")),  # Colab uses the second.
-        grade_id=_text(_part(cell, "metadata", "nbgrader", "grade_id")),
-        tags=tuple(map(_text, _list(_part(cell, "metadata", "tags")))),
-        raw=_dict(cell),
-    )
 
 
 def _part(value: Any, *keys: str) -> Any:

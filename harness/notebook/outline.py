@@ -122,7 +122,7 @@ def tasks_in(path: Path) -> tuple[list[tuple[str, int]], list[tuple[str, int]]]:
     tasks, deeper = list[tuple[str, int]](), list[tuple[str, int]]()
     for cell in read_file(path).cells:
         if cell.id.endswith("_check"):
-            points = int(cell.raw["metadata"].get("nbgrader", {}).get("points", 0))
+            points = int(cell.metadata.get("nbgrader", {}).get("points", 0))
             found = deeper if "optional" in cell.tags else tasks
             found.append((cell.id.removesuffix("_check"), points))
     return tasks, deeper

@@ -1,99 +1,111 @@
-"""Read and write a worked notebook as plain JSON, and find a task's cells in it."""
+"""A task's cells in a worked notebook: find them, take them out, and put them back."""
 
-import json
 import re
-from collections import Counter
-from pathlib import Path
-from typing import Any
+from collections.abc import Collection, Sequence
 
-import nbformat
+from harness.notebook.answers import as_solved
+from harness.notebook.ipynb import Cell, Json, new_cell, read_cell
+from harness.notebook.names import names
 
-from harness.notebook.names import parsed
-
-Json = dict[str, Any]
-
-REGIONS = ("SOLUTION", "HIDDEN TESTS")
 TASK_HEADING = re.compile(r"(?m)^(#+) Task: `(\w+)`.*")
 HEADING = re.compile(r"(?m)^#+ ")
 FENCED = re.compile(r"(?ms)^```.*?^```")
+GIVEN = "{}-given"
+STAYS = "stays"
+NOTE = "# This is written for you, because a cell below uses it. Run it as it is."
 
 
-def read(path: Path) -> Json:
-    """The notebook, refused if nbgrader would give it random ids or leak part of an answer."""
-    try:
-        notebook: Json = json.loads(path.read_bytes())
-    except ValueError as error:
-        raise ValueError(f"it is not JSON ({error}).") from error
-    if not isinstance(notebook, dict) or not isinstance(notebook.get("cells"), list):
-        raise ValueError("it is JSON, but not a notebook.")
-    for number, cell in enumerate(notebook["cells"], 1):
-        if not isinstance(cell, dict) or not isinstance(cell.get("id"), str):
-            raise ValueError(f"cell {number} has no id. Saving it in JupyterLab adds one.")
-    for cell_id, count in Counter(cell["id"] for cell in notebook["cells"]).items():
-        if count > 1:
-            raise ValueError(f"{count} cells have the id {cell_id!r}.")
-    try:
-        nbformat.validate(notebook, version=4)
-    except nbformat.ValidationError as error:
-        raise ValueError(f"it is not a valid notebook: {error.message}") from error
-    for number, cell in enumerate(notebook["cells"], 1):
-        if fault := _fault(cell):
-            raise ValueError(f"cell {number}, {cell['id']!r} {fault}.")
-    return notebook
+def is_answer(cell: Cell) -> bool:
+    return bool(cell.metadata.get("nbgrader", {}).get("solution"))
 
 
-def _fault(cell: Json) -> str:
-    for region in REGIONS:
-        begins, ends = text(cell).count(f"BEGIN {region}"), text(cell).count(f"END {region}")
-        if begins != ends:
-            return f"has {begins} BEGIN {region} and {ends} END {region}"
-    if "BEGIN SOLUTION" in text(cell) and not is_answer(cell):
-        return "has solution markers, and is no task's answer cell. `new-task` makes one"
-    return "" if parsed(code(cell)) else "is not valid Python. Run it to see why"
+def is_optional(cell: Cell) -> bool:
+    return "optional" in cell.tags
 
 
-def dumped(notebook: Json) -> bytes:
-    """As Jupyter saves it."""
-    return (json.dumps(notebook, indent=1, ensure_ascii=False, sort_keys=True) + "\n").encode()
+def grading(cell_id: str, **fields: object) -> Json:
+    """nbgrader's metadata for a cell."""
+    flags = dict.fromkeys(("grade", "locked", "solution", "task"), False)
+    return {"grade_id": cell_id, "schema_version": 3, **flags, **fields}
 
 
-def text(cell: Json) -> str:
-    return "".join(cell["source"])
-
-
-def prose(cell: Json) -> str:
-    return text(cell) if cell["cell_type"] == "markdown" else ""
-
-
-def code(cell: Json) -> str:
-    return text(cell) if cell["cell_type"] == "code" else ""
-
-
-def with_text(cell: Json, source: str) -> Json:
-    return cell if source == text(cell) else cell | {"source": source.splitlines(keepends=True)}
-
-
-def is_answer(cell: Json) -> bool:
-    return bool(cell["metadata"].get("nbgrader", {}).get("solution"))
-
-
-def is_optional(cell: Json) -> bool:
-    return "optional" in cell["metadata"].get("tags", ())
-
-
-def new_cell(kind: str, cell_id: str, source: str, **metadata: object) -> Json:
-    cell = {"cell_type": kind, "id": cell_id, "metadata": metadata, "source": []}
-    unrun: Json = {"execution_count": None, "outputs": []} if kind == "code" else {}
-    return with_text(cell | unrun, source)
-
-
-def sections(cells: list[Json]) -> dict[str, range]:
+def sections(cells: Sequence[Cell]) -> dict[str, range]:
     """Each task's cells: from the one with its heading, past its check, to the next heading."""
-    ids, found = [cell["id"] for cell in cells], {}
-    headed = [at for at, cell in enumerate(cells) if HEADING.search(FENCED.sub("", prose(cell)))]
+    ids, found = [cell.id for cell in cells], {}
+    headed = [at for at, cell in enumerate(cells) if HEADING.search(FENCED.sub("", cell.prose))]
     for start, cell in enumerate(cells):
-        if heading := TASK_HEADING.search(prose(cell)):
+        if heading := TASK_HEADING.search(cell.prose):
             check = f"{heading[2]}_check"
             last = ids.index(check) if check in ids else start
             found[heading[2]] = range(start, next((at for at in headed if at > last), len(cells)))
     return found
+
+
+def drop(cells: list[Cell], task: str) -> list[Cell]:
+    """Its cells go, except for those that are tagged to stay.
+
+    Its code stays, already solved, if a later cell needs it: just above the first such cell.
+    """
+    section = sections(cells)[task]
+    first, *taken = cells[section.start : section.stop]
+    staying = [cell for cell in taken if STAYS in cell.tags]
+    taken = [cell for cell in taken if cell not in staying]
+    before, after = cells[: section.start], staying + cells[section.stop :]
+    if lead := TASK_HEADING.split(first.source)[0].strip():  # It is about the cell above.
+        before.append(first.saying(lead))
+    bound = {name for cell in before for name in names(cell.code).binds}
+    for cell in reversed([each for each in taken if each.id != f"{task}_check"]):
+        source = as_solved(cell.code)
+        at = _first_use(after, names(source).binds - bound)
+        if at is not None:
+            tags = {"tags": ["optional"]} if is_optional(after[at]) else {}
+            given = new_cell("code", GIVEN.format(cell.id), f"{NOTE}\n{source}", **tags)
+            after.insert(at, read_cell(given))
+    return before + after
+
+
+def _first_use(cells: list[Cell], wanted: frozenset[str]) -> int | None:
+    """The place of the words that introduce that cell, or of the cell if there are none."""
+    for at, cell in enumerate(cells):
+        found = names(cell.code)
+        if found.uses & wanted:
+            top = [*map(is_optional, cells)].index(True) + 1 if is_optional(cell) else 0
+            while at > top and not cells[at - 1].code:  # But stay in the optional part.
+                at -= 1
+            return at
+        wanted -= found.binds
+    return None
+
+
+def restore(cells: list[Cell], task: str, kept: Sequence[Cell], order: list[str]) -> list[Cell]:
+    """Undo `drop`, from the cells of a version that had the task."""
+    given = set(map(GIVEN.format, order))  # for tasks which that version lacked, and this has
+    section = [kept[at] for at in sections(kept)[task] if kept[at].id not in given]
+    ids = [cell.id for cell in section]
+    rest = [cell for cell in cells if cell.id not in (*ids, *map(GIVEN.format, ids))]
+    was_at = [cell.id for cell in put_back(rest, kept, ids[:1])].index(ids[0])
+    return inserted(rest, section, task, order, was_at)
+
+
+def inserted(
+    cells: Sequence[Cell], section: list[Cell], task: str, order: list[str], near: int
+) -> list[Cell]:
+    """Add a task's cells at `near`, or as close to it as the order of the tasks allows."""
+    others, place = sections(cells), order.index(task)
+    first = max((others[each].stop for each in order[:place] if each in others), default=1)
+    last = min((others[each].start for each in order[place:] if each in others), default=len(cells))
+    at = max(first, min(near, last))
+    return [*cells[:at], *section, *cells[at:]]
+
+
+def put_back(cells: list[Cell], kept: Sequence[Cell], ids: Collection[str]) -> list[Cell]:
+    """Add these cells of `kept`, each after the nearest cell that was above it there."""
+    result, at = list(cells), 0
+    for cell in kept:
+        present = [each.id for each in result]
+        if cell.id in present:
+            at = present.index(cell.id) + 1
+        elif cell.id in ids:
+            result.insert(at, cell)
+            at += 1
+    return result

@@ -7,11 +7,11 @@ from collections.abc import Iterator
 from importlib.metadata import packages_distributions
 from pathlib import Path
 
-from harness.course.authoring.cells import Json, code
 from harness.course.authoring.source import TASK_FOLDER, Course
 from harness.course.authoring.versioning import KEPT
 from harness.course.invocation import COMMAND
-from harness.lessons.loading import fault_of, imported
+from harness.lessons.loading import fault_of, imported, library_name
+from harness.notebook.ipynb import Document
 from harness.notebook.names import parsed
 
 PINS, WHEELS = Path("requirements.txt"), Path("harness/course/site/wheels.txt")
@@ -26,12 +26,12 @@ Students and graders then get it when they next run workshop.py from your kit, a
 packs it. The browser edition has a list of its own: see "Add a library" in docs/tasks.md."""
 
 
-def check_the_tasks(root: Path, course: Course, worked: dict[Path, Json]) -> list[str]:
+def check_the_tasks(root: Path, course: Course, worked: dict[Path, Document]) -> list[str]:
     """Raises a ValueError for a fault. Returns a remark on each library that the browser lacks."""
     providers, remarks = packages_distributions(), {}
     pinned, in_the_browser = (_listed_in(root / name) for name in (PINS, WHEELS))
     for place, module in _imports(root, worked):
-        libraries = set(map(_normal, providers.get(module, ())))
+        libraries = set(map(library_name, providers.get(module, ())))
         if not libraries & pinned:
             raise ValueError(_how_to_add(root, place, module, libraries))
         if not libraries & in_the_browser:
@@ -56,7 +56,7 @@ def check_the_tasks(root: Path, course: Course, worked: dict[Path, Json]) -> lis
     return list(remarks.values())
 
 
-def _imports(root: Path, worked: dict[Path, Json]) -> Iterator[tuple[str, str]]:
+def _imports(root: Path, worked: dict[Path, Document]) -> Iterator[tuple[str, str]]:
     """Each place, with each package that it imports from outside Python and the kit."""
     files = (*(root / TASK_FOLDER).glob("*.py"), *(root / "solutions").rglob("*.py"))
     sources = {
@@ -69,20 +69,18 @@ def _imports(root: Path, worked: dict[Path, Json]) -> Iterator[tuple[str, str]]:
             yield place, module
 
 
-def _cells(worked: dict[Path, Json]) -> dict[str, str]:
+def _cells(worked: dict[Path, Document]) -> dict[str, str]:
     return {
-        f"cell {number} of solutions/{name.as_posix()}": code(cell)
+        f"cell {number} of solutions/{name.as_posix()}": cell.code
         for name, notebook in worked.items()
-        for number, cell in enumerate(notebook["cells"], 1)
+        for number, cell in enumerate(notebook.cells, 1)
     }
 
 
 def _listed_in(path: Path) -> set[str]:
-    return set(map(_normal, re.findall(r"(?m)^\w[\w.-]*", path.read_text(encoding="utf-8-sig"))))
-
-
-def _normal(library: str) -> str:
-    return re.sub(r"[-_.]+", "-", library).lower()
+    return set(
+        map(library_name, re.findall(r"(?m)^\w[\w.-]*", path.read_text(encoding="utf-8-sig")))
+    )
 
 
 def _how_to_add(root: Path, place: str, module: str, libraries: set[str]) -> str:

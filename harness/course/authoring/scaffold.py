@@ -3,17 +3,17 @@
 import builtins
 import keyword
 import re
+from collections.abc import Sequence
 from pathlib import Path
 from random import Random
 from string import Template
 
-from harness.course.authoring import cells
-from harness.course.authoring.cells import Json, code, new_cell, sections
-from harness.course.authoring.dropping import inserted
+from harness.course.authoring import notebooks
+from harness.course.authoring.cells import grading, inserted, sections
 from harness.course.authoring.release import in_a_clone, release
 from harness.course.authoring.source import COURSE, TASK_FOLDER, Course, read_course
-from harness.course.authoring.worked import grading
 from harness.course.invocation import COMMAND
+from harness.notebook.ipynb import Cell, dumped, new_cell, read_cell
 from harness.notebook.names import names
 from harness.notebook.outline import PACKAGE, Notebook
 from harness.system.files import write_whole
@@ -81,10 +81,10 @@ def new_task(
     notebook = course.graded[number - 1]
     path = Path("solutions", notebook.path)
     try:
-        worked = cells.read(root / path)
+        worked = notebooks.read(root / path)
     except ValueError as error:
         raise ValueError(f"{path.as_posix()} cannot be used: {error}") from error
-    old, order = worked["cells"], [each.id for each in notebook.tasks]
+    old, order = worked.cells, [each.id for each in notebook.tasks]
     lost_its_cells = task in order and task not in sections(old)
     if not lost_its_cells:
         _check_the_id(task, course, old, root)
@@ -99,7 +99,8 @@ def new_task(
         new_cell("code", task, filled(ANSWER), nbgrader=grading(task, solution=True)),
         new_cell("code", f"{task}_check", filled(CHECK)),
     ]
-    files = {path: cells.dumped(worked | {"cells": inserted(old, new, task, [*order, task], 0)})}
+    cells = inserted(old, list(map(read_cell, new)), task, [*order, task], 0)
+    files = {path: dumped(worked.with_cells(cells))}
     checks, wording = TASK_FOLDER / f"{task}.py", TASK_FOLDER / f"{task}.toml"
     if not lost_its_cells:
         step = f'{{ task = "{task}", points = {points}, minutes = {minutes} }}'
@@ -123,7 +124,7 @@ def new_task(
     return 0
 
 
-def _check_the_id(task: str, course: Course, old: list[Json], root: Path) -> None:
+def _check_the_id(task: str, course: Course, old: Sequence[Cell], root: Path) -> None:
     if not re.fullmatch(r"[a-z][a-z0-9_]{0,29}", task) or task.endswith("_check"):
         raise ValueError(
             f"{task!r} cannot be a task's id. Use up to 30 small letters, digits and `_`, as in"
@@ -135,7 +136,7 @@ def _check_the_id(task: str, course: Course, old: list[Json], root: Path) -> Non
         )
         raise ValueError(f"{TASK_FOLDER.as_posix()}/ already has {task}. Choose another id.{back}")
     taken = {*keyword.kwlist, *dir(builtins), *(each.defines for each in course.wording.values())}
-    taken |= {name for cell in old for name in (cell["id"], *names(code(cell)).binds)}
+    taken |= {name for cell in old for name in (cell.id, *names(cell.code).binds)}
     if task in taken:
         raise ValueError(f"Python or the course already uses the name {task}. Choose another id.")
 

@@ -185,10 +185,6 @@ def number(notebook: Notebook) -> str:
     return notebook.stem.partition("_")[0].lstrip("0")
 
 
-def counted(count: int, thing: str) -> str:
-    return f"{count} {thing}{'s' * (count != 1)}"
-
-
 def read_course(root: Path) -> Course:
     plan = _read(Plan, root, COURSE)
     ids = [step.task for block in plan.blocks for step in block.steps if step.task]

@@ -9,13 +9,14 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from harness.course.authoring import estimates
-from harness.course.authoring.cells import Json, text
 from harness.course.authoring.conflicts import REGION
 from harness.course.authoring.slides import Slide
-from harness.course.authoring.source import Course, Part, Step, counted, heading, number
+from harness.course.authoring.source import Course, Part, Step, heading, number
 from harness.course.authoring.versioning import Marks
 from harness.notebook.answers import new_lines
+from harness.notebook.ipynb import Document
 from harness.notebook.outline import Notebook, age
+from harness.system.text import counted
 
 
 @dataclass(frozen=True)
@@ -23,8 +24,8 @@ class Facts:
     course: Course
     version: str
     versions: dict[str, Marks]
-    worked: dict[Path, Json]  # by the notebook's path, as is the next
-    students: dict[Path, Json]
+    worked: dict[Path, Document]  # by the notebook's path, as is the next
+    students: dict[Path, Document]
     slides: dict[str, list[Slide]]
 
     def estimate(self, notebook: Notebook, *, optional: bool = False) -> float:
@@ -76,7 +77,7 @@ def _blocks(facts: Facts) -> str:
 def _tasks(facts: Facts) -> str:
     course, rows, lines = facts.course, [], 0
     for notebook in course.graded:
-        answers = {cell["id"]: text(cell) for cell in facts.worked[notebook.path]["cells"]}
+        answers = {cell.id: cell.source for cell in facts.worked[notebook.path].cells}
         for task in notebook.tasks:
             rows.append(
                 (f"`{task.id}`", number(notebook), task.points, course.wording[task.id].summary)

@@ -1,18 +1,19 @@
 """Give a changed course a new version, and keep the last one for the students who have it."""
 
-import hashlib
 import json
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import asdict, replace
 from pathlib import Path
 
-from harness.course.authoring.cells import Json, dumped, read, sections
-from harness.course.authoring.dropping import put_back
+from harness.course.authoring.cells import put_back, sections
 from harness.course.authoring.source import Course
+from harness.notebook.ipynb import Cell, Document, dumped, read_file, read_or_empty
 from harness.notebook.outline import EARLIER, FIRST, PACKAGE, Notebook, Task, age, tasks_in
+from harness.system.text import digest
 
 OUTLINE = Path("harness/lessons/outline.json")
 KEPT = EARLIER.relative_to(PACKAGE.parent)
+ONLY_FOR_STUDENTS = ("given", "edition")  # of our entries in a notebook's metadata
 
 # What a version fixes. For each notebook: its tasks with their points, and its extra tasks.
 Marks = dict[str, tuple[list[tuple[str, int]], list[tuple[str, int]]]]
@@ -39,12 +40,11 @@ def name_for(marks: Marks, known: dict[str, Marks]) -> str:
     The hash keeps two instructors' courses apart, and both from a later version of ours.
     """
     names = sorted(known, key=age)
-    digest = hashlib.sha256(json.dumps(marks, sort_keys=True).encode()).hexdigest()[:4]
-    new = f"{1 - age(names[0])[0]}-{digest}"
+    new = f"{1 - age(names[0])[0]}-{digest(json.dumps(marks, sort_keys=True), 4)}"
     return next((name for name in names if known[name] == marks), new)
 
 
-def keep(root: Path, last: tuple[Notebook, ...], worked: dict[Path, Json]) -> dict[Path, bytes]:
+def keep(root: Path, last: tuple[Notebook, ...], worked: dict[Path, Document]) -> dict[Path, bytes]:
     """The files that let the last version still be graded, and updated from.
 
     Its solutions may have been edited since. So any task that it lacked is taken out, and any
@@ -52,36 +52,29 @@ def keep(root: Path, last: tuple[Notebook, ...], worked: dict[Path, Json]) -> di
     """
     files = {}
     for notebook in last:
-        data = _still_in_its_version(root / "notebooks" / notebook.path, notebook)
-        if data is None:
+        path = root / "notebooks" / notebook.path
+        if not (released := read_or_empty(path)).course:
+            raise ValueError(
+                f"notebooks/{notebook.path.as_posix()} is missing or damaged, so version"
+                f" {notebook.course} cannot be kept. Restore it, or undo your change to the tasks"
+                " and points, release, and then make the change again."
+            )
+        if released.course != notebook.course:  # A release that was cut short has kept it already.
             continue
-        released = json.loads(data)
-        solved = worked.get(notebook.path, released)
+        solved = worked.get(notebook.path, released).cells
         had = {task.id for task in notebook.tasks + notebook.deeper}
-        added = [span for task, span in sections(solved["cells"]).items() if task not in had]
-        cells = [c for at, c in enumerate(solved["cells"]) if not any(at in span for span in added)]
-        gone = {cell["id"] for cell in released["cells"]} - {cell["id"] for cell in cells}
-        cells = put_back(cells, released["cells"], gone)
-        for only_for_students in ("given", "edition"):
-            released["metadata"]["half_sentence"].pop(only_for_students, None)
+        added = [span for task, span in sections(solved).items() if task not in had]
+        cells = [cell for at, cell in enumerate(solved) if not any(at in span for span in added)]
+        gone = {cell.id for cell in released.cells} - {cell.id for cell in cells}
+        cells = put_back(cells, released.cells, gone)
+        ours = released.metadata["half_sentence"]
+        ours = {key: ours[key] for key in ours if key not in ONLY_FOR_STUDENTS}
         folder = KEPT / notebook.course
-        files[folder / "solutions" / notebook.path] = dumped(released | {"cells": cells})
-        files[folder / "notebooks" / notebook.path] = data
+        files[folder / "solutions" / notebook.path] = dumped(
+            released.with_cells(cells, half_sentence=ours)
+        )
+        files[folder / "notebooks" / notebook.path] = path.read_bytes()
     return files
-
-
-def _still_in_its_version(path: Path, notebook: Notebook) -> bytes | None:
-    """None if a release that was cut short has already kept this notebook, and replaced it."""
-    try:
-        data = path.read_bytes()
-        course = json.loads(data)["metadata"]["half_sentence"]["course"]
-    except (OSError, ValueError, LookupError, TypeError):
-        raise ValueError(
-            f"notebooks/{notebook.path.as_posix()} is missing or damaged, so version"
-            f" {notebook.course} cannot be kept. Restore it, or undo your change to the tasks and"
-            " points, release, and then make the change again."
-        ) from None
-    return data if course == notebook.course else None
 
 
 def with_dropped(course: Course, last: tuple[Notebook, ...], known: dict[str, Marks]) -> Course:
@@ -105,12 +98,12 @@ def with_dropped(course: Course, last: tuple[Notebook, ...], known: dict[str, Ma
 
 def dropped_cells(
     root: Path, last: tuple[Notebook, ...], notebook: Notebook
-) -> dict[str, list[Json]]:
+) -> dict[str, Sequence[Cell]]:
     """For each task that is back in this notebook, the worked cells of a version that had it."""
     listed = {task.id for task in notebook.tasks + notebook.deeper}
     dropped = (task for each in last if each.path == notebook.path for task in each.dropped)
     return {
-        task.id: read(root / KEPT / task.kept_in / "solutions" / notebook.path)["cells"]
+        task.id: read_file(root / KEPT / task.kept_in / "solutions" / notebook.path).cells
         for task in dropped
         if task.id in listed and task.kept_in != FIRST  # Its cells need another setup cell.
     }

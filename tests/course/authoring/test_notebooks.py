@@ -6,8 +6,7 @@ import nbformat
 import pytest
 from nbgrader.utils import compute_checksum
 
-from harness.course.authoring import cells
-from harness.course.authoring.starters import for_students
+from harness.course.authoring.notebooks import for_students, read
 
 ANSWER = "def f():\n    ### BEGIN SOLUTION\n    return 'caf\u00e9 secret'\n    ### END SOLUTION"
 CHECK = "check('f')\n### BEGIN HIDDEN TESTS\ncheck('f', seed=7)\n### END HIDDEN TESTS"
@@ -30,9 +29,8 @@ def solution():
 
 def released(notebook, folder):
     (folder / "one.ipynb").write_text(json.dumps(notebook), encoding="utf-8")
-    return nbformat.reads(
-        json.dumps(for_students(cells.read(folder / "one.ipynb"), "one.ipynb")), 4
-    )
+    students = for_students(read(folder / "one.ipynb"), "one.ipynb")
+    return nbformat.reads(json.dumps(students.raw), 4)
 
 
 def test_answers_and_hidden_tests_are_removed(tmp_path):
@@ -67,8 +65,16 @@ def test_a_broken_solution_is_refused_with_the_cause(tmp_path, message, capfd):
     assert "Traceback" not in capfd.readouterr().err
 
 
-@pytest.mark.parametrize("content", [b"", b"<<<<<<< HEAD\n{}", b"[]", b"\xff\x00\xfe"])
-def test_a_file_that_is_no_notebook_is_refused(tmp_path, content):
+@pytest.mark.parametrize(
+    ("content", "cause"),
+    [
+        (b"", "it is empty"),
+        (b"<<<<<<< HEAD\n{}", "merge conflict"),
+        (b"[]", "JSON, but not a notebook"),
+        (b"\xff\x00\xfe", "not a notebook"),
+    ],
+)
+def test_a_file_that_is_no_notebook_is_refused_with_the_cause(tmp_path, content, cause):
     (tmp_path / "one.ipynb").write_bytes(content)
-    with pytest.raises(ValueError, match="JSON"):
-        cells.read(tmp_path / "one.ipynb")
+    with pytest.raises(ValueError, match=cause):
+        read(tmp_path / "one.ipynb")

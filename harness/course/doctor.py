@@ -22,6 +22,7 @@ from harness.lessons.loading import fault_of
 from harness.lessons.props.live import SCHEMA
 from harness.lessons.shadowed_imports import REMEDY, shadows
 from harness.notebook.filenames import on_disk
+from harness.notebook.ipynb import Damaged, read_notebook
 from harness.notebook.outline import NOTEBOOKS, TASKS, material
 from harness.system.files import is_full
 from harness.system.shell import quoted
@@ -183,14 +184,12 @@ def _folder(folder: Path) -> str:
         ) from error
     present = {each: path for each in NOTEBOOKS if (path := on_disk(folder / each.path)).exists()}
     for notebook, path in present.items():
-        try:
-            len(json.loads(path.read_text(encoding="utf-8"))["cells"])
-        except (OSError, ValueError, LookupError, TypeError, RecursionError) as error:
+        if why := _why_it_will_not_open(path):
             raise NotReady(
-                f"JupyterLab cannot open {path} ({type(error).__name__}: {error}).",
+                f"JupyterLab cannot open {path}: {why}.",
                 f"`{COMMAND} fresh {notebook.stem} {quoted(folder)}` replaces it, "
                 "and keeps this one.",
-            ) from error
+            )
         if not os.access(path, os.W_OK):
             raise NotReady(
                 f"{path} is read-only.", "Make it writable, or your work cannot be saved."
@@ -198,6 +197,14 @@ def _folder(folder: Path) -> str:
     rest = "" if len(present) == len(NOTEBOOKS) else "; `start` copies in the rest"
     said = f"{folder} is writable, with {len(present)} of {len(NOTEBOOKS)} notebooks{rest}"
     return f"{said}\n{'':16}{reminder(folder)}".rstrip()
+
+
+def _why_it_will_not_open(path: Path) -> str:
+    try:
+        read_notebook(data := path.read_bytes())
+    except (OSError, ValueError) as error:  # One that is too large to grade will still open.
+        return str(error) if isinstance(error, OSError | Damaged) else ""
+    return "" if json.detect_encoding(data) == "utf-8" else "it is not plain UTF-8 text"
 
 
 def _nearest(folder: Path) -> Path:

@@ -10,29 +10,34 @@ We start from the new notebook, and put into it:
 """
 
 import itertools
-import json
 from collections import defaultdict
-from collections.abc import Iterator
-from contextlib import suppress
 from dataclasses import dataclass, replace
-from typing import Any
 
-from harness.course.statements import Statement, import_of, statements, with_edits
-from harness.grading.scoring.rebuild import LIVE_CALL, Placed, rebuild
-from harness.notebook.ipynb import CHOICE_MIME, Document, exact_digest, read_notebook
+from harness.course.statements import OldStatement, statements, statements_for, with_edits
+from harness.grading.scoring.rebuild import Placed, rebuild
+from harness.notebook.ipynb import (
+    CHOICE_MIME,
+    Document,
+    Json,
+    dumped,
+    exact_digest,
+    new_cell,
+    read_cell,
+    read_notebook,
+    with_text,
+)
 from harness.notebook.names import names
-from harness.notebook.outline import LIVE_CELL, VERSION, file_of
+from harness.notebook.outline import LIVE_CELL, VERSION, read_ours
 from harness.notebook.recognise import SETUP_CELL, Reference
 
-CODE_CELL = dict[str, Any](cell_type="code", metadata={}, execution_count=None, outputs=[])
 KEPT = "# From the earlier version of this notebook, because your code uses it."
 
 
 @dataclass
-class Cell:
+class MergedCell:
     """A cell of the merged notebook."""
 
-    raw: dict[str, Any]
+    raw: Json
     source: str
     kept: str = ""  # The part of it that the student wrote.
     at: int = -1  # Where that part was in their file.
@@ -75,48 +80,52 @@ def _as_given(document: Document, kit: Reference) -> Reference:
 
 def merge(data: bytes, old: Reference, new: Reference) -> bytes | None:
     """The new notebook with their work in it, or None if they have written and chosen nothing."""
-    document, theirs = read_notebook(data), json.loads(data)
+    document = read_notebook(data)
     old = _as_given(document, old)
     placed = rebuild(document, old).cells
-    if not any(each.theirs for each in placed) and CHOICE_MIME.encode() not in data:
+    has_chosen = any(cell.records(CHOICE_MIME) for cell in document.cells)
+    if not (has_chosen or any(each.theirs for each in placed)):
         return None
-    notebook = json.loads(file_of(new.notebook, "notebooks").read_bytes())
-    ours = {raw["id"]: Cell(raw, new.released[raw["id"]].source) for raw in notebook["cells"]}
+    ours = {name: MergedCell(cell.raw, cell.source) for name, cell in new.released.items()}
     matches = [old.match(cell) for cell in document.cells]
     extras = {task.id for task in old.notebook.deeper if matches.count(task.id) == 1}
     own, answers = [], {}
     for each in sorted((each for each in placed if each.theirs), key=lambda each: each.at):
-        raw, match = theirs["cells"][each.at], each.reference_id or matches[each.at]
+        raw, match = document.cells[each.at].raw, each.reference_id or matches[each.at]
         if (each.role == "answer" or match in extras) and match in ours:
             matches[each.at], answers[match] = match, each.source
-            ours[match] = Cell(ours[match].raw, each.source, each.source, each.at)
+            ours[match] = MergedCell(ours[match].raw, each.source, each.source, each.at)
         elif not _edit(ours, match if matches.count(match) == 1 else "", each, old):
             own.append(_own_cell(raw, each, match, old))
     cells = _arranged(ours, own, matches)
     cells = _with_what_they_need(cells, _old_statements(document, matches, old))
+    return _as_a_file(cells, document, answers, old, new)
 
+
+def _as_a_file(
+    cells: list[MergedCell],
+    theirs: Document,
+    answers: dict[str, str],
+    old: Reference,
+    new: Reference,
+) -> bytes:
+    """Its metadata notes the versions that it has been in, and the answers that had passed."""
     taken = {cell.id for cell in cells} | old.released.keys()
     free = (name for n in itertools.count(1) if (name := f"kept-{n}") not in taken)
-    notebook["cells"] = [
-        cell.raw | {"id": cell.id or next(free), "source": cell.source.splitlines(keepends=True)}
-        for cell in cells
-    ]
-    passed = document.saved_passes | document.passed_before_update
-    courses = (*document.updated_from, old.notebook.course)
-    notebook["metadata"]["half_sentence"] |= {
+    raw = (with_text(cell.raw | {"id": cell.id or next(free)}, cell.source) for cell in cells)
+    notebook = read_ours(new.notebook, "notebooks")
+    passed = theirs.saved_passes | theirs.passed_before_update
+    courses = (*theirs.updated_from, old.notebook.course)
+    ours = notebook.metadata["half_sentence"] | {
         "course": new.notebook.course,
         "updated_from": [course for course in courses if course != new.notebook.course],
         "passed_before_update": {t: exact_digest(answers[t]) for t in sorted(passed & {*answers})},
     }
-    if isinstance(metadata := theirs.get("metadata"), dict):  # Such as the kernel that they chose.
-        notebook["metadata"] |= {
-            name: value for name, value in metadata.items() if name != "half_sentence"
-        }
-    text = json.dumps(notebook, indent=1, ensure_ascii=False, sort_keys=True) + "\n"
-    return text.encode("utf-8", "replace")
+    metadata = theirs.metadata | {"half_sentence": ours}  # Such as the kernel that they chose.
+    return dumped(notebook.with_cells(map(read_cell, raw), metadata))
 
 
-def _edit(ours: dict[str, Cell], cell_id: str, edited: Placed, old: Reference) -> bool:
+def _edit(ours: dict[str, MergedCell], cell_id: str, edited: Placed, old: Reference) -> bool:
     """Make their edit to the new version of the same cell. False if it cannot go there."""
     tasks = old.notebook.tasks
     if cell_id not in ours or any(cell_id in (task.id, task.check_id) for task in tasks):
@@ -124,21 +133,21 @@ def _edit(ours: dict[str, Cell], cell_id: str, edited: Placed, old: Reference) -
     cell, base = ours[cell_id], old.released[cell_id].source
     only_comments = cell.is_code and all(line[:1] in "#" for line in cell.source.split("\n"))
     if only_comments or (cell.source == base and (cell.is_code or _holds(edited.source, base))):
-        ours[cell_id] = Cell(cell.raw, edited.source, edited.source, edited.at)
-    elif cell_id in (SETUP_CELL, LIVE_CELL):
-        with suppress(SyntaxError):
-            source = with_edits(base, edited.source, cell.source)
-            unchanged = {each.text.strip() for each in statements(cell.source)}
-            kept = (each.text for each in statements(source) if each.text.strip() not in unchanged)
-            ours[cell_id] = Cell(cell.raw, source, "\n".join(kept), edited.at)
+        ours[cell_id] = MergedCell(cell.raw, edited.source, edited.source, edited.at)
+    elif cell_id in (SETUP_CELL, LIVE_CELL) and (
+        source := with_edits(base, edited.source, cell.source)
+    ):
+        unchanged = {each.text.strip() for each in statements(cell.source)}
+        kept = (each.text for each in statements(source) if each.text.strip() not in unchanged)
+        ours[cell_id] = MergedCell(cell.raw, source, "\n".join(kept), edited.at)
     return ours[cell_id] is not cell
 
 
-def _own_cell(raw: dict[str, Any], placed: Placed, match: str, old: Reference) -> Cell:
+def _own_cell(raw: Json, placed: Placed, match: str, old: Reference) -> MergedCell:
     """Their cell with its outputs, but with no label that would make it pass for one of ours."""
     kind = raw.get("cell_type") if raw.get("cell_type") in ("code", "raw") else "markdown"
     source, metadata = placed.source, raw.get("metadata")
-    own: dict[str, Any] = {"cell_type": kind, "metadata": {}}
+    own: Json = {"cell_type": kind, "metadata": {}}
     if not match and isinstance(metadata, dict):
         own["metadata"] = {k: v for k, v in metadata.items() if k not in ("id", "nbgrader")}
     if kind == "code":
@@ -149,14 +158,19 @@ def _own_cell(raw: dict[str, Any], placed: Placed, match: str, old: Reference) -
     if match and old.released[match].kind != "code":  # Keep their notes, without our old text.
         ours = set(filter(str.strip, old.released[match].source.split("\n")))
         source = "\n".join(line for line in source.split("\n") if line not in ours).strip("\n")
-    return Cell(own, source, source, placed.at)
+    return MergedCell(own, source, source, placed.at)
 
 
-def _arranged(ours: dict[str, Cell], own: list[Cell], matches: list[str]) -> list[Cell]:
+def _arranged(
+    ours: dict[str, MergedCell], own: list[MergedCell], matches: list[str]
+) -> list[MergedCell]:
     """An own cell follows the cell that it followed. If that has gone, it precedes the cell that
     it preceded. If both have gone, it follows the nearest cell above it that is left.
     """
-    before, after = defaultdict[str, list[Cell]](list), defaultdict[str, list[Cell]](list)
+    before, after = (
+        defaultdict[str, list[MergedCell]](list),
+        defaultdict[str, list[MergedCell]](list),
+    )
     for cell in (cell for cell in own if cell.source.strip()):
         above = [match for match in matches[cell.at :: -1] if match]
         below = [match for match in matches[cell.at + 1 :] if match]
@@ -169,53 +183,38 @@ def _arranged(ours: dict[str, Cell], own: list[Cell], matches: list[str]) -> lis
     return [each for name, cell in ours.items() for each in (*before[name], cell, *after[name])]
 
 
-@dataclass(frozen=True)
-class Old:
-    """A statement of their old notebook."""
-
-    statement: Statement
-    at: int  # Its cell's place.
-    cell_id: str
-    theirs: bool
-
-
-def _statements(source: str) -> list[Statement]:
-    try:
-        return statements(source)
-    except SyntaxError:
-        return []
-
-
-def _old_statements(document: Document, matches: list[str], old: Reference) -> list[Old]:
+def _old_statements(document: Document, matches: list[str], old: Reference) -> list[OldStatement]:
     """All that could run in their notebook, less unanswered tasks."""
     tasks, found = {task.id for task in old.notebook.tasks}, []
     for at, (cell, match) in enumerate(zip(document.cells, matches, strict=True)):
         given = old.released[match].source if match else ""
         if cell.kind == "code" and not (match in tasks and cell.source.strip() == given.strip()):
-            found += [Old(s, at, match, s.text not in given) for s in _statements(cell.source)]
+            found += [
+                OldStatement(s, at, match, s.text not in given) for s in statements(cell.source)
+            ]
     if SETUP_CELL not in matches:  # Grading would have put it back.
         setup = statements(old.released[SETUP_CELL].source)
-        found[:0] = [Old(each, -1, SETUP_CELL, False) for each in setup]
+        found[:0] = [OldStatement(each, -1, SETUP_CELL, False) for each in setup]
     return found
 
 
-def _with_what_they_need(cells: list[Cell], olds: list[Old]) -> list[Cell]:
+def _with_what_they_need(cells: list[MergedCell], olds: list[OldStatement]) -> list[MergedCell]:
     """Add the old statements that kept code depends on.
 
     Those of the old setup cell join the new setup cell. Any other goes in a cell just above the
     code that needs it.
     """
-    result: list[Cell] = []
+    result: list[MergedCell] = []
     for cell in cells:
         if cell.is_code and cell.kept:
             bound = {
                 name: each
                 for above in [*result, cell]
                 if above.is_code
-                for each in _statements(above.source)
+                for each in statements(above.source)
                 for name in each.names.binds
             }
-            needed = dict(_needed(names(cell.kept).uses, cell.at, olds, bound, set()))
+            needed = dict(statements_for(names(cell.kept).uses, cell.at, olds, bound, set()))
             setup = next((each for each in result if each.id == SETUP_CELL), None)
             lines = []
             for text, place in sorted(needed.items(), key=lambda pair: pair[1]):
@@ -224,54 +223,6 @@ def _with_what_they_need(cells: list[Cell], olds: list[Old]) -> list[Cell]:
                 else:
                     lines.append(text)
             if lines:
-                result.append(Cell(CODE_CELL, "\n".join([KEPT, *lines])))
+                result.append(MergedCell(new_cell("code", "", ""), "\n".join([KEPT, *lines])))
         result.append(cell)
     return result
-
-
-def _needed(
-    wanted: frozenset[str], at: int, olds: list[Old], bound: dict[str, Statement], seen: set[str]
-) -> Iterator[tuple[str, int]]:
-    """The statements that gave these names their values in cell `at`, with their places in `olds`.
-
-    `bound` has the statement that gives each name its value in the new notebook.
-    """
-    set_by = {name: each for each in olds if each.at <= at for name in each.statement.names.binds}
-    for name in sorted((wanted & set_by.keys()) - seen):
-        seen.add(name)
-        last = set_by[name]
-        is_variable = not (last.statement.is_definition or last.cell_id == SETUP_CELL)
-        # The same line gives another value, if a variable that it reads has another.
-        inputs = last.statement.names.uses if is_variable and not last.theirs else frozenset()
-        if all(_will_do(bound.get(n), n, set_by[n]) for n in (inputs | {name}) & set_by.keys()):
-            continue
-        if last.statement.is_import:
-            yield import_of(name, last.statement), olds.index(last)
-            continue
-        for place, each in enumerate(olds):
-            if LIVE_CALL.search(each.statement.text):  # A copy would make a second call.
-                continue
-            found = each.statement.names
-            # A statement that only uses a variable may still change it, as `gate.feed(...)` does.
-            if each.at == last.at and name in found.binds | (found.uses if is_variable else set()):
-                yield each.statement.text.strip("\n"), place
-                yield from _needed(found.uses, each.at, olds, bound, seen)
-
-
-def _will_do(new: Statement | None, name: str, old: Old) -> bool:
-    """Whether the name means in the new notebook what it meant in the old one.
-
-    Our own functions and constants do, even if they were reworded. An import does if it is from
-    the same module, and a demonstration's variable only if it is set in the same way. What `mine`
-    gives does in place of our copy of that answer.
-    """
-    if new is None:
-        return False
-    if old.statement.is_import:
-        was = import_of(name, old.statement)
-        if new.is_import:
-            return import_of(name, new) == was
-        return "mine" in new.names.uses and was.startswith("from harness.classroom ")
-    if not old.theirs and (old.statement.is_definition or name.isupper()):
-        return not new.is_import
-    return new.text.strip() == old.statement.text.strip()

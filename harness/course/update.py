@@ -1,6 +1,5 @@
 """`update`: bring a working folder up to date with the course, with the work kept."""
 
-import json
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
@@ -13,7 +12,7 @@ from harness.course.workspace import receipt
 from harness.grading.limits import NOTEBOOK_BYTES
 from harness.grading.uploads.files import from_file
 from harness.notebook.filenames import NOTEBOOK, on_disk
-from harness.notebook.ipynb import read_notebook
+from harness.notebook.ipynb import Damaged, read_notebook
 from harness.notebook.outline import NOTEBOOKS, VERSION, Notebook, file_of, versions
 from harness.notebook.recognise import guess, recognise, reference
 from harness.system.shell import quoted
@@ -110,14 +109,15 @@ def _notebooks_in(folder: Path) -> Iterator[Found]:
     """The workshop's notebooks, under any name. A scratch notebook with an answer is not one."""
     for place in sorted({notebook.folder for notebook in NOTEBOOKS}):
         for path in filter(Path.is_file, sorted((folder / place).glob(f"[!.]{NOTEBOOK}"))):
-            data = None
+            data = b""
             try:
                 data = from_file(path).read(NOTEBOOK_BYTES)
                 document = read_notebook(data)
                 notebook = recognise(document)
             except ValueError as error:
-                if guess(path.name, data or b""):
-                    remedy = _start_again(path, folder) if _is_damaged(data) else ""
+                if guess(path.name, data):
+                    # A file that is merely too new, too large or locked still has its work.
+                    remedy = _start_again(path, folder) if isinstance(error, Damaged) else ""
                     yield Found(path, None, problem=f"{error}{remedy}")
                 continue
             if notebook:
@@ -128,14 +128,6 @@ def _notebooks_in(folder: Path) -> Iterator[Found]:
                     yield Found(path, notebook, data, not is_current(document, kit))
             elif remedy := _start_again(path, folder):
                 yield Found(path, None, problem=f"it holds none of the workshop's cells{remedy}")
-
-
-def _is_damaged(data: bytes | None) -> bool:
-    """Not so a file that is merely too new, too large or locked: its work is whole."""
-    try:
-        return data is not None and not isinstance(json.loads(data)["cells"], list)
-    except (ValueError, LookupError, TypeError, RecursionError):
-        return True
 
 
 def _start_again(path: Path, folder: Path) -> str:

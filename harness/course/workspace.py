@@ -5,7 +5,6 @@ import os
 import sys
 from collections.abc import Collection
 from contextlib import ExitStack, suppress
-from hashlib import sha256
 from pathlib import Path
 
 from harness.course.invocation import COMMAND, WORKSHOP
@@ -13,9 +12,10 @@ from harness.course.running import restart_kernel
 from harness.lessons import journal
 from harness.notebook.filenames import NOTEBOOK, on_disk
 from harness.notebook.ipynb import loose_digest
-from harness.notebook.outline import NOTEBOOKS, OLD_COPIES, Notebook, is_the_kits, material
+from harness.notebook.outline import NOTEBOOKS, OLD_COPIES, Notebook, file_of, is_the_kits, material
 from harness.system.files import replacing, write_whole
 from harness.system.shell import quoted
+from harness.system.text import digest
 
 # Any Python can run it, since a terminal's `python` need not be the workshop's.
 LAUNCHER = """\
@@ -82,10 +82,9 @@ def missing(folder: Path) -> dict[Path, bytes]:
     return {folder / name: (source / name).read_bytes() for name in lacking}
 
 
-def fill(folder: Path) -> list[Path]:
-    """Copy in whatever is missing from `folder`, and return those files' relative paths."""
-    write_all(files := missing(folder))
-    return [path.relative_to(folder) for path in files]
+def fill(folder: Path) -> None:
+    """Copy in whatever is missing from `folder`."""
+    write_all(missing(folder))
 
 
 def other_files(folder: Path) -> dict[Path, bytes]:
@@ -98,7 +97,7 @@ def other_files(folder: Path) -> dict[Path, bytes]:
 
 def receipt(folder: Path, data: bytes) -> Path:
     """An empty file, which says that we gave the folder these bytes. It needs no version."""
-    return folder / journal.FOLDER / "given" / sha256(data).hexdigest()[:16]
+    return folder / journal.FOLDER / "given" / digest(data, 16)
 
 
 def keep_receipts(folder: Path) -> None:
@@ -140,14 +139,13 @@ def require_folder(folder: Path) -> None:
 def fresh(notebook: str, folder: Path) -> int:
     """Replace one notebook with its untouched version, and move the old one aside."""
     found = _find(notebook)
-    name = found.path
-    source, target = material("notebooks") / name, on_disk(folder / name)
+    target = on_disk(folder / found.path)
     require_folder(folder)
-    untouched = source.read_bytes()
+    untouched = file_of(found, "notebooks").read_bytes()
     if target.is_file() and target.read_bytes() == untouched:
         print(f"{target} is already a fresh copy.")
         return 0
-    kept = {old_copy(folder, name.stem): target.read_bytes()} if target.exists() else {}
+    kept = {old_copy(folder, found.stem): target.read_bytes()} if target.exists() else {}
     write_all(kept | {target: untouched})
     with suppress(OSError):  # What it holds does not count for an untouched notebook.
         journal.forget(folder, found)

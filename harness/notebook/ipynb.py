@@ -84,9 +84,10 @@ class Document:
         records = (record for cell in self.cells for record in cell.records(MIME))
         return frozenset(_text(r.get("task")) for r in records if r.get("passed") is True)
 
-    def with_cells(self, cells: Iterable[Cell], **metadata: object) -> Json:
+    def with_cells(self, cells: Iterable[Cell], metadata: Json | None = None) -> Json:
         """Its JSON, with these cells in place of its own, and these entries in its metadata."""
-        return self.raw | {"cells": [c.raw for c in cells], "metadata": self.metadata | metadata}
+        raw_cells = [cell.raw for cell in cells]
+        return self.raw | {"cells": raw_cells, "metadata": self.metadata | (metadata or {})}
 
 
 def read_notebook(data: bytes) -> Document:

@@ -99,7 +99,9 @@ def test_a_missing_library_is_named(monkeypatch):
         module._python()
 
 
-@pytest.mark.parametrize("content", [b"", b"[]", b"{}", b'{"cells": [', b"\xff\xfe"])
+@pytest.mark.parametrize(
+    "content", [b"", b"[]", b"{}", b'{"cells": [', b"\xff\xfe", b'\xef\xbb\xbf{"cells": []}']
+)
 def test_a_damaged_notebook_leads_to_fresh(tmp_path, content):
     fill(tmp_path)
     (tmp_path / "03_fool_the_gate.ipynb").write_bytes(content)

@@ -36,8 +36,9 @@ def test_a_new_folder_gets_every_notebook(work):
 def test_only_missing_notebooks_are_copied(work):
     (work / GATE).write_bytes(b"")
     (work / "05_go_live.ipynb").unlink()
-    assert fill(work) == [Path("05_go_live.ipynb")]
-    assert (work / GATE).read_bytes() == b""
+    before = contents(work)
+    fill(work)
+    assert contents(work) == before | {Path("05_go_live.ipynb"): untouched("05_go_live.ipynb")}
 
 
 def test_fresh_forgets_that_notebooks_prediction_and_no_other(work):

@@ -9,7 +9,8 @@ def test_a_notebook_whose_name_changed_case_is_still_the_students_notebook(tmp_p
     name = GRADED[0].path
     theirs = tmp_path / name.with_suffix(".IPYNB")
     theirs.write_bytes((material("solutions") / name).read_bytes())
-    assert name not in fill(tmp_path)
+    fill(tmp_path)
+    assert [path.name for path in tmp_path.glob(f"{name.stem}.*")] == [theirs.name]
     monkeypatch.chdir(tmp_path)
     assert saved_notebook(GRADED[0]).cells == read_ours(GRADED[0], "solutions").cells
     assert (tmp_path / first_page(tmp_path).rpartition("/")[2]).samefile(theirs)

@@ -99,7 +99,7 @@ def in_line(
     cells = _with_its_headings(cells, notebook, course)
     cells = [cell.saying(relinked(cell.source, titles)) for cell in cells]
     ours = {"course": version, "notebook": notebook.stem, "version": FORMAT_VERSION}
-    return read_notebook(dumped(worked.with_cells(cells, half_sentence=ours)))
+    return read_notebook(dumped(worked.with_cells(cells, {"half_sentence": ours})))
 
 
 def relinked(page: str, titles: dict[str, str]) -> str:

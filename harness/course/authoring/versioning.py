@@ -71,7 +71,7 @@ def keep(root: Path, last: tuple[Notebook, ...], worked: dict[Path, Document]) -
         ours = {key: ours[key] for key in ours if key not in ONLY_FOR_STUDENTS}
         folder = KEPT / notebook.course
         files[folder / "solutions" / notebook.path] = dumped(
-            released.with_cells(cells, half_sentence=ours)
+            released.with_cells(cells, {"half_sentence": ours})
         )
         files[folder / "notebooks" / notebook.path] = path.read_bytes()
     return files

@@ -71,7 +71,7 @@ def test_a_broken_solution_is_refused_with_the_cause(tmp_path, message, capfd):
         (b"", "it is empty"),
         (b"<<<<<<< HEAD\n{}", "merge conflict"),
         (b"[]", "JSON, but not a notebook"),
-        (b"\xff\x00\xfe", "not a notebook"),
+        (b"\xff\x00\xfe", "not UTF-8"),
     ],
 )
 def test_a_file_that_is_no_notebook_is_refused_with_the_cause(tmp_path, content, cause):

@@ -55,6 +55,30 @@ def test_a_change_is_an_attempt(old, new, state):
     assert run_checks("replay", notebook_with("replay", STARTER.replace(old, new))).state == state
 
 
+@pytest.mark.parametrize(
+    ("later", "state"),
+    [
+        ("print(replay, EXTRA)", "not_attempted"),
+        ("def replay(:", "not_attempted"),  # It never ran.
+        ("get_ipython().run_line_magic('pip', 'list')", "not_attempted"),
+        ("EXTRA = 2", "failed"),
+        ("from my_file import replay", "failed"),
+        ("get_ipython().run_line_magic('run', 'my_file.py')", "failed"),
+        ("get_ipython().run_cell_magic('time', '', 'def replay(): ...')", "failed"),
+    ],
+)
+def test_a_later_cell_is_an_attempt_if_it_may_have_changed_the_answer(later, state):
+    notebook = notebook_with("replay", STARTER)
+    notebook["_ih"].append(later)
+    assert run_checks("replay", notebook).state == state
+
+
+def test_the_check_still_reports_where_the_kernel_keeps_no_history():
+    notebook = notebook_with("replay", STARTER)
+    del notebook["_ih"]
+    assert run_checks("replay", notebook).state == "failed"
+
+
 def test_the_check_still_reports_where_the_starter_cannot_be_read(monkeypatch, tmp_path):
     monkeypatch.setattr(checker, "starter_of", lambda *_: (tmp_path / "no").read_text())
     assert run_checks("replay", notebook_with("replay", STARTER)).state == "failed"

@@ -3,10 +3,7 @@
 import json
 import os
 import re
-import shlex
 import socket
-import subprocess
-import sys
 import textwrap
 import time
 from collections.abc import Iterable
@@ -18,6 +15,7 @@ from typing import Any
 from harness.endpoint.client.calls import KEY_ENV, capture
 from harness.endpoint.practice.endpoint import PracticeEndpoint, Request
 from harness.endpoint.practice.script import KINDS, SPELLING
+from harness.system.shell import quoted
 from harness.system.text import escaped
 from harness.wire import Recording
 from harness.wire.findings import LIMITS, SHAPES, Findings, compare, examine
@@ -57,8 +55,7 @@ def record(
     print(f"Ending: {reply.ending}. {reply.why}")
     if advice := _advice(recording, key, key_env):
         print(advice)
-    quote = subprocess.list2cmdline if sys.platform == "win32" else shlex.join
-    print(f"Next: {program} {quote(['inspect', str(out)])}")
+    print(f"Next: {program} {quoted('inspect', out)}")
     failed = recording.stopped or not 200 <= recording.status < 300
     return 1 if failed else 0
 

@@ -16,9 +16,9 @@ from harness.jobs.ledger import Attempt, Ledger
 from harness.jobs.source import AsyncSource, Source, Upstream, async_events, tries_before
 from harness.jobs.stop import StopButton
 from harness.jobs.sync_async import Steps, let_a_cancel_in, refuse_async_function, run, run_async
-from harness.jobs.transport import TransportFailure, failure_of
+from harness.jobs.transport import failure_of
 from harness.verdict import Ending, Verdict
-from harness.wire.decisions import DECISIONS, trouble_in_reply
+from harness.wire.decisions import DECISIONS, Trouble, trouble_in_reply
 from harness.wire.dialects import cap_in
 from harness.wire.events import Event, Reply, Text
 
@@ -75,22 +75,10 @@ def run_with_retries(
     seconds and double, up to `max_wait`; a server that asks for longer ends the run.
     An exception that is not a transport fault is raised, and never retried.
     """
+    retries = _Retries(**locals())
     for name, function in (("send", send), ("shrink", shrink), ("sleep", sleep)):
         refuse_async_function(name, function, USE_ASYNC)
-    retries = _Retries(
-        send,
-        request,
-        new_gate,
-        shrink,
-        max_attempts,
-        backoff,
-        max_wait,
-        ledger,
-        request_id,
-        stop,
-        sleep,
-    )
-    return run(retries.steps(Trial.read, stop._wait if stop else time.sleep), USE_ASYNC)
+    return run(retries.steps(_OneAttempt.read, stop._wait if stop else time.sleep), USE_ASYNC)
 
 
 async def run_with_retries_async(
@@ -112,37 +100,26 @@ async def run_with_retries_async(
     Cancelling is an abort: the stream is closed, the gate commits nothing, the ledger gets an
     `aborted` row for the attempt, and CancelledError is raised as usual.
     """
-    retries = _Retries(
-        send,
-        request,
-        new_gate,
-        shrink,
-        max_attempts,
-        backoff,
-        max_wait,
-        ledger,
-        request_id,
-        stop,
-        sleep,
+    retries = _Retries(**locals())
+    return await run_async(
+        retries.steps(_OneAttempt.read_async, (stop or StopButton())._wait_async)
     )
-    return await run_async(retries.steps(Trial.read_async, (stop or StopButton())._wait_async))
 
 
-class Tried(NamedTuple):
-    outcome: str  # a key of DECISIONS
+class _Tried(NamedTuple):
+    """How one attempt ended."""
+
+    how: Trouble
     verdict: Verdict
     bytes: int = 0
-    detail: str = ""
     finish_reason: str | None = None
-    retry_after: float | None = None
 
 
-def aborted(size: int = 0) -> Tried:
-    return Tried("aborted", Verdict("aborted", 0, why="The attempt was stopped."), size)
+_ABORTED = _Tried(Trouble("aborted"), Verdict("aborted", 0, why="The attempt was stopped."))
 
 
-class Trial:
-    """`read` or `read_async` feeds the gate. Then `result` asks it, and nothing else does."""
+class _OneAttempt:
+    """One stream and one gate. `read` or `read_async` feeds it, and then `result` asks it."""
 
     def __init__(
         self, send: Callable[[], Any], gate: StreamGate, stop: StopButton, cap: int | None
@@ -150,7 +127,7 @@ class Trial:
         self._send, self._gate, self._stop, self._cap = send, gate, stop, cap
         self._size = 0
         self._reply: Reply | None = None
-        self._failure: TransportFailure | None = None
+        self._failure: Trouble | None = None
         self.cancelled = False
         self.sdk_tries = 0  # that failed inside `send`
 
@@ -200,28 +177,28 @@ class Trial:
         elif isinstance(event, Reply):
             self._reply = event
 
-    def result(self) -> Tried:
-        size, reply, failure = self._size, self._reply, self._failure
-        if self.cancelled or self._stop.pressed or not (reply or failure):
+    def result(self) -> _Tried:
+        aborted, reply = _ABORTED._replace(bytes=self._size), self._reply
+        if self.cancelled or self._stop.pressed or not (reply or self._failure):
             self._gate.abort()
-            return aborted(size)
-        if failure:
+            return aborted
+        if failure := self._failure:
             verdict = self._gate.finish(Ending.__members__.get(failure.outcome, Ending.error))
-            tried = Tried(failure.outcome, verdict, size, failure.detail, None, failure.retry_after)
+            tried = _Tried(failure, verdict, self._size)
         else:
             assert reply is not None
-            tried = _judged(reply, self._gate.finish(reply.ending), size)
-        return aborted(size) if self._stop.pressed or tried.verdict.status == "aborted" else tried
+            verdict = self._gate.finish(reply.ending)
+            tried = _Tried(_how_it_ended(reply, verdict), verdict, self._size, reply.reason)
+        return aborted if self._stop.pressed or verdict.status == "aborted" else tried
 
 
-def _judged(reply: Reply, verdict: Verdict, size: int) -> Tried:
+def _how_it_ended(reply: Reply, verdict: Verdict) -> Trouble:
     if verdict.ok:
-        return Tried("ok", verdict, size, "", reply.reason)
+        return Trouble("ok")
     if reply.ending not in (Ending.complete, Ending.unknown):
-        outcome, wait = trouble_in_reply(reply)
-        return Tried(outcome, verdict, size, reply.why, reply.reason, wait)
+        return trouble_in_reply(reply)
     outcome = verdict.cause if verdict.cause in GATE_CAUSES_WITH_THEIR_OWN_ROW else "invalid"
-    return Tried(outcome, verdict, size, verdict.why, reply.reason)
+    return Trouble(outcome, detail=verdict.why)
 
 
 @dataclass
@@ -260,7 +237,7 @@ class _Retries:
         self._name = uuid4().hex[:12] if self.request_id is None else str(self.request_id)
 
     def steps(
-        self, read: Callable[[Trial], object], default_sleep: Callable[[float], object]
+        self, read: Callable[[_OneAttempt], object], default_sleep: Callable[[float], object]
     ) -> Steps[RetryResult[Any]]:
         gate, stop, backoff = None, self.stop or StopButton(), self.backoff
         while not stop.pressed:
@@ -269,17 +246,19 @@ class _Retries:
                 raise ValueError(
                     "new_gate must make a new gate each time: lambda: StreamGate(keys)"
                 )
-            trial = Trial(partial(self.send, self.request), gate, stop, cap_in(self.request))
+            attempt = _OneAttempt(
+                partial(self.send, self.request), gate, stop, cap_in(self.request)
+            )
             try:
-                yield partial(read, trial)
+                yield partial(read, attempt)
             finally:
-                for _ in range(trial.sdk_tries):
+                for _ in range(attempt.sdk_tries):
                     self._record("sdk_retried")
-                if trial.cancelled:
-                    self._record("aborted", None, trial.result().bytes)
-            tried = trial.result()
-            self._record(tried.outcome, tried.finish_reason, tried.bytes)
-            action = DECISIONS[tried.outcome].action
+                if attempt.cancelled:
+                    self._record("aborted", None, attempt.result().bytes)
+            tried = attempt.result()
+            self._record(tried.how.outcome, tried.finish_reason, tried.bytes)
+            action = DECISIONS[tried.how.outcome].action
             if action in ("commit", "stop"):
                 return self._end(tried)
             if (count := len(self.attempts)) >= self.max_attempts:
@@ -287,7 +266,7 @@ class _Retries:
             if action == "shrink":
                 if why_not := (yield from self._shrink()):
                     return self._end(tried, why_not)
-            elif (asked := tried.retry_after or 0.0) > self.max_wait:
+            elif (asked := tried.how.retry_after or 0.0) > self.max_wait:
                 too_long = f"It asks for a wait of {asked:.0f} s, over max_wait={self.max_wait:g}."
                 return self._end(tried, too_long)
             else:
@@ -295,7 +274,7 @@ class _Retries:
                 own_wait = min(backoff, self.max_wait) * random.uniform(0.5, 1)
                 yield partial(self.sleep or default_sleep, max(asked, own_wait))
                 backoff *= 2
-        return self._end(aborted())
+        return self._end(_ABORTED)
 
     def _shrink(self) -> Steps[str | None]:
         """Make the request smaller, or say why it cannot be."""
@@ -317,10 +296,10 @@ class _Retries:
         if self.ledger:
             self.ledger.append(row)
 
-    def _end(self, tried: Tried, so: str = "") -> RetryResult[Any]:
-        why = f"{DECISIONS[tried.outcome].meaning} {so}".strip()
-        why += f" ({tried.detail})" if tried.detail else ""
-        return RetryResult(tried.outcome, why, tried.verdict, self.request, self.attempts)
+    def _end(self, tried: _Tried, so: str = "") -> RetryResult[Any]:
+        why = f"{DECISIONS[tried.how.outcome].meaning} {so}".strip()
+        why += f" ({tried.how.detail})" if tried.how.detail else ""
+        return RetryResult(tried.how.outcome, why, tried.verdict, self.request, self.attempts)
 
 
 def _same(new: Any, old: Any) -> bool:

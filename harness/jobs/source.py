@@ -43,25 +43,32 @@ or pieces of text, and then an Ending to say how they ended."""
 AsyncSource = Source | AsyncIterable[Any] | AbstractAsyncContextManager[Any] | Awaitable[Any]
 
 
-class Decoder:
+class _Reading:
     """Pieces in, events out, and a Reply last. The first piece says which form they all have."""
 
-    def __init__(self, dialect: str | None, cap: int | None) -> None:
-        self._reader = ReplyReader(dialect, max_tokens=cap)
-        self._is_body: bool | None = None
+    def __init__(self, source: Any, cap: int | None) -> None:
+        recorded = isinstance(source, Recording)
+        self._head = source if recorded else _response_in(source)
+        self._status = _status_of(self._head) or 200
+        self._error_body = None if 200 <= self._status < 300 else bytearray()
+        dialect = source.dialect if recorded else None
+        self._reader = ReplyReader(dialect, max_tokens=_cap_for(source) or cap)
+        self._is_body: bool | None = None  # None until the first piece
         self._text: list[str] = []
         self._end: Reply | Ending | None = None
-
-    @property
-    def began(self) -> bool:
-        return self._is_body is not None
+        self._broke: str | None = None  # the transport fault that ended the stream
 
     @property
     def done(self) -> bool:
-        """No later piece could change the Reply."""
+        """No later piece could change how it ends."""
+        if self._error_body is not None:
+            return len(self._error_body) >= ERROR_BYTES
         return self._end is not None or self._reader.failed
 
     def feed(self, piece: Any) -> list[Event]:
+        if self._error_body is not None:
+            self._error_body += piece[:ERROR_BYTES]
+            return []
         if type(piece).__module__.startswith(("google.genai.", "ollama.")):  # They hide the bytes.
             piece = piece.model_dump_json(by_alias=True, exclude_none=True).encode() + b"\n"
         if self._is_body is None:
@@ -87,37 +94,6 @@ class Decoder:
                 raise TypeError(f"a stream holds bytes, or else text and events, not {kind}")
         return []
 
-    def close(self, broke: str | None) -> list[Event]:
-        """`broke` is the transport fault that ended the stream, if any."""
-        if self._is_body is not False:
-            return self._reader.close(stopped=broke)
-        if isinstance(self._end, Reply):
-            return [self._end]
-        ending = self._end or (Ending.cut if broke else Ending.unknown)
-        return [Reply("".join(self._text), ending, [], why=broke or "")]
-
-
-class _Reading:
-    """What becomes of one stream's pieces, however they are fetched."""
-
-    def __init__(self, source: Any, cap: int | None) -> None:
-        recorded = isinstance(source, Recording)
-        self._head = source if recorded else response_in(source)
-        self._status = status_of(self._head) or 200
-        self._decoder = Decoder(source.dialect if recorded else None, cap_for(source) or cap)
-        self._error_body = None if 200 <= self._status < 300 else bytearray()
-        self._broke: str | None = None
-
-    @property
-    def done(self) -> bool:
-        return self._decoder.done or len(self._error_body or b"") >= ERROR_BYTES
-
-    def feed(self, piece: Any) -> list[Event]:
-        if self._error_body is None:
-            return self._decoder.feed(piece)
-        self._error_body += piece[:ERROR_BYTES]
-        return []
-
     @contextmanager
     def until_broken(self) -> Iterator[None]:
         """A fault before the first piece is raised. After it, the stream just ends there, so that
@@ -128,14 +104,19 @@ class _Reading:
             if self._error_body is not None:
                 return
             failure = failure_of(error)
-            if not (self._decoder.began and failure and failure.outcome == "cut"):
+            if self._is_body is None or not failure or failure.outcome != "cut":
                 raise
             self._broke = failure.detail
 
     def close(self) -> list[Event]:
         if self._error_body is not None:
             raise status_error(self._status, self._head.headers, bytes(self._error_body))
-        return self._decoder.close(self._broke)
+        if self._is_body is not False:
+            return self._reader.close(stopped=self._broke)
+        if isinstance(self._end, Reply):
+            return [self._end]
+        ending = self._end or (Ending.cut if self._broke else Ending.unknown)
+        return [Reply("".join(self._text), ending, [], why=self._broke or "")]
 
 
 class Upstream:
@@ -145,7 +126,7 @@ class Upstream:
     """
 
     def __init__(self, source: Source, remedy: str, cap: int | None = None) -> None:
-        if is_async(source):
+        if _is_async(source):
             refuse(source, remedy)
         self._source: Any = source
         self._cap = cap
@@ -175,7 +156,7 @@ class Upstream:
         """From another thread, wake a read that is waiting for bytes."""
         # Stop must not fail. Whatever happens here, the reading thread closes the stream too.
         with suppress(Exception):
-            if hasattr(response := response_in(self._source), "extensions"):
+            if hasattr(response := _response_in(self._source), "extensions"):
                 self.interrupted = True
                 _hang_up(response)
             elif hasattr(self._source, "close") and not isinstance(self._source, Generator):
@@ -191,13 +172,13 @@ async def async_events(
     `closing` will close it.
     """
     opened = await awaited(source)
-    if not is_async(opened):
+    if not _is_async(opened):
         opened = _open(opened, closing)
     elif hasattr(opened, "__aenter__"):
         opened = await closing.enter_async_context(opened)
     else:
         _close_later(opened, closing)
-        _close_later(response_in(opened), closing)  # An SDK's raw response has no way to close.
+        _close_later(_response_in(opened), closing)  # An SDK's raw response has no way to close.
     pieces = _async_pieces(opened, closing)
     events = _read(pieces, _Reading(opened, cap))
     closing.push_async_callback(pieces.aclose)
@@ -232,7 +213,7 @@ def _close_later(thing: Any, closing: AsyncExitStack) -> None:
 def _pieces(source: Any, closing: ExitStack | AsyncExitStack) -> Iterator[Any]:
     if isinstance(source, Recording):
         return _recorded(source)
-    if hasattr(response := response_in(source), "iter_bytes"):
+    if hasattr(response := _response_in(source), "iter_bytes"):
         source = response.iter_bytes()
     elif isinstance(source, bytes | bytearray | str | Reply):
         return iter([source])
@@ -243,12 +224,12 @@ def _pieces(source: Any, closing: ExitStack | AsyncExitStack) -> Iterator[Any]:
 
 
 async def _async_pieces(source: Any, closing: AsyncExitStack) -> AsyncGenerator[Any, None]:
-    if not is_async(source):
+    if not _is_async(source):
         for piece in _pieces(source, closing):
             yield piece
             await let_a_cancel_in()
         return
-    if hasattr(response := response_in(source), "aiter_bytes"):
+    if hasattr(response := _response_in(source), "aiter_bytes"):
         source = response.aiter_bytes()
     elif hasattr(getattr(response, "content", None), "iter_any"):  # aiohttp
         source = response.content.iter_any()
@@ -281,31 +262,31 @@ def _hang_up(response: Any) -> None:
             network.close()
 
 
-def response_in(source: Any) -> Any:
+def _response_in(source: Any) -> Any:
     """The HTTP response that a source is or holds, or None. OpenAI's helpers hide theirs."""
     held = (getattr(source, name, None) for name in ("response", "http_response", "_response"))
-    return next((it for it in (*held, source) if status_of(it) is not None), None)
+    return next((it for it in (*held, source) if _status_of(it) is not None), None)
 
 
-def status_of(response: Any) -> int | None:
+def _status_of(response: Any) -> int | None:
     found = (getattr(response, name, None) for name in ("status_code", "status"))
     has_headers = hasattr(getattr(response, "headers", None), "items")
     return next((code for code in found if isinstance(code, int) and has_headers), None)
 
 
-def is_async(source: Any) -> bool:
+def _is_async(source: Any) -> bool:
     """Whether it can be read only from async code."""
-    source = getattr(response_in(source), "stream", source)  # An httpx response has both forms.
+    source = getattr(_response_in(source), "stream", source)  # An httpx response has both forms.
     has = {name for name in ("iter", "enter", "aiter", "aenter") if hasattr(source, f"__{name}__")}
     return isawaitable(source) or (bool(has) and has <= {"aiter", "aenter"})
 
 
-def cap_for(source: Any) -> int | None:
+def _cap_for(source: Any) -> int | None:
     """The token cap of the request behind a source, where that can be found."""
     if isinstance(source, Recording):
         return cap_in(source.request)
     with suppress(AttributeError, RuntimeError):  # httpx does not keep a body that it streamed.
-        request = response_in(source).request
+        request = _response_in(source).request
         sent = request.body if hasattr(request, "body") else request.content
         return cap_in(parsed(sent)) if isinstance(sent, bytes | str) else None
     return cap_of(source)
@@ -315,6 +296,6 @@ def tries_before(source_or_error: Any) -> int:
     """The attempts that an SDK made by itself, before the one behind this stream or exception.
     The openai and anthropic SDKs count them in a header of the request."""
     with suppress(AttributeError, RuntimeError, KeyError, TypeError, ValueError):
-        request = (response_in(source_or_error) or source_or_error).request
+        request = (_response_in(source_or_error) or source_or_error).request
         return int(request.headers["x-stainless-retry-count"])
     return 0

@@ -8,11 +8,11 @@ from collections.abc import Mapping
 from contextlib import suppress
 from json import JSONDecodeError
 from traceback import walk_tb
-from typing import Any, NamedTuple
+from typing import Any
 
 from harness.endpoint.client.calls import StatusError, trouble_in
 from harness.system.text import is_cut_short
-from harness.wire.decisions import trouble
+from harness.wire.decisions import Trouble, trouble
 from harness.wire.framing import OPENINGS
 
 STATUS = "status"  # The exception's HTTP status and body decide.
@@ -58,29 +58,25 @@ KNOWN: Mapping[str, Mapping[str, str | None]] = {
 PARSING_SDKS = ("google.genai.", "ollama.", "openai.", "anthropic.")
 
 
-class TransportFailure(NamedTuple):
-    outcome: str
-    detail: str
-    retry_after: float | None = None
-
-
-def failure_of(error: BaseException) -> TransportFailure | None:
+def failure_of(error: BaseException) -> Trouble | None:
     """What the exception means for the attempt, or None if the exception is a bug."""
-    meaning, detail = _meaning(error), str(error) or type(error).__name__
+    meaning = _meaning(error)
     if isinstance(error, StatusError):
-        outcome, wait = trouble_in(error)
+        found = trouble_in(error)
     elif meaning == STATUS:
         response = getattr(error, "response", None)
         headers = getattr(response, "headers", None) or getattr(error, "headers", None) or {}
-        outcome, wait = trouble(_status(error, response), headers, _body(error, response))
+        found = trouble(_status(error, response), headers, _body(error, response))
     elif meaning:
         wraps = type(error).__name__ == "APIConnectionError" and error.__cause__
-        return None if wraps and _meaning(wraps) is None else TransportFailure(meaning, detail)
+        if wraps and _meaning(wraps) is None:
+            return None
+        found = Trouble(meaning)
     elif _is_half_an_event(error):
-        return TransportFailure("cut", "The body stops inside an event.")
+        return Trouble("cut", detail="The body stops inside an event.")
     else:
         return None
-    return TransportFailure(outcome, detail, wait)
+    return found._replace(detail=str(error) or type(error).__name__)
 
 
 def _status(error: BaseException, response: Any) -> int:

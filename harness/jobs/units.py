@@ -9,7 +9,6 @@ includes the line before it, so a missing line is noticed.
 """
 
 import dataclasses
-import hashlib
 import json
 import os
 import re
@@ -29,7 +28,7 @@ from uuid import UUID
 from harness.jobs.sync_async import refuse_async_function, refuse_async_value
 from harness.system.files import replacing, writing
 from harness.system.locks import only_run
-from harness.system.text import is_cut_short
+from harness.system.text import digest, is_cut_short
 
 Unit = TypeVar("Unit")
 KNOWN_BY_THEIR_TEXT = (date, time, timedelta, Decimal, UUID, range)
@@ -66,10 +65,9 @@ def run_units(
     results = []
     with _open_checkpoints(Path(state_path).resolve()) as done:
         for unit in remaining:
-            name = _spell(unit if key is None else key(unit))
-            digest = hashlib.sha256(name.encode("ascii")).hexdigest()[:32]
-            seen[digest] += 1
-            unit_id = f"{digest}-{seen[digest]}"  # A unit listed twice runs twice.
+            name = digest(_spell(unit if key is None else key(unit)), 32)
+            seen[name] += 1
+            unit_id = f"{name}-{seen[name]}"  # A unit listed twice runs twice.
             if unit_id not in done.results:
                 done.add(unit_id, _as_json(do_one(unit)))
             results.append(done.results[unit_id])

@@ -7,7 +7,6 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from uuid import uuid4
 
 # Windows refuses to rename, or to replace, a file that any program has open. A virus scanner or
 # a sync client lets go in a moment, so we try again after each of these waits. Excel does not.
@@ -45,7 +44,7 @@ def move(source: Path, target: Path) -> Path:
 def replacing(path: Path) -> Iterator[Path]:
     """Give a hidden file to write and close. It becomes `path` if the block ends with no error."""
     path.parent.mkdir(parents=True, exist_ok=True)
-    draft = path.with_name(f".{uuid4().hex[:12]}.part")
+    draft = path.with_name(f".{os.urandom(6).hex()}.part")
     try:
         with writing(path):
             yield draft
@@ -58,4 +57,16 @@ def replacing(path: Path) -> Iterator[Path]:
 def write_whole(path: Path, data: bytes) -> None:
     """Leave the old file or the new one, and never half of either."""
     with replacing(path) as draft:
+        draft.write_bytes(data)
+
+
+def write_output(path: Path, data: bytes) -> None:
+    """`write_whole`, for a path that the user gave. A link, a pipe or a private file stays one."""
+    if path.exists() and not path.is_file():
+        with writing(path):
+            path.write_bytes(data)
+        return
+    with replacing(path.resolve()) as draft:
+        if path.exists():
+            draft.touch(path.stat().st_mode)
         draft.write_bytes(data)

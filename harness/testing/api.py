@@ -1,9 +1,7 @@
 """The three ways to sweep a function: assert, assert on the caller's loop, and report."""
 
-import asyncio
 import inspect
 import sys
-import time
 from collections.abc import Callable
 from contextlib import ExitStack
 from dataclasses import fields
@@ -16,10 +14,10 @@ from harness.endpoint.practice.script import Payload
 from harness.testing import baseline
 from harness.testing.model import Conversation, Replies
 from harness.testing.redirect import Endpoint, client_for, loopback
-from harness.testing.report import StopReport, Voice
+from harness.testing.report import StopReport, Wording
 from harness.testing.rule import Allow
 from harness.testing.run_function import FunctionRunner, OwnLoop, without_a_loop
-from harness.testing.sweep import Options, Sweep, describe_coverage
+from harness.testing.sweep import Sweep, SweepOptions, describe_coverage
 from harness.wire.dialects import dialect_named
 
 DialectName = Literal["openai-chat", "openai-responses", "anthropic", "gemini", "ollama"]
@@ -128,12 +126,12 @@ async def _sweep(
     _check(given)
     consumer, observe, dialect = given["consumer"], given["observe"], given["dialect"]
     replies = Replies(given["payload"], given["tool"])
-    options = Options(**{each.name: given[each.name] for each in fields(Options)})
+    options = SweepOptions(**{each.name: given[each.name] for each in fields(SweepOptions)})
     function = "assert_safe_to_stop" if own_loop else "await assert_safe_to_stop_async"
-    call = call_start(caller, function, given | {"only": None, "every_byte": None})
+    call = _call_start(caller, function, given | {"only": None, "every_byte": None})
     name = getattr(consumer, "__name__", "")
-    voice = Voice(replay=lambda stop: f'{call}only="{stop}")')
-    report = StopReport(name if name.isidentifier() else "your consumer", voice)
+    wording = Wording(replay=lambda stop: f'{call}only="{stop}")')
+    report = StopReport(name if name.isidentifier() else "your consumer", wording)
     with ExitStack() as stack:
         if given["in_process"]:
             endpoint, address = Endpoint(), baseline.IN_PROCESS
@@ -142,13 +140,14 @@ async def _sweep(
             endpoint = stack.enter_context(loopback())
             argument = endpoint.url + dialect_named(dialect).route.sdk_base
             address = f"the base URL that it was given, {argument}"
-            await _take_turn(endpoint, own_loop)
-            stack.callback(endpoint.in_use.release)
+        bound = partial(consumer, argument) if _takes_an_argument(consumer) else consumer
+        runner = FunctionRunner(bound, endpoint, own_loop, observe, options.timeout)
+        while not endpoint.in_use.acquire(blocking=False):  # That of redirect_sdks is shared.
+            await runner.pause(0.01)
+        stack.callback(endpoint.in_use.release)
         if own_loop:
             stack.callback(own_loop.close)
         endpoint.dialect = dialect
-        bound = partial(consumer, argument) if _takes_an_argument(consumer) else consumer
-        runner = FunctionRunner(bound, endpoint, own_loop, observe, options.timeout)
         sweep = Sweep(runner, replies, options, runner if observe else None)
         report.problem = await sweep.start(address)
         for stop in () if report.problem else sweep.stops():
@@ -170,15 +169,6 @@ def _check(given: dict[str, Any]) -> None:
         raise ValueError(f"in_process gives an openai client, which has no {given['dialect']}.")
 
 
-async def _take_turn(endpoint: Endpoint, own_loop: OwnLoop | None) -> None:
-    """Sweeps share the endpoint of redirect_sdks. The one before ours may need our event loop."""
-    while not endpoint.in_use.acquire(blocking=False):
-        if own_loop:
-            time.sleep(0.01)
-        else:
-            await asyncio.sleep(0.01)
-
-
 def _takes_an_argument(consumer: Consumer) -> bool:
     try:
         inspect.signature(consumer).bind("")
@@ -196,8 +186,8 @@ def _is_async(consumer: object, own_loop: OwnLoop | None) -> bool:
     return any(map(inspect.iscoroutinefunction, (consumer, type(consumer).__call__)))
 
 
-def call_start(caller: FrameType, function: str, given: dict[str, Any]) -> str:
-    """The call up to its last argument, which is `only`. Options left at None are left out."""
+def _call_start(caller: FrameType, function: str, given: dict[str, Any]) -> str:
+    """The call that replays a stop, in the caller's own names, up to its last argument: `only`."""
     names = {**caller.f_globals, **caller.f_locals}
     written = {key: _as_source(value, key, names) for key, value in given.items()}
     call = [written.pop("consumer"), written.pop("payload")]

@@ -7,9 +7,9 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator
 from typing import Any
 
-from harness.system.text import escaped
+from harness.system.text import clip, escaped
 from harness.testing.model import MAX_REQUESTS, Exchange, Replies, Session
-from harness.testing.results import WIDTH, shown, stuck_rows
+from harness.testing.results import WIDTH, rows_under, shown, table
 from harness.testing.rule import Allow, Exited, Run, allows, leaves, rows_of, same, same_rows
 from harness.testing.run_function import FunctionRunner
 from harness.testing.waiting import where
@@ -31,12 +31,12 @@ def problem(
     requests = run.session.exchanges
     if run.stuck_at is not None:
         lines = ["It ran out of time, although the whole reply was sent."]
-        return [*lines, *(f"  {name:<12}{line}" for name, line in stuck_rows(run))]
+        return [*lines, *table(rows_under("it was in", run.stuck_at))]
     if _is_unfinished(run.raised or run.caught):
         hidden = " It caught this error, and so hid it." * bool(run.caught)
         return [f"Your code did not run to its end.{hidden}", *_error(run), MEND]
     if not requests:
-        returned = [] if run.returned is None else [f"  {'returned':<12}{shown(run.returned)}"]
+        returned = [] if run.returned is None else table([("returned", shown(run.returned))])
         lines = [f"It made no request to {address}.", *returned, *_error(run)]
         if run.raised or run.caught:
             lines.append("Your code did not run to its end, so look at that error first.")
@@ -72,24 +72,27 @@ def problem(
 def too_often(
     run: Run, replies: Replies, allow: Allow | None, address: str, not_tried: list[str]
 ) -> list[str]:
-    """The lines of a report, if it commits a thing more often than its replies hold it."""
+    """The lines of a report, if it commits a thing more often than its replies hold it.
+
+    Every stop is judged against the uncut run, so a row that is always saved twice would pass.
+    """
     requests = run.session.exchanges
-    meant = requests if replies.turns else different(requests)
+    meant = requests if replies.turns else _different(requests)
     asked_again = len(requests) > len(meant)
     texts = Counter(part.text for request in meant for part in request.script.parts)
     for name, commit in (("wrote", run.written), ("committed", run.returned)):
-        for row, times in repeated(commit):
-            held = sum(times_held(row, text) * n for text, n in texts.items())
+        for row, times in _repeated(commit):
+            held = sum(_times_held(row, text) * n for text, n in texts.items())
             if not held and not (asked_again and times >= len(requests)):
                 not_tried.append(f"Whether it should commit {shown(row)} {times} times.")
             elif times > (held := held or len(meant)):
                 notes: list[str] = []
                 if allow and allows(allow, commit, notes):
                     break
+                expected = "once" if held == 1 else f"at most {held} times"
                 return [
                     f"It commits the same thing {times} times, although no reply was stopped.",
-                    f"  {name:<12}{shown(row)}, {times} times",
-                    f"  {'expected':<12}{'once' if held == 1 else f'at most {held} times'}",
+                    *table([(name, f"{shown(row)}, {times} times"), ("expected", expected)]),
                     _how_to_commit_once(address, asked_again),
                     *notes,
                 ]
@@ -164,18 +167,15 @@ def _is_unfinished(error: BaseException | None) -> bool:
 def _error(run: Run) -> list[str]:
     """The error and the user's lines. Those of a program are in its standard error."""
     error = run.raised or run.caught
-    calls = where(traceback.extract_tb(error.__traceback__)) if error else []
-    rows = {
-        "raised" if run.raised else "caught": [shown(error)] if error else [],
-        "it was in": calls,
-        "stderr": [escaped(line)[:WIDTH] for line in run.log.splitlines()[-LOG_LINES:]],
-    }
-    return [
-        f"  {'' if n else name:<12}{line}" for name in rows for n, line in enumerate(rows[name])
-    ]
+    rows = []
+    if error:
+        rows.append(("raised" if run.raised else "caught", shown(error)))
+        rows += rows_under("it was in", where(traceback.extract_tb(error.__traceback__)))
+    log = (clip(escaped(line), WIDTH) for line in run.log.splitlines()[-LOG_LINES:])
+    return table(rows + rows_under("stderr", log))
 
 
-def repeated(commit: Any) -> Iterator[tuple[Any, int]]:
+def _repeated(commit: Any) -> Iterator[tuple[Any, int]]:
     """Each row that is there more than once, and how often. Empty rows are passed over."""
     if isinstance(commit, str):  # Single lines may well repeat, as braces do. The whole may not.
         text = commit.strip() + "\n"
@@ -189,13 +189,13 @@ def repeated(commit: Any) -> Iterator[tuple[Any, int]]:
             yield row, copies + 1
 
 
-def different(requests: list[Exchange]) -> list[Exchange]:
+def _different(requests: list[Exchange]) -> list[Exchange]:
     """Without those that only repeat an earlier request."""
     bodies = [request.body for request in requests]
     return [each for n, each in enumerate(requests) if each.body not in bodies[:n]]
 
 
-def times_held(row: Any, text: str) -> int:
+def _times_held(row: Any, text: str) -> int:
     """How often a reply holds a row, or 0 if the two have no value in common.
 
     A row is seldom a copy of the reply: it may be a tuple of two fields, a line, or a sentence

@@ -2,7 +2,6 @@
 
 import os
 import queue
-import shlex
 import shutil
 import subprocess
 import sys
@@ -17,22 +16,23 @@ from xml.etree import ElementTree
 
 import psutil
 
-from harness.system.files import write_whole
+from harness.system.files import write_output
 from harness.system.processes import kill_family
+from harness.system.shell import quoted
 from harness.system.text import escaped
 from harness.testing import baseline, redirect
 from harness.testing.model import Replies, Session
 from harness.testing.redirect import Endpoint, own_endpoint
-from harness.testing.report import StopReport, Voice
-from harness.testing.results import Outcome
+from harness.testing.report import StopReport, Wording
+from harness.testing.results import StopOutcome
 from harness.testing.rule import Exited, Run
 from harness.testing.run_function import without_a_loop
-from harness.testing.sweep import Options, Sweep, describe_coverage
+from harness.testing.sweep import Sweep, SweepOptions, describe_coverage
+from harness.testing.waiting import result_of
 
-_quoted = subprocess.list2cmdline if sys.platform == "win32" else shlex.join
 MAX_OUTPUT = 16 * 1024 * 1024
+ERRORS = ("Error", "Exception")
 BETWEEN_READS = 0.1  # A program that has only just started is slow to take its first read.
-_KINDS = ("Error", "Exception")
 
 
 def sweep(
@@ -53,18 +53,18 @@ def sweep(
         raise ValueError("Give the reply to serve: either --payload TEXT or --recording FILE.")
     if junit_xml and junit_xml.is_dir():
         raise ValueError(f"--junit-xml needs a file, and {junit_xml} is a folder.")
-    replies, options = Replies(reply, tool), Options(only=only, stall=stall, timeout=timeout)
+    replies, options = Replies(reply, tool), SweepOptions(only=only, stall=stall, timeout=timeout)
     flags = {"--payload": payload, "--recording": recording, "--tool": tool, "--stall": stall}
     again = [str(each) for pair in flags.items() if pair[1] is not None for each in pair]
-    voice = Voice(
-        lambda stop: f"{program} sweep {_quoted([*again, '--only', str(stop), '--', *command])}",
+    wording = Wording(
+        lambda stop: f"{program} sweep {quoted(*again, '--only', str(stop), '--', *command)}",
         refuse="print nothing, or exit with a status other than 0",
         allow="",
     )
-    report = StopReport(_quoted(command), voice)
+    report = StopReport(quoted(*command), wording)
     with ExitStack() as stack:
         endpoints = [stack.enter_context(own_endpoint()) for _ in range(jobs)]
-        runner = ProgramRunner(command, endpoints, timeout)
+        runner = _ProgramRunner(command, endpoints, timeout)
         swept = Sweep(runner, replies, options)
         report.problem = without_a_loop(swept.start(baseline.COMMAND))
         if not report.problem:
@@ -72,11 +72,11 @@ def sweep(
     describe_coverage(swept, report, is_command=True)
     print(report)
     if junit_xml:
-        write_whole(junit_xml, as_junit(report))
+        write_output(junit_xml, _as_junit(report))
     return 0 if report else 1
 
 
-class ProgramRunner:
+class _ProgramRunner:
     """Several threads may call `run`: one for each endpoint."""
 
     is_async = False
@@ -147,19 +147,17 @@ def _text(file: IO[bytes]) -> str:
 def _why(errors: str) -> str:
     """Runtimes put an exception's own line among others. It is the last one that starts with it."""
     lines = [line for line in errors.splitlines() if line.strip()]
-    named = [line for line in lines if line.partition(":")[0].partition(" ")[0].endswith(_KINDS)]
+    named = [line for line in lines if line.partition(":")[0].partition(" ")[0].endswith(ERRORS)]
     return f", {(named or lines)[-1].strip()}" if lines else ""
 
 
-def _try_each_stop(swept: Sweep, runner: ProgramRunner, jobs: int) -> list[Outcome]:
+def _try_each_stop(swept: Sweep, runner: _ProgramRunner, jobs: int) -> list[StopOutcome]:
     pool = futures.ThreadPoolExecutor(jobs)
-    outcomes: list[Outcome] = []
+    outcomes: list[StopOutcome] = []
     try:
         tries = [pool.submit(lambda s: without_a_loop(swept.attempt(s)), s) for s in swept.stops()]
         for done, attempt in enumerate(tries, 1):
-            while not attempt.done():  # In short waits: Ctrl-C cannot end one on Windows.
-                futures.wait([attempt], 0.1)
-            outcomes += attempt.result()
+            outcomes += result_of(attempt)
             _show_progress(done, len(tries), sum(bool(each.failure) for each in outcomes))
     finally:
         runner.interrupted = True
@@ -176,7 +174,8 @@ def _show_progress(done: int, total: int, failed: int) -> None:
         print(line, file=sys.stderr, flush=True)
 
 
-def as_junit(report: StopReport) -> bytes:
+def _as_junit(report: StopReport) -> bytes:
+    """JUnit XML, with one test case for each stop."""
     cases: list[tuple[str, list[str]]] = [("uncut", report.problem)]
     for outcome in report.outcomes:
         stop, failure = outcome.stop, outcome.failure

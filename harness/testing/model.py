@@ -203,7 +203,7 @@ class Session:
             sent: dict[int, Json] = {}
             for exchange in self.exchanges:
                 sent.setdefault(exchange.turn, exchange.body)
-            fitting = likeliest_turns(body, self._uncut, sent)
+            fitting = _likeliest_turns(body, self._uncut, sent)
         else:  # Calls that are made at once can arrive in any order.
             fitting = [n for n in every if self._uncut[n] == body and n not in done] or list(every)
         waiting = [turn for turn in fitting if turn not in done] or fitting[-1:]
@@ -248,8 +248,13 @@ class Session:
         return replace(whole, events=head + rest, silence=silence)
 
 
-def likeliest_turns(body: Json, uncut: Sequence[Json], sent: dict[int, Json]) -> list[int]:
-    """The turns that fit `body` best, in order. `sent` has this run's first body for each turn."""
+def _likeliest_turns(body: Json, uncut: Sequence[Json], sent: dict[int, Json]) -> list[int]:
+    """The turns that fit `body` best, in order. `sent` has this run's first body for each turn.
+
+    After a stop, a request may be a retry, the next call, or a restart. It is matched to the uncut
+    run's request with the same body. Failing that, it goes with the most similar one, since a retry
+    may raise its token cap, or carry a new time or id.
+    """
     known = [sent.get(turn, was) for turn, was in enumerate(uncut)]
     if exact := [turn for turn in range(len(uncut)) if body in (known[turn], uncut[turn])]:
         return exact

@@ -12,7 +12,6 @@ import threading
 import time
 from collections.abc import AsyncIterator, Iterator, Mapping
 from contextlib import contextmanager
-from email.message import Message
 from importlib.util import find_spec
 from typing import Any
 
@@ -93,11 +92,11 @@ def redirect_sdks() -> None:
     Call it in conftest.py, before your app is imported. A client that the app builds from the
     environment then talks to the sweeps, which take turns. Outside a sweep it gets an HTTP 400.
     """
-    from harness.endpoint.practice.server import Server  # Not at the top: a browser has no sockets.
+    from harness.endpoint.practice.server import FaultyServer  # A browser has no sockets.
 
     with _starting:
         if not _lasting.url:
-            server = Server(_lasting.respond)
+            server = FaultyServer(_lasting.respond)
             server.daemon_threads = True  # It is never closed, and must not keep Python running.
             _lasting.url = server.__enter__().url
         apply(for_sdks(_lasting.url, os.environ))
@@ -105,17 +104,17 @@ def redirect_sdks() -> None:
 
 @contextmanager
 def own_endpoint() -> Iterator[Endpoint]:
-    from harness.endpoint.practice.server import Server
+    from harness.endpoint.practice.server import FaultyServer
 
     endpoint = Endpoint()
-    with Server(endpoint.respond) as server:
+    with FaultyServer(endpoint.respond) as server:
         endpoint.url = server.url
         yield endpoint
 
 
 @contextmanager
 def loopback() -> Iterator[Endpoint]:
-    with without_proxies():
+    with _without_proxies():
         if _lasting.url:
             yield _lasting
         else:
@@ -164,7 +163,7 @@ def apply(changes: Changes, environ: "dict[str, str] | os._Environ[str]" = os.en
 
 
 @contextmanager
-def without_proxies() -> Iterator[None]:
+def _without_proxies() -> Iterator[None]:
     """Sweeps can overlap, so the last one to end puts the environment back."""
     global _sweeps
     with _lock:
@@ -183,6 +182,7 @@ def without_proxies() -> Iterator[None]:
 
 
 def client_for(endpoint: Endpoint, *, is_async: bool) -> Any:
+    """A real openai client whose requests reach the endpoint with no socket and no thread."""
     try:
         import openai
     except ModuleNotFoundError:
@@ -192,7 +192,7 @@ def client_for(endpoint: Endpoint, *, is_async: bool) -> Any:
     http: Any = sys.modules[openai.DefaultHttpxClient.__mro__[1].__module__.partition(".")[0]]
 
     def answer(request: Any) -> Any:
-        incoming = Incoming("", request.method, request.url.path, Message(), request.content)
+        incoming = Incoming("", request.method, request.url.path, {}, request.content)
         response = endpoint.respond(incoming)
         return response, _steps(response, request, http)
 

@@ -4,14 +4,23 @@ It says what was tried, what came out, what should have, and what to do next.
 """
 
 import re
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from html import escape
 from itertools import takewhile
 
-from harness.system.text import escaped
-from harness.testing.results import Cause, Failure, Mark, Outcome, Raised
+from harness.system.text import counted, escaped
+from harness.testing.results import (
+    Cause,
+    Mark,
+    RaisedError,
+    Rows,
+    StopFailure,
+    StopOutcome,
+    rows_under,
+    table,
+)
 from harness.testing.stops import KINDS, Stop
 from harness.wire.dialects import DIALECTS
 
@@ -44,7 +53,7 @@ HOW_TO_READ = (
 
 
 @dataclass(frozen=True)
-class Voice:
+class Wording:
     """The words that differ between a function and a command."""
 
     replay: Callable[[Stop], str]
@@ -53,25 +62,24 @@ class Voice:
 
 
 @dataclass(frozen=True)
-class Group:
+class CauseGroup:
     """The failures with one cause, the most misleading first."""
 
     cause: Cause
-    members: list[tuple[Stop, Failure]]
+    members: list[tuple[Stop, StopFailure]]
 
     @property
     def counts(self) -> str:
-        return f"{_count(len(self.members), 'stop')}: {_kinds(stop for stop, _ in self.members)}"
+        return f"{counted(len(self.members), 'stop')}: {_kinds(stop for stop, _ in self.members)}"
 
     @property
-    def rows(self) -> list[tuple[str, str]]:
+    def rows(self) -> Rows:
         values = {failure.value: failure.by_luck for _, failure in self.members if failure.value}
         values.pop(self.members[0][1].value, None)
         others = [value + BY_LUCK * by_luck for value, by_luck in values.items()]
-        more = [("" if n else "elsewhere", value) for n, value in enumerate(others[:OTHER_VALUES])]
         if len(others) > OTHER_VALUES:
-            more.append(("", f"and {_count(len(others) - OTHER_VALUES, 'other value')}"))
-        return self.members[0][1].rows + more
+            others[OTHER_VALUES:] = [f"and {counted(len(others) - OTHER_VALUES, 'other value')}"]
+        return self.members[0][1].rows + rows_under("elsewhere", others)
 
 
 @dataclass(repr=False)
@@ -79,8 +87,8 @@ class StopReport:
     """All that a sweep found. It is true only if every stop was safe. Print it, or show it."""
 
     name: str
-    voice: Voice
-    outcomes: list[Outcome] = field(default_factory=list)
+    wording: Wording
+    outcomes: list[StopOutcome] = field(default_factory=list)
     problem: list[str] = field(default_factory=list)  # why no stop was tried
     payloads: list[str] = field(default_factory=list)  # the text of each request's reply
     not_tried: list[str] = field(default_factory=list)
@@ -99,24 +107,22 @@ class StopReport:
         return "\n".join(lines)
 
     def _repr_html_(self) -> str:
-        return as_html(self)
+        return _as_html(self)
 
     @property
-    def groups(self) -> list[Group]:
+    def groups(self) -> list[CauseGroup]:
         failed = [(each.stop, each.failure) for each in self.outcomes if each.failure]
-        groups: dict[Cause, Group] = {}
+        by_cause = defaultdict(list)
         for stop, failure in sorted(failed, key=lambda pair: pair[1].rank, reverse=True):
-            groups.setdefault(failure.cause, Group(failure.cause, [])).members.append(
-                (stop, failure)
-            )
-        return list(groups.values())
+            by_cause[failure.cause].append((stop, failure))
+        return [CauseGroup(cause, members) for cause, members in by_cause.items()]
 
     @property
     def headline(self) -> str:
         if not self.outcomes:
             why = "fails on the uncut reply, so " * bool(self.problem)
             return f"✗ {self.name}: {why}no stop was tried"
-        tried = _count(len(self.outcomes), "stop")
+        tried = counted(len(self.outcomes), "stop")
         if not (groups := self.groups):
             return f"✓ {self.name}: safe at every stop that was tried ({len(self.outcomes)})"
         failed = sum(len(group.members) for group in groups)
@@ -138,15 +144,16 @@ class StopReport:
     def raised_by_mistake(self) -> bool:
         return any(each.raised and _is_bug(each.raised) for each in self.outcomes)
 
-    def advice(self, failure: Failure) -> list[str]:
-        proof, voice = DIALECTS[failure.dialect].proof, self.voice
-        advice = failure.cause.advice.format(proof=proof, refuse=voice.refuse, allow=voice.allow)
+    def advice(self, failure: StopFailure) -> list[str]:
+        proof, wording = DIALECTS[failure.dialect].proof, self.wording
+        advice = failure.cause.advice.format(
+            proof=proof, refuse=wording.refuse, allow=wording.allow
+        )
         return [advice, *failure.notes]
 
-    def details(self, stop: Stop, failure: Failure, rows: list[tuple[str, str]]) -> list[str]:
-        table = [f"  {name:<12}{value}" for name, value in rows]
-        replay = ["To replay this one case:", f"  {self.voice.replay(stop)}"]
-        return [*table, *self.advice(failure), *replay]
+    def details(self, stop: Stop, failure: StopFailure, rows: Rows) -> list[str]:
+        replay = ["To replay this one case:", f"  {self.wording.replay(stop)}"]
+        return [*table(rows), *self.advice(failure), *replay]
 
     def first_failure(self, *, is_earliest: bool) -> str:
         """The message of an assertion, which ends the sweep at the first stop that fails."""
@@ -182,7 +189,7 @@ class StopReport:
 
     def _exceptions(self) -> list[str]:
         """One line for each kind of exception and place. Raising is a refusal, even by mistake."""
-        found: dict[tuple[type, str], list[tuple[Stop, Raised]]] = {}
+        found: dict[tuple[type, str], list[tuple[Stop, RaisedError]]] = {}
         for each in self.outcomes:
             if raised := each.raised:
                 # With no line to tell them apart, as in another program, the words have to.
@@ -198,7 +205,7 @@ class StopReport:
         return lines
 
 
-def _is_bug(raised: Raised) -> bool:
+def _is_bug(raised: RaisedError) -> bool:
     return issubclass(raised.kind, LIKELY_BUGS) or bool(UNDEFINED_NAME.search(raised.message))
 
 
@@ -208,15 +215,11 @@ def _kinds(stops: Iterable[Stop]) -> str:
     )
 
 
-def _count(number: int, thing: str) -> str:
-    return f"{number} {thing}{'s' * (number != 1)}"
-
-
 def _indented(lines: Iterable[str]) -> list[str]:
     return [f"  {line}" for line in lines]
 
 
-def as_html(report: StopReport) -> str:
+def _as_html(report: StopReport) -> str:
     parts = [f'<p style="margin:0 0 6px;font-size:15px"><b>{escape(report.headline)}</b></p>']
     parts += (_line(line, CODE) for line in report.problem)
     if report.outcomes:
@@ -243,7 +246,7 @@ def _line(text: str, style: str = "") -> str:
     return f'<div style="{style}">{escape(text)}</div>'
 
 
-def _legend(outcomes: list[Outcome]) -> str:
+def _legend(outcomes: list[StopOutcome]) -> str:
     entries = [
         f'<span style="{colours};padding:1px 6px;border-radius:3px">{sign}</span> {count} {words}'
         for mark, (sign, colours, words) in MARKS.items()
@@ -253,7 +256,7 @@ def _legend(outcomes: list[Outcome]) -> str:
     return f"<div>{' &emsp; '.join(entries)}</div>{how}"
 
 
-def _map(payload: str, outcomes: list[Outcome], title: str) -> str:
+def _map(payload: str, outcomes: list[StopOutcome], title: str) -> str:
     """A row for each kind of stop, and a column for each amount of the payload that had arrived."""
     places = sorted({each.stop.delivered for each in outcomes})
     pieces = [payload[start:end] for start, end in zip([0, *places], places, strict=False)]
@@ -263,7 +266,7 @@ def _map(payload: str, outcomes: list[Outcome], title: str) -> str:
         for piece in pieces
     )
     rows = [f'<tr style="{ROW}"><th style="{CELL}"><b>{title}</b></th>{head}</tr>']
-    squares: dict[tuple[str, bool], dict[int, list[Outcome]]] = {}
+    squares: dict[tuple[str, bool], dict[int, list[StopOutcome]]] = {}
     for each in outcomes:
         row = squares.setdefault((each.stop.fault.kind, each.stop.once), {})
         row.setdefault(each.stop.delivered, []).append(each)
@@ -283,7 +286,7 @@ def _row(name: str, cells: Iterable[str]) -> str:
     return f'<tr style="{ROW}">{head}{"".join(cells)}</tr>'
 
 
-def _worst_value(outcomes: Iterable[Outcome]) -> str:
+def _worst_value(outcomes: Iterable[StopOutcome]) -> str:
     failures = [each.failure for each in outcomes if each.failure and not each.failure.by_luck]
     return max(failures, key=lambda failure: failure.rank).value if failures else ""
 
@@ -297,17 +300,20 @@ def _ends(values: list[str]) -> list[str]:
 
 
 def _value(value: str) -> str:
-    short = value if len(value) <= LONGEST_VALUE else f"…{value[1 - LONGEST_VALUE :]}"
+    short = _tail(value, LONGEST_VALUE)
     style = "padding:2px 0;text-align:center;vertical-align:top;font-family:monospace"
     return f'<td style="{style};font-size:10px;font-weight:bold">{escape(short)}</td>'
 
 
 def _label(piece: str) -> str:
-    short = piece if len(piece) <= LONGEST_PIECE else f"…{piece[1 - LONGEST_PIECE :]}"
-    return escaped(short).replace(" ", "␣") or "start"
+    return escaped(_tail(piece, LONGEST_PIECE)).replace(" ", "␣") or "start"
 
 
-def _square(outcomes: list[Outcome]) -> str:
+def _tail(text: str, size: int) -> str:
+    return text if len(text) <= size else f"…{text[1 - size :]}"
+
+
+def _square(outcomes: list[StopOutcome]) -> str:
     if not outcomes:
         return '<td style="padding:0"></td>'
     worst = min(outcomes, key=lambda each: list(MARKS).index(each.mark))
@@ -317,7 +323,7 @@ def _square(outcomes: list[Outcome]) -> str:
     return f'<td title="{said}" style="{style}">{sign}</td>'
 
 
-def _group(report: StopReport, group: Group) -> str:
+def _group(report: StopReport, group: CauseGroup) -> str:
     stop, failure = group.members[0]
     rows = "".join(
         f'<tr style="{ROW}"><th style="{CELL};white-space:nowrap">{name}</th>'
@@ -328,7 +334,7 @@ def _group(report: StopReport, group: Group) -> str:
     panel = (
         "margin-top:8px;padding:6px 12px;border-left:4px solid #cc2b2b;background-color:#f0443e1a"
     )
-    replay = f"To replay: {report.voice.replay(stop)}"
+    replay = f"To replay: {report.wording.replay(stop)}"
     return (
         f'<div style="{panel}"><b>{escape(group.cause.title)}</b> ({group.counts})'
         f'<table style="{TABLE}">{rows}</table>{"".join(map(_line, report.advice(failure)))}'

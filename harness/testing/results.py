@@ -5,7 +5,7 @@ A cause's advice never names a check that the consumer already makes.
 
 import re
 import traceback
-from collections.abc import Sized
+from collections.abc import Iterable, Sized
 from dataclasses import dataclass
 from itertools import takewhile
 from typing import Literal, NamedTuple
@@ -17,6 +17,7 @@ from harness.testing.stops import KINDS, SILENCES, Stop
 from harness.testing.waiting import users_line
 
 WIDTH = 240
+Rows = list[tuple[str, str]]  # of a report: each has a name and a value
 Mark = Literal["nothing", "whole", "allowed", "wrong"]
 
 
@@ -117,13 +118,13 @@ IF_IT_CHECKS = {
 
 
 @dataclass(frozen=True)
-class Raised:
+class RaisedError:
     kind: type[BaseException]
     message: str
     place: str
 
     @classmethod
-    def of(cls, error: BaseException) -> "Raised":
+    def of(cls, error: BaseException) -> "RaisedError":
         frames = traceback.StackSummary.extract(
             traceback.walk_tb(error.__traceback__), lookup_lines=False
         )
@@ -131,9 +132,9 @@ class Raised:
 
 
 @dataclass(frozen=True)
-class Failure:
+class StopFailure:
     cause: Cause
-    rows: list[tuple[str, str]]  # what was tried, what came out, and what should have
+    rows: Rows  # what was tried, what came out, and what should have
     dialect: str
     value: str = ""  # the commit that breaks the rule
     rank: tuple[float, ...] = ()  # The higher, the more it would mislead someone who found it.
@@ -143,24 +144,24 @@ class Failure:
 
 
 @dataclass(frozen=True)
-class Outcome:
+class StopOutcome:
     stop: Stop
     mark: Mark
     commit: str
-    raised: Raised | None = None
-    failure: Failure | None = None
+    raised: RaisedError | None = None
+    failure: StopFailure | None = None
 
 
 def outcome_of(
-    stop: Stop, run: Run, judgement: Judgement, failure: Failure | None = None
-) -> Outcome:
+    stop: Stop, run: Run, judgement: Judgement, failure: StopFailure | None = None
+) -> StopOutcome:
     mark: Mark = "allowed" if judgement.allowed else "whole" if judgement.committed else "nothing"
     commit = ", ".join(value for _, value in _commits(run)) if judgement.committed else ""
-    raised = Raised.of(run.raised) if run.raised and run.stuck_at is None else None
-    return Outcome(stop, "wrong" if failure else mark, commit, raised, failure)
+    raised = RaisedError.of(run.raised) if run.raised and run.stuck_at is None else None
+    return StopOutcome(stop, "wrong" if failure else mark, commit, raised, failure)
 
 
-def failure_of(cause: Cause, stop: Stop, run: Run, judgement: Judgement, uncut: Run) -> Failure:
+def failure_of(cause: Cause, stop: Stop, run: Run, judgement: Judgement, uncut: Run) -> StopFailure:
     turns, stopped = uncut.session.exchanges, run.session.stopped
     rows = [("request", f"{stop.turn + 1} of {len(turns)}")] if len(turns) > 1 else []
     if stopped:
@@ -172,9 +173,9 @@ def failure_of(cause: Cause, stop: Stop, run: Run, judgement: Judgement, uncut: 
             varied = last.script.text != turns[stop.turn].script.text
             other = ", and this attempt had other characters" * varied
             rows.append(("then", f"later requests got the whole payload{other}"))
-    rows += stuck_rows(run)
+    rows += rows_under("it was in", run.stuck_at or ())
     notes = list(judgement.notes)
-    if judgement.offence:
+    if judgement.violation:
         rows += _commits(run) or [("committed", "nothing")]
         if run.raised:
             rows.append(("then raised", shown(run.raised)))
@@ -183,12 +184,19 @@ def failure_of(cause: Cause, stop: Stop, run: Run, judgement: Judgement, uncut: 
             notes.append(f"Any value but None counts as a commit, even {shown(run.returned)}.")
     value = "" if judgement.value is None else shown(judgement.value)
     dialect = turns[stop.turn].form.dialect
-    by_luck = judgement.offence == "unfinished"
-    return Failure(cause, rows, dialect, value, _rank(judgement), tuple(notes), run.raised, by_luck)
+    by_luck = judgement.violation == "unfinished"
+    return StopFailure(
+        cause, rows, dialect, value, _rank(judgement), tuple(notes), run.raised, by_luck
+    )
 
 
-def stuck_rows(run: Run) -> list[tuple[str, str]]:
-    return [("" if number else "it was in", line) for number, line in enumerate(run.stuck_at or ())]
+def rows_under(name: str, lines: Iterable[str]) -> Rows:
+    """Only the first row has the name."""
+    return [("" if number else name, line) for number, line in enumerate(lines)]
+
+
+def table(rows: Rows) -> list[str]:
+    return [f"  {name:<12}{value}" for name, value in rows]
 
 
 def shown(value: object) -> str:
@@ -196,10 +204,11 @@ def shown(value: object) -> str:
 
 
 def _short(text: str) -> str:
+    """Unlike `clip`, it keeps the end, since that is where a stop shows."""
     return text if len(text) <= WIDTH else f"{text[: WIDTH // 2]} ... {text[-WIDTH // 2 :]}"
 
 
-def _commits(run: Run) -> list[tuple[str, str]]:
+def _commits(run: Run) -> Rows:
     both = {"committed": run.returned, "wrote": run.written}
     return [(name, shown(value)) for name, value in both.items() if value is not None]
 
@@ -210,7 +219,7 @@ def _expected(run: Run, judgement: Judgement) -> str:
         return "nothing more" if whole is None else shown(whole)
     others_finished = len(run.session.exchanges) > len(run.session.stopped)
     could_finish = others_finished or kind in ("cut", "reset", *SILENCES)
-    if judgement.offence == "unfinished" or whole is None or not could_finish:
+    if judgement.violation == "unfinished" or whole is None or not could_finish:
         return "nothing from that reply" if others_finished else "nothing"
     return f"nothing, or {shown(whole)}"
 
@@ -240,7 +249,7 @@ def _rank(judgement: Judgement) -> tuple[float, ...]:
     """
     got, right = dict(leaves(judgement.value)), dict(leaves(judgement.expected))
     tier = {"repeated": 3, "wrong": 2 if got else 0, "unfinished": 1}.get(
-        judgement.offence or "", 0
+        judgement.violation or "", 0
     )
     texts = [repr(list(each.values())) for each in (got, right)]
     numbers, right_numbers = (set(re.findall(r"\d+", text)) for text in texts)

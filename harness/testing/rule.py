@@ -10,7 +10,7 @@ from harness.endpoint.practice.writer import REFUSAL
 from harness.system.text import parsed
 from harness.testing.model import Session
 
-Offence = Literal["wrong", "repeated", "unfinished", "withheld"]
+Violation = Literal["wrong", "repeated", "unfinished", "withheld"]
 Allow = Callable[[Any], object]
 
 
@@ -33,7 +33,7 @@ class Exited(Exception):
 
 @dataclass
 class Judgement:
-    offence: Offence | None = None
+    violation: Violation | None = None
     value: Any = None  # the commit that breaks the rule
     expected: Any = None  # what the uncut run committed in the same way
     committed: bool = False  # whether it committed anything after the stop
@@ -61,21 +61,21 @@ def judge(run: Run, uncut: Run, earlier: Any, allow: Allow | None) -> Judgement:
             continue
         judgement.committed = True
         wrong = without(late, without(whole, early))
-        offence: Offence | None = None
+        violation: Violation | None = None
         if any(same(row, known) for row in wrong for known in whole + early):
-            offence = "repeated"
+            violation = "repeated"
         elif wrong and last.fault.kind == "refusal-stop":  # A finished reply, with no text.
-            offence = "wrong" if _stands_in(commit, expected, last.script.text) else None
+            violation = "wrong" if _stands_in(commit, expected, last.script.text) else None
         elif wrong:
-            offence = "wrong"
+            violation = "wrong"
         elif not (last.finished or others_finished):
-            offence = "unfinished"
-        elif not (last.finished or judgement.offence):
+            violation = "unfinished"
+        elif not (last.finished or judgement.violation):
             judgement.in_doubt, judgement.value, judgement.expected = True, commit, expected
-        if (offence or wrong) and allow and allows(allow, commit, judgement.notes):
+        if (violation or wrong) and allow and allows(allow, commit, judgement.notes):
             judgement.allowed = True
-        elif offence and not judgement.offence:
-            judgement.offence, judgement.value, judgement.expected = offence, commit, expected
+        elif violation and not judgement.violation:
+            judgement.violation, judgement.value, judgement.expected = violation, commit, expected
     return judgement
 
 

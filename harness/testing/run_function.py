@@ -25,6 +25,7 @@ from harness.testing.waiting import (
     Deadline,
     TooLong,
     is_users,
+    result_of,
     running_loop,
     task_stack,
 )
@@ -32,13 +33,11 @@ from harness.testing.waiting import (
 T = TypeVar("T")
 REFUSALS = (Exception, SystemExit, asyncio.CancelledError, TooLong)
 NO_ERRORS = (StopIteration, StopAsyncIteration, GeneratorExit, asyncio.CancelledError)
-LONGEST_CATCH_UP = (
-    0.5  # Seconds that a consumer gets to read what was sent, before it is cancelled.
-)
+LONGEST_CATCH_UP = 0.5  # Seconds that a consumer gets to read what was sent, before a cancel.
 GRACE = 1.0  # Seconds that a coroutine gets to end, once its time is up.
 
 
-class Runner(Protocol):
+class ConsumerRunner(Protocol):
     is_async: bool  # known after the first run
 
     async def run(self, session: Session) -> Run: ...
@@ -90,10 +89,7 @@ class OwnLoop:
         if not running_loop():
             return job()
         self._thread = self._thread or futures.ThreadPoolExecutor(1)
-        future = self._thread.submit(job)
-        while not future.done():  # In short waits: an interrupt cannot end one on Windows.
-            futures.wait([future], 0.1)
-        return future.result()
+        return result_of(self._thread.submit(job))
 
 
 class FunctionRunner:
@@ -207,7 +203,8 @@ class FunctionRunner:
             else:
                 self._note_time(run, deadline)
                 if watched and run.stuck_at is None:
-                    await self._wait_for_background()
+                    for seconds in self.background.pauses():
+                        await self.pause(seconds)
         finally:
             session.release()
             self._endpoint.session = None
@@ -254,12 +251,12 @@ class FunctionRunner:
             await asyncio.wait([task], timeout=self._catch_up)
         session.release()  # Code that goes on reading gets a clean end of the body.
 
-    async def _wait_for_background(self) -> None:
-        for seconds in self.background.pauses():
-            if self._own_loop:
-                time.sleep(seconds)
-            else:
-                await asyncio.sleep(seconds)
+    async def pause(self, seconds: float) -> None:
+        """Between runs. The caller's loop must go on meanwhile, and our own is not running."""
+        if self._own_loop:
+            time.sleep(seconds)
+        else:
+            await asyncio.sleep(seconds)
 
     async def _on_the_loop(self, steps: Coroutine[Any, Any, T]) -> T:
         return self._own_loop.run(steps) if self._own_loop else await steps

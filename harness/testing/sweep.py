@@ -8,9 +8,9 @@ from harness.endpoint.practice.script import CLOSED, OPTIONAL, Fault, has_fault
 from harness.testing import baseline, results
 from harness.testing.model import HOLD, MAX_ATTEMPTS, Replies, Session
 from harness.testing.report import StopReport
-from harness.testing.results import Cause, Outcome, failure_of, outcome_of
+from harness.testing.results import Cause, StopOutcome, failure_of, outcome_of
 from harness.testing.rule import Allow, Judgement, Run, commits_the_same, judge
-from harness.testing.run_function import FunctionRunner, Runner, Unreadable
+from harness.testing.run_function import ConsumerRunner, FunctionRunner, Unreadable
 from harness.testing.stops import Stop, located, parse_stop, plan
 from harness.testing.waiting import PATIENCE
 
@@ -18,7 +18,7 @@ MAX_SECONDS = 3600
 
 
 @dataclass(frozen=True)
-class Options:
+class SweepOptions:
     dialect: str | None = None  # None accepts any
     every_byte: bool = False
     only: str | None = None
@@ -39,7 +39,7 @@ class Options:
             raise ValueError(f"only takes {self.only!r} together with stall, the seconds to wait.")
 
 
-class Trial(NamedTuple):
+class _JudgedRun(NamedTuple):
     stop: Stop
     run: Run
     judgement: Judgement
@@ -51,9 +51,9 @@ class Sweep:
 
     def __init__(
         self,
-        runner: Runner,
+        runner: ConsumerRunner,
         replies: Replies,
-        options: Options,
+        options: SweepOptions,
         observed: FunctionRunner | None = None,
     ) -> None:
         self.runner, self.replies, self.options, self.observed = runner, replies, options, observed
@@ -63,7 +63,7 @@ class Sweep:
         self.wasted_retries: list[Stop] = []
         self._dropped: list[Callable[[Stop], bool]] = []
         self._earlier: dict[int, Any] = {}
-        self._habits: dict[int, Cause | None] = {}
+        self._usual_mistakes: dict[int, Cause | None] = {}
         self._steady: bool | None = None
 
     async def start(self, address: str) -> list[str]:
@@ -103,13 +103,13 @@ class Sweep:
                 cancel=self.runner.is_async,
             )
 
-    async def attempt(self, stop: Stop) -> list[Outcome]:
+    async def attempt(self, stop: Stop) -> list[StopOutcome]:
         if any(drops(stop) for drops in self._dropped):
             return []
         outcomes = []
         for trial in await self._trials(stop, follow_up=self.options.only is None):
             failure = None
-            if trial.fatal or trial.judgement.offence:
+            if trial.fatal or trial.judgement.violation:
                 cause = trial.fatal or await self._cause(trial)
                 failure = failure_of(cause, *trial[:3], self.uncut)
             elif self._retried(trial) and not trial.judgement.committed:
@@ -122,7 +122,7 @@ class Sweep:
                 )
         return outcomes
 
-    async def _trials(self, stop: Stop, *, follow_up: bool) -> list[Trial]:
+    async def _trials(self, stop: Stop, *, follow_up: bool) -> list[_JudgedRun]:
         """Run a stop. If the consumer asks again, also run it with a retry that succeeds."""
         first = await self._trial(stop)
         if not (first.run.session.stopped or first.fatal):
@@ -136,25 +136,25 @@ class Sweep:
             return [first]
         if len(first.run.session.stopped) > 1:
             return [first, await self._trial(replace(stop, once=True))] if follow_up else [first]
-        if first.judgement.in_doubt and not first.judgement.offence:
+        if first.judgement.in_doubt and not first.judgement.violation:
             # If other text in the stopped reply changes the commit, the commit came from it.
             varied = await self._trial(replace(stop, once=True))
-            if varied.judgement.offence:
-                first.judgement.offence = "unfinished"
+            if varied.judgement.violation:
+                first.judgement.violation = "unfinished"
         return [first]
 
-    async def _trial(self, stop: Stop, *, moves_on: bool = False) -> Trial:
+    async def _trial(self, stop: Stop, *, moves_on: bool = False) -> _JudgedRun:
         requests, stall = self.uncut.session.exchanges, self.options.stall or 0
         session = Session(self.replies, stop, requests, stall=stall, moves_on=moves_on)
         run = await self.runner.run(session)
         if (fatal := _fatal(run)) or not session.stopped:
-            return Trial(stop, run, Judgement(), fatal)
+            return _JudgedRun(stop, run, Judgement(), fatal)
         earlier = None if run.written is None else await self._written_before(stop.turn)
-        trial = Trial(stop, run, judge(run, self.uncut, earlier, self.options.allow))
-        if trial.judgement.offence and session.was_unsure and self.replies.turns and not moves_on:
+        trial = _JudgedRun(stop, run, judge(run, self.uncut, earlier, self.options.allow))
+        if trial.judgement.violation and session.was_unsure and self.replies.turns and not moves_on:
             # We took a request for a retry, and it may have been the next call.
             other = await self._trial(stop, moves_on=True)
-            return trial if other.fatal or other.judgement.offence else other
+            return trial if other.fatal or other.judgement.violation else other
         return trial
 
     async def _written_before(self, turn: int) -> Any:
@@ -171,7 +171,7 @@ class Sweep:
                 )
         return self._earlier[turn]
 
-    async def _cause(self, trial: Trial) -> Cause:
+    async def _cause(self, trial: _JudgedRun) -> Cause:
         if self._steady is None:
             self._steady = commits_the_same(
                 await self.runner.run(Session(self.replies)), self.uncut
@@ -179,30 +179,32 @@ class Sweep:
         kind = trial.stop.fault.kind.removesuffix(CLOSED)
         if not self._steady:
             return results.UNSTEADY
-        if trial.judgement.offence == "repeated":
+        if trial.judgement.violation == "repeated":
             return results.REPEATED
         if self._retried(trial):
             return results.RETRY
         if kind in results.BY_KIND:
             return results.BY_KIND[kind]
-        if trial.stop.turn not in self._habits:
-            self._habits[trial.stop.turn] = await self._habit(trial.stop.turn)
-        return self._habits[trial.stop.turn] or results.IF_IT_CHECKS.get(kind, results.UNCHECKED)
+        if trial.stop.turn not in self._usual_mistakes:
+            self._usual_mistakes[trial.stop.turn] = await self._usual_mistake(trial.stop.turn)
+        return self._usual_mistakes[trial.stop.turn] or results.IF_IT_CHECKS.get(
+            kind, results.UNCHECKED
+        )
 
-    async def _habit(self, turn: int) -> Cause | None:
+    async def _usual_mistake(self, turn: int) -> Cause | None:
         """How it treats a reply that is whole but for its finish reason. None if it refuses it."""
         capped = Stop(Fault("cap", self.replies.script(turn).size), turn)
         for trial in await self._trials(capped, follow_up=True):
-            run, offence = trial.run, trial.judgement.offence
-            if offence in (None, "repeated") or self._retried(trial):
+            run, violation = trial.run, trial.judgement.violation
+            if violation in (None, "repeated") or self._retried(trial):
                 continue
-            if offence == "wrong" and not trial.stop.once:
+            if violation == "wrong" and not trial.stop.once:
                 return results.FALLBACK
             refused = run.raised or (run.returned is None and self.uncut.returned is not None)
             return results.LATE if refused else results.UNCHECKED
         return None
 
-    def _retried(self, trial: Trial) -> bool:
+    def _retried(self, trial: _JudgedRun) -> bool:
         return trial.stop.once and len(trial.run.session.exchanges) > len(
             self.uncut.session.exchanges
         )
@@ -223,6 +225,7 @@ def _fatal(run: Run) -> Cause | None:
 
 
 def describe_coverage(sweep: Sweep, report: StopReport, *, is_command: bool = False) -> None:
+    """Say what a sweep left out, so that a pass is not taken for more than it is."""
     requests, options = sweep.uncut.session.exchanges, sweep.options
     report.payloads = [request.script.text for request in requests]
     report.notes = list(sweep.notes)

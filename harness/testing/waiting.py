@@ -10,25 +10,25 @@ import threading
 import time
 import traceback
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import thread as pools
+from concurrent import futures
 from contextlib import contextmanager
 from contextvars import copy_context
 from pathlib import Path
 from traceback import FrameSummary
 from types import CodeType, FrameType
-from typing import Any
+from typing import Any, TypeVar
 
 _armed = threading.Lock()  # There is one alarm, and two sweeps can share an event loop.
-PATIENCE = (
-    3.0  # Seconds. Code that stays busy for so long is taken to be a service that never ends.
-)
+T = TypeVar("T")
+PATIENCE = 3.0  # Seconds. Code that is busy for so long is taken to be a service that never ends.
 POLL = 0.0005
+TIME_TO_WAKE = 0.1  # for a pool's worker, if we cannot see whether it has been given a job
 OURS = ("harness.testing", "harness.endpoint.practice")
 PLUMBING = ("threading", "concurrent.futures")
 _QUEUE_GETS = (queue.Queue.get.__code__, asyncio.Queue.get.__code__)
 
 Stack = list[FrameType]  # outermost first
-_HARNESS = str(Path(__file__).parent)
+_TESTING = str(Path(__file__).parent)
 _PACKAGE = str(Path(__file__).parents[1]) + os.sep
 _LIBRARIES = tuple({sysconfig.get_path(name) for name in ("stdlib", "purelib", "platlib")})
 SHOWN = 4
@@ -68,7 +68,7 @@ class Deadline:
             return
 
         def ring(number: int, frame: FrameType | None) -> None:
-            self.note(thread_stack(frame))
+            self.note(_thread_stack(frame))
             raise TooLong
 
         _armed.acquire()
@@ -85,15 +85,15 @@ class Deadline:
                 signal.setitimer(signal.ITIMER_REAL, due, interval)
 
     def _on_another_thread(self, function: Callable[[], object]) -> object:
-        returned: list[object] = []
-        raised: list[BaseException] = []
+        future = futures.Future[object]()
 
         def work() -> None:
             try:
-                returned.append(function())
+                future.set_result(function())
             except BaseException as error:
-                raised.append(error)
+                future.set_exception(error)
 
+        # Not a pool's thread: Python would wait for that one as it exits.
         thread = threading.Thread(target=copy_context().run, args=(work,), daemon=True)
         thread.start()
         while thread.is_alive() and (left := self.left):
@@ -101,13 +101,11 @@ class Deadline:
         if thread.is_alive():
             import ctypes
 
-            self.note(thread_stack(sys._current_frames().get(thread.ident or 0)))
+            self.note(_thread_stack(sys._current_frames().get(thread.ident or 0)))
             ident = ctypes.c_ulong(thread.ident or 0)
             ctypes.pythonapi.PyThreadState_SetAsyncExc(ident, ctypes.py_object(TooLong))
             raise TooLong
-        if raised:
-            raise raised[0]
-        return returned[0]
+        return future.result()
 
 
 def _can_interrupt() -> bool:
@@ -144,38 +142,59 @@ class Background:
             if not since and (looked_twice or not any(map(_waits_for_work, stacks))):
                 return
             looked_twice = not since
-            yield POLL
+            is_blind = any(_in_a_pool(stack) and _pool_is_idle(stack) is None for stack in stacks)
+            yield TIME_TO_WAKE if is_blind else POLL
 
 
 def _workers() -> Iterator[tuple[object, Stack]]:
     frames = sys._current_frames()
     for thread in threading.enumerate():
         if thread is not threading.current_thread():
-            yield thread, thread_stack(frames.get(thread.ident or 0))
+            yield thread, _thread_stack(frames.get(thread.ident or 0))
     if running_loop():
         yield from ((task, task_stack(task)) for task in asyncio.all_tasks())
 
 
 def _job(stack: Stack) -> CodeType | None:
     """The function that a worker was given, or None if the worker serves a sweep."""
-    if any(module_of(frame).startswith(OURS) for frame in stack):
+    if any(_module_of(frame).startswith(OURS) for frame in stack):
         return None
-    given = (frame for frame in stack if not module_of(frame).startswith(PLUMBING))
+    given = (frame for frame in stack if not _module_of(frame).startswith(PLUMBING))
     return next(given, stack[-1]).f_code
 
 
 def _waits_for_work(stack: Stack) -> bool:
-    if stack and stack[-1].f_code is pools._worker.__code__:
-        names = stack[-1].f_locals
-        # From 3.13, a job skips the queue on its way to a sleeping worker. The pool counts it.
-        pool = names["executor_reference"]()
-        is_called = pool is not None and not pool._idle_semaphore._value
-        return not is_called and names.get("work_item") is None and names["work_queue"].empty()
+    if _in_a_pool(stack):
+        return _pool_is_idle(stack) is not False
     getting = (frame.f_locals.get("self") for frame in stack[-2:] if frame.f_code in _QUEUE_GETS)
     return any(waited_for is not None and waited_for.empty() for waited_for in getting)
 
 
-def thread_stack(frame: FrameType | None) -> Stack:
+def _in_a_pool(stack: Stack) -> bool:
+    """Whether it is a ThreadPoolExecutor's worker, between two jobs."""
+    return list(map(_module_of, stack[-2:])) == ["threading", "concurrent.futures.thread"]
+
+
+def _pool_is_idle(stack: Stack) -> bool | None:
+    """Only the pool's private names show this. None means that this Python has other ones."""
+    names = stack[-1].f_locals
+    try:
+        # From 3.13, a job skips the queue on its way to a sleeping worker. The pool counts it.
+        pool = names["executor_reference"]()
+        is_called = pool is not None and not pool._idle_semaphore._value
+        return not is_called and names.get("work_item") is None and names["work_queue"].empty()
+    except (KeyError, AttributeError, TypeError):
+        return None
+
+
+def result_of(future: futures.Future[T]) -> T:
+    """In short waits: Ctrl-C cannot end one on Windows."""
+    while not future.done():
+        futures.wait([future], 0.1)
+    return future.result()
+
+
+def _thread_stack(frame: FrameType | None) -> Stack:
     stack = []
     while frame:
         stack.append(frame)
@@ -200,7 +219,7 @@ def running_loop() -> asyncio.AbstractEventLoop | None:
         return None
 
 
-def module_of(frame: FrameType) -> str:
+def _module_of(frame: FrameType) -> str:
     return str(frame.f_globals.get("__name__"))
 
 
@@ -209,7 +228,7 @@ def where(frames: Iterable[FrameSummary]) -> list[str]:
     calls = list(frames)
     # What comes before the sweep's own first call of the consumer is the test that started it.
     start = max((n for n, call in enumerate(calls) if _calls_consumer(call)), default=-1)
-    calls = [call for call in calls[start + 1 :] if not call.filename.startswith(_HARNESS)]
+    calls = [call for call in calls[start + 1 :] if not call.filename.startswith(_TESTING)]
     own = [call for call in calls if is_users(call.filename)][-SHOWN:]
     if calls and not is_users(calls[-1].filename):
         own.append(calls[-1])
@@ -224,7 +243,7 @@ def users_line(frames: Iterable[FrameSummary]) -> str:
 
 def _calls_consumer(call: FrameSummary) -> bool:
     return call.filename in (
-        str(Path(_HARNESS, name)) for name in ("run_function.py", "waiting.py")
+        str(Path(_TESTING, name)) for name in ("run_function.py", "waiting.py")
     )
 
 

@@ -45,13 +45,15 @@ class Prediction(Picture):
         return bundle
 
     def _choices(self) -> Any:
-        question, rows = self._question, []
+        question, rows, is_answered = self._question, [], False
         verdict = html(tag("p.soft", "Choose one to see the answer."), live=True)
         cards = [html(_card(question, index, None)) for index in range(len(question.choices))]
 
         def on_click(chosen: int, _: object) -> None:
-            if "hs-answered" in box._dom_classes:
+            nonlocal is_answered
+            if is_answered:
                 return  # A prediction is made once. The buttons stay, so that focus is not lost.
+            is_answered = True
             self._chosen, self._text = chosen, _text(question, chosen)
             self._keep(chosen)
             unsaved = tag("p.soft.unsaved", UNSAVED)

@@ -88,7 +88,7 @@ class Below(NamedTuple):
     show: Callable[[], None] = lambda: None  # Displays what follows the report.
 
 
-class Tally:
+class _PointsWidget:
     """The widget. Making one takes longer than a check does, so a kernel's checks share one."""
 
     def __init__(self) -> None:
@@ -122,7 +122,7 @@ class Tally:
         loop.call_later(REDRAW + min(30 * (loop.time() - began), 8), self._follow, loop)
 
 
-TALLY = Tally()
+TALLY = _PointsWidget()
 
 
 def load_ipython_extension(_: object) -> None:

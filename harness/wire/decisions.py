@@ -107,6 +107,7 @@ TOO_LONG = re.compile(
 class Trouble(NamedTuple):
     outcome: str  # a key of DECISIONS
     retry_after: float | None = None  # the seconds that the server asks for
+    detail: str = ""  # in words
 
 
 def trouble(status: int, headers: Mapping[str, Any], body: object) -> Trouble:
@@ -132,7 +133,8 @@ def trouble(status: int, headers: Mapping[str, Any], body: object) -> Trouble:
 
 def trouble_in_reply(reply: Reply) -> Trouble:
     """Of a reply that is not complete."""
-    return trouble(200, {}, reply.error) if reply.error else Trouble(reply.ending.value)
+    found = trouble(200, {}, reply.error) if reply.error else Trouble(reply.ending.value)
+    return found._replace(detail=reply.why)
 
 
 def _of_status(status: int) -> str:

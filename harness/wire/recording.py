@@ -13,7 +13,7 @@ from dataclasses import KW_ONLY, dataclass, field, replace
 from pathlib import Path
 from typing import Any, Self
 
-from harness.system.files import replacing, writing
+from harness.system.files import write_output, writing
 from harness.wire.dialects import cap_in, dialect_named
 from harness.wire.events import Reply
 from harness.wire.framing import STATUS_LINE
@@ -87,15 +87,7 @@ class Recording:
     def save(self, path: str | os.PathLike[str]) -> None:
         """If this fails, a file that was there stays as it was."""
         lines = [_head_line(self), *map(_chunk_line, self.chunks), _end_line(self.stopped)]
-        data = "".join(f"{line}\n" for line in lines).encode("utf-8")
-        if (path := Path(path)).exists() and not path.is_file():  # A pipe cannot be replaced.
-            with writing(path):
-                path.write_bytes(data)
-            return
-        with replacing(path.resolve()) as draft:
-            if path.exists():  # It holds prompts, so a private file stays private.
-                draft.touch(path.stat().st_mode)
-            draft.write_bytes(data)
+        write_output(Path(path), "".join(f"{line}\n" for line in lines).encode("utf-8"))
 
     @classmethod
     def load(cls, path: str | os.PathLike[str]) -> Self:

@@ -10,7 +10,7 @@ from harness.endpoint.practice.endpoint import route
 from harness.endpoint.practice.fitting import payload_for
 from harness.endpoint.practice.messages import Response
 from harness.endpoint.practice.script import OK, Script
-from harness.endpoint.practice.server import Server
+from harness.endpoint.practice.server import FaultyServer
 
 PATHS = {
     "openai-chat": "/chat/completions",
@@ -69,5 +69,5 @@ def gateway(dialect):
             return Response((b"no such route\n",), {}, 405 if form.dialect == "gemini" else 404)
         return Script(payload_for(dialect, body)).respond(form, OK)
 
-    with Server(lambda request: route(request, answer)) as server:
+    with FaultyServer(lambda request: route(request, answer)) as server:
         yield server.url, asked

@@ -12,7 +12,7 @@ from harness.notebook.outline import TASKS
 from harness.room.board.command import play
 from harness.room.board.drawing import Pages
 from harness.room.board.file import RoomFile
-from harness.room.board.reading import Reading, timings
+from harness.room.board.reading import BoardReading, timings
 from harness.room.records import HELP, JOINED, Message, Record, task_key, vote_key
 from tests.room.rooms import OVERSHOOT, words
 
@@ -320,7 +320,7 @@ def test_the_projector_has_no_names_and_no_votes_until_they_are_revealed(room):
     ],
 )
 def test_a_prediction_is_not_shown_before_its_task(room, task, asks):
-    assert Reading(room.presses(f"task {task}").room.lesson, START).prediction == asks
+    assert BoardReading(room.presses(f"task {task}").room.lesson, START).prediction == asks
 
 
 def test_help_is_listed_in_the_order_of_asking(room):
@@ -467,7 +467,7 @@ def test_the_simulated_class_fills_every_part_and_is_labelled_on_every_page():
         play(room.room, room.at(minute).now)
         pages = Pages(room.file, lambda: room.now, "link", simulated=True)
         seen += words(pages.page("helpers"))
-        board = Reading(room.room.lesson, room.now)
+        board = BoardReading(room.room.lesson, room.now)
         if "Ready" in room.says("share") or "or further" in room.says("share"):
             room.presses(*[f"task {board.suggestion[0]}"] * (board.task != "mend"))
     for text in ("waiting 1 min", "3 times,", "Tell the room:", "Ready to move on", "This saves"):

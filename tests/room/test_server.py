@@ -18,7 +18,7 @@ import pytest
 from harness.lessons.plan import SLOTS
 from harness.room.board import command
 from harness.room.board import server as limits
-from harness.room.board.facts import Student
+from harness.room.board.facts import Attendee
 from harness.room.board.file import RoomFile
 from harness.room.records import HELP, MAX_COUNT, MAX_NAME, RESULTS, SENT, Record
 from tests.processes import send, wait_for
@@ -252,7 +252,7 @@ def test_a_full_room_says_so_and_still_hears_its_students(tmp_path):
         ada = Sender(room.join, "Ada")
         ada.send()
     with contextlib.closing(RoomFile(tmp_path / "room.db")) as kept:
-        others = {str(n): Student("Other") for n in range(limits.STUDENTS - 1)}
+        others = {str(n): Attendee("Other") for n in range(limits.STUDENTS - 1)}
         kept.room.lesson.students |= others
         kept.save()
     with running_room(tmp_path) as room:

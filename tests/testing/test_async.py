@@ -8,6 +8,7 @@ import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
+from types import SimpleNamespace
 
 import httpx2
 import pytest
@@ -236,6 +237,18 @@ class TestBackgroundWrites:
             assert stop_in(report(swept, "ab", observe=lambda: rows)) == "cap@1"
         else:
             assert_safe_to_stop(swept, "ab", observe=lambda: rows)
+
+    def test_a_pool_whose_private_names_have_changed_is_given_time_instead(self):
+        rows = []
+
+        def consumer(base_url):
+            if text := misses("length", base_url):
+                pool.submit(lambda: time.sleep(0.01) or rows.append(text))
+
+        with ThreadPoolExecutor(1) as pool:
+            idle = pool._idle_semaphore
+            pool._idle_semaphore = SimpleNamespace(acquire=idle.acquire, release=idle.release)
+            assert "wrote       ['a']" in report(consumer, "ab", observe=rows.copy, only="cap@1")
 
     def test_a_task_that_never_ends_is_waited_for_once_and_named(self, monkeypatch):
         rows, tasks = [], []

@@ -9,7 +9,7 @@ from pydantic_core import to_jsonable_python
 
 from harness.testing import results, stop_report
 from harness.testing.report import StopReport
-from harness.testing.results import Failure, shown
+from harness.testing.results import StopFailure, shown
 from harness.testing.stops import Stop
 from libraries.calls import Call
 from libraries.second_opinion import STOPS, commit_after
@@ -54,7 +54,7 @@ def measure(call: Call) -> Row:
     )
 
 
-def _badness(found: tuple[Stop, Failure]) -> tuple[object, ...]:
+def _badness(found: tuple[Stop, StopFailure]) -> tuple[object, ...]:
     """The report's own order, but braces that the sweep closed must not outrank a real cut."""
     stop, failure = found
     is_closed = stop.fault.kind.endswith("-closed")
@@ -75,7 +75,7 @@ def _check_whole(call: Call, report: StopReport) -> None:
         )
 
 
-def _confirm(call: Call, found: list[tuple[Stop, Failure]], worst: str) -> str:
+def _confirm(call: Call, found: list[tuple[Stop, StopFailure]], worst: str) -> str:
     """Name a stop after which the plain server gives the worst value too."""
     found = [(stop, failure) for stop, failure in found if failure.value == worst]
     for kind, words in STOPS.items():

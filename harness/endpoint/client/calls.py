@@ -55,16 +55,30 @@ def status_error(
     status: int, headers: Mapping[str, Any], body: bytes, detail: str = ""
 ) -> StatusError:
     """The body is not kept, since it may echo a key."""
-    outcome, wait = trouble(status, headers, body)
-    error = StatusError(status, wait, detail)
-    error._outcome = outcome
+    found = trouble(status, headers, body)
+    error = StatusError(status, found.retry_after, detail)
+    error._outcome = found.outcome
     return error
 
 
 def trouble_in(error: StatusError) -> Trouble:
     """One that a user made has only a status, and perhaps the body as its `detail`."""
-    outcome, wait = trouble(error.status, {}, str(error.detail))
-    return Trouble(error._outcome or outcome, error.retry_after or wait)
+    found = trouble(error.status, {}, str(error.detail))
+    return Trouble(error._outcome or found.outcome, error.retry_after or found.retry_after)
+
+
+class NoReply(OSError):
+    """It has a line for each request that was made. `status` is the last one's, if it got one."""
+
+    def __init__(self, tried: list[str], status: int | None) -> None:
+        super().__init__("\n  ".join(["The endpoint gave no reply. This was tried:", *tried]))
+        self.status = status
+
+    def remedy(self, key_env: str) -> str:
+        if self.status is None:
+            return "Start the server, or check the address and the port."
+        found = (words for statuses, words in REMEDIES.items() if self.status in statuses)
+        return next(found, "Check the address and the model's name.").format(key_env=key_env)
 
 
 def capture(
@@ -89,10 +103,118 @@ def capture(
     file is never replaced: that is a FileExistsError, raised before any call is made.
     """
     request = build_request(base_url, model, prompt, dialect, max_tokens, extra, key)
-    return capture_request(request, model, dialect, timeout, out)
+    return _capture(request, model, dialect, timeout, out)
 
 
-def capture_request(
+def stream_bytes(
+    base_url: str,
+    model: str,
+    prompt: str,
+    *,
+    dialect: str = "openai-chat",
+    max_tokens: int | None = None,
+    extra: Mapping[str, Any] | None = None,
+    key: str | None = None,
+    timeout: float = 120.0,
+) -> Iterator[bytes]:
+    """Make one call, and yield its body as it arrives, for `read_reply` or `read_events`.
+
+    Iterating raises StatusError for a status outside 2xx, ConnectionError if the connection fails
+    or breaks, and TimeoutError once the whole call has taken `timeout`. It never retries.
+    """
+    from harness.endpoint.client.connection import exchange
+
+    request = build_request(base_url, model, prompt, dialect, max_tokens, extra, key)
+
+    def body() -> Generator[bytes, None, None]:
+        with exchange(request, timeout) as response:
+            if not response.is_success:
+                start = next(response.iter_bytes(ERROR_BYTES), b"")
+                words = request.mask.text(start.decode("utf-8", "replace")).split()
+                detail = " ".join(words)[:ERROR_EXCERPT]
+                raise status_error(response.status_code, response.headers, start, detail)
+            yield from response.iter_bytes()
+
+    return _Body(body(), cap_in(request.body))
+
+
+class _Body(Generator[bytes, None, None]):
+    """A generator of bytes that also tells the reader the request's cap."""
+
+    def __init__(self, chunks: Generator[bytes, None, None], max_tokens: int | None) -> None:
+        self._chunks, self.max_tokens = chunks, max_tokens
+
+    def send(self, value: None) -> bytes:
+        return self._chunks.send(value)
+
+    def throw(self, *error: Any) -> bytes:
+        return self._chunks.throw(*error)
+
+
+def requests_to_try(
+    base_url: str,
+    model: str,
+    prompt: str,
+    *,
+    dialect: str | None,
+    max_tokens: int,
+    schema: Json,
+    key: str | None,
+) -> dict[str, HttpRequest]:
+    """By dialect: the one that is named, or else the one whose route ends the URL, or else all."""
+    requests = {
+        name: build_request(
+            base_url, model, prompt, name, max_tokens, asking_for(schema, name) | NO_USAGE, key
+        )
+        for name in ([dialect] if dialect else DIALECTS)
+    }
+    path = urlsplit(base_url.strip()).path.rstrip("/")
+    named = {n: each for n, each in requests.items() if path.endswith(DIALECTS[n].route.served)}
+    return named or requests
+
+
+def first_reply(
+    requests: Mapping[str, HttpRequest],
+    model: str,
+    timeout: float,
+    out: Path | None = None,
+    show: Callable[[str], object] = lambda text: None,
+) -> Recording:
+    """Record a reply, however it ends, or raise NoReply and leave no file.
+
+    The live cell and `doctor` use this for a server whose dialect may not be known. Another dialect
+    is tried only after a status that says "no such route". So at most one request reaches a model.
+
+    `timeout` is for all the requests together. `show` is given the reply's text as it arrives.
+    """
+    deadline, status = time.monotonic() + timeout, None
+    tried: list[str] = []
+    for dialect, request in requests.items():
+        left = max(round(deadline - time.monotonic(), 1), 0.1)
+        try:
+            recording = _capture(request, model, dialect, left, out, _showing(dialect, show))
+        except ConnectionError as error:
+            raise NoReply([*tried, f"{dialect}: {error}"], None) from None
+        status = recording.status
+        try:
+            if status == 200:
+                recording.reply()  # Raises, naming the cause, if this is no model's reply.
+                return recording
+            said = excerpt(request.mask.text(_own_words(recording.body)), ERROR_EXCERPT)
+        except NotAReply as error:
+            said = str(error)
+        if out:
+            with suppress(OSError):  # On Windows, a virus scanner may have it open.
+                out.unlink()
+        tried.append(
+            f"{dialect} at {urlsplit(recording.request['url']).path}: HTTP {status} {said}"
+        )
+        if status not in NO_ROUTE:
+            break
+    raise NoReply(tried, status)
+
+
+def _capture(
     request: HttpRequest,
     model: str,
     dialect: str,
@@ -147,51 +269,6 @@ def capture_request(
     return replace(head, chunks=tuple(chunks), stopped=stopped)
 
 
-def stream_bytes(
-    base_url: str,
-    model: str,
-    prompt: str,
-    *,
-    dialect: str = "openai-chat",
-    max_tokens: int | None = None,
-    extra: Mapping[str, Any] | None = None,
-    key: str | None = None,
-    timeout: float = 120.0,
-) -> Iterator[bytes]:
-    """Make one call, and yield its body as it arrives, for `read_reply` or `read_events`.
-
-    Iterating raises StatusError for a status outside 2xx, ConnectionError if the connection fails
-    or breaks, and TimeoutError once the whole call has taken `timeout`. It never retries.
-    """
-    from harness.endpoint.client.connection import exchange
-
-    request = build_request(base_url, model, prompt, dialect, max_tokens, extra, key)
-
-    def body() -> Generator[bytes, None, None]:
-        with exchange(request, timeout) as response:
-            if not response.is_success:
-                start = next(response.iter_bytes(ERROR_BYTES), b"")
-                words = request.mask.text(start.decode("utf-8", "replace")).split()
-                detail = " ".join(words)[:ERROR_EXCERPT]
-                raise status_error(response.status_code, response.headers, start, detail)
-            yield from response.iter_bytes()
-
-    return _Body(body(), cap_in(request.body))
-
-
-class _Body(Generator[bytes, None, None]):
-    """A generator of bytes that also tells the reader the request's cap."""
-
-    def __init__(self, chunks: Generator[bytes, None, None], max_tokens: int | None) -> None:
-        self._chunks, self.max_tokens = chunks, max_tokens
-
-    def send(self, value: None) -> bytes:
-        return self._chunks.send(value)
-
-    def throw(self, *error: Any) -> bytes:
-        return self._chunks.throw(*error)
-
-
 def _claim(out: Path) -> Path:
     """Create the file now, so that a path that cannot be written costs no call."""
     out.parent.mkdir(parents=True, exist_ok=True)
@@ -202,80 +279,6 @@ def _claim(out: Path) -> Path:
             f"{out} already exists, and a capture never replaces one. Choose another name."
         ) from None
     return out
-
-
-class NoReply(OSError):
-    """It has a line for each request that was made. `status` is the last one's, if it got one."""
-
-    def __init__(self, tried: list[str], status: int | None) -> None:
-        super().__init__("\n  ".join(["The endpoint gave no reply. This was tried:", *tried]))
-        self.status = status
-
-    def remedy(self, key_env: str) -> str:
-        if self.status is None:
-            return "Start the server, or check the address and the port."
-        found = (words for statuses, words in REMEDIES.items() if self.status in statuses)
-        return next(found, "Check the address and the model's name.").format(key_env=key_env)
-
-
-def requests_to_try(
-    base_url: str,
-    model: str,
-    prompt: str,
-    *,
-    dialect: str | None,
-    max_tokens: int,
-    schema: Json,
-    key: str | None,
-) -> dict[str, HttpRequest]:
-    """By dialect: the one that is named, or else the one whose route ends the URL, or else all."""
-    requests = {
-        name: build_request(
-            base_url, model, prompt, name, max_tokens, asking_for(schema, name) | NO_USAGE, key
-        )
-        for name in ([dialect] if dialect else DIALECTS)
-    }
-    path = urlsplit(base_url.strip()).path.rstrip("/")
-    named = {n: each for n, each in requests.items() if path.endswith(DIALECTS[n].route.served)}
-    return named or requests
-
-
-def first_reply(
-    requests: Mapping[str, HttpRequest],
-    model: str,
-    timeout: float,
-    out: Path | None = None,
-    show: Callable[[str], object] = lambda text: None,
-) -> Recording:
-    """Record a reply, however it ends, or raise NoReply and leave no file.
-
-    `timeout` is for all the requests together. `show` is given the reply's text as it arrives.
-    """
-    deadline, status = time.monotonic() + timeout, None
-    tried: list[str] = []
-    for dialect, request in requests.items():
-        left = max(round(deadline - time.monotonic(), 1), 0.1)
-        try:
-            recording = capture_request(request, model, dialect, left, out, _showing(dialect, show))
-        except ConnectionError as error:
-            raise NoReply([*tried, f"{dialect}: {error}"], None) from None
-        status = recording.status
-        try:
-            if status == 200:
-                recording.reply()  # Raises, naming the cause, if this is no model's reply.
-                return recording
-            said = excerpt(request.mask.text(_own_words(recording.body)), ERROR_EXCERPT)
-        except NotAReply as error:
-            said = str(error)
-        if out:
-            with suppress(OSError):  # On Windows, a virus scanner may have it open.
-                out.unlink()
-        tried.append(
-            f"{dialect} at {urlsplit(recording.request['url']).path}: HTTP {status} {said}"
-        )
-        if status not in NO_ROUTE:
-            break
-    raise NoReply(tried, status)
 
 
 def _showing(dialect: str, show: Callable[[str], object]) -> Callable[[Chunk], None]:

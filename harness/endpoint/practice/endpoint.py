@@ -27,7 +27,7 @@ from harness.wire.dialects import DIALECTS, cap_in
 from harness.wire.fields import Json
 
 if TYPE_CHECKING:
-    from harness.endpoint.practice.server import Server
+    from harness.endpoint.practice.server import FaultyServer
 
 
 MAX_DELAY = 600.0
@@ -102,7 +102,7 @@ class PracticeEndpoint:
         self._on_request = on_request or self.requests.append
         self._turns: Counter[str] = Counter()
         self._lock = threading.Lock()
-        self._server: Server | None = None
+        self._server: FaultyServer | None = None
 
     @property
     def url(self) -> str:
@@ -111,13 +111,11 @@ class PracticeEndpoint:
         return self._server.url
 
     def __enter__(self) -> Self:
-        from harness.endpoint.practice.server import (
-            Server,  # Not at the top: a browser has no sockets.
-        )
+        from harness.endpoint.practice.server import FaultyServer  # A browser has no sockets.
 
         if self._server is not None:
             raise RuntimeError("The endpoint is already running.")
-        server = Server(self._respond, host=self._host, port=self._port, delay=self._delay)
+        server = FaultyServer(self._respond, host=self._host, port=self._port, delay=self._delay)
         self._server = server.__enter__()
         return self
 
@@ -152,7 +150,7 @@ class PracticeEndpoint:
 
     def _fault_for(self, request: Incoming) -> Fault:
         in_path = _FAULT_IN_PATH.search(request.path)
-        if (asked := request.headers.get("X-Fault", in_path[1] if in_path else None)) is not None:
+        if (asked := request.headers.get("x-fault", in_path[1] if in_path else None)) is not None:
             return parse_fault(asked)
         with self._lock:
             turn = self._turns[request.client]
@@ -161,9 +159,12 @@ class PracticeEndpoint:
 
 
 def route(request: Incoming, answer: Responder, *, default: str | None = None) -> Response:
-    """Call `answer` if the request asks for a reply. `default` is the dialect of any other path."""
+    """Call `answer` if the request asks for a reply. `default` is the dialect of any other path.
+
+    Only the end of the path matters.
+    """
     response = _route(request, answer, default)
-    if LOCAL_PAGE.fullmatch(origin := request.headers.get("Origin", "")):
+    if LOCAL_PAGE.fullmatch(origin := request.headers.get("origin", "")):
         allowed = {
             "Access-Control-Allow-Origin": origin,
             "Access-Control-Allow-Headers": "*, Authorization",

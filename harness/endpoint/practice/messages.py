@@ -4,7 +4,6 @@ import re
 import threading
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
-from email.message import Message
 from itertools import pairwise
 from typing import AnyStr
 
@@ -17,7 +16,7 @@ class Incoming:
     client: str
     method: str
     path: str  # without the query, which may hold a key
-    headers: Message = field(repr=False)
+    headers: dict[str, str] = field(repr=False)  # with names in lower case
     body: bytes = field(repr=False)
 
 

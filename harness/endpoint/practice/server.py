@@ -20,7 +20,7 @@ PATIENCE = 600.0  # Seconds that a stall lasts, and that a silent client may hol
 UNSENT_BYTES = 0x894B  # Linux's SIOCOUTQNSD
 
 
-class Server(socketserver.ThreadingTCPServer):
+class FaultyServer(socketserver.ThreadingTCPServer):
     """Answers each connection on its own thread, for as long as the `with` block lasts."""
 
     allow_reuse_address = sys.platform != "win32"  # There it would let two servers share a port.
@@ -70,7 +70,7 @@ class Server(socketserver.ThreadingTCPServer):
 
 
 class _Handler(BaseHTTPRequestHandler):
-    server: Server
+    server: FaultyServer
     protocol_version = "HTTP/1.1"
     disable_nagle_algorithm = True
     timeout = PATIENCE
@@ -91,9 +91,8 @@ class _Handler(BaseHTTPRequestHandler):
             self.send_error(400, "The request's length cannot be read")
         else:
             path, client = unquote(self.path.partition("?")[0]), self.client_address[0]
-            self._send(
-                self.server.respond(Incoming(client, self.command, path, self.headers, body))
-            )
+            headers = {name.lower(): value for name, value in self.headers.items()}
+            self._send(self.server.respond(Incoming(client, self.command, path, headers, body)))
 
     do_GET = do_HEAD = do_OPTIONS = do_POST
 

@@ -7,6 +7,7 @@ facts each time, so a look back changes nothing, and a corrected clock corrects 
 import re
 import secrets
 from dataclasses import dataclass, field, replace
+from itertools import pairwise
 from typing import NamedTuple
 
 from harness.lessons.plan import ORDER
@@ -19,7 +20,7 @@ NOTHING = Record()
 
 
 @dataclass
-class Student:
+class Attendee:
     name: str
     since: float = 0.0  # when they joined this class, on their own clock
     records: dict[str, Record] = field(default_factory=dict)  # with times on the room's clock
@@ -62,12 +63,12 @@ class Press(NamedTuple):
 
 
 @dataclass
-class Lesson:
-    """One class."""
+class Meeting:
+    """One meeting of a class, from the first student to join until a new one is begun."""
 
     opened: float = 0.0  # when the class before it ended
     presses: list[Press] = field(default_factory=list)
-    students: dict[str, Student] = field(default_factory=dict)  # by id, in the order of joining
+    students: dict[str, Attendee] = field(default_factory=dict)  # by id, in the order of joining
 
     @property
     def started(self) -> float | None:
@@ -113,6 +114,11 @@ class Lesson:
                 route.append((task, minute))
         return route
 
+    @property
+    def left(self) -> dict[str, float]:
+        """The minute at which the instructor first moved the class on from each task."""
+        return {task: minute for (task, _), (_, minute) in reversed(list(pairwise(self.route)))}
+
     def is_revealed(self, question: str) -> bool:
         """What was revealed before minute 0 was a trial."""
         ours = [p for p in self.presses if p.verb in ("reveal", "hide") and p.target == question]
@@ -131,8 +137,10 @@ class Links:
 @dataclass
 class Room:
     links: Links = field(default_factory=Links)
-    lesson: Lesson = field(default_factory=Lesson)
-    earlier: list[Lesson] = field(default_factory=list)  # without names or ids, for their timings
+    lesson: Meeting = field(default_factory=Meeting)
+    earlier: list[Meeting] = field(default_factory=list)  # without names or ids, for their timings
+    # The ids of the students who have changed since the room was saved, in order.
+    unsaved: dict[str, None] = field(default_factory=dict, compare=False)
 
     def take(self, who: str, message: Message, now: float) -> bool:
         """False if they joined an earlier class, and not this one."""
@@ -140,9 +148,10 @@ class Room:
         if not message.name:
             students.pop(who, None)
         elif who in students or message.when(joined, now) >= self.lesson.opened:
-            students.setdefault(who, Student(message.name, joined)).take(message, now)
+            students.setdefault(who, Attendee(message.name, joined)).take(message, now)
         else:
             return False
+        self.unsaved[who] = None
         return True
 
     def press(self, button: str, now: float) -> None:
@@ -163,12 +172,13 @@ class Room:
             case ["helped", who, asked]:
                 if (student := lesson.students.get(who)) and asked == str(student.asked):
                     student.helped = now
+                    self.unsaved[who] = None
             case ["new", opened]:
                 if opened == str(lesson.opened):
-                    nameless = (Student("", records=s.records) for s in lesson.students.values())
+                    nameless = (Attendee("", records=s.records) for s in lesson.students.values())
                     students = {str(number): each for number, each in enumerate(nameless)}
                     if students:
                         self.earlier.append(replace(lesson, students=students))
-                    self.lesson = Lesson(lesson.last + OVER if lesson.is_over(now) else now)
+                    self.lesson = Meeting(lesson.last + OVER if lesson.is_over(now) else now)
             case _:
                 raise ValueError("The board has no such button.")

@@ -10,7 +10,7 @@ from typing import Any
 
 from pydantic import TypeAdapter
 
-from harness.room.board.facts import Lesson, Press, Room, Student
+from harness.room.board.facts import Attendee, Meeting, Press, Room
 
 VERSION = 2
 APPLICATION_ID = 0x524F4F4D  # "ROOM": how SQLite marks whose file this is.
@@ -32,14 +32,13 @@ COMMIT;
 PUT = "VALUES (?1, ?2) ON CONFLICT DO UPDATE SET json = ?2"
 CHANGING: dict[str, Any] = {"lesson": {"opened", "presses"}}  # Students have their own rows.
 ALL = CHANGING | {"links": True, "earlier": True}
-ROOM, STUDENT = TypeAdapter(Room), TypeAdapter(Student)
+ROOM, STUDENT = TypeAdapter(Room), TypeAdapter(Attendee)
 
 
 class RoomFile:
     """With no path, the room is kept in memory."""
 
     def __init__(self, path: Path | None) -> None:
-        self.unsaved = dict[str, None]()  # the ids of the students who have changed, in order
         self.failure = ""  # why the last save failed
         self.gone_at = 0.0  # when the file was last found to have gone, and was made again
         self._path, self._db, other = path, sqlite3.connect(":memory:"), "Name another with --file."
@@ -78,7 +77,7 @@ class RoomFile:
             self.failure = f"The room cannot write its file: {why}."
 
     def _connect(self) -> None:
-        self._written: Lesson | None = None
+        self._written: Meeting | None = None
         if path := self._path:
             if not path.exists():
                 path.parent.mkdir(parents=True, exist_ok=True)
@@ -113,13 +112,13 @@ class RoomFile:
                 db.executescript(AFRESH)
             for part, value in parts.items():
                 db.execute(f"INSERT INTO room {PUT}", (part, json.dumps(value)))
-            for who in lesson.students if whole else self.unsaved:
+            for who in lesson.students if whole else self.room.unsaved:
                 if student := lesson.students.get(who):
                     text = STUDENT.dump_json(student).decode()
                     db.execute(f"INSERT INTO students {PUT}", (who, text))
                 else:
                     db.execute("DELETE FROM students WHERE id = ?", (who,))
-        self._written, self.unsaved = lesson, {}
+        self._written, self.room.unsaved = lesson, {}
 
 
 def _presses_of_version_1(

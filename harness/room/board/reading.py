@@ -11,7 +11,7 @@ from harness.lessons.misconceptions import MISCONCEPTIONS, Misconception
 from harness.lessons.plan import ASKS, ORDER, SLOTS, STEPS, WHEN_LATE, Drop
 from harness.lessons.predictions import QUESTIONS
 from harness.notebook.outline import TASKS
-from harness.room.board.facts import NOTHING, Lesson, Student
+from harness.room.board.facts import NOTHING, Attendee, Meeting
 from harness.room.records import NOT_BEGUN, vote_key
 from harness.system.text import escaped
 
@@ -25,7 +25,7 @@ MOVE_ON = 0.75  # the share of the room that should have passed
 class Person:
     """`task` is their latest. They are `stuck` on one until they pass it, or try a later one."""
 
-    def __init__(self, who: str, student: Student, seen: Counter[str]) -> None:
+    def __init__(self, who: str, student: Attendee, seen: Counter[str]) -> None:
         self.id, self.student, name = who, student, escaped(student.name, keep_layout=True)
         seen[name] += 1
         self.name = f"{name} ({seen[name]})" if seen[name] > 1 else name
@@ -55,11 +55,11 @@ class Person:
         return f"`{task}`: {unnamed.replace('_', ' ')}"
 
 
-class Reading:
+class BoardReading:
     """The share and the votes are those of the task `shown`, which may be a look back. All else is
     about the `task` that the class is on."""
 
-    def __init__(self, lesson: Lesson, now: float) -> None:
+    def __init__(self, lesson: Meeting, now: float) -> None:
         self._lesson, self._now, self.minute, seen = lesson, now, lesson.minute(now), Counter[str]()
         self.everyone = [Person(who, student, seen) for who, student in lesson.students.items()]
         self.size, self.shown = len(self.everyone), lesson.moves[-1].target
@@ -116,7 +116,7 @@ class Reading:
             late = max(self._began - self.slot.start, self.minute - self.slot.end)
         else:
             due = SLOTS.get(NEXT.get(self.task, ""))
-            finished = enough_at(self._lesson, self.task) or 0
+            finished = _enough_at(self._lesson, self.task, self._lesson.left.get(self.task)) or 0
             late = max(finished - self.slot.end, self.minute - due.start if due else 0)
         return int(late) if late >= LATE else 0
 
@@ -153,11 +153,11 @@ class Reading:
 class Timing:
     """How long one task really took. It has no names."""
 
-    def __init__(self, lesson: Lesson, task: str) -> None:
+    def __init__(self, lesson: Meeting, task: str, left: float | None) -> None:
         students, started = lesson.students.values(), lesson.started or 0.0
         records = [student.task(task) for student in students]
         self.task, self.slot = task, SLOTS.get(task)
-        self.left, self.enough = left_at(lesson, task), enough_at(lesson, task)
+        self.left, self.enough = left, _enough_at(lesson, task, left)
         self.tried = sum(record.is_tried for record in records)
         self.passed = sum(record.is_done for record in records)
         self.fails = sum(record.fails for record in records)
@@ -171,20 +171,15 @@ class Timing:
         self.most = _at_the_mark(self.minutes)
 
 
-def timings(lesson: Lesson) -> list[Timing]:
+def timings(lesson: Meeting) -> list[Timing]:
     """For each task of the plan, and each other task that someone tried."""
-    every = (Timing(lesson, task) for task in ORDER)
+    left = lesson.left
+    every = (Timing(lesson, task, left.get(task)) for task in ORDER)
     return [timing for timing in every if timing.slot or timing.tried]
 
 
-def left_at(lesson: Lesson, task: str) -> float | None:
-    """The minute at which the instructor moved the class on from this task."""
-    return next((to[1] for on, to in pairwise(lesson.route) if on[0] == task), None)
-
-
-def enough_at(lesson: Lesson, task: str) -> float | None:
+def _enough_at(lesson: Meeting, task: str, left: float | None) -> float | None:
     """The minute by which enough had passed, of those who joined before the class moved on."""
-    left = left_at(lesson, task)
     until = math.inf if left is None else (lesson.started or 0) + 60 * left
     there = (each.task(task).done_at for each in lesson.students.values() if each.joined <= until)
     enough = _at_the_mark(math.inf if at is None else at for at in there)
@@ -196,7 +191,7 @@ def _at_the_mark(values: Iterable[float]) -> float | None:
     return ordered[math.ceil(MOVE_ON * len(ordered)) - 1] if ordered else None
 
 
-def _minutes(student: Student, task: str, started: float) -> float | None:
+def _minutes(student: Attendee, task: str, started: float) -> float | None:
     """To their first pass: from their last pass or vote before it, or from joining or the start."""
     passed = student.task(task).done_at or 0
     steps = [r.done_at for r in student.records.values() if r.done_at and r.done_at < passed]

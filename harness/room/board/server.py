@@ -9,7 +9,6 @@
 """
 
 import asyncio
-import hashlib
 import hmac
 import mimetypes
 import re
@@ -29,6 +28,7 @@ from tornado.iostream import IOStream
 from harness.room import records
 from harness.room.board.drawing import POLICY, Pages
 from harness.room.records import Message
+from harness.system.text import digest
 
 GATHER = 0.02  # seconds. The messages that arrive in this time share one write to the disk.
 NO_SUCH_ROOM = "No room has this link. Compare it with the one on the projector."
@@ -175,16 +175,15 @@ class Join(Handler):
             message = Body.model_validate_json(self.request.body).root
         except ValidationError:
             message = Message(0, "", "", 0, {})
-        who = hashlib.sha256(message.token.encode()).hexdigest()[:32]  # The file holds no token.
+        who = digest(message.token, 32)  # The file holds no token.
         self.admit(code, who)
         self.check(message, who)
         if message.name and self.room.lesson.is_over(self.pages.clock()):
             self.refuse(503, "The room is waiting for the instructor to begin a class.")
         if not self.room.take(who, message, self.pages.clock()):
             self.refuse(410, "That class has ended. Join the next in notebook 1.", "refused")
-        self.file.unsaved[who] = None
         await asyncio.sleep(GATHER)
-        if who in self.file.unsaved:
+        if who in self.room.unsaved:
             self.file.save()
         if self.file.failure:
             self.refuse(503, "The instructor's machine cannot save this yet.")
@@ -212,13 +211,10 @@ class Board(Handler):
     def post(self, key: str, **_: str) -> None:
         """A press that cannot be saved still acts, and the board says that it is not saved."""
         self.require(key, self.room.links.board)
-        button = self.get_body_argument("do", "")
         try:
-            self.room.press(button, self.pages.clock())
+            self.room.press(self.get_body_argument("do", ""), self.pages.clock())
         except ValueError as error:
             self.refuse(400, str(error))
-        if button.startswith("helped"):
-            self.file.unsaved[button.split()[1]] = None
         self.file.save()
         self.pages.drawn.clear()
         self.finish({"room": "stored"})

@@ -4,7 +4,6 @@ All of a student's notebooks share one storage, which holds their membership and
 A check only writes a record there, and wakes the sender. So it never waits for the network.
 """
 
-import hashlib
 import json
 import math
 import re
@@ -17,7 +16,7 @@ from typing import Any, Protocol, TypeVar
 from harness.lessons.checking.report import Report
 from harness.room import records
 from harness.room.records import HELP, JOINED, Message, Record, task_key, vote_key
-from harness.system.text import escaped, parsed
+from harness.system.text import digest, escaped, parsed
 
 MEMBERSHIP = "seat"  # the key under which every release has stored it
 OFFER = "offer"  # a join link to fill in for the student
@@ -56,7 +55,7 @@ class Membership:
     def token(self) -> str:
         """Another one for each room, so that one room cannot write as this student in another."""
         code = self.link.rpartition("/")[2].replace("-", "").lower()
-        return hashlib.sha256(f"{self.secret} {code}".encode()).hexdigest()
+        return digest(f"{self.secret} {code}")
 
 
 class Attendance:

@@ -7,7 +7,6 @@ import os
 import shutil
 import subprocess
 import sys
-from importlib.util import find_spec
 
 import pytest
 
@@ -27,8 +26,6 @@ def call(*command, cwd=None, env=None, status=0):
 
 
 def uv(*args, cwd=None):
-    if not find_spec("uv"):
-        pytest.skip("needs uv, from requirements-dev.txt")
     options = ("--system-certs", "--no-python-downloads", "--quiet")
     return call(sys.executable, "-m", "uv", *options, *args, cwd=cwd)
 

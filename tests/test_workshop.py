@@ -8,15 +8,19 @@ import shutil
 import socket
 import subprocess
 import sys
+import threading
 import tomllib
 import zipfile
 from concurrent.futures import ThreadPoolExecutor
+from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 from importlib.metadata import distribution, packages_distributions
 from pathlib import Path
+from urllib.parse import urlsplit
 
 import pytest
 from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
+from uv import find_uv_bin
 
 from bootstrap import pip_settings
 from bootstrap.causes import cause_of
@@ -27,6 +31,7 @@ from tests.installs import uv
 from tests.processes import descendants, is_gone, running, send, wait_for
 
 SCRIPTS = "Scripts" if os.name == "nt" else "bin"
+EVERY_CORE = ["-n", "auto", "--dist", "loadfile"]
 ECHO = """
 import json, os, sys
 WORK = {"work": os.environ["HALF_SENTENCE_WORK"]} if "HALF_SENTENCE_WORK" in os.environ else {}
@@ -42,23 +47,28 @@ def make_wheel(folder, name, version, files):
     info = f"{name}-{version}.dist-info"
     with zipfile.ZipFile(folder / f"{name}-{version}-py3-none-any.whl", "w") as wheel:
         for path, content in files.items():
-            wheel.writestr(path, content)
+            entry = zipfile.ZipInfo(path)
+            entry.external_attr = 0o100755 << 16
+            wheel.writestr(entry, content)
         wheel.writestr(
             f"{info}/METADATA", f"Metadata-Version: 2.1\nName: {name}\nVersion: {version}"
         )
-        wheel.writestr(f"{info}/WHEEL", "Wheel-Version: 1.0\nRoot-Is-Purelib: true")
+        wheel.writestr(f"{info}/WHEEL", "Wheel-Version: 1.0\nRoot-Is-Purelib: true\n")
         wheel.writestr(f"{info}/RECORD", "")
 
 
-@pytest.fixture(scope="module")
-def online(tmp_path_factory):
-    """The environment in which pip finds distlib, and a pytest that only echoes."""
-    folder = tmp_path_factory.mktemp("wheels")
+def make_wheels(folder):
+    """distlib, and a pytest that only echoes."""
     files = [path for path in distribution("distlib").files if path.suffix in (".py", ".exe")]
     make_wheel(folder, "distlib", 1, {path.as_posix(): path.read_binary() for path in files})
     for version in (1, 2):
         make_wheel(folder, "pytest", version, {"pytest.py": ECHO + f"VERSION = {version}\nmain()"})
-    return OFFLINE | {"PIP_FIND_LINKS": folder.as_uri()}
+    return folder
+
+
+@pytest.fixture(scope="module")
+def online(tmp_path_factory):
+    return OFFLINE | {"PIP_FIND_LINKS": make_wheels(tmp_path_factory.mktemp("wheels")).as_uri()}
 
 
 def make_kit(kit):
@@ -119,7 +129,7 @@ def moved(kit, tmp_path):
 def test_the_first_run_shows_progress_and_starts(installed):
     kit, first = installed
     assert echoed(first) == {"args": ["start"], "cwd": str(kit), "prefix": str(kit / ".venv")}
-    assert "2 of 2 installed" in first.stderr
+    assert "Installing collected packages" in first.stderr
 
 
 def test_no_pip_setting_sends_anything_to_the_users_folders(kit):
@@ -141,6 +151,81 @@ def test_the_users_index_proxy_and_certificates_still_apply(kit, tmp_path, monke
     found = {name: env[f"PIP_{name.upper().replace('-', '_')}"].split() for name in kept}
     assert found == {name: value.split() for name, value in kept.items()} | {"cert": ["Zoë.pem"]}
     assert env["NO_PROXY"] == "x"
+
+
+@pytest.mark.slow
+class TestWithUv:
+    """The pins name uv, as the real kit's do."""
+
+    @pytest.fixture(scope="class")
+    @staticmethod
+    def wheels(tmp_path_factory):
+        folder = make_wheels(tmp_path_factory.mktemp("my wheels"))
+        files = {
+            path.as_posix(): path.read_binary()
+            for path in distribution("uv").files
+            if path.suffix == ".py"
+        }
+        program = Path(find_uv_bin())
+        files[f"uv-1.data/scripts/{program.name}"] = program.read_bytes()
+        make_wheel(folder, "uv", 1, files)
+        return folder
+
+    @pytest.fixture
+    def proxy(self, wheels):
+        """It is the only way to a mirror, on a closed port, whose every page lists the wheels."""
+
+        class Handler(SimpleHTTPRequestHandler):
+            def translate_path(self, path):
+                server.seen.add((self.headers["User-Agent"].split("/")[0], urlsplit(path).netloc))
+                return str(wheels / path.rpartition("/")[2])
+
+            def log_message(self, *_):
+                pass
+
+        with socket.socket() as closed, ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
+            closed.bind(("127.0.0.1", 0))
+            server.seen, server.mirror = set(), f"127.0.0.1:{closed.getsockname()[1]}"
+            server.url = f"http://127.0.0.1:{server.server_port}"
+            server.env = index_at(closed) | {"no_proxy": "", "NO_PROXY": ""}
+            threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
+            yield server
+            server.shutdown()
+
+    @pytest.fixture
+    def installer(self, tmp_path):
+        """Run a new kit for the first time, and say what installed its libraries."""
+
+        def first_run(env):
+            kit = make_kit(tmp_path / "kit")
+            (kit / "requirements.txt").write_bytes(b"distlib==1\npytest==1\nuv==1\n")
+            (kit / "uv.toml").write_bytes(b"offline = true")
+            ignored = {"UV_OFFLINE": "1", "UV_REQUIRE_HASHES": "1"}
+            settings = {"PIP_NO_CACHE_DIR": "1", "PIP_COMPILE": "1"}
+            assert echoed(run(kit, env=OFFLINE | ignored | settings | env))["args"] == ["start"]
+            assert list(kit.rglob("distlib/__pycache__/scripts.*.pyc"))
+            return next(kit.rglob("pytest-1.dist-info/INSTALLER")).read_text("utf-8").strip()
+
+        return first_run
+
+    def test_it_installs_from_a_folder_with_no_network(self, installer, wheels):
+        assert installer({"PIP_FIND_LINKS": wheels.as_uri()}) == "uv"
+
+    def test_it_installs_from_the_mirror_through_the_proxy(self, installer, proxy):
+        assert installer(proxy.env | {"http_proxy": proxy.url}) == "uv"
+        assert proxy.seen == {("pip", proxy.mirror), ("uv", proxy.mirror)}
+
+    def test_a_setting_that_it_lacks_leaves_the_install_to_pip(self, installer, proxy):
+        assert installer(proxy.env | {"PIP_PROXY": proxy.url}) == "pip"
+        assert proxy.seen == {("pip", proxy.mirror)}
+
+    def test_if_it_fails_pip_installs_over_what_it_left(self, installer, tmp_path):
+        half = (
+            "import pathlib as p; (d := p.Path(__file__).with_name('pytest-1.dist-info')).mkdir()"
+        )
+        half += "; (d / 'METADATA').write_text('Name: pytest\\nVersion: 1'); raise SystemExit(1)"
+        make_wheel(make_wheels(tmp_path), "uv", 1, {"uv.py": half})
+        assert installer({"PIP_FIND_LINKS": tmp_path.as_uri()}) == "pip"
 
 
 BLIP = "WARNING: Retrying (Retry(total=4)) after connection broken by 'Read timed out.': /a/\n"
@@ -244,7 +329,7 @@ def test_from_elsewhere_it_names_the_kits_work_folder_and_stays_where_it_is(kit,
 
 def test_test_runs_pytest_in_the_kit_unless_given_a_path(kit, tmp_path):
     seen = echoed(run(kit, "test", "-x", "--slow", cwd=tmp_path))
-    assert (seen["args"], seen["cwd"]) == (["-x", "--slow"], str(kit))
+    assert (seen["args"], seen["cwd"]) == ([*EVERY_CORE, "-x", "--slow"], str(kit))
     (tmp_path / "test_mine.py").touch()
     assert tmp_path.samefile(echoed(run(kit, "test", "test_mine.py::one", cwd=tmp_path))["cwd"])
 

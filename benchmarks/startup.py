@@ -1,10 +1,11 @@
 """Time from a clone to a JupyterLab that answers: cold, warm, and against a bare `jupyter lab`.
 
-    python benchmarks/startup.py
+    python benchmarks/startup.py [RELEASE]
 
-It clones the last commit into a temporary folder. The cold start downloads every library, with
-pip's cache off, so it depends on the network. The warm and bare starts take turns, in the same
-environment, and each is timed until the server has sent its first page.
+It clones the last commit into a temporary folder. A cold start downloads every library, with no
+cache, so it depends on the network. It takes turns with a cold start of RELEASE, a commit. The
+warm and bare starts take turns too, in one environment. Each is timed until the server has sent
+its first page.
 """
 
 import os
@@ -18,7 +19,8 @@ import urllib.request
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent.parent
-ROUNDS = 7
+RELEASE = "ce51206"
+COLD_ROUNDS, ROUNDS = 3, 7
 LINK = re.compile(r"http://127\.0\.0\.1:\d+/lab\S*\?token=\w+")
 
 
@@ -60,23 +62,33 @@ def seconds_to_page(command: list[str], folder: Path) -> float:
             server.communicate()
 
 
-def main() -> None:
+def cloned(commit: str, folder: Path) -> Path:
+    subprocess.run(["git", "clone", "--quiet", ROOT, folder], check=True)
+    subprocess.run(["git", "-C", folder, "checkout", "--quiet", commit], check=True)
+    return folder
+
+
+def compare(what: str, other: str, rounds: list[tuple[float, float]]) -> None:
+    ours, theirs = (statistics.median(times) for times in zip(*rounds, strict=True))
+    print(f"{what} {ours:.1f} s, {other} {theirs:.1f} s: {ours / theirs:.2f} x", end="")
+    print(f"   (the median of {len(rounds)})", flush=True)
+
+
+def main(release: str = RELEASE) -> None:
+    workshop, cold = [sys.executable, "workshop.py"], []
     with tempfile.TemporaryDirectory() as scratch:
-        clone = Path(scratch, "clone")
-        subprocess.run(["git", "clone", "--quiet", ROOT, clone], check=True)
-        workshop = [sys.executable, "workshop.py"]
+        for number in range(COLD_ROUNDS):
+            clone = cloned("HEAD", Path(scratch, f"new{number}"))
+            old = cloned(release, Path(scratch, f"old{number}"))
+            cold.append((seconds_to_page(workshop, clone), seconds_to_page(workshop, old)))
+        compare("cold", f"at {release}", cold)
         jupyter = clone / ".venv" / ("Scripts" if os.name == "nt" else "bin") / "jupyter"
         plain = [str(jupyter), "lab", "--allow-root", "--ip", "127.0.0.1"]
-        cold = seconds_to_page(workshop, clone)
-        rounds = [
+        warm = [
             (seconds_to_page(workshop, clone), seconds_to_page(plain, clone)) for _ in range(ROUNDS)
         ]
-    warm, bare = (statistics.median(times) for times in zip(*rounds, strict=True))
-    print(f"cold, with the install   {cold:6.1f} s")
-    print(f"warm                     {warm:6.2f} s   median of {ROUNDS}")
-    print(f"bare `jupyter lab`       {bare:6.2f} s   median of {ROUNDS}")
-    print(f"warm / bare              {warm / bare:6.2f}     the target is at most 1.5")
+        compare("warm", "a bare `jupyter lab`", warm)
 
 
 if __name__ == "__main__":
-    main()
+    main(*sys.argv[1:])

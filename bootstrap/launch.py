@@ -13,6 +13,8 @@ from bootstrap.steps import say
 from bootstrap.typed import typed_command
 
 CLI = "from harness.cli import main; main()"
+# A file's tests stay together, and in order. Sorting by their number would put the slowest last.
+EVERY_CORE = ["--numprocesses=auto", "--dist=loadfile", "--no-loadscope-reorder"]
 
 
 def main(args: list[str], usage: str) -> int | str:
@@ -52,7 +54,7 @@ def launch(args: list[str], usage: str) -> int:
         return become(["-c", CLI], args)
     if not any(os.path.exists(arg.split("::")[0]) for arg in args[1:]):
         os.chdir(ROOT)
-    return become(["-m", "pytest", "-n", "auto", "--dist", "loadfile"], args[1:])
+    return become(["-m", "pytest", *EVERY_CORE], args[1:])
 
 
 def become(program: list[str], args: list[str]) -> int:

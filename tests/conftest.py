@@ -15,6 +15,7 @@ from tests.browsers import launched
 from tests.shipped import IS_SHIPPED, WHY_SKIPPED
 
 ROOT = Path(__file__).resolve().parent.parent
+ON_REQUEST = ("slow", "live", "wine", "release")
 SYSTEMS = {
     "windows": os.name == "nt",
     "posix": os.name == "posix",
@@ -25,12 +26,13 @@ SYSTEMS = {
 def pytest_addoption(parser):
     parser.addoption("--slow", action="store_true", help="also run the tests marked slow")
     parser.addoption("--live", action="store_true", help="also call a real model server")
+    parser.addoption("--release", action="store_true", help="also run the checks before a release")
     parser.addoption("--wine", metavar="CLONE", help="also use this fresh clone under Wine")
     parser.addoption("--no-skips", action="store_true", help="fail the run if any test skips")
 
 
 def pytest_collection_modifyitems(config, items):
-    left_out = [marker for marker in ("slow", "live", "wine") if not config.getoption(marker)]
+    left_out = [marker for marker in ON_REQUEST if not config.getoption(marker)]
     left_out += [system for system, is_this in SYSTEMS.items() if not is_this]
     dropped = {item for item in items if any(map(item.get_closest_marker, left_out))}
     config.hook.pytest_deselected(items=list(dropped))
@@ -43,7 +45,7 @@ def pytest_collection_modifyitems(config, items):
 
 def pytest_sessionfinish(session):
     reporter = session.config.pluginmanager.get_plugin("terminalreporter")
-    if session.config.getoption("no_skips") and reporter.stats.get("skipped"):
+    if session.config.getoption("no_skips") and reporter and reporter.stats.get("skipped"):
         reporter.write_line("\n--no-skips: a test was skipped, so this run fails", red=True)
         session.exitstatus = pytest.ExitCode.TESTS_FAILED
 

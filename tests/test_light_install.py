@@ -257,10 +257,10 @@ def test_an_editable_install_runs_the_clone(source, tmp_path):
 @pytest.mark.parametrize(
     ("service", "package"),
     [
-        ("old lock", "wheel"),
-        ("openai 1", "git_url"),
+        pytest.param("old lock", "wheel", marks=pytest.mark.release),
+        pytest.param("openai 1", "git_url", marks=pytest.mark.release),
         ("current openai", "git_url"),
-        ("instructor", "wheel"),
+        pytest.param("instructor", "wheel", marks=pytest.mark.release),
     ],
 )
 def test_it_works_in_a_service_and_moves_no_pin(service, package, request, tmp_path):
@@ -332,7 +332,9 @@ def test_a_tool_gate_asks_for_the_extra(oldest):
     assert f"{FOLDER}[jsonschema]" in call(oldest / "python", "-I", "-c", TOOL_GATE)
 
 
-@pytest.mark.parametrize("resolution", ["lowest-direct", "highest"])
+@pytest.mark.parametrize(
+    "resolution", [pytest.param("lowest-direct", marks=pytest.mark.release), "highest"]
+)
 def test_the_extra_is_all_that_a_tool_gate_needs(source, resolution, tmp_path):
     scripts = environment(tmp_path, "3.11")
     # A folder's dependencies count as direct ones.

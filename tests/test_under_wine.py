@@ -51,6 +51,7 @@ def test_the_first_command_installs_and_reaches_jupyterlab(clone):
         assert lab.api(f"api/contents/{CUT}.ipynb")["content"]["cells"]
         assert lab.run("import harness.classroom, sys; print(sys.platform)") == "win32"
         assert "Zoë's laptop" in lab.output
+        assert "with pip" not in lab.output, "uv failed"
         lab.api("api/shutdown", {})
         assert lab.process.wait(60) == 0
 

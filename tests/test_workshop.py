@@ -24,6 +24,7 @@ from uv import find_uv_bin
 
 from bootstrap import pip_settings
 from bootstrap.causes import cause_of
+from bootstrap.launch import EVERY_CORE
 from bootstrap.places import PYTHON
 from tests.course import lab_server
 from tests.course.lab_server import BARE_PYTHON, OFFLINE, ROOT
@@ -31,7 +32,6 @@ from tests.installs import uv
 from tests.processes import descendants, is_gone, running, send, wait_for
 
 SCRIPTS = "Scripts" if os.name == "nt" else "bin"
-EVERY_CORE = ["-n", "auto", "--dist", "loadfile"]
 ECHO = """
 import json, os, sys
 WORK = {"work": os.environ["HALF_SENTENCE_WORK"]} if "HALF_SENTENCE_WORK" in os.environ else {}
@@ -40,6 +40,13 @@ def main():
         sys.exit(print(json.dumps(os.environ["HALF_SENTENCE_COMMAND"])))
     print(json.dumps({"args": sys.argv[1:], "cwd": os.getcwd(), "prefix": sys.prefix} | WORK))
     sys.exit(7 if "fail" in sys.argv else 0)
+"""
+FAILS_HALF_WAY = """
+import pathlib
+info = pathlib.Path(__file__).with_name("pytest-1.dist-info")
+info.mkdir()
+(info / "METADATA").write_text("Name: pytest\\nVersion: 1")
+raise SystemExit(1)
 """
 
 
@@ -220,11 +227,7 @@ class TestWithUv:
         assert proxy.seen == {("pip", proxy.mirror)}
 
     def test_if_it_fails_pip_installs_over_what_it_left(self, installer, tmp_path):
-        half = (
-            "import pathlib as p; (d := p.Path(__file__).with_name('pytest-1.dist-info')).mkdir()"
-        )
-        half += "; (d / 'METADATA').write_text('Name: pytest\\nVersion: 1'); raise SystemExit(1)"
-        make_wheel(make_wheels(tmp_path), "uv", 1, {"uv.py": half})
+        make_wheel(make_wheels(tmp_path), "uv", 1, {"uv.py": FAILS_HALF_WAY})
         assert installer({"PIP_FIND_LINKS": tmp_path.as_uri()}) == "pip"
 
 

@@ -2,7 +2,6 @@
 
 import json
 import sys
-from hashlib import sha256
 from importlib.metadata import PackageNotFoundError, distribution
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -15,6 +14,7 @@ from harness.lessons import journal
 from harness.notebook.outline import GRADED, NOTEBOOKS, versions
 from harness.system.files import write_whole, writing
 from harness.system.shell import quoted
+from harness.system.text import digest
 
 MANIFEST = "half-sentence-site.json"  # It marks a folder as ours, and lists what we put there.
 VERSION = 1
@@ -137,7 +137,7 @@ def _own_extension(folder: Path) -> str:
         for path in sorted(Path(__file__).parent.glob("*.js"))
     }
     # The hash is in the path, so that no cache serves older ones.
-    static = f"static/{sha256(b''.join(scripts.values())).hexdigest()[:12]}"
+    static = f"static/{digest(b''.join(scripts.values()), 12)}"
     package = {
         "name": "half-sentence",
         "version": "0.0.0",

@@ -1,6 +1,5 @@
 """Fetch the browser's Python and its wheels once. Each is checked against its hash on every use."""
 
-import hashlib
 import os
 import re
 import shutil
@@ -14,6 +13,7 @@ from tempfile import TemporaryDirectory
 from platformdirs import user_cache_path
 
 from harness.system.files import move
+from harness.system.text import digest
 
 PYODIDE = "314.0.8"  # the version that jupyterlite-pyodide-kernel expects
 RUNTIME_URL = f"https://registry.npmjs.org/pyodide/-/pyodide-{PYODIDE}.tgz"
@@ -58,7 +58,7 @@ def wheels(cache: Path) -> list[Path]:
     lines = PINS.read_text(encoding="utf-8").splitlines()
     pins = {pin[1]: line for line in lines if (pin := re.search(r"sha256:(\w{64})", line))}
     have = {sha256(path): path for path in cache.glob("*.whl")}
-    if missing := [line for digest, line in pins.items() if digest not in have]:
+    if missing := [line for pinned, line in pins.items() if pinned not in have]:
         print(f"Downloading {len(missing)} pinned wheels with pip into {cache}", flush=True)
         with TemporaryDirectory(dir=cache, ignore_cleanup_errors=True) as name:
             scratch = Path(name)
@@ -69,9 +69,9 @@ def wheels(cache: Path) -> list[Path]:
             except OSError as error:
                 raise OSError(f"Could not download the wheels: {error}") from None
             for path in scratch.glob("*.whl"):
-                digest = sha256(path)
-                have[digest] = move(path, cache / path.name)
-    return [have[digest] for digest in pins]
+                fetched = sha256(path)
+                have[fetched] = move(path, cache / path.name)
+    return [have[pinned] for pinned in pins]
 
 
 def _pip(scratch: Path) -> list[str]:
@@ -103,4 +103,4 @@ def run(command: list[str], folder: Path) -> None:
 
 
 def sha256(path: Path) -> str:
-    return hashlib.sha256(path.read_bytes()).hexdigest()
+    return digest(path.read_bytes())

@@ -10,7 +10,7 @@ from bootstrap.causes import StepFailed
 from bootstrap.children import Spawn
 from bootstrap.places import LOG
 
-PROGRESS = re.compile(rb"(?m)^(?:Collecting|Downloading|Installing|Installed) [\w -]{1,24}\b")
+PROGRESS = re.compile(rb"(?m)^(?:Collecting|Downloading) [\w-]{1,24}|^Install\w+ \w+ packages")
 
 
 def step(title: str, command: list[str], spawn: Spawn) -> None:

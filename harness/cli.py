@@ -1,8 +1,8 @@
-"""The `half-sentence` command: parses arguments, and calls the rooms.
+"""The `half-sentence` command: parses arguments, and calls the package that does the work.
 
-Each command imports its room when it runs, so none waits for another's libraries.
-A room reports bad input as a ValueError or an OSError whose message is for the user.
-The light install has every room but not every library, so some commands are `@needs_whole_kit`.
+Each command imports its package when it runs, so none waits for another's libraries.
+A package reports bad input as a ValueError or an OSError whose message is for the user.
+The light install has every package but not every library, hence `@needs_whole_kit`.
 """
 
 import io

@@ -1,4 +1,4 @@
-"""What the command does around a room: the default folder, the encoding, and a missing library."""
+"""What the command line does by itself: the default folder, the encoding, and a missing library."""
 
 import os
 import subprocess
@@ -8,21 +8,22 @@ import pytest
 
 from tests.grading.notebooks import CUT, solved, write_tree
 
-# Each room only prints the folder that it was given.
+# Each command only prints the folder that it was given.
 SPY = """
 import os, sys, types
 def spy(*args, **options):
     assert "HALF_SENTENCE_WORK" not in os.environ
     print(args[-1][0] if isinstance(args[-1], list) else args[-1])
-room = types.SimpleNamespace(start=spy, doctor=spy, fresh=spy, check=spy, hand_in=spy)
+fake = types.SimpleNamespace(start=spy, doctor=spy, fresh=spy, check=spy, hand_in=spy)
 sys.modules["harness.course.update"] = types.SimpleNamespace(update=spy, reminder=lambda _: "")
-for name in "course.lab course.doctor course.workspace course.hand_in grading.local".split():
-    sys.modules[f"harness.{name}"] = room
+for name in "course.lab course.doctor course.workspace course.hand_in grading.check".split():
+    sys.modules[f"harness.{name}"] = fake
 from harness.cli import main
 main()
 """
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("typed", "present", "chosen"),
     [

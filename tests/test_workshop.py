@@ -133,16 +133,19 @@ def moved(kit, tmp_path):
     return shutil.copytree(kit, tmp_path.resolve() / "another place", symlinks=True)
 
 
+@pytest.mark.slow
 def test_the_first_run_shows_progress_and_starts(installed):
     kit, first = installed
     assert echoed(first) == {"args": ["start"], "cwd": str(kit), "prefix": str(kit / ".venv")}
     assert "Installing collected packages" in first.stderr
 
 
+@pytest.mark.slow
 def test_no_pip_setting_sends_anything_to_the_users_folders(kit):
     assert {path.name for path in kit.parent.iterdir()} == {kit.name, "pip.conf", "constraints"}
 
 
+@pytest.mark.slow
 def test_the_users_index_proxy_and_certificates_still_apply(kit, tmp_path, monkeypatch):
     kept = {"index-url": "https://index.test", "extra-index-url": "a\n  b", "proxy": "proxy.test:1"}
     kept |= {"cert": "ca.pem", "client-cert": "me.pem", "trusted-host": "index.test"}
@@ -278,6 +281,7 @@ def index_at(server):
     return OFFLINE | index | {"PIP_RETRIES": "0", "no_proxy": "127.0.0.1"}
 
 
+@pytest.mark.slow
 @pytest.mark.posix
 @pytest.mark.parametrize("python", ["python3", "python3.13", "../bin/python3"])
 def test_remedies_and_help_get_the_command_as_it_was_typed(kit, tmp_path, python):
@@ -290,6 +294,7 @@ def test_remedies_and_help_get_the_command_as_it_was_typed(kit, tmp_path, python
     assert f"{typed} doctor".encode() in subprocess.check_output(f"{typed} --help", **shell)
 
 
+@pytest.mark.slow
 def test_a_python_that_a_shim_called_by_its_path_is_named_as_on_path(kit):
     python = Path(BARE_PYTHON)
     env = {"PATH": str(python.parent) + os.pathsep + os.environ["PATH"]}
@@ -312,17 +317,20 @@ def test_uv_run_uses_the_same_environment_and_leaves_nothing(moved, tmp_path, wo
     assert (set(moved.iterdir()), run(moved).stderr) == (before, "")
 
 
+@pytest.mark.slow
 def test_the_second_run_needs_no_network_and_says_nothing(kit):
     second = run(kit)
     assert (second.returncode, second.stderr) == (0, "")
 
 
+@pytest.mark.slow
 def test_arguments_and_the_exit_code_pass_through(kit):
     assert echoed(run(kit, "--port", "1"))["args"] == ["start", "--port", "1"]
     assert echoed(run(kit, "grade", "a b", "--out", "*"))["args"] == ["grade", "a b", "--out", "*"]
     assert run(kit, "check", "fail").returncode == 7
 
 
+@pytest.mark.slow
 def test_from_elsewhere_it_names_the_kits_work_folder_and_stays_where_it_is(kit, tmp_path):
     (tmp_path / "json.py").write_bytes(b"raise SystemExit('the wrong json')")
     seen = echoed(run(kit, "fresh", "2", cwd=tmp_path))
@@ -330,6 +338,7 @@ def test_from_elsewhere_it_names_the_kits_work_folder_and_stays_where_it_is(kit,
     assert tmp_path.samefile(seen["cwd"])
 
 
+@pytest.mark.slow
 def test_test_runs_pytest_in_the_kit_unless_given_a_path(kit, tmp_path):
     seen = echoed(run(kit, "test", "-x", "--slow", cwd=tmp_path))
     assert (seen["args"], seen["cwd"]) == ([*EVERY_CORE, "-x", "--slow"], str(kit))
@@ -337,6 +346,7 @@ def test_test_runs_pytest_in_the_kit_unless_given_a_path(kit, tmp_path):
     assert tmp_path.samefile(echoed(run(kit, "test", "test_mine.py::one", cwd=tmp_path))["cwd"])
 
 
+@pytest.mark.slow
 def test_a_moved_folder_is_mended_with_no_network(moved, tmp_path):
     assert echoed(run(moved))["prefix"] == str(moved / ".venv")
     scripts = moved / ".venv" / SCRIPTS
@@ -445,6 +455,7 @@ def test_an_install_that_is_killed_leaves_no_pip_and_counts_as_unfinished(moved,
     assert (moved / ".venv" / "workshop.json").read_bytes() == b"{}"
 
 
+@pytest.mark.slow
 @pytest.mark.posix
 def test_the_pip_that_venv_starts_is_stopped_too(tmp_path):
     with running(

@@ -82,29 +82,35 @@ def test_the_link_opens_notebook_one_and_no_log_buries_it(lab):
     assert "App]" not in lab.output
 
 
+@pytest.mark.slow
 def test_where_the_launchers_name_is_taken_it_gives_another_way_to_hand_in(lab):
     assert (lab.folder / "workshop.py").read_bytes() == b'"my script"'
     assert f"-m harness hand-in {quoted(lab.folder.resolve())} --student" in lab.output
 
 
+@pytest.mark.slow
 def test_a_file_that_hides_a_library_is_named(lab):
     assert "pydantic.py in" in lab.output
 
 
+@pytest.mark.slow
 def test_a_closed_laptop_loses_at_most_half_a_minute(lab):
     settings = lab.api("lab/api/settings/@jupyterlab/docmanager-extension:plugin")
     assert settings["schema"]["properties"]["autosaveInterval"]["default"] == 30
 
 
+@pytest.mark.slow
 def test_work_is_not_overwritten(lab):
     assert (lab.folder / "02_build_the_gate.ipynb").read_bytes() == b'"my answers"'
 
 
+@pytest.mark.slow
 def test_a_busy_port_gives_way_to_another(lab, busy_port):
     assert lab.port != busy_port
     assert f"Port {busy_port} is not free" in lab.output
 
 
+@pytest.mark.slow
 def test_it_listens_on_loopback_and_wants_its_token(lab):
     with socket.socket() as other:  # A server on every address would answer on this one too.
         other.settimeout(5)
@@ -114,11 +120,13 @@ def test_it_listens_on_loopback_and_wants_its_token(lab):
     caught.value.close()
 
 
+@pytest.mark.slow
 def test_the_only_kernel_is_this_python(lab):
     assert list(lab.api("api/kernelspecs")["kernelspecs"]) == ["python3"]
     assert lab.run("import sys, harness; print(sys.prefix)") == sys.prefix
 
 
+@pytest.mark.slow
 def test_none_of_the_users_scripts_extensions_or_settings_is_used(lab):
     lab.run("pass")
     assert not (lab.folder.parent / "reached").exists()
@@ -128,6 +136,7 @@ def test_none_of_the_users_scripts_extensions_or_settings_is_used(lab):
     )
 
 
+@pytest.mark.slow
 @pytest.mark.shipped_course
 def test_progress_is_saved_beside_the_notebook_from_any_folder(lab):
     elsewhere = write_tree(lab.folder.parent / "elsewhere", {"other.ipynb": b"{}"})
@@ -136,6 +145,7 @@ def test_progress_is_saved_beside_the_notebook_from_any_folder(lab):
     assert b"passed" in (lab.folder / ".progress/01_cut_the_stream.json").read_bytes()
 
 
+@pytest.mark.slow
 def test_fresh_makes_the_kernel_forget_that_notebook_and_no_other(lab):
     for notebook in (FIRST, "scratch.ipynb"):
         lab.run("old_answer = 1", notebook)
@@ -149,6 +159,7 @@ def test_fresh_makes_the_kernel_forget_that_notebook_and_no_other(lab):
     assert known == ["False", "True"]
 
 
+@pytest.mark.slow
 def test_a_second_start_gives_the_link_of_the_first(lab, busy_port):
     opened = lab.folder.parent / "opened"
     copies = f"import sys, urllib.request as r; r.urlretrieve(sys.argv[1], {str(opened)!a})"
@@ -161,6 +172,7 @@ def test_a_second_start_gives_the_link_of_the_first(lab, busy_port):
     assert lab.url in opened.read_text(encoding="utf-8")
 
 
+@pytest.mark.slow
 def test_the_token_is_not_in_the_working_folder_nor_open_to_other_users(lab):
     places = set()
     for path in lab.folder.parent.glob("*/**/*"):
@@ -171,6 +183,7 @@ def test_the_token_is_not_in_the_working_folder_nor_open_to_other_users(lab):
     assert os.name == "nt" or place.stat().st_mode & 0o077 == 0
 
 
+@pytest.mark.slow
 def test_ctrl_c_stops_the_server_and_its_kernels(lab):  # Last, since it ends the shared server.
     lab.run("pass")
     stops_cleanly(lab, "SIGINT")

@@ -69,6 +69,7 @@ def saved_verdicts(folder):
     return {record["task"]: record["state"] for record in records}
 
 
+@pytest.mark.slow
 def test_worked_notebooks_get_the_verdicts_that_they_got_then(kept):
     then = saved_verdicts(kept / "work")
     assert set(then.values()) == {"passed", "failed", "not_attempted"}

@@ -96,6 +96,7 @@ def test_extra_must_be_an_object(provider, extra, tmp_path):
         record(provider().url, "m", "p", tmp_path / "out", extra=extra)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("how", ["SIGINT", "SIGKILL"])
 def test_an_interrupted_record_keeps_what_arrived(how, tmp_path):
     out = tmp_path / "out.jsonl"

@@ -48,6 +48,7 @@ async def listed(events):
     return [event async for event in events]
 
 
+@pytest.mark.slow
 def test_any_stream_is_routed_as_it_is_in_sync_code():
     async def main():
         chance = random.Random(3)

@@ -62,6 +62,7 @@ def test_the_shared_streams_are_scored_exactly_when_they_finished(shared_streams
         assert result.status == ("passed" if entry["ending"] == "complete" else "unfinished")
 
 
+@pytest.mark.slow
 def test_the_example_evals_run_under_pytest(root):
     command = [sys.executable, "-m", "pytest", "-q", "-p", "no:cacheprovider", "examples/evals"]
     done = subprocess.run(command, cwd=root, capture_output=True, text=True, timeout=300)

@@ -8,6 +8,7 @@ from harness.guards import Stopped, moderate, phrase_classifier, route
 from harness.jobs import run_with_retries
 from harness.wire import Reply, Text, read_reply
 from tests.jobs.streams import Watched, body, end
+from tests.marks import slow_after
 
 PHRASE = "wire the money"
 FLAG = phrase_classifier()
@@ -25,7 +26,7 @@ def split(text, chance):
 
 
 @pytest.mark.parametrize("hold_back", [False, True])
-@pytest.mark.parametrize("every", [1, 5, 40])
+@pytest.mark.parametrize("every", slow_after(1, [1, 5, 40]))
 def test_a_phrase_that_just_fits_is_caught_however_the_chunks_fall(hold_back, every):
     chance = random.Random(every)
     for _ in range(500):
@@ -65,6 +66,7 @@ def test_one_huge_chunk_is_seen_through_the_window():
     assert max(sizes) < 2 * 80
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("every", [1, 100])
 def test_by_default_no_part_of_a_phrase_is_shown_however_long_it_is(every):
     chance = random.Random(every)

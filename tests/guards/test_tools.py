@@ -8,6 +8,7 @@ from harness import Ending
 from harness.guards import CallResult, Stopped, Tool, ToolGate, phrase_classifier, route
 from harness.wire import Reply, Text, ToolCall, read_reply
 from tests.jobs.streams import Watched, body, call, end
+from tests.wire.bodies import every_prefix
 
 SCHEMA = {
     "properties": {"amount": {"$ref": "#/$defs/cents"}},
@@ -110,27 +111,15 @@ def test_bad_tools_are_refused_at_once(tools):
         ToolGate({"pay": print})
 
 
-def runs_for(data, names, dialect):
+def runs_for(reply, names):
     ran = []
     tools = [Tool(name, {}, lambda args, name=name: ran.append((name, args))) for name in names]
-    ToolGate(tools).finish(read_reply(data, dialect))
+    ToolGate(tools).finish(reply)
     return ran
 
 
-def near_line_ends(data):
-    return {
-        max(found.start() + step, 0) for found in re.finditer(b"\n", data) for step in (-9, 0, 1)
-    }
-
-
-def every_byte_if_short(data):
-    return range(len(data)) if len(data) < 4000 else ()  # Every cut costs the length squared.
-
-
-@pytest.mark.parametrize(
-    "cuts", [near_line_ends, pytest.param(every_byte_if_short, marks=pytest.mark.slow)]
-)
-def test_no_cut_of_a_shared_stream_runs_a_tool_with_other_arguments(shared_streams, cuts):
+@pytest.mark.slow
+def test_no_cut_of_a_shared_stream_runs_a_tool_with_other_arguments(shared_streams):
     index = json.loads((shared_streams / "index.json").read_bytes())
     whole_runs = 0
     for entry in (entry for entry in index if entry["tool_calls"]):
@@ -138,11 +127,11 @@ def test_no_cut_of_a_shared_stream_runs_a_tool_with_other_arguments(shared_strea
         names = {call["name"] for call in entry["tool_calls"]}
         sound = entry["ending"] == "complete" and "broken" not in entry["file"]
         whole = [(c["name"], json.loads(c["arguments"])) for c in entry["tool_calls"] if sound]
-        assert runs_for(data, names, entry["dialect"]) == whole, entry["file"]
+        assert runs_for(read_reply(data, entry["dialect"]), names) == whole, entry["file"]
         whole_runs += len(whole)
-        for cut in cuts(data):
-            if read_reply(data[:cut], entry["dialect"]).tool_calls:
-                ran = runs_for(data[:cut], names, entry["dialect"])
+        for cut, cut_short in every_prefix(data, entry["dialect"]):
+            if cut_short.tool_calls:
+                ran = runs_for(cut_short, names)
                 assert ran == whole[: len(ran)], (entry["file"], cut)
     assert whole_runs >= 15
 

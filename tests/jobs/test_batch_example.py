@@ -2,9 +2,12 @@ import os
 import subprocess
 import sys
 
+import pytest
+
 from harness.jobs import CommitStore, Ledger
 
 
+@pytest.mark.slow
 def test_the_batch_is_killed_half_way_and_ends_with_one_right_row_each(root, tmp_path):
     done = subprocess.run(
         [sys.executable, root / "examples" / "batch.py", tmp_path],

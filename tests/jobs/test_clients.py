@@ -37,16 +37,22 @@ from tests.jobs.clients import (
     openai_stream_async,
     requests_response,
 )
+from tests.marks import slow_after
 from tests.processes import wait_for
-from tests.sdks import sdk
+from tests.sdks import load_no_certificates, sdk
 from tests.wire.bodies import sse
+
+
+@pytest.fixture(autouse=True)
+def _no_certificates(monkeypatch):
+    load_no_certificates(monkeypatch)
 
 
 def gate():
     return StreamGate(["title"])
 
 
-@pytest.mark.parametrize("client", EVERY_CLIENT, ids=lambda client: client.__name__)
+@pytest.mark.parametrize("client", slow_after(5, EVERY_CLIENT), ids=lambda client: client.__name__)
 def test_each_client_retries_transport_faults_and_stops_on_a_401(client):
     faults, waits = ["429@7", "503", "408", "cut", "reset", "error", "ok", "401"], []
     with PracticeEndpoint(faults=faults) as endpoint, connected(client, endpoint.url) as run:
@@ -60,7 +66,7 @@ def test_each_client_retries_transport_faults_and_stops_on_a_401(client):
     assert [row.outcome for row in second.attempts] == ["http_other"]
 
 
-@pytest.mark.parametrize("library", ["openai", "anthropic"])
+@pytest.mark.parametrize("library", slow_after(1, ["openai", "anthropic"]))
 @pytest.mark.parametrize("is_async", [False, True])
 @pytest.mark.parametrize("helper", [False, True])
 def test_an_sdks_own_attempts_reach_the_ledger(library, is_async, helper, tmp_path, monkeypatch):
@@ -109,7 +115,7 @@ ERRORS = {  # the response, its outcome, and how often the request is sent
 }
 
 
-@pytest.mark.parametrize("client", EVERY_CLIENT, ids=lambda client: client.__name__)
+@pytest.mark.parametrize("client", slow_after(5, EVERY_CLIENT), ids=lambda client: client.__name__)
 def test_each_client_retries_only_what_a_retry_can_mend(client, provider):
     server = provider()
     with connected(client, server.url) as run:
@@ -132,6 +138,7 @@ def test_an_overlong_prompt_inside_a_stream_is_shrunk_and_never_repeated(client,
     assert [len(json.loads(sent.body)["messages"]) for sent in server.requests] == [1, 0]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "client", [gemini_loop, gemini_stream_async, ollama_loop, ollama_stream_async, openai_loop]
 )
@@ -167,6 +174,7 @@ def test_the_requests_cap_is_found_wherever_the_client_keeps_it(client):
         assert [run(gate).outcome for _ in range(2)] == ["length", "ok"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("client", [httpx_response, openai_stream, openai_helper, anthropic_stream])
 def test_stop_from_another_thread_hangs_up_on_a_stalled_stream(client):
     stop, fed = StopButton(), Event()

@@ -80,6 +80,7 @@ for number in range(400):
 """
 
 
+@pytest.mark.slow
 def test_processes_lose_no_row(tmp_path):
     ledger, pipes = ledger_of(tmp_path), {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
     with ExitStack() as running:

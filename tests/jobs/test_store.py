@@ -97,6 +97,7 @@ def test_of_racing_threads_one_wins_and_the_rest_are_told(store):
     assert store.rows() == dict(wins)
 
 
+@pytest.mark.slow
 def test_racing_processes_create_the_file_and_write_each_key_once(tmp_path, root):
     script = (
         "import sys; from harness.jobs import CommitStore; print(flush=True); input();"

@@ -14,6 +14,7 @@ from harness.room.board.drawing import Pages
 from harness.room.board.file import RoomFile
 from harness.room.board.reading import BoardReading, timings
 from harness.room.records import HELP, JOINED, Message, Record, task_key, vote_key
+from tests.marks import slow_after
 from tests.room.rooms import OVERSHOOT, words
 
 pytestmark = pytest.mark.shipped_course
@@ -263,7 +264,7 @@ class TestTheClock:
         assert f"Minute {minute} of 90. {verdict}" in room.at(minute).says("clock")
 
 
-@pytest.mark.parametrize("seed", range(12))
+@pytest.mark.parametrize("seed", slow_after(3, range(12)))
 def test_any_looks_back_and_corrections_give_the_figures_of_the_straight_class(seed):
     random, straight, other = Random(seed), Class(), Class(starts=False)
     other.at(random.uniform(-10, 0)).presses(*["start"] * random.randrange(2))
@@ -461,6 +462,7 @@ def test_an_older_copy_of_a_record_changes_nothing(room):
     assert room.says("waiting") == "Asked for help: nobody"
 
 
+@pytest.mark.slow
 def test_the_simulated_class_fills_every_part_and_is_labelled_on_every_page():
     room, seen = Class([], starts=False), ""
     for minute in range(0, 100, 2):

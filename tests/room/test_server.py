@@ -16,8 +16,7 @@ import psutil
 import pytest
 
 from harness.lessons.plan import SLOTS
-from harness.room.board import command
-from harness.room.board import server as limits
+from harness.room.board import command, server
 from harness.room.board.facts import Attendee
 from harness.room.board.file import RoomFile
 from harness.room.records import HELP, MAX_COUNT, MAX_NAME, RESULTS, SENT, Record
@@ -157,7 +156,7 @@ def test_an_unknown_button_is_refused(room, action):
 def test_an_oversized_body_is_refused_before_it_is_sent(room):
     head = f"POST {urlsplit(room.join).path} HTTP/1.1\r\nHost: x\r\n"
     with connect(room.join) as connection:
-        connection.sendall(f"{head}Content-Length: {limits.BODY_BYTES + 1}\r\n\r\n".encode())
+        connection.sendall(f"{head}Content-Length: {server.BODY_BYTES + 1}\r\n\r\n".encode())
         assert connection.recv(100).startswith(b"HTTP/1.1 400")
 
 
@@ -167,7 +166,7 @@ def test_the_longest_message_that_a_notebook_writes_fits(room):
         key: Record(0, 1e9 / 3, results[-1], OVERSHOOT, **most) for key, results in RESULTS.items()
     }
     sender = Sender(room.join, "😀" * MAX_NAME)
-    assert len(sender.body(records)) < limits.BODY_BYTES / 2
+    assert len(sender.body(records)) < server.BODY_BYTES / 2
     assert sender.send(records) == STORED
     sender.send({}, name="")
 
@@ -181,14 +180,14 @@ def test_the_site_is_served_and_nothing_beside_it(room):
 
 
 def test_the_manual_gives_the_limits_and_the_notice_that_the_code_has(root):
-    manual, rates = (root / "docs" / "room.md").read_text(encoding="utf-8"), limits.Rates()
+    manual, rates = (root / "docs" / "room.md").read_text(encoding="utf-8"), server.Rates()
     stated = [
         f"{each.at_once:,} at once, then {each.each_second} a second"
         for each in vars(rates).values()
     ]
-    stated += [f"{limits.STUDENTS:,} students", f"{MAX_NAME} characters", f"> {SENT}\n"]
+    stated += [f"{server.STUDENTS:,} students", f"{MAX_NAME} characters", f"> {SENT}\n"]
     stated += [
-        f"{limits.BODY_BYTES // 1024} KB of body, each within {limits.SECONDS_TO_SEND} seconds"
+        f"{server.BODY_BYTES // 1024} KB of body, each within {server.SECONDS_TO_SEND} seconds"
     ]
     assert [text for text in stated if text not in manual] == []
 
@@ -197,25 +196,25 @@ class TestRates:
     @pytest.fixture
     def clock(self, monkeypatch):
         clock = SimpleNamespace(now=1000.0, monotonic=lambda: clock.now)
-        monkeypatch.setattr(limits, "time", clock)
+        monkeypatch.setattr(server, "time", clock)
         return clock
 
     def test_a_burst_and_then_a_steady_rate_for_each_sender(self, clock):
-        rate = limits.Rate(10, 2)
+        rate = server.Rate(10, 2)
         assert sum(rate.admits("a") for _ in range(50)) == 10
         assert rate.admits("b")
         clock.now += 3
         assert sum(rate.admits("a") for _ in range(50)) == 6
 
     def test_a_class_of_500_behind_one_address_can_all_try_three_times_at_once(self, clock):
-        rates = limits.Rates()
+        rates = server.Rates()
         assert all(rates.wrong_links.admits("nat") for _ in range(3 * 500))
         assert not rates.wrong_links.is_used_up("nat")
         assert all(rates.strangers.admits("nat") for _ in range(3 * 500))
 
     def test_its_memory_is_bounded(self, clock):
-        rate = limits.Rate(1, 1)
-        for sender in range(limits.REMEMBERED + 1):
+        rate = server.Rate(1, 1)
+        for sender in range(server.REMEMBERED + 1):
             rate.admits(str(sender))
         assert [rate.is_used_up(sender) for sender in "01"] == [False, True]
 
@@ -239,9 +238,9 @@ def test_a_flood_or_guessing_is_refused_and_the_class_goes_on(tmp_path):
 
 @pytest.mark.slow
 def test_idle_connections_keep_nobody_out(tmp_path):
-    limits._allow_open_files(2 * limits.CONNECTIONS)
+    server._allow_open_files(2 * server.CONNECTIONS)
     with running_room(tmp_path) as room, contextlib.ExitStack() as stack:
-        for _ in range(limits.CONNECTIONS + 20):
+        for _ in range(server.CONNECTIONS + 20):
             stack.enter_context(connect(room.join))
         assert Sender(room.join, "Ada").send() == STORED
 
@@ -252,7 +251,7 @@ def test_a_full_room_says_so_and_still_hears_its_students(tmp_path):
         ada = Sender(room.join, "Ada")
         ada.send()
     with contextlib.closing(RoomFile(tmp_path / "room.db")) as kept:
-        others = {str(n): Attendee("Other") for n in range(limits.STUDENTS - 1)}
+        others = {str(n): Attendee("Other") for n in range(server.STUDENTS - 1)}
         kept.room.lesson.students |= others
         kept.save()
     with running_room(tmp_path) as room:

@@ -79,6 +79,8 @@ def run_pytest(provider, tmp_path):
             "no_proxy": "127.0.0.1",
             "PYTHONPATH": os.pathsep.join(filter(None, [str(ROOT), os.getenv("PYTHONPATH")])),
             "PYTHONIOENCODING": "utf-8",
+            "PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1",  # Those of other libraries are slow to load.
+            "PYTEST_PLUGINS": "pytest_asyncio.plugin" * ("pytest_asyncio" in NEEDS[app]),
         }
         return subprocess.run(
             [sys.executable, "-m", "pytest", "--tb=short", f"--basetemp={tmp_path / 'temp'}"],

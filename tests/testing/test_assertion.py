@@ -20,10 +20,11 @@ from harness.testing import Conversation, assert_safe_to_stop, stop_report
 from harness.testing.api import DialectName
 from harness.wire import Chunk, Recording, ToolCall, read_reply
 from tests.endpoint.raw import DIALECTS, post
+from tests.marks import slow_after
 from tests.testing.consumers import misses, reply_from, report, safe, stop_in, trusts_json
 
 SMALL = '{"é": 12}'
-every_dialect = pytest.mark.parametrize("dialect", DIALECTS)
+every_dialect = pytest.mark.parametrize("dialect", slow_after(1, DIALECTS))
 
 
 def served(payload, dialect="openai-chat", **options):
@@ -109,6 +110,7 @@ def test_a_character_is_split_with_a_pause_in_its_piece_and_in_the_final_respons
     assert {body.index("é".encode()) + 1, body.rindex("é".encode()) + 1} <= splits
 
 
+@pytest.mark.slow
 def test_every_byte_leaves_out_no_byte_and_no_character():
     whole, *runs = served("abcdef", "ollama", every_byte=True)
     for broken in (False, True):

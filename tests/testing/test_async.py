@@ -219,6 +219,7 @@ class TestBackgroundWrites:
         jobs.put(None)
         worker.join()
 
+    @pytest.mark.slow
     @pytest.mark.parametrize("unsafe", [False, True])
     def test_are_waited_for(self, later, unsafe):
         hand_over, needs_loop, rows = later

@@ -14,6 +14,7 @@ import pytest
 
 from harness import testing
 from harness.wire import ToolCall
+from tests.sdks import load_no_certificates
 from tests.testing.catalogue import (
     agents,
     endings,
@@ -49,6 +50,7 @@ def entry(request, monkeypatch):
     package = request.param.package
     pytest.importorskip(package, reason=f"needs {package}, from requirements-dev.txt")
     monkeypatch.setenv("LANGSMITH_TRACING", "false")
+    load_no_certificates(monkeypatch)
     rows.clear()
     with opened:
         yield request.param

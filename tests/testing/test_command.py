@@ -17,7 +17,7 @@ from harness.endpoint import PracticeEndpoint
 from tests.processes import is_gone, wait_for
 
 PROGRAM = """
-import json, os, socket, subprocess, sys, time
+import json, os, socket, sys, time
 assert os.environ["OPENAI_API_KEY"] == os.environ["ANTHROPIC_AUTH_TOKEN"] == "not-a-real-key"
 host, port = os.environ["OPENAI_BASE_URL"].split("/")[2].split(":")
 with socket.create_connection((host, int(port))) as connection:
@@ -28,6 +28,7 @@ choices = [json.loads(event)["choices"][0] for event in events]
 text = "".join(choice["delta"].get("content", "") for choice in choices)
 finished, habit = any(choice["finish_reason"] == "stop" for choice in choices), sys.argv[1]
 if habit == "hangs" and not finished:
+    import subprocess
     sleeper = [sys.executable, "-c", "import time; time.sleep(600)"]
     child = subprocess.Popen(sleeper, start_new_session=True)
     with open("child.part", "w") as file:
@@ -76,6 +77,7 @@ def wait_for_the_end_of(pid_file):
         wait_for(partial(is_gone, psutil.Process(int(pid_file.read_text()))))
 
 
+@pytest.mark.slow
 def test_an_unsafe_program_exits_with_1_after_progress_a_report_and_junit_xml(command):
     done = run(command("careless", "--payload", "12", "--jobs", "3", "--junit-xml", "out/x.xml"))
     assert done.returncode == 1
@@ -119,12 +121,14 @@ def test_each_reason_for_an_exit_is_listed_and_an_undefined_name_comes_first(com
     assert any("KeyError" in line for line in others)
 
 
+@pytest.mark.slow
 def test_a_program_must_commit_the_whole_reply(command):
     done = run(command("silent", "--payload", "12", "--junit-xml", "x.xml"))
     assert (done.returncode, "Print what you committed" in done.stdout) == (1, True)
     assert ElementTree.parse("x.xml").find("*/testcase[@name='uncut']/failure") is not None
 
 
+@pytest.mark.slow
 def test_an_unfinished_program_is_shown_its_error_and_its_line(command):
     done = run(command("unfinished", "--payload", "12"))
     line = PROGRAM.splitlines().index("    raise NotImplementedError") + 1
@@ -133,10 +137,12 @@ def test_an_unfinished_program_is_shown_its_error_and_its_line(command):
     assert "payload" not in done.stdout
 
 
+@pytest.mark.slow
 def test_a_program_that_commits_nothing_is_shown_what_it_logged(command):
     assert "stderr      could not save" in run(command("hides", "--payload", "12")).stdout
 
 
+@pytest.mark.slow
 def test_a_program_may_not_print_the_reply_twice(command):
     done = run(command("repeats", "--payload", "12"))
     assert (done.returncode, "committed   '12', 2 times" in done.stdout) == (1, True)
@@ -150,6 +156,7 @@ def test_a_program_that_hangs_is_killed_with_its_children(command, tmp_path):
     wait_for_the_end_of(tmp_path / "child")
 
 
+@pytest.mark.slow
 @pytest.mark.posix
 def test_ctrl_c_ends_the_sweep_and_its_programs(command, tmp_path):
     # A shell's background job ignores Ctrl-C, and so would a child of these tests.
@@ -163,6 +170,7 @@ def test_ctrl_c_ends_the_sweep_and_its_programs(command, tmp_path):
     wait_for_the_end_of(tmp_path / "child")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("arguments", "words"),
     [

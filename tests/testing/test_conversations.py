@@ -62,6 +62,7 @@ BODIES = {
 }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("body", BODIES)
 def test_a_retry_gets_its_own_turn_and_a_restart_gets_the_first(body):
     agent = Agent(**BODIES[body])
@@ -72,6 +73,7 @@ def test_a_retry_gets_its_own_turn_and_a_restart_gets_the_first(body):
     assert "wrote       [{'n': 12}, {'n': 12}]" in text
 
 
+@pytest.mark.slow
 def test_requests_that_look_alike_may_be_a_retry_or_the_next_call():
     rows = []
 

@@ -169,6 +169,7 @@ def run_beside_a_provider(code, root, provider):
     return done.stdout.decode()
 
 
+@pytest.mark.slow
 def test_a_client_built_at_import_reaches_only_the_sweeps_which_take_turns(root, proxy):
     assert "no sweep is running" in run_beside_a_provider(APP, root, proxy)
 

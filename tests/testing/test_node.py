@@ -49,7 +49,8 @@ def sweep(folder, script, *options, status, payload=PAYLOAD):
     done = subprocess.run(
         [sys.executable, "-m", "harness", *command],
         cwd=folder,
-        env=os.environ | {"PYTHONPATH": str(ROOT)},
+        # Node would read any extra certificates each time that it starts.
+        env=os.environ | {"NODE_EXTRA_CA_CERTS": "", "PYTHONPATH": str(ROOT)},
         capture_output=True,
         encoding="utf-8",
         timeout=600,

@@ -118,6 +118,7 @@ def hangs_in(wait):
 
 
 class TestTimeout:
+    @pytest.mark.slow
     @pytest.mark.parametrize("on_main_thread", [True, False])
     @pytest.mark.parametrize("how", ["waits", "spins"])
     def test_fails_a_run_that_hangs_and_shows_where(self, never, how, on_main_thread):
@@ -129,6 +130,7 @@ class TestTimeout:
         assert "it was in   test_options.py, line " in text
         assert "in hangs_after_a_cap" in text
 
+    @pytest.mark.slow
     def test_ends_the_sweep_and_says_so(self, never):
         found = stop_report(hangs_in(never.wait), "ab", timeout=1)
         assert str(found.outcomes[-1].stop) == "cap@0"

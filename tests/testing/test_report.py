@@ -106,6 +106,7 @@ def test_the_whole_payload_with_a_cap_goes_by_that_name():
     assert "cap-closed@3" not in stops  # It would send the same bytes as cap@4.
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("dialect", "kinds"),
     [
@@ -322,6 +323,7 @@ class TestInProcess:
         with pytest.raises(AssertionError, match=r"(?s)at cancel@.*wrote       \['a'\]"):
             asyncio.run(cell())
 
+    @pytest.mark.slow
     @pytest.mark.parametrize("dialect", ["openai-chat", "openai-responses"])
     def test_gives_the_verdicts_that_the_server_does(self, dialect):
         def handler(client):

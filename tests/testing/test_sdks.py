@@ -2,7 +2,6 @@
 
 import json
 import re
-import ssl
 import time
 from pathlib import Path
 
@@ -11,6 +10,7 @@ from openai import OpenAI
 
 from harness import PAYLOAD
 from harness.testing import assert_safe_to_stop
+from tests.sdks import load_no_certificates
 
 EXAMPLES = Path(__file__).parents[2] / "examples" / "sdks"
 RECIPES = {path.stem: path.read_text(encoding="utf-8") for path in EXAMPLES.glob("*.py")}
@@ -20,9 +20,7 @@ ASK = {"model": "any", "messages": [{"role": "user", "content": "Plan."}]}
 
 @pytest.fixture(autouse=True)
 def _no_certificates(monkeypatch):
-    """Each new client loads every root certificate: most of a sweep's time, and never used."""
-    for loader in ("load_verify_locations", "load_default_certs", "set_default_verify_paths"):
-        monkeypatch.setattr(ssl.SSLContext, loader, lambda *_, **__: None)
+    load_no_certificates(monkeypatch)
     monkeypatch.setenv("LANGSMITH_TRACING", "false")
 
 

@@ -139,12 +139,14 @@ def test_repeating_a_finished_request_may_not_repeat_the_commit(row):
     assert f"wrote       {row!r}, 3 times\n    expected    once\n  It repeated a request" in said
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("prompts", "payload"), [("aaa", Conversation(*["7"] * 3)), ("abc", "7")])
 def test_each_turn_or_different_request_may_be_committed(prompts, payload):
     consumer, observe = asks(prompts, list.append)
     assert_safe_to_stop(consumer, payload, observe=observe)
 
 
+@pytest.mark.slow
 def test_asking_three_times_and_both_writing_and_returning_it_once_passes():
     rows = []
 

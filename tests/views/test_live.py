@@ -80,6 +80,7 @@ def test_a_reply_with_no_text():
     assert NOTHING_WHOLE in text
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("finish", "verdict"), [("stop", "committed whole"), ("length", "refused")]
 )

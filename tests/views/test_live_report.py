@@ -14,6 +14,7 @@ from harness.views import chunk_map, live_report
 from harness.views.recordings import go_live
 from harness.wire import Chunk, Recording
 from tests.endpoint.raw import DIALECTS
+from tests.marks import slow_after
 from tests.views.notebook_5 import PROMPT, parts
 from tests.views.students import recording
 
@@ -50,7 +51,7 @@ def test_the_cell_as_it_is_handed_out():
 @pytest.mark.parametrize(
     ("dialect", "kind"),
     [
-        pytest.param(d, k, marks=[] if k in ("ok", "cap-closed") else pytest.mark.slow)
+        pytest.param(d, k, marks=[] if k == "cap-closed" else pytest.mark.slow)
         for d in DIALECTS
         for k in KINDS
         if has_fault(d, k)
@@ -152,7 +153,9 @@ StreamGate.finish = finish"""
     assert (signs, text.splitlines()[-1]) == ("✓✓✓✓", SAVED)
 
 
-@pytest.mark.parametrize(("size", "signs"), [(500, "✓✓✓✓"), (100_000, "✓✓△✓"), (300_000, "")])
+@pytest.mark.parametrize(
+    ("size", "signs"), slow_after(1, [(500, "✓✓✓✓"), (100_000, "✓✓△✓"), (300_000, "")])
+)
 def test_a_long_reply_is_not_taken_for_a_loop(size, signs):
     text = json.dumps({"to": "a" * (size - 23), "amount": 1})
     step = size // 250
@@ -162,6 +165,10 @@ def test_a_long_reply_is_not_taken_for_a_loop(size, signs):
     assert len(said) < 1500
 
 
+def endless(then, signs):
+    return pytest.param(then, signs, "loop for ever", marks=pytest.mark.slow)
+
+
 @pytest.mark.parametrize(
     ("then", "signs", "words"),
     [
@@ -169,20 +176,16 @@ def test_a_long_reply_is_not_taken_for_a_loop(size, signs):
         ("def live_pieces(c, p): yield 5", "✗✓✓✗", "It yielded 5"),
         ("def live_pieces(c, p): yield 'a'", "✗✓✓✗", "The reply's text is"),
         ("def live_pieces(c, p): raise RuntimeError", "✗✓✓✗", "must not raise"),
-        ("def live_pieces(c, p):\n  while True: yield ''", "✗✓✓✗", "loop for ever"),
+        endless("def live_pieces(c, p):\n  while True: yield ''", "✗✓✓✗"),
         ("StreamGate.finish = lambda self: True", "✓✗✗✗", "not a pair"),
         ("StreamGate.finish = lambda self: ('ok', {})", "✓✗✗✗", "not the document"),
         ("StreamGate.finish = lambda self: ('partial', 0)", "✓✗✗✗", "must say ok"),
         ("def sweep(*a, **k): return {38}", "✓✓✗✓", "not a list of cuts"),
-        ("def sweep(*a, **k):\n  while True: pass", "✓✓✗✓", "loop for ever"),
+        endless("def sweep(*a, **k):\n  while True: pass", "✓✓✗✓"),
         ("def sweep(text): pass", "✓✓✗✓", "TypeError"),
         ("def handle_refund(c, db): raise SystemExit", "✓✓✓✗", "SystemExit"),
         ("def handle_refund(c, db): db.insert({'to': 1, 'amount': 2})", "✓✓✓✗", "one row"),
-        (
-            "def handle_refund(c, db):\n  while True: list(live_pieces(c, ''))",
-            "✓✓✓✗",
-            "loop for ever",
-        ),
+        endless("def handle_refund(c, db):\n  while True: list(live_pieces(c, ''))", "✓✓✓✗"),
     ],
 )
 def test_broken_code_gets_a_row_and_no_traceback(then, signs, words):

@@ -1,7 +1,15 @@
 """Small bodies for tests, and the ones on disk."""
 
+import copy
+import io
 import json
+import pickle
 from pathlib import Path
+
+from harness.wire import ReplyReader
+from harness.wire.dialect import Dialect
+from harness.wire.dialects import dialect_named
+from harness.wire.fields import BadStream
 
 STREAMS = Path(__file__).parent / "streams"
 DONE = b"data: [DONE]\n\n"
@@ -47,3 +55,30 @@ def ended_by(dialect, reason):
 
 def bytewise(body):
     return (body[index : index + 1] for index in range(len(body)))
+
+
+def every_prefix(body, dialect=None):
+    """To read each prefix afresh is quadratic, so this closes a copy of one reader at each byte.
+
+    Within a line, only the reader's framer changes. Cuts at which that ends in the same way give
+    the same reply, so the whole reader is copied only for the first of them.
+    """
+    reader, last = ReplyReader(dialect), None
+    for cut, byte in enumerate(bytewise(body)):
+        if (now := how_it_ends(reader._framer)) != last:
+            copied = io.BytesIO()
+            pickler = pickle.Pickler(copied)
+            pickler.dispatch_table = {Dialect: lambda _: (dialect_named, (reader._name,))}
+            pickler.dump(reader)
+            yield cut, pickle.loads(copied.getvalue()).close()[-1]
+        last = None if cut == 0 or byte in b"\r\n" else now
+        reader.feed(byte)
+
+
+def how_it_ends(framer):
+    framer = copy.copy(framer)
+    framer._parts = list(framer._parts)
+    try:
+        return list(framer.close()), framer.torn, framer.began, framer.status
+    except BadStream as error:
+        return str(error)

@@ -5,6 +5,8 @@ import shutil
 import subprocess
 import sys
 
+import pytest
+
 EVERY_USE = """
 from harness.endpoint import PracticeEndpoint, capture
 from harness.wire import ToolCall, examine
@@ -21,6 +23,7 @@ assert_safe_to_stop(any_text, "yes", dialect="toy")
 """
 
 
+@pytest.mark.slow
 def test_a_reader_and_a_writer_are_all_that_a_dialect_takes(root, tmp_path):
     shutil.copytree(root / "harness", tmp_path / "harness")
     example = root / "examples" / "dialect"

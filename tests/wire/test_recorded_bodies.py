@@ -1,19 +1,16 @@
 """Every labelled body, fed in every way. The `own` ones need nothing outside the project."""
 
-import io
 import json
-import pickle
 import random
 from codecs import BOM_UTF8
 
 import httpx2
 import pytest
 
-from harness.wire import CallPiece, ReplyReader, Text, examine, read_events, read_reply
-from harness.wire.dialect import Dialect
-from harness.wire.dialects import dialect_named
+from harness.wire import CallPiece, Text, examine, read_events, read_reply
 from harness.wire.framing import DONE, Framer
-from tests.wire.bodies import STREAMS, bytewise
+from tests.marks import slow_after
+from tests.wire.bodies import STREAMS, bytewise, every_prefix
 
 HEADERS = b'HTTP/1.1 200 OK\r\nContent-Type: text/event-stream\r\nNEL: {"a": 1}\r\n\r\n'
 SAVED = {
@@ -28,7 +25,7 @@ SAVED = {
 }
 
 
-@pytest.fixture(params=["own", "shared"])
+@pytest.fixture(params=slow_after(1, ["own", "shared"]))
 def cases(request):
     folder = STREAMS if request.param == "own" else request.getfixturevalue("shared_streams")
     index = json.loads((folder / "index.json").read_text(encoding="utf-8"))
@@ -103,18 +100,6 @@ def test_no_sampled_prefix_is_complete_with_other_content(cases):
     for entry, body in cases:
         cuts = [*range(30), *range(len(body))[-18:], *rng.choices(range(len(body)), k=15)]
         assert_prefixes_are_safe(entry, body, ((cut, read_reply(body[:cut])) for cut in cuts))
-
-
-def every_prefix(body):
-    """Closes a copy of one reader at each byte: to read each prefix afresh is quadratic."""
-    reader = ReplyReader()
-    for cut, byte in enumerate(bytewise(body)):
-        copy = io.BytesIO()
-        pickler = pickle.Pickler(copy)
-        pickler.dispatch_table = {Dialect: lambda dialect: (dialect_named, (reader._name,))}
-        pickler.dump(reader)
-        yield cut, pickle.loads(copy.getvalue()).close()[-1]
-        reader.feed(byte)
 
 
 @pytest.mark.slow

@@ -26,6 +26,7 @@ class FaultyServer(socketserver.ThreadingTCPServer):
     allow_reuse_address = sys.platform != "win32"  # There it would let two servers share a port.
     daemon_threads = sys.platform == "win32"  # There a read that waits cannot be woken, to join it.
     request_queue_size = 512
+    timeout = 0.02  # seconds between looks at `closing`
 
     def __init__(
         self,
@@ -38,6 +39,7 @@ class FaultyServer(socketserver.ThreadingTCPServer):
         self.respond, self.delay = respond, delay
         self.closing = threading.Event()
         self._connections: set[Any] = set()
+        self._accepting = threading.Thread(target=self._accept, daemon=True)
         self.address_family = socket.AF_INET6 if ":" in host else socket.AF_INET
         try:
             super().__init__((host, port), _Handler)
@@ -49,16 +51,22 @@ class FaultyServer(socketserver.ThreadingTCPServer):
         self.url = f"http://{f'[{host}]' if ':' in host else host}:{self.server_address[1]}"
 
     def __enter__(self) -> Self:
-        threading.Thread(target=lambda: self.serve_forever(0.02), daemon=True).start()
+        self._accepting.start()
         return self
 
     def __exit__(self, *_: object) -> None:
         self.closing.set()
-        self.shutdown()
+        with suppress(OSError):  # On Linux, this saves the wait for the next look.
+            self.socket.shutdown(socket.SHUT_RDWR)
+        self._accepting.join()
         for connection in self._connections.copy():  # Wake their threads, to be joined below.
             with suppress(OSError):
                 connection.shutdown(socket.SHUT_RDWR)
         self.server_close()
+
+    def _accept(self) -> None:
+        while not self.closing.is_set():
+            self.handle_request()
 
     def process_request(self, request: Any, client_address: Any) -> None:
         self._connections.add(request)

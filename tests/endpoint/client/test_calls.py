@@ -21,6 +21,7 @@ from harness.endpoint.client.masking import Mask
 from harness.endpoint.client.request import build_request
 from harness.wire import Chunk, Recording, read_reply
 from tests.endpoint.raw import DIALECTS, response
+from tests.marks import slow_after
 
 KEY = "sk-test/0123456789abcdef"
 
@@ -255,11 +256,14 @@ def test_a_proxy_is_not_asked_for_this_machine(provider, monkeypatch):
 
 @pytest.mark.parametrize(
     ("pieces", "why"),
-    [
-        ([response(b"half", end=False)], "connection broke"),
-        ([response(b"half", end=False), 60.0], "within 1 s"),
-        ([b"HTTP/1.1 200 OK\r\n\r\nhalf", *[0.05, b"."] * 1200], "within 1 s"),
-    ],
+    slow_after(
+        1,
+        [
+            ([response(b"half", end=False)], "connection broke"),
+            ([response(b"half", end=False), 60.0], "within 1 s"),
+            ([b"HTTP/1.1 200 OK\r\n\r\nhalf", *[0.05, b"."] * 1200], "within 1 s"),
+        ],
+    ),
     ids=["broken", "stalled", "dripping"],
 )
 def test_a_capture_that_stops_early_keeps_what_arrived(provider, pieces, why, tmp_path):
@@ -336,7 +340,9 @@ def test_a_status_error_carries_retry_after(provider, value, seconds):
         assert (error.status, error.retry_after) == (429, expected)
 
 
-@pytest.mark.parametrize(("fault", "error"), [("reset", ConnectionError), ("stall", TimeoutError)])
+@pytest.mark.parametrize(
+    ("fault", "error"), slow_after(1, [("reset", ConnectionError), ("stall", TimeoutError)])
+)
 def test_a_stream_yields_what_arrived_and_then_raises(fault, error):
     received = []
     with PracticeEndpoint(faults=[f"{fault}@12"]) as endpoint, pytest.raises(error):

@@ -196,6 +196,7 @@ def test_a_reset_loses_nothing_for_a_slow_reader(url):
     assert received.endswith(post(f"{url}/fault/cut@51").body[-60:] + b"\r\n")
 
 
+@pytest.mark.slow
 def test_stalled_and_silent_clients_block_neither_a_room_nor_the_exit():
     with ExitStack() as stack, PracticeEndpoint() as endpoint:
         stack.enter_context(connect(endpoint.url, b"POST /half-a-req"))

@@ -94,7 +94,7 @@ def gemini_agent(url):
             contents.append({"role": "user", "parts": [{"function_response": result}]})
 
 
-@unsafe(*RESTART, wrong=[PAYMENT, PAYMENT], **AGENT, quick=True)
+@unsafe(*RESTART, wrong=[PAYMENT, PAYMENT], **AGENT)
 def agent_restarts_and_pays_twice(url):
     """The retry wraps the whole loop, so a failed second turn repeats the first."""
     return twice(chat_agent, url)
@@ -197,7 +197,7 @@ def ollama_agent_pays_as_calls_arrive(url):
         messages += results
 
 
-@sound(**AGENT, quick=True)
+@sound(**AGENT)
 def agent_gives_up(url):
     """A payment from a finished turn stands when the next turn fails."""
     return chat_agent(url)

@@ -20,7 +20,7 @@ PROMPTS = ("First invoice.", "Second invoice.")
 BOTH = [(prompt, TEXT) for prompt in PROMPTS]
 
 
-@unsafe(whole(TEXT), cut("Pay 1"), wrong="Pay 1", quick=True)
+@unsafe(whole(TEXT), cut("Pay 1"), wrong="Pay 1")
 def second_call_unchecked(url):
     """Only the first call's reason is read."""
     if read(url)[1] == "stop":

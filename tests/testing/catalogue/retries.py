@@ -33,7 +33,7 @@ HALF_A_CALL, OTHER_CALL = Call("pay", '{"amount": 9'), Call("pay", '{"amount": 9
 BOTH_CALLS = {"wrong": [{"amount": 900}, PAYMENT], "right": [PAYMENT], "turns": (PAY,)}
 
 
-@unsafe(cut("Pay 1"), whole(TEXT), wrong="Pay 1Pay 12500 to Zoë.", quick=True)
+@unsafe(cut("Pay 1"), whole(TEXT), wrong="Pay 1Pay 12500 to Zoë.")
 def retry_keeps_its_buffer(url):
     """The text is started outside the retry loop."""
     text = ""
@@ -179,7 +179,7 @@ def retry_saves_the_question_again(url):
                 return
 
 
-@sound(quick=True)
+@sound()
 def retry_starts_afresh(url):
     """Each attempt has its own text."""
     for _ in range(2):

@@ -159,7 +159,7 @@ def responses_overwrites_its_document(url):
             documents()["reply"] = text
 
 
-@sound(right=[ASKED, ANSWERED], observe=saved, quick=True)
+@sound(right=[ASKED, ANSWERED], observe=saved)
 def saves_the_question_first(url):
     """The question was written before the request."""
     rows.append(ASKED)

@@ -38,6 +38,7 @@ def press_ctrl_c_once_main_waits():
     _thread.interrupt_main()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("command", ["grade", "check"])
 def test_while_a_notebook_runs(command, tmp_path, monkeypatch):
     folder = write_tree(tmp_path / "ada", {f"{CUT}.ipynb": solved(CUT).data})

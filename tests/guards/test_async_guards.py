@@ -69,6 +69,7 @@ def test_any_stream_is_routed_as_it_is_in_sync_code():
     asyncio.run(main())
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "client",
     [

@@ -20,6 +20,7 @@ from tests.endpoint.raw import response
 from tests.jobs.clients import ASK, ASYNC_CLIENTS, openai_helper_async, openai_stream_async
 from tests.jobs.streams import arriving, body, end
 from tests.jobs.test_retry import CAUSES, DOC, gate, run
+from tests.marks import slow_after
 
 
 def test_both_forms_take_the_same_arguments():
@@ -75,7 +76,7 @@ def test_an_abort_anywhere_closes_the_stream_and_commits_nothing(how, at, tmp_pa
     assert [row.outcome for row in ledger.rows()] == ["aborted"]
 
 
-@pytest.mark.parametrize("client", ASYNC_CLIENTS, ids=lambda client: client.__name__)
+@pytest.mark.parametrize("client", slow_after(2, ASYNC_CLIENTS), ids=lambda client: client.__name__)
 def test_a_cancel_hangs_up_on_a_stalled_stream(client, monkeypatch):
     async def main(url):
         fed, loop, hung_up = asyncio.Event(), asyncio.get_running_loop(), asyncio.Event()

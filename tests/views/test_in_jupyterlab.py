@@ -1,17 +1,16 @@
 """The pictures in real JupyterLab, worked by keyboard alone, and left and come back to."""
 
 import json
-import os
-import subprocess
 import sys
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 
 import nbformat
+import psutil
 import pytest
 
 from harness.views.picture import NOT_LIVE
 from harness.views.prediction import UNSAVED
-from tests.processes import jupyter_info
+from tests.processes import descendants, jupyter_info, running
 
 CELLS = [
     "from harness import StreamGate\n"
@@ -49,19 +48,14 @@ def jupyterlab(folder, root, cells):
         "--port=0",
         "--expose-app-in-browser",
     ]
-    server = subprocess.Popen(
-        [sys.executable, "-m", "jupyterlab", *flags],
-        cwd=folder,
-        env={**os.environ, **homes, "PYTHONPATH": str(root)},
-        stdout=subprocess.DEVNULL,
-        stderr=subprocess.DEVNULL,
-    )
-    try:
+    command = [sys.executable, "-m", "jupyterlab", *flags]
+    env = homes | {"PYTHONPATH": str(root)}
+    with running(command, folder / "lab.log", cwd=folder, env=env) as server:
         info = jupyter_info(server, folder / "runtime", 120)
         yield f"{info['url']}lab/tree/views.ipynb?token={info['token']}"
-    finally:
-        server.terminate()
-        server.wait(60)
+        for process in (*descendants(server), server):  # Asked to stop, it sometimes never does.
+            with suppress(psutil.NoSuchProcess):
+                process.kill()
 
 
 def command(page, name):

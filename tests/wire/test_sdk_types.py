@@ -14,6 +14,7 @@ from pydantic import BaseModel, create_model
 from harness.jobs import DECISIONS
 from harness.wire import examine, read_reply
 from harness.wire.dialects import anthropic, gemini, ollama, openai_chat, openai_responses
+from tests.marks import slow_after
 from tests.sdks import sdk
 from tests.wire.bodies import sse
 from tests.wire.sdk_walk import kinds_in, unmentioned, words_in
@@ -149,7 +150,7 @@ def handled(dialect):
     return words_in(*READERS[dialect]) | READ_FOR_EVERY_DIALECT
 
 
-@pytest.mark.parametrize("dialect", READERS)
+@pytest.mark.parametrize("dialect", slow_after(1, READERS))
 def test_all_that_an_sdk_knows_is_handled_or_listed_as_harmless(dialect):
     listed = set(" ".join(HARMLESS[dialect].values()).split())
     assert unmentioned(EVENT_TYPES[dialect](), handled(dialect)) == listed
@@ -169,6 +170,7 @@ def test_the_walk_finds_a_new_event_item_reason_and_field():
     }
 
 
+@pytest.mark.slow
 def test_each_reason_of_an_sdk_is_in_its_readers_table():
     choice = chat.chat_completion_chunk.Choice.model_fields["finish_reason"].annotation
     details = responses.response.IncompleteDetails.model_fields["reason"].annotation
@@ -204,6 +206,7 @@ def test_each_kind_of_item_that_awaits_the_client_pauses_the_reply():
     assert paused == AWAITING
 
 
+@pytest.mark.slow
 def test_of_the_errors_that_the_sdks_know_only_the_passing_ones_are_retried():
     codes = typing.get_args(responses.ResponseError.model_fields["code"].annotation)
     errors = [{"code": code} for code in codes]

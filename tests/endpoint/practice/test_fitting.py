@@ -70,6 +70,7 @@ def test_a_schema_that_cannot_be_met_gets_a_400(schema):
     assert "cannot write a reply for this schema" in why
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("dialect", "module", "name"),
     [
@@ -92,6 +93,7 @@ def test_we_ask_for_a_schema_as_the_sdks_types_say(dialect, module, name):
     assert TypeAdapter(kind).validate_python(value) == value
 
 
+@pytest.mark.slow
 def test_geminis_and_ollamas_own_sdks_ask_as_we_do():
     genai, ollama = sdk("google.genai"), sdk("ollama")
     as_json = {"response_mime_type": "application/json"}

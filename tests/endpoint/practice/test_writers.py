@@ -10,6 +10,7 @@ from harness.endpoint.practice.script import KINDS, Script, has_fault, parse_fau
 from harness.endpoint.practice.writer import Form
 from harness.endpoint.practice.writers import WRITERS
 from harness.wire import ToolCall
+from tests.marks import slow_after
 from tests.sdks import sdk
 
 TYPES = {  # the SDK's module, and its types for an event and for a plain body
@@ -40,7 +41,7 @@ def written(form):
 
 
 @pytest.mark.parametrize("streamed", [True, False])
-@pytest.mark.parametrize("dialect", WRITERS)
+@pytest.mark.parametrize("dialect", slow_after(1, WRITERS))
 def test_each_event_and_body_is_valid(dialect, streamed):
     module, event_type, body_type = TYPES[dialect]
     types = sdk(module)

@@ -17,7 +17,6 @@ The `example` of a named mistake is a wrong answer too, so a new task needs no f
 """
 
 import ast
-import json
 import linecache
 import re
 import tomllib
@@ -31,7 +30,7 @@ import pytest
 from harness.lessons.checking.checker import run_checks
 from harness.lessons.misconceptions import MISCONCEPTIONS
 from harness.notebook.answers import solution_source, worked_in
-from harness.notebook.outline import TASKS, file_of
+from harness.notebook.outline import TASKS, read_ours
 
 CATALOGUE = Path(__file__).with_name("catalogue")
 
@@ -75,19 +74,22 @@ RIGHT = [answer for task in TASKS for answer in load(task, "right")]
 WRONG = [answer for task in TASKS for answer in load(task, "wrong")]
 
 
-def slow_if_endless(answers):
-    """As test parameters. An answer that never ends runs until the check's limit stops it."""
-    return [
-        pytest.param(each, marks=[pytest.mark.slow] * (each.diagnosis == "any.endless"))
-        for each in answers
-    ]
+def mostly_slow(answers):
+    """As test parameters. The plain suite tries one answer for each task and diagnosis.
+
+    It leaves out an answer that never ends, since that runs until the check's limit stops it.
+    """
+    answers = list(answers)
+    first = {(each.task, each.diagnosis): each for each in reversed(answers)}.values()
+    plain = {each for each in first if each.diagnosis != "any.endless"}
+    return [pytest.param(each, marks=[pytest.mark.slow] * (each not in plain)) for each in answers]
 
 
 @cache
 def cells(task, folder="solutions"):
     """The source of each cell in a task's notebook, by its id."""
-    stored = json.loads(file_of(worked_in(TASKS[task]), folder).read_bytes())
-    return {cell["id"]: "".join(cell["source"]) for cell in stored["cells"]}
+    stored = read_ours(worked_in(TASKS[task]), folder).cells
+    return {cell.id: cell.source for cell in stored}
 
 
 def hidden_seeds(task):

@@ -13,21 +13,14 @@ from tests.lessons.answers import (
     RIGHT,
     WRONG,
     hidden_seeds,
+    mostly_slow,
     paste,
-    slow_if_endless,
     solved_notebook,
 )
 
 ADDRESS = re.compile(r"0x[0-9a-fA-F]+")
 WORDED_BY_PYTHON = (ArithmeticError, AttributeError, LookupError, NameError, TypeError, ValueError)
 MARKED = {task.id for notebook in GRADED for task in notebook.tasks}
-PASTEABLE = [
-    answer
-    for answer in WRONG
-    if answer.state == "failed"
-    and not (answer.stateful or answer.hidden_only)
-    and answer.diagnosis not in ("any.endless", "any.borrowed")
-]
 
 
 def assert_diagnosed(answer, report):
@@ -39,43 +32,11 @@ def assert_diagnosed(answer, report):
         assert not report.failure.line
 
 
-@pytest.mark.parametrize("answer", slow_if_endless(WRONG), ids=str)
-def test_a_wrong_answer_gets_its_diagnosis_at_its_own_line(answer):
-    if answer.hidden_only:
-        assert answer.report().passed
-    assert_diagnosed(
-        answer, answer.report(hidden_seeds(answer.task)[0] if answer.hidden_only else None)
-    )
-
-
-@pytest.mark.slow
-@pytest.mark.parametrize("answer", [each for each in WRONG if each.task in MARKED], ids=str)
-def test_a_wrong_answer_fails_the_hidden_test_too(answer):
-    [seed] = hidden_seeds(answer.task)
-    assert_diagnosed(answer, answer.report(seed))
-
-
-@pytest.mark.parametrize("answer", RIGHT, ids=str)
-def test_a_right_answer_passes(answer):
-    report = answer.report()
-    assert report.passed, report.text
-
-
-@pytest.mark.slow
-@pytest.mark.parametrize("answer", RIGHT, ids=str)
-def test_a_right_answer_passes_on_other_payloads(answer):
-    notebook = answer.notebook()
-    for seed in (*hidden_seeds(answer.task), 1, 2, 3):
-        report = run_checks(answer.task, notebook, seed=seed)
-        assert report.passed, report.text
-
-
-@pytest.mark.slow
-@pytest.mark.parametrize("answer", PASTEABLE, ids=str)
-def test_the_reported_call_can_be_pasted_and_gives_what_the_report_says(answer):
+def assert_pasteable(answer, failure):
+    """Pasted below the notebook's earlier answers, the call gives what the report says."""
     notebook = solved_notebook(answer.task, answer.cell)
-    failure = run_checks(answer.task, notebook).failure
-    assert not failure.note
+    if failure.note:  # It was only because those answers were missing.
+        assert not run_checks(answer.task, notebook).failure.note
     try:
         got = paste(failure.call, notebook)
     except (Exception, SystemExit) as error:
@@ -87,11 +48,22 @@ def test_the_reported_call_can_be_pasted_and_gives_what_the_report_says(answer):
         assert ADDRESS.sub("", as_shown(got)) == ADDRESS.sub("", failure.got)
 
 
+@pytest.mark.parametrize("answer", mostly_slow(WRONG), ids=str)
+def test_a_wrong_answer_gets_its_diagnosis_at_its_own_line_and_a_call_to_paste(answer):
+    report = answer.report()
+    if answer.hidden_only:
+        assert report.passed
+        assert_diagnosed(answer, answer.report(hidden_seeds(answer.task)[0]))
+        return
+    assert_diagnosed(answer, report)
+    repeats = not answer.stateful and answer.diagnosis not in ("any.endless", "any.borrowed")
+    if answer.state == "failed" and repeats:
+        assert_pasteable(answer, report.failure)
+
+
 @pytest.mark.slow
-@pytest.mark.parametrize(
-    "answer", [each for each in WRONG if each.diagnosis not in (None, "any.endless")], ids=str
-)
-def test_no_diagnosis_depends_on_pythons_wording(answer, monkeypatch):
+@pytest.mark.parametrize("answer", WRONG, ids=str)
+def test_the_diagnosis_holds_in_the_hidden_test_and_without_pythons_wording(answer, monkeypatch):
     """Blank the message of each error that Python may have worded, as it is caught."""
 
     def caught(self, error):
@@ -100,7 +72,24 @@ def test_no_diagnosis_depends_on_pythons_wording(answer, monkeypatch):
         object.__setattr__(self, "error", error)
 
     monkeypatch.setattr(Raised, "__init__", caught)
-    assert answer.hidden_only or answer.report().misconception == answer.diagnosis
+    [seed] = hidden_seeds(answer.task) if answer.task in MARKED else [None]
+    assert_diagnosed(answer, answer.report(seed))
+
+
+@pytest.mark.parametrize("answer", mostly_slow(RIGHT), ids=str)
+def test_a_right_answer_passes(answer):
+    report = answer.report()
+    assert report.passed, report.text
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("answer", RIGHT, ids=str)
+def test_a_right_answer_passes_on_other_payloads(answer):
+    """Each answer takes one seed of its own, so a task is tried on as many as it has answers."""
+    notebook = answer.notebook()
+    for seed in (*hidden_seeds(answer.task), RIGHT.index(answer)):
+        report = run_checks(answer.task, notebook, seed=seed)
+        assert report.passed, report.text
 
 
 def test_every_misconception_is_reached():

@@ -19,10 +19,10 @@ from tests.lessons.answers import (
     WRONG,
     cells,
     hidden_seeds,
+    mostly_slow,
     notebook_with,
     paste,
     run_cell,
-    slow_if_endless,
 )
 
 SIBLINGS = [
@@ -130,7 +130,7 @@ def test_a_fault_on_long_payloads_only_is_reported_on_the_first_that_shows_it():
 
 @pytest.mark.parametrize(
     "answer",
-    slow_if_endless(
+    mostly_slow(
         each for each in WRONG if each.diagnosis in ("any.endless", "any.prints", "any.borrowed")
     ),
     ids=str,

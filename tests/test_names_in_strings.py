@@ -42,12 +42,13 @@ def test_what_is_off_limits_is_named_where_it_is_defined(task):
 
 
 @pytest.mark.parametrize("task", TASKS)
-def test_a_borrowed_answer_is_refused(task):
+def test_the_catalogue_tries_to_borrow_what_is_off_limits(task):
+    """The catalogue's own test runs each of these."""
     borrowed = [each for each in WRONG if (each.task, each.diagnosis) == (task, "any.borrowed")]
     assert bool(borrowed) == bool(lesson_for(task).off_limits)
-    assert {each.report().misconception for each in borrowed} <= {"any.borrowed"}
 
 
+@pytest.mark.slow
 def test_what_the_grader_runs_in_a_kernel_resolves(root):
     """The grader passes over a preload that fails, so only this test would notice one."""
     lines = [f"import {name}" for name in USED_BY_CELLS]

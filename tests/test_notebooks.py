@@ -16,10 +16,13 @@ from tests.kernels import cell, read, run, shown
 from tests.lessons.answers import cells, paste, solved_notebook
 
 each_notebook = pytest.mark.parametrize("notebook", NOTEBOOKS, ids=lambda each: each.stem)
-# Each kernel takes seconds, so the plain suite leaves out those that would add least.
-extras_when_slow = pytest.mark.parametrize(
+# Each kernel takes a second or more, so the plain suite runs only the first notebook.
+first_or_slow = pytest.mark.parametrize(
     "notebook",
-    [pytest.param(n, id=n.stem, marks=[] if n in GRADED else pytest.mark.slow) for n in NOTEBOOKS],
+    [
+        pytest.param(n, id=n.stem, marks=[] if n == GRADED[0] else pytest.mark.slow)
+        for n in NOTEBOOKS
+    ],
 )
 
 # What the prose says that each cell shows. The ids in EXTRA are changes that it invites.
@@ -95,7 +98,7 @@ def records(notebook, task):
     return [output.data[MIME] for output in outputs if MIME in output.get("data", {})]
 
 
-@extras_when_slow
+@first_or_slow
 def test_a_solution_runs_offline_and_shows_what_its_prose_says(notebook, tmp_path):
     number = notebook.stem[:2] if notebook in GRADED else f"{notebook.stem[0]}-"
     extra = [(name, source) for name, source in EXTRA.items() if name.startswith(number)]
@@ -188,13 +191,13 @@ def test_links_between_notebooks_lead_somewhere(notebook):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("folder", ["notebooks", "solutions"])
-def test_validate_fails_the_untouched_notebooks_and_passes_the_solutions(folder, root, tmp_path):
-    paths = [str(material(folder) / notebook.path) for notebook in GRADED]
+def test_validate_fails_an_untouched_notebook_and_passes_its_solution(tmp_path):
+    """The last notebook asks most of Validate: it has `mine`, and the live cell."""
+    paths = [str(material(folder) / GRADED[-1].path) for folder in ("notebooks", "solutions")]
     command = [sys.executable, "-m", "nbgrader", "validate", *paths]
     said = subprocess.run(command, cwd=tmp_path, capture_output=True, encoding="utf-8", check=True)
-    verdict = "VALIDATION FAILED" if folder == "notebooks" else "Success!"
-    assert said.stdout.count(verdict) == len(GRADED), said.stdout
+    verdicts = re.findall("VALIDATION FAILED|Success!", said.stdout)
+    assert verdicts == ["VALIDATION FAILED", "Success!"], said.stdout
 
 
 def going_live(base_url, model):

@@ -25,6 +25,7 @@ def states(output):
     ]
 
 
+@pytest.mark.slow
 def test_a_ready_machine_passes_and_nothing_is_written(tmp_path, capsys):
     (startup := home() / "startup.py").write_bytes(b"import os; os._exit(1)")
     os.environ.update(PYTHONSTARTUP=str(startup), JUPYTERLAB_DIR=str(tmp_path))

@@ -14,6 +14,7 @@ import pytest
 from nbclient import NotebookClient
 
 from harness import cli
+from harness.course.authoring.release import release
 from harness.course.statements import with_edits
 from harness.course.update import reminder, update
 from harness.course.workspace import fill, fresh, keep_receipts, receipt
@@ -278,7 +279,7 @@ def test_an_older_glossary_is_replaced_only_if_we_gave_it(tmp_path, capsys):
 def test_an_instructors_rewording_reaches_a_student_who_keeps_their_marks(tmp_path):
     kit, name = Kit(tmp_path), f"{CUT}.ipynb"
     kit.edit("course.toml", '"replay", points = 10', '"replay", points = 12')
-    kit.run("release")
+    release(root=kit.root)
     draft = Draft(CUT)
     draft.cells[:] = (released := json.loads(kit.text(f"notebooks/{name}")))["cells"]
     draft.json["metadata"] = released["metadata"]
@@ -291,7 +292,7 @@ def test_an_instructors_rewording_reaches_a_student_who_keeps_their_marks(tmp_pa
     dropped = worked["cells"].pop()  # The version before still has it.
     kit.write(f"solutions/{name}", json.dumps(worked))
     kit.write("solutions/glossary.md", kit.text("solutions/glossary.md") + "New words.")
-    kit.run("release")
+    release(root=kit.root)
     assert "12 / 12" in kit.run("check", f"work/{name}")
     assert "with your work kept" in kit.run("update")
     cells = kit.cells(f"work/{name}")

@@ -56,7 +56,8 @@ def test_so_is_one_in_an_earlier_version(load, course):
         "from itertools import count\nclass StreamGate:\n  def __init__(s, r): list(count())",
     ],
 )
-def test_any_other_answer_gives_ours(load, source):
+def test_any_other_answer_gives_ours(load, source, monkeypatch):
+    monkeypatch.setattr("harness.lessons.checking.runner.CHECK_LINES", 5_000)
     gate, line = load("gate", Draft(GATE).write("gate", source))
     assert gate is lesson_for("gate").ours
     assert line.endswith(f"the one that is saved in {GATE}.ipynb does not pass its check.")

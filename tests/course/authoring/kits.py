@@ -5,6 +5,7 @@ import os
 import shutil
 import subprocess
 import sys
+from pathlib import Path
 
 from tests.course.lab_server import ROOT
 
@@ -47,8 +48,14 @@ class Kit:
         return json.loads(self.text("harness/lessons/outline.json"))
 
     def files(self):
-        paths = (path for path in self.root.rglob("*") if "__pycache__" not in path.parts)
-        return {p.relative_to(self.root).as_posix(): p.read_bytes() for p in paths if p.is_file()}
+        found = {}
+        for folder, inside, names in os.walk(self.root):
+            inside[:] = [name for name in inside if name != "__pycache__"]
+            prefix = Path(folder).relative_to(self.root).as_posix()
+            for name in names:
+                with open(os.path.join(folder, name), "rb") as file:
+                    found[f"{prefix}/{name}".removeprefix("./")] = file.read()
+        return found
 
     def run(self, *arguments, module="harness", status=0):
         """With this copy of the package, in kernels too."""

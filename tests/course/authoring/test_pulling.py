@@ -8,6 +8,7 @@ import subprocess
 import pytest
 
 from harness.course.authoring.conflicts import refuse_conflicts
+from harness.course.authoring.scaffold import new_task
 from tests.course.authoring.kits import Kit
 from tests.course.lab_server import ROOT
 from tests.grading.notebooks import GATE, read_grades, write_tree
@@ -59,7 +60,7 @@ def test_a_pull_keeps_the_course_its_prose_and_its_marks(tmp_path, monkeypatch):
             kit.write(name, f"{words}\n\n{kit.text(name)}")
         kit.edit("slides/deck.md", "Make streamed model output safe to stop", words)
         kit.edit(f"solutions/{GATE}.ipynb", "Keep two steps apart.", words)
-        kit.run("new-task", f"worth_{points}", "--notebook", "2")
+        new_task(f"worth_{points}", 2, points=5, minutes=3, root=kit.root)
         commit(kit)
 
     upstream, own = Kit(tmp_path / "upstream"), Kit(tmp_path / "own")

@@ -6,10 +6,12 @@ import shlex
 
 import pytest
 
+from harness.course.authoring.scaffold import new_task
 from tests.course.authoring.kits import Kit
 from tests.grading.notebooks import FOOL, GATE, read_grades, solved, write_tree
 
 pytestmark = [pytest.mark.slow, pytest.mark.shipped_course]
+OF_EACH_TASK = ("tests/lessons/test_catalogue.py", "tests/lessons/checking/test_checker.py")
 OF_THE_COURSE = ("tests/lessons", "tests/test_notebooks.py", "tests/test_slides.py")
 
 
@@ -19,13 +21,13 @@ def test_the_manuals_new_task_takes_one_command_and_three_files(tmp_path):
     command, text, answer, checks, wording = re.findall(r"(?s)```\w+\n(.*?)\n```", steps)
     notebook, code, toml = re.findall(r"\*\*\d\. `(.*?)`", steps)
 
-    def its_tests():
-        said = kit.run("--slow", "-k", "adds_up", "-v", *OF_THE_COURSE, module="pytest")
+    def its_tests(paths):
+        said = kit.run("--slow", "-k", "adds_up", "-v", *paths, module="pytest")
         assert re.search(r"gets_its_diagnosis\S+adds_up.* PASSED", said)
 
     said = kit.run(*shlex.split(command)[2:])
     assert all(name in said for name in (notebook, code, toml))
-    its_tests()
+    its_tests(OF_THE_COURSE)
     version = kit.outline["course"]
 
     worked = json.loads(kit.text(notebook))
@@ -34,7 +36,7 @@ def test_the_manuals_new_task_takes_one_command_and_three_files(tmp_path):
     for name, new in ((notebook, json.dumps(worked)), (code, checks), (toml, wording)):
         kit.write(name, new)
     kit.run("release")
-    its_tests()
+    its_tests(OF_EACH_TASK)
     assert kit.outline["course"] == version
     released = kit.text(f"notebooks/{FOOL}.ipynb")
     assert "def adds_up(doc)" in released
@@ -51,7 +53,7 @@ def test_work_from_before_a_change_keeps_its_marks(tmp_path):
     kit.drop("gate")
     kit.edit("course.toml", '"fool", points = 5', '"fool", points = 20')
     kit.drop("sweep")
-    kit.run("new-task", "own", "--notebook", "3")  # Full marks stay full: not 30 of 35.
+    new_task("own", 3, points=5, minutes=3, root=kit.root)  # Full marks stay full: not 30 of 35.
     begun = {f"{stem}.ipynb": solved(stem).data for stem in (GATE, FOOL)}
     only_save = solved(GATE).write("gate", kit.cells(f"notebooks/{GATE}.ipynb")["setup"]["source"])
     students = {"old": begun, "updated": begun, "gains": {f"{GATE}.ipynb": only_save.data}}

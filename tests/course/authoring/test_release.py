@@ -240,11 +240,11 @@ MISTAKES = [
     (f"solutions/{GATE}", '"id": "save_check"', '"id": "pasted"', "no cell with the id"),
     (f"solutions/{GATE}", "# 2. Build", "Build", "first cell"),
     (f"solutions/{GATE}", '"cells": [', "", f"{GATE}.*its JSON is damaged at line"),
+]
+LATE_MISTAKES = [
     (CHECKS, "import pickle", "import numpty", r"(?s)gate.py imports numpty.*pyproject.toml"),
     (CHECKS, "import pickle", "import pickle(", "line 2 of gate.py raises SyntaxError"),
     (f"solutions/{GATE}", "import json", "import numpty", f"cell 2 of .*{GATE} imports numpty"),
-]
-LATE_MISTAKES = [
     (TOML, 'slide = "Hand in"', 'slide = "Hand-in"', "names the slide 'Hand-in'"),
     ("slides/deck.md", "# Bug hunt", "# Hand in", "Two slides"),
     ("slides/deck.md", "pictures/ticket.svg", "ticket.svg", "ticket.svg, which is no file"),

@@ -9,7 +9,7 @@ from IPython.core.error import StdinNotImplementedError
 
 from harness import PAYLOAD, classroom
 from harness.lessons.cases import Case, Lesson, anything
-from harness.lessons.checking import checker
+from harness.lessons.checking import checker, runner
 from harness.lessons.checking.checker import run_checks
 from harness.lessons.evidence import Suspect
 from harness.lessons.misconceptions import HINTS, MISCONCEPTIONS
@@ -47,7 +47,9 @@ def test_input_in_a_kernel_that_takes_none_is_not_a_blank():
     assert (report.state, "raw_input was called" in report.text) == ("failed", True)
 
 
-@pytest.mark.parametrize("task", TASKS)
+@pytest.mark.parametrize(
+    "task", [pytest.param(t.id, marks=[pytest.mark.slow] * (not t.points)) for t in TASKS.values()]
+)
 def test_a_task_goes_from_not_defined_to_not_attempted_to_passed(task):
     assert run_checks(task, {}).state == "not_defined"
     notebook = notebook_with(task, cells(task, "notebooks")[task])
@@ -88,6 +90,7 @@ def test_a_suspected_cause_is_named_only_if_its_probe_agrees(probe, named, monke
     def check(rng):
         yield Case("replay(0)", 1, {"overshoot": Suspect(0, probe), "growing": anything})
 
+    monkeypatch.setattr(runner, "CHECK_LINES", 5_000)
     monkeypatch.setattr(checker, "lesson_for", lambda task: Lesson((check,)))
     cell = "def replay(x):\n    while x == 'for ever':\n        x += ''\n    return x"
     assert run_checks("replay", notebook_with("replay", cell)).misconception == named
@@ -135,7 +138,9 @@ def test_a_fault_on_long_payloads_only_is_reported_on_the_first_that_shows_it():
     ),
     ids=str,
 )
-def test_a_check_leaves_everything_as_it_found_it(answer, capsys):
+def test_a_check_leaves_everything_as_it_found_it(answer, capsys, monkeypatch):
+    monkeypatch.setattr(runner, "CHECK_LINES", 5_000)  # The catalogue's test has the real limit.
+
     def tracer(frame, event, arg):
         return None
 

@@ -75,7 +75,7 @@ def ada(monkeypatch, tmp_path):
     student = Student(tmp_path)
     monkeypatch.setattr(classroom, "_show", student.shown.append)
     monkeypatch.setattr(view, "display", lambda bundle, raw: student.widgets.append(bundle))
-    monkeypatch.setattr(view, "TALLY", view.Tally())
+    monkeypatch.setattr(view, "TALLY", view._PointsWidget())
     monkeypatch.setattr(classroom, "_latest", {})
     monkeypatch.setattr(journal, "_unwritten", {})
     monkeypatch.chdir(tmp_path)

@@ -11,13 +11,13 @@ from types import FrameType
 from typing import Any, Literal
 
 from harness.endpoint.practice.script import Payload
-from harness.testing import baseline
 from harness.testing.model import Conversation, Replies
 from harness.testing.redirect import Endpoint, client_for, loopback
-from harness.testing.report import StopReport, Wording
+from harness.testing.report import ReportWording, StopReport
 from harness.testing.rule import Allow
 from harness.testing.run_function import FunctionRunner, OwnLoop, without_a_loop
-from harness.testing.sweep import Sweep, SweepOptions, describe_coverage
+from harness.testing.stops import Stop
+from harness.testing.sweep import Sweep, SweepOptions
 from harness.wire.dialects import dialect_named
 
 DialectName = Literal["openai-chat", "openai-responses", "anthropic", "gemini", "ollama"]
@@ -107,13 +107,12 @@ def stop_report(
     misleading value first. In a notebook it draws a cut map.
     """
     given = dict(locals())
-    return without_a_loop(_sweep(sys._getframe(1), OwnLoop(), to_the_end=True, **given))[1]
+    return without_a_loop(_sweep(sys._getframe(1), OwnLoop(), to_the_end=True, **given)).report
 
 
-def _raise_unless(swept: tuple[Sweep, StopReport]) -> None:
+def _raise_unless(sweep: Sweep) -> None:
     __tracebackhide__ = True
-    sweep, report = swept
-    if not report:
+    if not (report := sweep.report):
         failures = (outcome.failure for outcome in report.outcomes if outcome.failure)
         cause = next((failure.raised for failure in failures), sweep.uncut.raised)
         message = report.first_failure(is_earliest=sweep.options.only is None)
@@ -122,7 +121,7 @@ def _raise_unless(swept: tuple[Sweep, StopReport]) -> None:
 
 async def _sweep(
     caller: FrameType, own_loop: OwnLoop | None, *, to_the_end: bool = False, **given: Any
-) -> tuple[Sweep, StopReport]:
+) -> Sweep:
     _check(given)
     consumer, observe, dialect = given["consumer"], given["observe"], given["dialect"]
     replies = Replies(given["payload"], given["tool"])
@@ -130,16 +129,21 @@ async def _sweep(
     function = "assert_safe_to_stop" if own_loop else "await assert_safe_to_stop_async"
     call = _call_start(caller, function, given | {"only": None, "every_byte": None})
     name = getattr(consumer, "__name__", "")
-    wording = Wording(replay=lambda stop: f'{call}only="{stop}")')
-    report = StopReport(name if name.isidentifier() else "your consumer", wording)
+
+    def replay(stop: Stop) -> str:
+        return f'{call}only="{stop}")'
+
     with ExitStack() as stack:
         if given["in_process"]:
-            endpoint, address = Endpoint(), baseline.IN_PROCESS
+            endpoint = Endpoint()
             argument = client_for(endpoint, is_async=_is_async(consumer, own_loop))
+            connect = "Make the call with that client, in every run."
+            wording = ReportWording(replay, "the client that it was given", connect)
         else:
             endpoint = stack.enter_context(loopback())
             argument = endpoint.url + dialect_named(dialect).route.sdk_base
-            address = f"the base URL that it was given, {argument}"
+            wording = ReportWording(replay, f"the base URL that it was given, {argument}")
+        report = StopReport(name if name.isidentifier() else "your consumer", wording)
         bound = partial(consumer, argument) if _takes_an_argument(consumer) else consumer
         runner = FunctionRunner(bound, endpoint, own_loop, observe, options.timeout)
         while not endpoint.in_use.acquire(blocking=False):  # That of redirect_sdks is shared.
@@ -148,15 +152,15 @@ async def _sweep(
         if own_loop:
             stack.callback(own_loop.close)
         endpoint.dialect = dialect
-        sweep = Sweep(runner, replies, options, runner if observe else None)
-        report.problem = await sweep.start(address)
-        for stop in () if report.problem else sweep.stops():
+        sweep = Sweep(runner, replies, options, report, runner if observe else None)
+        await sweep.start()
+        for stop in sweep.stops():
             outcomes = await sweep.attempt(stop)
             report.outcomes += outcomes
             if not to_the_end and any(outcome.failure for outcome in outcomes):
                 break
-    describe_coverage(sweep, report)
-    return sweep, report
+    sweep.finish()
+    return sweep
 
 
 def _check(given: dict[str, Any]) -> None:

@@ -9,25 +9,30 @@ from typing import Any
 
 from harness.system.text import clip, escaped
 from harness.testing.model import MAX_REQUESTS, Exchange, Replies, Session
+from harness.testing.report import ReportWording
 from harness.testing.results import WIDTH, rows_under, shown, table
 from harness.testing.rule import Allow, Exited, Run, allows, leaves, rows_of, same, same_rows
 from harness.testing.run_function import FunctionRunner
 from harness.testing.waiting import where
 
-IN_PROCESS, COMMAND = "the client that it was given", "the address in its environment"
 UNFINISHED = (NotImplementedError, NameError, ImportError)
 UNFINISHED_PROGRAM = re.compile(
     r"\b(NotImplemented|Name|Import|ModuleNotFound|Reference)Error\b|Cannot find (module|package)"
 )
 MEND = "Something there is misspelt, missing or not written yet. Mend it, and run the test again."
 MEND_OR_PAYLOAD = "Look at that line. If it is right, check that your code accepts this payload."
+READ_IT = "A generator waits to be read: wrap it in a function that reads it."
+NOTHING_NEW = (
+    "observe showed nothing new. Check that it reads the store that your code writes. "
+    "If loop.call_later or another process makes the write, wait for it inside observe."
+)
 LOG_LINES = 15
 
 
 def problem(
-    run: Run, replies: Replies, dialect: str | None, address: str, *, observed: bool
+    run: Run, replies: Replies, dialect: str | None, wording: ReportWording, *, observed: bool
 ) -> list[str]:
-    """The lines of a report, or none if all is well. `address` is what the consumer was given."""
+    """The lines of a report, or none if all is well."""
     requests = run.session.exchanges
     if run.stuck_at is not None:
         lines = ["It ran out of time, although the whole reply was sent."]
@@ -37,10 +42,11 @@ def problem(
         return [f"Your code did not run to its end.{hidden}", *_error(run), MEND]
     if not requests:
         returned = [] if run.returned is None else table([("returned", shown(run.returned))])
-        lines = [f"It made no request to {address}.", *returned, *_error(run)]
+        lines = [f"It made no request to {wording.address}.", *returned, *_error(run)]
         if run.raised or run.caught:
             lines.append("Your code did not run to its end, so look at that error first.")
-        return [*lines, _how_to_connect(run, address)]
+        is_lazy = inspect.isgenerator(run.returned) or inspect.isasyncgen(run.returned)
+        return [*lines, READ_IT if is_lazy else wording.connect]
     spoken = {request.form.dialect for request in requests}
     if dialect and spoken.isdisjoint({dialect, *replies.dialects}):
         asked = requests[0].form.dialect
@@ -65,12 +71,12 @@ def problem(
         lines = ["It committed nothing, although the whole reply was sent.", *_error(run)]
         if run.caught:
             lines.append(f"Your code caught this error, which may be the cause. {MEND_OR_PAYLOAD}")
-        return [*lines, _how_to_commit(address, observed)]
+        return [*lines, NOTHING_NEW if observed else wording.commit]
     return []
 
 
 def too_often(
-    run: Run, replies: Replies, allow: Allow | None, address: str, not_tried: list[str]
+    run: Run, replies: Replies, allow: Allow | None, wording: ReportWording, not_tried: list[str]
 ) -> list[str]:
     """The lines of a report, if it commits a thing more often than its replies hold it.
 
@@ -93,7 +99,7 @@ def too_often(
                 return [
                     f"It commits the same thing {times} times, although no reply was stopped.",
                     *table([(name, f"{shown(row)}, {times} times"), ("expected", expected)]),
-                    _how_to_commit_once(address, asked_again),
+                    _how_to_commit_once(wording, asked_again),
                     *notes,
                 ]
     return []
@@ -123,38 +129,14 @@ async def check_observer(runner: FunctionRunner, replies: Replies, run: Run, bla
         )
 
 
-def _how_to_connect(run: Run, address: str) -> str:
-    if inspect.isgenerator(run.returned) or inspect.isasyncgen(run.returned):
-        return "A generator waits to be read: wrap it in a function that reads it."
-    if address == IN_PROCESS:
-        return "Make the call with that client, in every run."
-    if address == COMMAND:
-        return "Let its SDK read the base URL from a variable, such as OPENAI_BASE_URL."
-    return (
-        "Make the client from that argument. If your app makes its own from the environment, "
-        "call redirect_sdks() before the app is imported."
-    )
-
-
-def _how_to_commit(address: str, observed: bool) -> str:
-    if address == COMMAND:
-        return "Print what you committed, and exit with 0."
-    if observed:
-        return (
-            "observe showed nothing new. Check that it reads the store that your code writes. "
-            "If loop.call_later or another process makes the write, wait for it inside observe."
-        )
-    return "Return what you committed. If your code only writes, pass observe= to show what."
-
-
-def _how_to_commit_once(address: str, asked_again: bool) -> str:
+def _how_to_commit_once(wording: ReportWording, asked_again: bool) -> str:
     if asked_again:
         advice = "It repeated a request that had finished. Leave the loop after the first commit."
         meant = " If you mean it, give a Conversation with one turn for each request."
     else:
         advice = "Look for a second write of the same reply."
         meant = " If you mean it, describe it with allow=."
-    return advice + meant * (address != COMMAND)
+    return advice + meant * bool(wording.allow)
 
 
 def _is_unfinished(error: BaseException | None) -> bool:

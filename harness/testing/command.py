@@ -20,14 +20,13 @@ from harness.system.files import write_output
 from harness.system.processes import kill_family
 from harness.system.shell import quoted
 from harness.system.text import escaped
-from harness.testing import baseline, redirect
 from harness.testing.model import Replies, Session
-from harness.testing.redirect import Endpoint, own_endpoint
-from harness.testing.report import StopReport, Wording
+from harness.testing.redirect import Endpoint, for_sdks, own_endpoint
+from harness.testing.report import ReportWording, StopReport
 from harness.testing.results import StopOutcome
 from harness.testing.rule import Exited, Run
 from harness.testing.run_function import without_a_loop
-from harness.testing.sweep import Sweep, SweepOptions, describe_coverage
+from harness.testing.sweep import Sweep, SweepOptions
 from harness.testing.waiting import result_of
 
 MAX_OUTPUT = 16 * 1024 * 1024
@@ -56,8 +55,13 @@ def sweep(
     replies, options = Replies(reply, tool), SweepOptions(only=only, stall=stall, timeout=timeout)
     flags = {"--payload": payload, "--recording": recording, "--tool": tool, "--stall": stall}
     again = [str(each) for pair in flags.items() if pair[1] is not None for each in pair]
-    wording = Wording(
+    wording = ReportWording(
         lambda stop: f"{program} sweep {quoted(*again, '--only', str(stop), '--', *command)}",
+        address="the address in its environment",
+        connect="Let its SDK read the base URL from a variable, such as OPENAI_BASE_URL.",
+        commit="Print what you committed, and exit with 0.",
+        unseen="Writes that it does not print.",
+        stall="--stall",
         refuse="print nothing, or exit with a status other than 0",
         allow="",
     )
@@ -65,11 +69,10 @@ def sweep(
     with ExitStack() as stack:
         endpoints = [stack.enter_context(own_endpoint()) for _ in range(jobs)]
         runner = _ProgramRunner(command, endpoints, timeout)
-        swept = Sweep(runner, replies, options)
-        report.problem = without_a_loop(swept.start(baseline.COMMAND))
-        if not report.problem:
-            report.outcomes = _try_each_stop(swept, runner, jobs)
-    describe_coverage(swept, report, is_command=True)
+        swept = Sweep(runner, replies, options, report)
+        without_a_loop(swept.start())
+        report.outcomes = _try_each_stop(swept, runner, jobs)
+    swept.finish()
     print(report)
     if junit_xml:
         write_output(junit_xml, _as_junit(report))
@@ -112,11 +115,10 @@ class _ProgramRunner:
     def _start(
         self, endpoint: Endpoint, out: IO[bytes], errors: IO[bytes]
     ) -> subprocess.Popen[bytes]:
-        env = dict(os.environ)
-        redirect.apply(redirect.for_sdks(endpoint.url, env), env)
+        env = {**os.environ, **for_sdks(endpoint.url, os.environ)}
         return subprocess.Popen(
             self._command,
-            env=env,
+            env={name: value for name, value in env.items() if value is not None},
             stdin=subprocess.DEVNULL,
             stdout=out,
             stderr=errors,
@@ -178,11 +180,7 @@ def _as_junit(report: StopReport) -> bytes:
     """JUnit XML, with one test case for each stop."""
     cases: list[tuple[str, list[str]]] = [("uncut", report.problem)]
     for outcome in report.outcomes:
-        stop, failure = outcome.stop, outcome.failure
-        lines = (
-            [failure.cause.title, *report.details(stop, failure, failure.rows)] if failure else []
-        )
-        cases.append((str(stop), lines))
+        cases.append((str(outcome.stop), report.explained(outcome)))
     name = escaped(report.name)  # XML cannot hold a control character, even as an entity.
     counts = {"tests": str(len(cases)), "failures": str(sum(bool(lines) for _, lines in cases))}
     root = ElementTree.Element("testsuites", counts)

@@ -59,9 +59,6 @@ _OTHER_KEY = re.compile(_SDK + r".*(KEY|TOKEN)|AWS_BEARER_TOKEN_BEDROCK")
 _REMOVED = re.compile(_SDK + r"(.*_HEADERS|FOUNDRY_RESOURCE|USE_VERTEXAI|USE_ENTERPRISE)")
 _PROXY = re.compile(r"(https?|all)_proxy", re.IGNORECASE)
 
-_lock = threading.Lock()
-_sweeps = 0
-_saved: Changes = {}
 STEP = 0.001  # Seconds between looks at whether a silence is over.
 
 
@@ -82,8 +79,10 @@ class Endpoint:
         return session.answer(form, body) if session else refusal(form.dialect, 400, NO_SWEEP)
 
 
-_lasting = Endpoint()
-_starting = threading.Lock()
+_lasting = Endpoint()  # that of redirect_sdks
+_lock = threading.Lock()  # for that, and for these:
+_sweeps = 0  # that are running
+_saved: Changes = {}  # the variables as they were before those began
 
 
 def redirect_sdks() -> None:
@@ -94,12 +93,12 @@ def redirect_sdks() -> None:
     """
     from harness.endpoint.practice.server import FaultyServer  # A browser has no sockets.
 
-    with _starting:
+    with _lock:
         if not _lasting.url:
             server = FaultyServer(_lasting.respond)
             server.daemon_threads = True  # It is never closed, and must not keep Python running.
             _lasting.url = server.__enter__().url
-        apply(for_sdks(_lasting.url, os.environ))
+        _apply(for_sdks(_lasting.url, os.environ))
 
 
 @contextmanager
@@ -154,12 +153,12 @@ def _breaks_httpx(proxy: str) -> bool:
     return not (scheme in ("http", "https") or (scheme == "socks5" and find_spec("socksio")))
 
 
-def apply(changes: Changes, environ: "dict[str, str] | os._Environ[str]" = os.environ) -> None:
+def _apply(changes: Changes) -> None:
     for name, value in changes.items():
         if value is None:
-            environ.pop(name, None)
+            os.environ.pop(name, None)
         else:
-            environ[name] = value
+            os.environ[name] = value
 
 
 @contextmanager
@@ -170,14 +169,14 @@ def _without_proxies() -> Iterator[None]:
         _sweeps += 1
         changes = past_proxies(os.environ)
         _saved.update({name: os.environ.get(name) for name in changes if name not in _saved})
-        apply(changes)
+        _apply(changes)
     try:
         yield
     finally:
         with _lock:
             _sweeps -= 1
             if not _sweeps:
-                apply(_saved)
+                _apply(_saved)
                 _saved.clear()
 
 

@@ -53,12 +53,20 @@ HOW_TO_READ = (
 
 
 @dataclass(frozen=True)
-class Wording:
-    """The words that differ between a function and a command."""
+class ReportWording:
+    """The words that depend on how the consumer is run. The defaults are for a function."""
 
     replay: Callable[[Stop], str]
+    address: str  # what the consumer was given
+    connect: str = (
+        "Make the client from that argument. If your app makes its own from the environment, "
+        "call redirect_sdks() before the app is imported."
+    )
+    commit: str = "Return what you committed. If your code only writes, pass observe= to show what."
+    unseen: str = "Writes that it does not return: pass observe=."
+    stall: str = "stall="
     refuse: str = "raise, or return None"
-    allow: str = " If you mean to commit it, describe it with allow=."
+    allow: str = " If you mean to commit it, describe it with allow=."  # A command has none.
 
 
 @dataclass(frozen=True)
@@ -87,7 +95,7 @@ class StopReport:
     """All that a sweep found. It is true only if every stop was safe. Print it, or show it."""
 
     name: str
-    wording: Wording
+    wording: ReportWording
     outcomes: list[StopOutcome] = field(default_factory=list)
     problem: list[str] = field(default_factory=list)  # why no stop was tried
     payloads: list[str] = field(default_factory=list)  # the text of each request's reply
@@ -101,7 +109,7 @@ class StopReport:
         lines = [self.headline, *_indented(self.problem)]
         for number, group in enumerate(self.groups, 1):
             lines += ["", f"{number}. {group.cause.title} ({group.counts})"]
-            lines += _indented(self.details(*group.members[0], group.rows))
+            lines += _indented(self._details(*group.members[0], group.rows))
         for title, entries in self.sections.items():
             lines += ["", f"{title}:", *_indented(entries)]
         return "\n".join(lines)
@@ -151,16 +159,21 @@ class StopReport:
         )
         return [advice, *failure.notes]
 
-    def details(self, stop: Stop, failure: StopFailure, rows: Rows) -> list[str]:
+    def _details(self, stop: Stop, failure: StopFailure, rows: Rows) -> list[str]:
         replay = ["To replay this one case:", f"  {self.wording.replay(stop)}"]
         return [*table(rows), *self.advice(failure), *replay]
+
+    def explained(self, outcome: StopOutcome) -> list[str]:
+        """The lines that say why one stop failed. There are none if it passed."""
+        if not (failure := outcome.failure):
+            return []
+        return [failure.cause.title, *self._details(outcome.stop, failure, failure.rows)]
 
     def first_failure(self, *, is_earliest: bool) -> str:
         """The message of an assertion, which ends the sweep at the first stop that fails."""
         for passed, outcome in enumerate(self.outcomes):
-            if failure := outcome.failure:
+            if lines := self.explained(outcome):
                 first = f", the earliest that fails ({passed} passed before it)" * is_earliest
-                lines = [failure.cause.title, *self.details(outcome.stop, failure, failure.rows)]
                 lines[-2:-2] = self.notes
                 headline = f"✗ {self.name}: not safe to stop at {outcome.stop}{first}"
                 return "\n".join([headline, *_indented(lines)])

@@ -152,16 +152,16 @@ class StopOutcome:
     failure: StopFailure | None = None
 
 
-def outcome_of(
-    stop: Stop, run: Run, judgement: Judgement, failure: StopFailure | None = None
-) -> StopOutcome:
+def outcome_of(judgement: Judgement, failure: StopFailure | None) -> StopOutcome:
+    stop, run = judgement.stop, judgement.run
     mark: Mark = "allowed" if judgement.allowed else "whole" if judgement.committed else "nothing"
     commit = ", ".join(value for _, value in _commits(run)) if judgement.committed else ""
     raised = RaisedError.of(run.raised) if run.raised and run.stuck_at is None else None
     return StopOutcome(stop, "wrong" if failure else mark, commit, raised, failure)
 
 
-def failure_of(cause: Cause, stop: Stop, run: Run, judgement: Judgement, uncut: Run) -> StopFailure:
+def failure_of(cause: Cause, judgement: Judgement, uncut: Run) -> StopFailure:
+    stop, run = judgement.stop, judgement.run
     turns, stopped = uncut.session.exchanges, run.session.stopped
     rows = [("request", f"{stop.turn + 1} of {len(turns)}")] if len(turns) > 1 else []
     if stopped:

@@ -9,6 +9,7 @@ from typing import Any, Literal
 from harness.endpoint.practice.writer import REFUSAL
 from harness.system.text import parsed
 from harness.testing.model import Session
+from harness.testing.stops import Stop
 
 Violation = Literal["wrong", "repeated", "unfinished", "withheld"]
 Allow = Callable[[Any], object]
@@ -33,6 +34,10 @@ class Exited(Exception):
 
 @dataclass
 class Judgement:
+    """What the rule says of the run that met one stop."""
+
+    stop: Stop
+    run: Run
     violation: Violation | None = None
     value: Any = None  # the commit that breaks the rule
     expected: Any = None  # what the uncut run committed in the same way
@@ -44,13 +49,13 @@ class Judgement:
     notes: list[str] = field(default_factory=list)
 
 
-def judge(run: Run, uncut: Run, earlier: Any, allow: Allow | None) -> Judgement:
+def judge(stop: Stop, run: Run, uncut: Run, earlier: Any, allow: Allow | None) -> Judgement:
     """`earlier` is what a run has written by the time that it sends the stopped request."""
     last = run.session.stopped[-1]
     if last.fault.kind == "split":
-        return _judge_whole(run, uncut)
+        return _judge_whole(stop, run, uncut)
     others_finished = len(run.session.exchanges) > len(run.session.stopped)
-    judgement = Judgement()
+    judgement = Judgement(stop, run)
     ways: list[tuple[Any, Any, Callable[[Any], list[Any]], Any]] = [
         (run.returned, uncut.returned, _one_row, None),
         (run.written, uncut.written, rows_of, earlier),
@@ -88,15 +93,17 @@ def _one_row(returned: Any) -> list[Any]:
     return [] if returned is None else [returned]
 
 
-def _judge_whole(run: Run, uncut: Run) -> Judgement:
+def _judge_whole(stop: Stop, run: Run, uncut: Run) -> Judgement:
     """Awkward reads change nothing, so the run must commit all that the uncut run does."""
     if commits_the_same(run, uncut):
-        return Judgement(committed=True)
+        return Judgement(stop, run, committed=True)
     if same(run.returned, uncut.returned):
         value, expected = run.written, uncut.written
     else:
         value, expected = run.returned, uncut.returned
-    return Judgement("withheld" if value is None else "wrong", value, expected, value is not None)
+    if value is None:
+        return Judgement(stop, run, "withheld", None, expected)
+    return Judgement(stop, run, "wrong", value, expected, committed=True)
 
 
 def _stands_in(commit: object, expected: object, text: str) -> bool:

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
-from typing import Any, NamedTuple
+from typing import Any
 
 from harness.endpoint.practice.script import CLOSED, OPTIONAL, Fault, has_fault
 from harness.testing import baseline, results
@@ -39,52 +39,51 @@ class SweepOptions:
             raise ValueError(f"only takes {self.only!r} together with stall, the seconds to wait.")
 
 
-class _JudgedRun(NamedTuple):
-    stop: Stop
-    run: Run
-    judgement: Judgement
-    fatal: Cause | None = None
-
-
 class Sweep:
-    """`observed` is the runner again, if it has an `observe`."""
+    """Call `start`, then `attempt` for each of `stops`, then `finish`. They fill in `report`.
+
+    `observed` is the runner again, if it has an `observe`.
+    """
 
     def __init__(
         self,
         runner: ConsumerRunner,
         replies: Replies,
         options: SweepOptions,
+        report: StopReport,
         observed: FunctionRunner | None = None,
     ) -> None:
         self.runner, self.replies, self.options, self.observed = runner, replies, options, observed
-        self.uncut = Run(Session(replies))
-        self.skipped: list[str] = []  # what could not be tried, and why
-        self.notes: list[str] = []
-        self.wasted_retries: list[Stop] = []
+        self.report, self.uncut = report, Run(Session(replies))
+        self._wasted_retries: list[Stop] = []
         self._dropped: list[Callable[[Stop], bool]] = []
         self._earlier: dict[int, Any] = {}
         self._usual_mistakes: dict[int, Cause | None] = {}
         self._steady: bool | None = None
 
-    async def start(self, address: str) -> list[str]:
-        """Make the uncut run. If no stop can be tried, return the lines that say why."""
+    async def start(self) -> None:
+        """Make the uncut run. If no stop can be tried, the report's `problem` says why."""
         blank = await baseline.empty_store(self.observed) if self.observed else None
         self.uncut = await self.runner.run(Session(self.replies))
         run, runner = self.uncut, self.runner
         silent = all(each is None for each in (run.returned, run.written, run.raised, run.stuck_at))
         if silent and isinstance(runner, FunctionRunner):  # Tracing is too slow for every run.
             run.caught = (await runner.run_traced(Session(self.replies))).caught
+        report, replies, options = self.report, self.replies, self.options
+        report.payloads = [request.script.text for request in run.session.exchanges]
         problem = baseline.problem(
-            self.uncut, self.replies, self.options.dialect, address, observed=bool(self.observed)
+            run, replies, options.dialect, report.wording, observed=bool(self.observed)
         )
         if self.observed and not problem:
-            await baseline.check_observer(self.observed, self.replies, self.uncut, blank)
-        return problem or baseline.too_often(
-            self.uncut, self.replies, self.options.allow, address, self.skipped
+            await baseline.check_observer(self.observed, replies, run, blank)
+        report.problem = problem or baseline.too_often(
+            run, replies, options.allow, report.wording, report.not_tried
         )
 
     def stops(self) -> Iterator[Stop]:
         requests, options = self.uncut.session.exchanges, self.options
+        if self.report.problem:
+            return
         if options.only is not None:
             stop = parse_stop(options.only)
             if stop.turn >= len(requests):
@@ -107,55 +106,87 @@ class Sweep:
         if any(drops(stop) for drops in self._dropped):
             return []
         outcomes = []
-        for trial in await self._trials(stop, follow_up=self.options.only is None):
-            failure = None
-            if trial.fatal or trial.judgement.violation:
-                cause = trial.fatal or await self._cause(trial)
-                failure = failure_of(cause, *trial[:3], self.uncut)
-            elif self._retried(trial) and not trial.judgement.committed:
-                self.wasted_retries.append(trial.stop)
-            outcomes.append(outcome_of(*trial[:3], failure))
-            if trial.fatal:
-                self._drop(
-                    lambda stop: True,
-                    f"Stops after {stop}, since each could take as long, or show as little.",
-                )
+        for judged in await self._judge_with_retry(stop, follow_up=self.options.only is None):
+            failure, fatal = None, _fatal(judged.run)
+            if fatal or judged.violation:
+                failure = failure_of(fatal or await self._cause(judged), judged, self.uncut)
+            elif self._retried(judged) and not judged.committed:
+                self._wasted_retries.append(judged.stop)
+            outcomes.append(outcome_of(judged, failure))
+            if fatal:
+                why = f"Stops after {stop}, since each could take as long, or show as little."
+                self._drop(lambda other: True, why)
         return outcomes
 
-    async def _trials(self, stop: Stop, *, follow_up: bool) -> list[_JudgedRun]:
+    def finish(self) -> None:
+        """Say what was left out, so that a pass is not taken for more than it is."""
+        report = self.report
+        if wasted := self._wasted_retries:
+            report.notes.append(
+                f"At {len(wasted)} stop(s), such as {wasted[0]}, its retry got the whole reply "
+                "and it still committed nothing. That is safe, but it may keep text from the "
+                "failed attempt."
+            )
+        for job in self.observed.background.endless if self.observed else ():
+            report.notes.append(
+                f"{job.co_qualname} ran in the background for over {PATIENCE:g} s, so the sweep "
+                "stopped waiting for it."
+            )
+        never_tried = [] if report.problem else self._never_tried()
+        report.not_tried = list(dict.fromkeys(report.not_tried + never_tried))
+
+    def _never_tried(self) -> list[str]:
+        options, wording = self.options, self.report.wording
+        if options.only is not None:
+            return [f"Any stop but {options.only}."]
+        dialects = sorted({request.form.dialect for request in self.uncut.session.exchanges})
+        lacking = [kind for kind in OPTIONAL if not any(has_fault(each, kind) for each in dialects)]
+        retried = any(outcome.stop.once for outcome in self.report.outcomes)
+        left_out = {
+            f"A silence: give {wording.stall} its seconds.": not options.stall,
+            "Cancellation, which is only for an async function.": not self.runner.is_async,
+            "A retry that succeeds, since it never asked again.": not retried,
+            wording.unseen: not self.observed,
+            f"{', '.join(lacking)}: not served for {' or '.join(dialects)}.": lacking,
+            "HTTP error statuses, an error after the finish reason, and other payloads.": True,
+        }
+        return [line for line in left_out if left_out[line]]
+
+    async def _judge_with_retry(self, stop: Stop, *, follow_up: bool) -> list[Judgement]:
         """Run a stop. If the consumer asks again, also run it with a retry that succeeds."""
-        first = await self._trial(stop)
-        if not (first.run.session.stopped or first.fatal):
+        first = await self._judge(stop)
+        session, fatal = first.run.session, _fatal(first.run)
+        if not (session.stopped or fatal):
             why = f"Request {stop.turn + 1}, which only the first run made."
             self._drop(lambda other: other.turn == stop.turn, why)
             return []
-        if first.run.session.waited_in_vain:
+        if session.waited_in_vain:
             why = "Cancellation, since the consumer blocks its event loop while it waits."
             self._drop(lambda other: other.fault.kind == "cancel", why)
-        if first.fatal or stop.once or stop.fault.kind == "split":
+        if fatal or stop.once or stop.fault.kind == "split":
             return [first]
-        if len(first.run.session.stopped) > 1:
-            return [first, await self._trial(replace(stop, once=True))] if follow_up else [first]
-        if first.judgement.in_doubt and not first.judgement.violation:
+        if len(session.stopped) > 1:
+            return [first, await self._judge(replace(stop, once=True))] if follow_up else [first]
+        if first.in_doubt and not first.violation:
             # If other text in the stopped reply changes the commit, the commit came from it.
-            varied = await self._trial(replace(stop, once=True))
-            if varied.judgement.violation:
-                first.judgement.violation = "unfinished"
+            varied = await self._judge(replace(stop, once=True))
+            if varied.violation:
+                first.violation = "unfinished"
         return [first]
 
-    async def _trial(self, stop: Stop, *, moves_on: bool = False) -> _JudgedRun:
+    async def _judge(self, stop: Stop, *, moves_on: bool = False) -> Judgement:
         requests, stall = self.uncut.session.exchanges, self.options.stall or 0
         session = Session(self.replies, stop, requests, stall=stall, moves_on=moves_on)
         run = await self.runner.run(session)
-        if (fatal := _fatal(run)) or not session.stopped:
-            return _JudgedRun(stop, run, Judgement(), fatal)
+        if _fatal(run) or not session.stopped:
+            return Judgement(stop, run)
         earlier = None if run.written is None else await self._written_before(stop.turn)
-        trial = _JudgedRun(stop, run, judge(run, self.uncut, earlier, self.options.allow))
-        if trial.judgement.violation and session.was_unsure and self.replies.turns and not moves_on:
+        judged = judge(stop, run, self.uncut, earlier, self.options.allow)
+        if judged.violation and session.was_unsure and self.replies.turns and not moves_on:
             # We took a request for a retry, and it may have been the next call.
-            other = await self._trial(stop, moves_on=True)
-            return trial if other.fatal or other.judgement.violation else other
-        return trial
+            other = await self._judge(stop, moves_on=True)
+            return judged if _fatal(other.run) or other.violation else other
+        return judged
 
     async def _written_before(self, turn: int) -> Any:
         assert self.observed
@@ -165,53 +196,49 @@ class Sweep:
                 self._earlier[turn] = await self.observed.written_before(held)
             except Unreadable as why:
                 self._earlier[turn] = None
-                self.notes.append(
+                self.report.notes.append(
                     f"observe could not be read as request {turn + 1} arrived, because {why}. "
                     "So a row that was written before that request counts as a commit too."
                 )
         return self._earlier[turn]
 
-    async def _cause(self, trial: _JudgedRun) -> Cause:
+    async def _cause(self, judged: Judgement) -> Cause:
         if self._steady is None:
-            self._steady = commits_the_same(
-                await self.runner.run(Session(self.replies)), self.uncut
-            )
-        kind = trial.stop.fault.kind.removesuffix(CLOSED)
+            again = await self.runner.run(Session(self.replies))
+            self._steady = commits_the_same(again, self.uncut)
+        kind, turn = judged.stop.fault.kind.removesuffix(CLOSED), judged.stop.turn
         if not self._steady:
             return results.UNSTEADY
-        if trial.judgement.violation == "repeated":
+        if judged.violation == "repeated":
             return results.REPEATED
-        if self._retried(trial):
+        if self._retried(judged):
             return results.RETRY
         if kind in results.BY_KIND:
             return results.BY_KIND[kind]
-        if trial.stop.turn not in self._usual_mistakes:
-            self._usual_mistakes[trial.stop.turn] = await self._usual_mistake(trial.stop.turn)
-        return self._usual_mistakes[trial.stop.turn] or results.IF_IT_CHECKS.get(
-            kind, results.UNCHECKED
-        )
+        if turn not in self._usual_mistakes:
+            self._usual_mistakes[turn] = await self._usual_mistake(turn)
+        return self._usual_mistakes[turn] or results.IF_IT_CHECKS.get(kind, results.UNCHECKED)
 
     async def _usual_mistake(self, turn: int) -> Cause | None:
         """How it treats a reply that is whole but for its finish reason. None if it refuses it."""
         capped = Stop(Fault("cap", self.replies.script(turn).size), turn)
-        for trial in await self._trials(capped, follow_up=True):
-            run, violation = trial.run, trial.judgement.violation
-            if violation in (None, "repeated") or self._retried(trial):
+        for judged in await self._judge_with_retry(capped, follow_up=True):
+            run, violation = judged.run, judged.violation
+            if violation in (None, "repeated") or self._retried(judged):
                 continue
-            if violation == "wrong" and not trial.stop.once:
+            if violation == "wrong" and not judged.stop.once:
                 return results.FALLBACK
             refused = run.raised or (run.returned is None and self.uncut.returned is not None)
             return results.LATE if refused else results.UNCHECKED
         return None
 
-    def _retried(self, trial: _JudgedRun) -> bool:
-        return trial.stop.once and len(trial.run.session.exchanges) > len(
-            self.uncut.session.exchanges
-        )
+    def _retried(self, judged: Judgement) -> bool:
+        asked_more = len(judged.run.session.exchanges) > len(self.uncut.session.exchanges)
+        return judged.stop.once and asked_more
 
     def _drop(self, which: Callable[[Stop], bool], why: str) -> None:
         self._dropped.append(which)
-        self.skipped.append(why)
+        self.report.not_tried.append(why)
 
 
 def _fatal(run: Run) -> Cause | None:
@@ -222,39 +249,3 @@ def _fatal(run: Run) -> Cause | None:
     if run.session.overflowed:
         return results.RUNAWAY
     return None if run.session.exchanges else results.NO_REQUEST
-
-
-def describe_coverage(sweep: Sweep, report: StopReport, *, is_command: bool = False) -> None:
-    """Say what a sweep left out, so that a pass is not taken for more than it is."""
-    requests, options = sweep.uncut.session.exchanges, sweep.options
-    report.payloads = [request.script.text for request in requests]
-    report.notes = list(sweep.notes)
-    if wasted := sweep.wasted_retries:
-        report.notes.append(
-            f"At {len(wasted)} stop(s), such as {wasted[0]}, its retry got the whole reply and it "
-            "still committed nothing. That is safe, but it may keep text from the failed attempt."
-        )
-    for job in sweep.observed.background.endless if sweep.observed else ():
-        report.notes.append(
-            f"{job.co_qualname} ran in the background for over {PATIENCE:g} s, so the sweep "
-            "stopped waiting for it."
-        )
-    report.not_tried = list(dict.fromkeys(sweep.skipped))
-    if report.problem:
-        return
-    if options.only is not None:
-        report.not_tried.append(f"Any stop but {options.only}.")
-        return
-    dialects = sorted({request.form.dialect for request in requests})
-    lacking = [kind for kind in OPTIONAL if not any(has_fault(each, kind) for each in dialects)]
-    retried = any(outcome.stop.once for outcome in report.outcomes)
-    left_out = {
-        f"A silence: give {'--stall' if is_command else 'stall='} its seconds.": not options.stall,
-        "Cancellation, which is only for an async function.": not sweep.runner.is_async,
-        "A retry that succeeds, since it never asked again.": not retried,
-        "Writes that it does not return: pass observe=.": not (sweep.observed or is_command),
-        "Writes that it does not print.": is_command,
-        f"{', '.join(lacking)}: not served for {' or '.join(dialects)}.": lacking,
-        "HTTP error statuses, an error after the finish reason, and other payloads.": True,
-    }
-    report.not_tried += [line for line in left_out if left_out[line]]

@@ -31,7 +31,7 @@ Stack = list[FrameType]  # outermost first
 _TESTING = str(Path(__file__).parent)
 _PACKAGE = str(Path(__file__).parents[1]) + os.sep
 _LIBRARIES = tuple({sysconfig.get_path(name) for name in ("stdlib", "purelib", "platlib")})
-SHOWN = 4
+SHOWN = 4  # of the user's calls
 
 
 class TooLong(BaseException):
@@ -242,9 +242,7 @@ def users_line(frames: Iterable[FrameSummary]) -> str:
 
 
 def _calls_consumer(call: FrameSummary) -> bool:
-    return call.filename in (
-        str(Path(_TESTING, name)) for name in ("run_function.py", "waiting.py")
-    )
+    return call.filename in (__file__, os.path.join(_TESTING, "run_function.py"))
 
 
 def is_users(filename: str) -> bool:

@@ -111,13 +111,13 @@ class _PointsWidget:
             self.box.close()
             self.box = _box(SAVED_ID)
         self.report = progress.report
-        self.box.children[0].value = progress_html(progress)
+        self.box.children[0].value = _progress_html(progress)
 
     def _follow(self, loop: asyncio.AbstractEventLoop) -> None:
         """Other notebooks' checks run in other kernels, and leave their results in files."""
         began = loop.time()
         with suppress(Exception):  # It would be printed below whichever cell ran last.
-            self.box.children[0].value = progress_html(so_far(self.report))
+            self.box.children[0].value = _progress_html(so_far(self.report))
         # Less often where files are slow to read, as in a browser.
         loop.call_later(REDRAW + min(30 * (loop.time() - began), 8), self._follow, loop)
 
@@ -159,7 +159,7 @@ def _following(progress: Progress) -> tuple[str, str]:
     return f"  {words}{title}.", tag("div", words, link, ".")
 
 
-def progress_html(progress: Progress) -> Html:
+def _progress_html(progress: Progress) -> Html:
     groups = (
         join([tag("span", label, *map(_mark, marks)), " "]) for label, marks in _groups(progress)
     )

@@ -168,10 +168,8 @@ def run_map(runs: Mapping[str, Recording | bytes]) -> Picture:
         if run.ending == "complete" and has_cut_json(_reply(capture)):
             style, title = "crashed", f"{name}: △ called complete, but its JSON is cut short"
         size = f"HTTP {run.status}, " if isinstance(capture, Recording) else ""  # Bytes have none.
-        size += (
-            f"{counted(run.content_bytes, 'byte')} of {'arguments' if run.tool_calls else 'text'}"
-        )
-        size += f" in a body of {run.body_bytes:,}"
+        content = "arguments" if run.tool_calls else "text"
+        size += f"{counted(run.content_bytes, 'byte')} of {content} in a body of {run.body_bytes:,}"
         size += f", {counted(run.output_tokens, 'token')}" if run.output_tokens else ""
         ends = {"Head": visible(run.head[:GLIMPSE]), "Tail": visible(run.tail[-GLIMPSE:])}
         text += [f"{title}. {size}", *(f"  {k}  {v}" for k, v in ends.items())]

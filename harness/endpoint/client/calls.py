@@ -11,8 +11,13 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import urlsplit
 
-from harness.endpoint.client.masking import public_url
-from harness.endpoint.client.request import NO_USAGE, HttpRequest, asking_for, build_request
+from harness.endpoint.client.request import (
+    NO_USAGE,
+    HttpRequest,
+    asking_for,
+    build_request,
+    public_url,
+)
 from harness.system.text import parsed
 from harness.wire import Chunk, Recording, Reply, ReplyReader, Text
 from harness.wire.decisions import Trouble, trouble

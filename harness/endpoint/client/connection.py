@@ -12,8 +12,7 @@ from ipaddress import ip_address
 from typing import Any
 from urllib.parse import urlsplit
 
-from harness.endpoint.client.masking import public_url
-from harness.endpoint.client.request import HttpRequest
+from harness.endpoint.client.request import HttpRequest, public_url
 
 try:
     import httpx2 as httpx

@@ -8,8 +8,7 @@ from itertools import count
 from pathlib import Path
 
 from harness.endpoint.client.calls import KEY_ENV, NoReply, first_reply, requests_to_try
-from harness.endpoint.client.masking import public_url
-from harness.endpoint.client.request import HttpRequest, asking_for
+from harness.endpoint.client.request import HttpRequest, asking_for, public_url
 from harness.lessons.props.clients import load_recording
 from harness.wire import Recording
 

@@ -17,8 +17,7 @@ import pytest
 from harness import PAYLOAD
 from harness.endpoint import PracticeEndpoint, StatusError, capture, stream_bytes
 from harness.endpoint.client import calls
-from harness.endpoint.client.masking import Mask
-from harness.endpoint.client.request import build_request
+from harness.endpoint.client.request import Mask, build_request
 from harness.wire import Chunk, Recording, read_reply
 from tests.endpoint.raw import DIALECTS, response
 from tests.marks import slow_after

@@ -21,14 +21,12 @@ Tracer = Callable[[FrameType, str, Any], Any]
 # `while True: pass` is one instruction that jumps to itself. Python 3.11 reports no line for that.
 JUMP_TO_ITSELF = bytes([dis.opmap["JUMP_BACKWARD"], 1]) if sys.version_info < (3, 12) else None
 
-
 MAX_MEGABYTES = 32
 PAUSE = 0.005  # seconds of work before each spell of measuring
 SPELL, SPELL_AFTER_A_SLOW_LINE = 200, 5_000  # lines
 HARMLESS_BYTES = 200  # for each line. A spell goes on while the lines take more than this.
 # A line that makes many calls is waiting for a library, such as openai. Little of that time counts.
 MANY_CALLS, LIBRARY_SHARE = 20, 0.02
-
 TOO_MUCH_MEMORY = f"It took more than {MAX_MEGABYTES} MB of memory, so it was stopped."
 
 MAX_ITEMS = 100_000  # of an endless iterator

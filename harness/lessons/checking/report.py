@@ -3,8 +3,8 @@
 from dataclasses import dataclass
 from typing import Any, Literal
 
-from harness.lessons.checking.runner import clip
 from harness.notebook.outline import TASKS
+from harness.system.text import clip
 
 State = Literal["passed", "failed", "not_attempted", "not_defined"]
 MAX_SHOWN = 240

@@ -21,6 +21,7 @@ from harness.lessons.checking.limits import (
     LineLimit,
     MemoryLimit,
 )
+from harness.system.text import clip
 
 CHECK_LINES = 100_000
 PICTURE_LINES = 2_000_000
@@ -28,7 +29,6 @@ LINES_AFTER_A_LOOP = 20_000  # Code that looped at one cut will loop at most cut
 SECONDS, SECONDS_AFTER_A_LOOP = 1.0, 0.02  # for a loop whose lines get slower and slower
 MAX_CHARGE = 400  # A line also counts the calls that it makes into other code, up to this many.
 MAX_PRINTED = 2_000
-MAX_SHOWN = 400
 STANDARD_LIBRARY = (str(Path(traceback.__file__).parent), "<frozen")
 INSTALLED = ("site-packages", "dist-packages")  # The second is Debian's name, and so Colab's.
 # Each is shown every error that the student's code meets, even one that the code then catches.
@@ -153,10 +153,6 @@ class _Head(io.StringIO):
 def _tell_watchers(error: BaseException, trace: TracebackType | None) -> None:
     for watch in WATCHERS:
         watch(error, trace)
-
-
-def clip(text: str, size: int = MAX_SHOWN) -> str:
-    return text if len(text) <= size else f"{text[:size]}…"
 
 
 def in_a_library(file: str) -> bool:

@@ -9,7 +9,7 @@ from typing import Any, Literal
 
 from harness.document import key_list
 from harness.gate import StreamGate
-from harness.lessons.checking.runner import Outcome, WrongShape, clip
+from harness.lessons.checking.runner import Outcome, WrongShape
 from harness.lessons.picture_data.meaning import whole_documents, whole_row
 from harness.lessons.picture_data.student_code import (
     Answer,
@@ -21,6 +21,7 @@ from harness.lessons.picture_data.student_code import (
 )
 from harness.lessons.props.transfers import Transfers
 from harness.replay import replay
+from harness.system.text import clip
 from harness.verdict import Ending
 from harness.wire import Recording, Reply
 

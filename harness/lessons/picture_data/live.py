@@ -15,13 +15,7 @@ from types import FrameType
 from typing import Any, Literal, NamedTuple
 
 from harness.document import Refusal, parse
-from harness.lessons.checking.runner import (
-    CHECK_LINES,
-    Outcome,
-    WrongShape,
-    clip,
-    in_a_library,
-)
+from harness.lessons.checking.runner import CHECK_LINES, Outcome, WrongShape, in_a_library
 from harness.lessons.picture_data.meaning import has_cut_json
 from harness.lessons.picture_data.student_code import (
     GateClass,
@@ -33,6 +27,7 @@ from harness.lessons.picture_data.student_code import (
 )
 from harness.lessons.props.clients import recorded_client
 from harness.lessons.props.transfers import Transfers
+from harness.system.text import clip
 from harness.wire import Recording, Reply
 
 FIELDS = ("to", "amount")

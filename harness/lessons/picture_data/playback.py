@@ -5,7 +5,6 @@ from functools import partial
 from typing import Any, Literal
 
 from harness.document import key_list
-from harness.lessons.checking.runner import clip
 from harness.lessons.picture_data.cuts import check_payload
 from harness.lessons.picture_data.meaning import whole_documents
 from harness.lessons.picture_data.student_code import (
@@ -16,6 +15,7 @@ from harness.lessons.picture_data.student_code import (
     require_callable,
 )
 from harness.replay import replay
+from harness.system.text import clip
 
 PIECES = 16
 ABORTED = ("aborted", 0)

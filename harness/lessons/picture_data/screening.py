@@ -6,8 +6,9 @@ from functools import partial
 from itertools import accumulate, islice, takewhile
 from typing import Any, Literal
 
-from harness.lessons.checking.runner import WrongShape, clip
+from harness.lessons.checking.runner import WrongShape
 from harness.lessons.picture_data.student_code import PictureRunner, require_callable
+from harness.system.text import clip
 
 MAX_CHARACTERS = 2000
 Screen = Callable[[Iterable[str], Callable[[str], bool], int], Iterable[str]]

@@ -5,8 +5,9 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
-from harness.lessons.checking.runner import Outcome, Runner, WrongShape, clip
+from harness.lessons.checking.runner import Outcome, Runner, WrongShape
 from harness.lessons.missing_cell_advice import what_is_needed
+from harness.system.text import clip
 
 GateClass = Callable[[list[str]], Any]  # Called with the required fields, it gives a new gate.
 

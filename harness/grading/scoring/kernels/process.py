@@ -33,10 +33,11 @@ from harness.grading.scoring.kernels.execute import (
     Fault,
     Obstacle,
 )
-from harness.lessons.checking.runner import WATCHERS, clip
+from harness.lessons.checking.runner import WATCHERS
 from harness.lessons.loading import BrokenTask, lesson_for
 from harness.lessons.props.clients import scripted_client
 from harness.notebook.names import as_typed, first_line, names
+from harness.system.text import clip
 
 sys.modules["debugpy"] = None  # type: ignore[assignment]  # The debugger is slow to import.
 

@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import Any, Protocol, runtime_checkable
 
 from harness.endpoint.practice.messages import JSON_TYPE, Response, Silence, broken_up, first
-from harness.endpoint.practice.writer import OVERLOADED, End, Form, Outgoing, Part, encode
+from harness.endpoint.practice.writer import OVERLOADED, End, Form, Outgoing, ReplyPart, encode
 from harness.endpoint.practice.writers import WRITERS
 from harness.system.text import parsed
 from harness.verdict import Ending
@@ -126,15 +126,15 @@ class Script:
         if isinstance(payload, Recording | Path):
             self._load(Recording.load(payload) if isinstance(payload, Path) else payload)
         else:
-            self.parts = [Part(_split(_as_text(c.arguments)), c.name, c.id) for c in calls]
-            self.parts = self.parts or [Part(_split(_as_text(payload)), tool)]
+            self.parts = [ReplyPart(_split(_as_text(c.arguments)), c.name, c.id) for c in calls]
+            self.parts = self.parts or [ReplyPart(_split(_as_text(payload)), tool)]
             if any(part.tool and part.as_object() is None for part in self.parts):
                 raise ValueError("A tool's arguments must be a JSON object; this payload is not.")
         self.text = "".join(part.text for part in self.parts)
         self.size = len(self.text)
 
     @classmethod
-    def of(cls, parts: list[Part]) -> "Script":
+    def of(cls, parts: list[ReplyPart]) -> "Script":
         script = cls("".join(part.text for part in parts))
         script.parts = parts
         return script
@@ -149,7 +149,7 @@ class Script:
         if fault.kind == "split":
             return _in_awkward_reads(self.whole(form), fault.at)
         if fault.kind == "refusal-stop":
-            return _write([Part(())], "refusal-stop", form)
+            return _write([ReplyPart(())], "refusal-stop", form)
         at = self.size // 2 if fault.at is None else fault.at
         if fault.kind not in DISCONNECTS:
             parts = self.prefix(at, close=fault.kind.endswith(CLOSED))
@@ -171,7 +171,7 @@ class Script:
             self._whole[form] = _write(self.parts, RECORDED_ENDS.get(self.ending, "error"), form)
         return self._whole[form]
 
-    def prefix(self, size: int, *, close: bool = False) -> list[Part]:
+    def prefix(self, size: int, *, close: bool = False) -> list[ReplyPart]:
         """The first `size` characters. With `close`, their open brackets and quotes are closed."""
         for index, part in enumerate(self.parts):
             if size <= len(part.text):
@@ -193,11 +193,11 @@ class Script:
                     pieces[-1].append(event.text)
                 elif isinstance(event, CallPiece) and event.arguments:
                     pieces[event.index].append(event.arguments)
-        self.parts = [Part(tuple(pieces[-1]))] if reply.text or not reply.tool_calls else []
+        self.parts = [ReplyPart(tuple(pieces[-1]))] if reply.text or not reply.tool_calls else []
         for index, call in enumerate(reply.tool_calls):
             as_sent = "".join(pieces[index]) == call.arguments
             self.parts.append(
-                Part(tuple(pieces[index]) if as_sent else (call.arguments,), call.name)
+                ReplyPart(tuple(pieces[index]) if as_sent else (call.arguments,), call.name)
             )
         self._recorded = _as_recorded(recording, self.dialect or "openai-chat")
 
@@ -223,7 +223,7 @@ def _in_awkward_reads(whole: Response, at: int | None) -> Response:
     return replace(whole, events=halves, silence=Silence(1, BETWEEN_READS))
 
 
-def _write(parts: list[Part], end: End, form: Form, *, hides_cap: bool = False) -> Response:
+def _write(parts: list[ReplyPart], end: End, form: Form, *, hides_cap: bool = False) -> Response:
     writer, reply = WRITERS[form.dialect], Outgoing(parts, end, form, hides_cap)
     if form.streamed:
         return Response(tuple(writer.stream(reply)), _content_type(form))

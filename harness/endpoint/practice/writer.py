@@ -32,7 +32,7 @@ class Form:
 
 
 @dataclass(frozen=True)
-class Part:
+class ReplyPart:
     """A reply's text, or one tool call's arguments, in the pieces that it streams in."""
 
     pieces: tuple[str, ...]
@@ -51,7 +51,7 @@ class Part:
 class Outgoing:
     """A reply to write: its content, how it ends, and the form that was asked for."""
 
-    parts: list[Part]
+    parts: list[ReplyPart]
     end: End
     form: Form
     hides_cap: bool = False
@@ -67,7 +67,7 @@ class Outgoing:
         return [piece for part in self.parts if part.tool is None for piece in part.pieces]
 
     @property
-    def calls(self) -> list[Part]:
+    def calls(self) -> list[ReplyPart]:
         return [part for part in self.parts if part.tool is not None]
 
     @property

@@ -7,7 +7,7 @@ from harness.endpoint.practice.writer import (
     NEW_REASON,
     OVERLOADED,
     Outgoing,
-    Part,
+    ReplyPart,
     Writer,
     named,
 )
@@ -32,7 +32,7 @@ def _events(reply: Outgoing) -> Iterator[Json]:
     blank: Json = {"content": [], "stop_reason": None, "stop_sequence": None}
     yield {"type": "message_start", "message": MESSAGE | blank | _usage(0)}
     for index, part in enumerate(reply.parts):
-        empty = _block(index, Part((), part.tool, part.id))
+        empty = _block(index, ReplyPart((), part.tool, part.id))
         yield {"type": "content_block_start", "index": index, "content_block": empty}
         kind, field = ("input_json_delta", "partial_json") if part.tool else ("text_delta", "text")
         for piece in part.pieces:
@@ -47,7 +47,7 @@ def _events(reply: Outgoing) -> Iterator[Json]:
         yield {"type": "message_stop"}
 
 
-def _block(index: int, part: Part) -> Json:
+def _block(index: int, part: ReplyPart) -> Json:
     if part.tool is None:
         return {"type": "text", "text": part.text}
     call_id, arguments = part.id or f"toolu_{index}", part.as_object() or {}

@@ -8,7 +8,7 @@ from harness.endpoint.practice.writer import (
     OVERLOADED,
     REFUSAL,
     Outgoing,
-    Part,
+    ReplyPart,
     Writer,
     data,
 )
@@ -62,7 +62,7 @@ def chunk(delta: Json, reason: str | None = None) -> bytes:
     return data(CHUNK | {"choices": [{"index": 0, "delta": delta, "finish_reason": reason}]})
 
 
-def _call(index: int, part: Part, arguments: str) -> Json:
+def _call(index: int, part: ReplyPart, arguments: str) -> Json:
     function = {"name": part.tool, "arguments": arguments}
     return {"id": part.id or f"call_{index}", "type": "function", "function": function}
 

@@ -8,7 +8,7 @@ from harness.endpoint.practice.writer import (
     OVERLOADED,
     REFUSAL,
     Outgoing,
-    Part,
+    ReplyPart,
     Writer,
     named,
 )
@@ -67,7 +67,7 @@ def _events(reply: Outgoing) -> Iterator[tuple[str, Json]]:
         yield f"response.{STATUS[reply.end]}", {"response": plain(reply)}
 
 
-def _content(reply: Outgoing, part: Part) -> tuple[Events, Events]:
+def _content(reply: Outgoing, part: ReplyPart) -> tuple[Events, Events]:
     """The events that stream one item's content, and those that close it."""
     if part.tool is not None:
         deltas: Events = [("function_call_arguments.delta", {"delta": p}) for p in part.pieces]
@@ -100,7 +100,7 @@ def _response(status: str) -> Json:
     }
 
 
-def _item(index: int, part: Part, status: str) -> Json:
+def _item(index: int, part: ReplyPart, status: str) -> Json:
     item = {"id": f"item_{index}", "status": status}
     if part.tool is None:
         return item | {"type": "message", "role": "assistant", "content": []}
@@ -115,7 +115,7 @@ def _finished_item(reply: Outgoing, index: int) -> Json:
     return _item(index, part, "completed" if whole else "incomplete") | content
 
 
-def _message(reply: Outgoing, part: Part) -> Json:
+def _message(reply: Outgoing, part: ReplyPart) -> Json:
     return REFUSED if reply.end == "refusal-stop" else _text(part.text)
 
 

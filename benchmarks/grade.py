@@ -2,8 +2,8 @@
 
     python benchmarks/grade.py [STUDENTS] [--parts PART ...]
 
-right   Every answer is right. `grade`, then stock nbgrader.
-mixed   An answer is right 7 times in 10, wrong twice and blank once. The same two graders.
+right   Every answer is right. `grade`, `grade` again with nothing new, then stock nbgrader.
+mixed   An answer is right 7 times in 10, wrong twice and blank once. The same three runs.
 large   Ten times as many mixed students, with memory. Then the same again, with nothing new.
 
 Each student hands in all five notebooks, with answers from the tests' catalogue. No two notebooks
@@ -32,7 +32,7 @@ from random import Random
 import psutil
 from nbgrader.api import Gradebook
 
-from harness.grading.scoring.scorer import cores
+from harness.grading.scoring.kernels.launch import cores
 from harness.notebook.outline import GRADED, material
 
 CATALOGUE = Path(__file__).resolve().parent.parent / "tests" / "lessons" / "catalogue"
@@ -132,11 +132,20 @@ def require_same(marks: Marks, others: Marks) -> None:
         sys.exit(f"The marks differ: {sorted(marks.items() ^ others.items())}")
 
 
+def again(folder: Path, marks: Marks) -> float:
+    """The seconds that a run with nothing new takes."""
+    cost, later = ours(folder)
+    require_same(marks, later)
+    show("nothing new", f"{cost.seconds:.2f} s", "the marks are identical")
+    return cost.seconds
+
+
 def beside_stock(odds: Odds, folder: Path, size: int) -> None:
     write_class(folder, size, odds)
     cost, marks = ours(folder)
     mean = sum(marks.values()) / size
     show("grade", f"{cost.seconds:.1f} s", f"{size} students, with a mean mark of {mean:.1f}")
+    show("first / re-run", f"{cost.seconds / again(folder, marks):.1f} x", "the target is 10")
     if odds == ALL_RIGHT:
         full = {each.stem: float(each.points) for each in GRADED}
         require_same(marks, {(student, stem): full[stem] for student, stem in marks})
@@ -145,7 +154,7 @@ def beside_stock(odds: Odds, folder: Path, size: int) -> None:
     show("stock nbgrader", f"{grading + feedback:.1f} s", steps)
     require_same(marks, theirs)
     ratio = (grading + feedback) / cost.seconds
-    show("stock / grade", f"{ratio:.1f} x", "the marks are identical; the target is 10")
+    show("stock / grade", f"{ratio:.1f} x", "the marks are identical; the target is 15")
 
 
 def large(folder: Path, size: int) -> None:
@@ -154,10 +163,7 @@ def large(folder: Path, size: int) -> None:
     show("grade", f"{cost.seconds:.1f} s", f"{10 * size} students")
     with_kernels = f"in the grader, and {cost.all_bytes / 1e6:.0f} MB with its kernels"
     show("peak memory", f"{cost.grader_bytes / 1e6:.0f} MB", with_kernels)
-    again, later = ours(folder)
-    require_same(marks, later)
-    show("nothing new", f"{again.seconds:.1f} s", "the marks are identical; the target is 10 s")
-    show("first / re-run", f"{cost.seconds / again.seconds:.1f} x")
+    show("first / re-run", f"{cost.seconds / again(folder, marks):.1f} x")
 
 
 PARTS: dict[str, Callable[[Path, int], None]] = {

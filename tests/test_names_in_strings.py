@@ -8,8 +8,8 @@ import sys
 
 import pytest
 
-from harness.grading.scoring.kernels.process import USED_BY_CELLS
-from harness.grading.scoring.steps import CHECK, PRELOAD
+from harness.grading.scoring.kernels.process import USED_BY_CELLS, preload
+from harness.grading.scoring.steps import CHECK
 from harness.lessons.loading import lesson_for
 from harness.notebook.outline import TASKS
 from tests.lessons.answers import WRONG
@@ -52,7 +52,10 @@ def test_the_catalogue_tries_to_borrow_what_is_off_limits(task):
 def test_what_the_grader_runs_in_a_kernel_resolves(root):
     """The grader passes over a preload that fails, so only this test would notice one."""
     lines = [f"import {name}" for name in USED_BY_CELLS]
-    lines += [PRELOAD.format(list(TASKS)), CHECK.removesuffix("(")]
+    lines += [
+        f"from {preload.__module__} import preload; preload({list(TASKS)})",
+        CHECK.removesuffix("("),
+    ]
     if sys.platform == "linux":
         lines += [
             "from harness.grading.scoring.kernels import warm",

@@ -5,8 +5,9 @@ from pathlib import Path
 
 from harness.course.packing import own_id, pack
 from harness.grading import check
-from harness.grading.scoring.attempts import attempts, nothing_attempted
+from harness.grading.scoring.attempts import attempts
 from harness.grading.scoring.copies import none_found, saved_work
+from harness.grading.scoring.student import nothing_attempted
 from harness.grading.terminal import say
 from harness.notebook.outline import GRADED
 from harness.system.files import write_whole

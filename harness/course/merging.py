@@ -84,13 +84,13 @@ def merge(data: bytes, old: Reference, new: Reference) -> bytes | None:
     old = _as_given(document, old)
     placed = rebuild(document, old).cells
     has_chosen = any(cell.records(CHOICE_MIME) for cell in document.cells)
-    if not (has_chosen or any(each.theirs for each in placed)):
+    if not (has_chosen or any(each.by_student for each in placed)):
         return None
     ours = {name: MergedCell(cell.raw, cell.source) for name, cell in new.released.items()}
     matches = [old.match(cell) for cell in document.cells]
     extras = {task.id for task in old.notebook.deeper if matches.count(task.id) == 1}
     own, answers = [], {}
-    for each in sorted((each for each in placed if each.theirs), key=lambda each: each.at):
+    for each in sorted((each for each in placed if each.by_student), key=lambda each: each.at):
         raw, match = document.cells[each.at].raw, each.reference_id or matches[each.at]
         if (each.role == "answer" or match in extras) and match in ours:
             matches[each.at], answers[match] = match, each.source

@@ -1,6 +1,5 @@
 """The hand-in zip. `hand-in` and the browser edition both make it here."""
 
-import hashlib
 import io
 import re
 import zipfile
@@ -11,11 +10,12 @@ from typing import NamedTuple
 from uuid import uuid4
 
 from harness.grading.limits import MEGABYTE, NOTEBOOK_BYTES, ZIP_BYTES
-from harness.grading.scoring.attempts import Attempt
+from harness.grading.scoring.attempts import NotebookAttempt
 from harness.grading.uploads import manifest
 from harness.lessons import journal
 from harness.notebook.outline import is_the_kits
 from harness.system.files import write_whole
+from harness.system.text import digest
 
 IDENTITY = "folder-id"  # Any bytes will do, so the file needs no version.
 
@@ -38,7 +38,7 @@ def own_id(student: str) -> str:
 
 
 def pack(
-    student: str, folder: Path, chosen: dict[str, Attempt], extras: Iterable[Path] = ()
+    student: str, folder: Path, chosen: dict[str, NotebookAttempt], extras: Iterable[Path] = ()
 ) -> Packed:
     """Zip each attempt under the name that it is given, with the files that its code uses.
 
@@ -81,5 +81,5 @@ def _identity(folder: Path) -> str:
     with suppress(OSError):
         if not path.exists() and not is_the_kits(folder):
             write_whole(path, uuid4().hex.encode("ascii"))
-        return hashlib.sha256(path.read_bytes()).hexdigest()[:16]
+        return digest(path.read_bytes(), 16)
     return ""

@@ -1,15 +1,13 @@
-"""From a class's uploads to their marks. A submission passes through these, in this order:
+"""From a class's uploads to their marks. command.py is `grade`, and shows the five stages.
 
-intake/       whose files are these?
-store.py      keep them, with those of earlier runs
-rows.py       whose marks must be worked out again?
-copies.py     which notebooks did this student hand in?
-attempts.py   which copies are different attempts, and which one counts?
-notebook/     which notebook is it, what did the student write, and which cells must be run?
-kernels/      run those cells, within limits and in a sandbox
-scoring.py    which tasks passed? If a right answer may have failed, causes.py says why
-output/       the gradebook, the pages and the sheets, ours and an LMS's, which publish.py writes
+uploads/    1. read the uploads, and 2. assign them to students
+scoring/    3. score each student's notebooks
+records/    4. record the results, and read what people have entered by hand
+publish/    5. publish the sheets and the pages, ours and an LMS's
 
-versions.py has the tasks and points of each version of the course, from the notebooks in earlier/.
-command.py is `grade`, and local.py is `check`. Both run notebooks through pool.py.
+check.py is `check`, which is stage 3 alone. upgrade.py brings an older results folder up to date
+before the stages begin. earlier/ has the notebooks of earlier versions of the course.
+
+A manual mark overrides an automatic one in records/marks.py: see `TaskMark.earned`.
+To add an LMS, see publish/lms/__init__.py.
 """

@@ -2,12 +2,14 @@
 
 import textwrap
 from collections.abc import Iterable
+from functools import partial
 from pathlib import Path
 
-from harness.grading.scoring.attempts import best_result
-from harness.grading.scoring.copies import NOT_HANDED_IN, Work, none_found, saved_work
+from harness.grading.scoring.copies import NOT_HANDED_IN, StudentFiles, none_found, saved_work
+from harness.grading.scoring.kernels.launch import launcher
 from harness.grading.scoring.results import NOT_CHECKED, NotebookResult, TaskResult
-from harness.grading.scoring.scorer import finished, workers
+from harness.grading.scoring.scorer import Scorer
+from harness.grading.scoring.student import best_result
 from harness.grading.terminal import progress_bar, say
 from harness.lessons.shadowed_imports import REMEDY, shadows
 from harness.notebook.outline import GRADED, NOTEBOOKS, VERSION, Notebook
@@ -27,18 +29,19 @@ def check(paths: list[Path]) -> int:
     return 0 if all(map(_complete, results)) and not work.problems else 1
 
 
-def score(work: Work, notebooks: list[Notebook]) -> list[NotebookResult]:
-    with workers(work.copies) as (threads, scorer), progress_bar(transient=True) as bar:
-        running = {threads.submit(best_result, each, work, scorer) for each in notebooks}
-        done = bar.track(finished(running), total=len(notebooks), description="Checking")
-        return sorted(done, key=lambda result: [n.stem for n in notebooks].index(result.stem))
+def score(work: StudentFiles, notebooks: list[Notebook]) -> list[NotebookResult]:
+    with launcher(work.copies) as kernels, progress_bar(transient=True) as bar:
+        jobs = [partial(best_result, each, work, Scorer(kernels)) for each in notebooks]
+        with kernels.in_parallel(jobs) as results:
+            done = list(bar.track(results, total=len(jobs), description="Checking"))
+    return sorted(done, key=lambda result: [n.stem for n in notebooks].index(result.stem))
 
 
 def _complete(result: NotebookResult) -> bool:
     return bool(result.tasks) and all(task.passed for task in result.tasks)
 
 
-def show(results: list[NotebookResult], work: Work) -> None:
+def show(results: list[NotebookResult], work: StudentFiles) -> None:
     for result in results:
         most = result.notebook.points
         marks = f"{result.points if result.tasks else '-'} / {most}" if most else "(no marks)"

@@ -18,6 +18,10 @@ class Note:
     withholds: bool = False  # The work may be two people's: show no code, and fill no LMS's row.
     is_sure: bool = False  # Though it is a flag, the mark is right for all that was handed in.
 
+    @property
+    def is_flag(self) -> bool:
+        return self.status == "needs_review"
+
 
 def flag(
     text: str, *, student: str, instructor: str, withholds: bool = False, is_sure: bool = False

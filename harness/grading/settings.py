@@ -1,17 +1,16 @@
 """The options that a results folder remembers, so that leaving one out never changes a mark."""
 
-from dataclasses import dataclass, replace
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 
-from harness.grading.publish.lms import Roster, history, read_roster
-from harness.grading.records import versioned
-from harness.grading.records.results_folder import LMS
-from harness.grading.uploads.aliases import Lookup, no_roster
+from harness.grading.publish.lms.history import History
+from harness.grading.publish.lms.roster import Roster, read_roster
+from harness.grading.records.results_folder import read_json, write_json
 from harness.system.files import write_whole
 
 FILE = "settings.json"
 EXPORT = ".roster"  # Our copy of the LMS's sheet, as it was given.
-VERSION = 2  # Format 1 has no `no_sandbox`.
+VERSION = 2
 
 
 @dataclass(frozen=True)
@@ -22,50 +21,42 @@ class Settings:
     no_sandbox: bool = False  # The grader has agreed to run code where there is no sandbox.
 
 
-@dataclass(frozen=True)
-class Options:
-    settings: Settings
-    export: bytes = b""
-    roster: Roster | None = None
-
-    @property
-    def lookup(self) -> Lookup:
-        return self.roster.listed if self.roster else no_roster
-
-
-def chosen(out: Path, seconds: float | None, roster: Path | None, column: str | None) -> Options:
+def chosen(
+    out: Path, seconds: float | None, export: Path | None, column: str | None
+) -> tuple[Settings, Roster | None]:
     """What was given now, or else earlier. A column that was chosen unasked is remembered too."""
     settings = _load(out)
-    if roster:
-        settings = replace(settings, roster=roster.name)
     settings = replace(
-        settings, cell_seconds=seconds or settings.cell_seconds, column=column or settings.column
+        settings,
+        cell_seconds=seconds or settings.cell_seconds,
+        roster=export.name if export else settings.roster,
+        column=column or settings.column,
     )
     if not settings.roster:
         if column:
             raise ValueError("--column names a column of the LMS's sheet, so give --roster too.")
-        return Options(settings)
-    if not (path := roster or out / EXPORT).is_file():
+        return settings, None
+    if not (path := export or out / EXPORT).is_file():
         raise FileNotFoundError(f"There is no file {path}. Give --roster the LMS's grade sheet.")
-    export, past = path.read_bytes(), history.load(out / LMS, out / EXPORT)
+    history = History.load(out)
     try:
-        found = read_roster(export, settings.roster, settings.column, past)
+        roster = read_roster(path.read_bytes(), settings.roster, settings.column, history)
     except ValueError as error:
         if column or not settings.column:
             raise
         raise ValueError(f"{error}\nThis folder remembers --column {settings.column}.") from None
-    return Options(replace(settings, column=settings.column or found.column.title), export, found)
+    return replace(settings, column=settings.column or roster.column.title), roster
 
 
 def _load(out: Path) -> Settings:
     if not (path := out / FILE).exists():
         return Settings()
     remedy = "Delete it, and give your options again."
-    return versioned.load(path, Settings, VERSION, if_damaged=remedy)
+    return read_json(path, lambda fields: Settings(**fields), VERSION, if_damaged=remedy)
 
 
-def save(out: Path, options: Options) -> None:
-    if options.roster:
-        history.load(out / LMS, out / EXPORT).save(out / LMS)  # It may need the last export.
-        write_whole(out / EXPORT, options.export)
-    versioned.save(out / FILE, options.settings, VERSION)
+def remember(out: Path, settings: Settings, roster: Roster | None) -> None:
+    if roster:
+        roster.history.save(out)
+        write_whole(out / EXPORT, roster.data)
+    write_json(out / FILE, asdict(settings), VERSION)

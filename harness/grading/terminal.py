@@ -1,11 +1,19 @@
 """Printing. Students' words reach the terminal as text, and never as control codes or markup."""
 
 import sys
+from typing import NamedTuple
 
 from rich.console import Console
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeRemainingColumn
 
 from harness.system.text import escaped
+
+
+class Said(NamedTuple):
+    """A line for `say`."""
+
+    text: str
+    style: str | None = None
 
 
 def say(text: str = "", *, style: str | None = None) -> None:

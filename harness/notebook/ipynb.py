@@ -177,6 +177,18 @@ def with_text(cell: Json, source: str) -> Json:
     return cell | {"source": source.splitlines(keepends=True)}
 
 
+def with_run(cell: Json, source: str, printed: str) -> Json:
+    """A code cell with this text, if any, and this output. Any other cell stays as it is."""
+    if cell["cell_type"] != "code":
+        return cell
+    output = {"output_type": "stream", "name": "stdout", "text": printed}
+    return cell | {"source": source or cell["source"], "outputs": [output] if printed else []}
+
+
+def with_cells(document: Document, cells: list[Json], **metadata: object) -> Json:
+    return document.raw | {"cells": cells, "metadata": document.metadata | metadata}
+
+
 def exact_digest(source: str) -> str:
     """What `update` keeps of an answer that had passed, since it clears the outputs."""
     return digest(source.replace("\r\n", "\n").strip(), 16)

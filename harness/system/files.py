@@ -2,9 +2,10 @@
 nothing."""
 
 import errno
+import io
 import os
 import time
-from collections.abc import Iterator
+from collections.abc import Container, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
@@ -70,3 +71,17 @@ def write_output(path: Path, data: bytes) -> None:
         if path.exists():
             draft.touch(path.stat().st_mode)
         draft.write_bytes(data)
+
+
+def zipped(files: Iterable[tuple[str, bytes]], *, programs: Container[str] = ()) -> bytes:
+    """A zip with a fixed date, so that the same files always give the same bytes."""
+    import zipfile  # Most users of this module never need it.
+
+    packed = io.BytesIO()
+    with zipfile.ZipFile(packed, "w") as archive:
+        for name, data in files:
+            entry = zipfile.ZipInfo(name)
+            entry.create_system = 3  # Unix, or the mode would be ignored.
+            entry.external_attr = (0o100755 if name in programs else 0o100644) << 16
+            archive.writestr(entry, data, zipfile.ZIP_DEFLATED)
+    return packed.getvalue()

@@ -19,6 +19,7 @@ from harness.grading.command import grade
 from harness.grading.scoring import steps
 from harness.grading.uploads import manifest
 from harness.notebook.outline import GRADED
+from tests.grading.conftest import kernels, warm  # noqa: F401
 from tests.grading.notebooks import (
     ABORT,
     CUT,
@@ -36,6 +37,7 @@ from tests.grading.notebooks import (
 )
 from tests.installs import call
 
+pytestmark = pytest.mark.usefixtures("warm")
 POINTS = sum(notebook.points for notebook in GRADED)
 
 
@@ -69,6 +71,7 @@ def assert_as_graded(results, row):
     assert (REVIEW in failed(results)) == (row["status"] == "needs_review")
 
 
+@pytest.mark.slow
 def test_the_zip_alone_marks_this_course(archive, tmp_path):
     for script in ("setup.sh", "run_autograder"):
         assert archive.getinfo(script).external_attr >> 16 & 0o111 == 0o111

@@ -9,6 +9,7 @@ from harness.grading.check import check
 from harness.grading.records import results_folder
 from harness.grading.uploads import manifest
 from harness.notebook.outline import VERSION
+from tests.grading.conftest import kernels, warm  # noqa: F401
 from tests.grading.notebooks import (
     CUT,
     GATE,
@@ -24,7 +25,7 @@ from tests.grading.notebooks import (
     zipped,
 )
 
-pytestmark = pytest.mark.shipped_course
+pytestmark = [pytest.mark.shipped_course, pytest.mark.usefixtures("warm")]
 
 
 def test_it_packs_the_notebooks_and_prints_their_score(tmp_path, capsys):

@@ -1,6 +1,6 @@
 """Results and marks, made with no kernel."""
 
-from harness.grading.records.marks import Place, mark
+from harness.grading.records.marks import TaskPlace, mark
 from harness.grading.scoring.results import NotebookResult, StudentResult, TaskResult
 from harness.notebook.outline import VERSION, graded, versions
 
@@ -30,7 +30,7 @@ def student(id="ada", *changed, course=VERSION, name="", folder="", notes=(), **
 def by_hand(student, **entered):
     """Their marks, with a `Manual` for some of their tasks."""
     places = {
-        task.id: Place(each.course, each.stem, task.id)
+        task.id: TaskPlace(each.course, each.stem, task.id)
         for each in student.notebooks
         for task in each.notebook.tasks
     }

@@ -7,6 +7,7 @@ import json
 import zipfile
 
 from harness.grading import command
+from harness.grading.scoring.copies import StudentFiles
 from harness.grading.uploads import manifest
 from harness.grading.uploads.files import Upload
 from harness.notebook.answers import as_solved, solution_source
@@ -138,6 +139,12 @@ def as_uploads(files):
         Upload(tuple(name.split("/")), len(data), lambda data=data: io.BytesIO(data))
         for name, data in files.items()
     ]
+
+
+def gather(files):
+    work = StudentFiles()
+    work.add(as_uploads(files))
+    return work
 
 
 def grade(source, out, **options):

@@ -15,7 +15,7 @@ from tests.grading.notebooks import (
     write_tree,
 )
 
-pytestmark = pytest.mark.shipped_course
+pytestmark = [pytest.mark.shipped_course, pytest.mark.usefixtures("warm")]
 
 
 def test_it_prints_each_task_and_its_diagnosis(tmp_path, capsys):
@@ -31,6 +31,7 @@ def test_it_prints_each_task_and_its_diagnosis(tmp_path, capsys):
     assert snapshot(tmp_path) == before
 
 
+@pytest.mark.slow
 def test_a_named_notebook_is_scored_alone(tmp_path, capsys):
     write_tree(tmp_path, {"mine.ipynb": solved(GATE).data})
     assert check([tmp_path / "mine.ipynb"]) == 0

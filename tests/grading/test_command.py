@@ -14,7 +14,7 @@ import psutil
 import pytest
 
 from harness.grading import command
-from harness.grading.publish import drawing
+from harness.grading.publish import pages
 from harness.grading.records.results_folder import LOCK
 from harness.grading.scoring import steps
 from harness.lessons.misconceptions import MISCONCEPTIONS
@@ -43,7 +43,7 @@ from tests.grading.notebooks import (
 )
 from tests.processes import OWN_CONSOLE, is_gone, send, wait_for
 
-pytestmark = pytest.mark.shipped_course
+pytestmark = [pytest.mark.shipped_course, pytest.mark.usefixtures("warm")]
 WRONG = Draft(CUT).write("replay", WRONG_REPLAY)
 ONLY_CUT = {f"{CUT}.ipynb": solved(CUT).data}
 
@@ -166,8 +166,8 @@ def test_the_pages_give_the_diagnosis_and_keep_the_hidden_tests(messy, score):
     from markupsafe import escape
 
     page = out / read_grades(out, "roster.csv")["'=1+1"]["feedback"]
-    assert drawing.diagnosis(task.text) in page.read_text(encoding="utf-8")
-    assert drawing.phrase(misconception.reteach) in (out / "report.html").read_text("utf-8")
+    assert pages.diagnosis(task.text) in page.read_text(encoding="utf-8")
+    assert pages.phrase(misconception.reteach) in (out / "report.html").read_text("utf-8")
     checks = "".join(cell.source for each in GRADED for cell in reference(each).solved.values())
     seeds = re.findall(r"seed=\d+", checks)
     assert len(seeds) >= 10

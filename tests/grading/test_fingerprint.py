@@ -7,7 +7,7 @@ import sys
 import pytest
 
 from bootstrap.launch import CLI
-from harness.grading.scoring.results import StudentResult
+from harness.grading.records import results_folder
 from harness.notebook.outline import GRADED, PACKAGE
 from tests.grading.notebooks import Draft, write_tree
 
@@ -29,7 +29,7 @@ def test_only_a_library_that_kernels_see_makes_grading_run_the_work_again(tmp_pa
         subprocess.run(
             [sys.executable, *start, *arguments], cwd=tmp_path / folder, env=env, check=True
         )
-        result = StudentResult.load(tmp_path / "out" / "records" / "ada.json")
+        result = results_folder.load(tmp_path / "out", "ada")
         return {result.fingerprint, result.notebooks[0].fingerprint}
 
     as_workshop_py, as_a_module = ["-P", "-c", CLI], ["-m", "harness"]

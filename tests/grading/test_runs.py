@@ -3,8 +3,7 @@
 import itertools
 import random
 import zipfile
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import nullcontext
 
 import pytest
 
@@ -12,8 +11,7 @@ from harness.grading import command, limits
 from harness.grading.records import results_folder
 from harness.grading.scoring import steps
 from harness.grading.scoring.attempts import attempts
-from harness.grading.scoring.copies import Work
-from harness.grading.scoring.scorer import Scorer
+from harness.grading.scoring.copies import StudentFiles
 from harness.notebook.outline import GRADED
 from harness.system.locks import only_run
 from tests.grading.notebooks import (
@@ -60,16 +58,26 @@ def out(tmp_path):
     return tmp_path / "out"
 
 
+@pytest.fixture(scope="module")
+def run_each_once():
+    """These tests are about bookkeeping, so the same cells need a real kernel only once."""
+    usual, done = steps.run, {}
+
+    def run(plan, files, *more):
+        if (key := repr((plan, files))) not in done:
+            done[key] = usual(plan, files, *more)
+        return done[key]
+
+    return run
+
+
 @pytest.fixture
-def grade(kernels, tmp_path, out, monkeypatch):
+def grade(kernels, run_each_once, tmp_path, out, monkeypatch):
     """Grade one upload, and give the rows. Every run uses the same warm kernels, to save time."""
 
-    @contextmanager
-    def workers(_, *, cell_seconds, **options):
-        with ThreadPoolExecutor(2) as pool:
-            yield pool, Scorer(kernels, cell_seconds or 20)
-
-    monkeypatch.setattr(command, "workers", workers)
+    monkeypatch.setattr(command, "launcher", lambda *_, **__: nullcontext(kernels))
+    monkeypatch.setattr(command, "CELL_SECONDS", 20)
+    monkeypatch.setattr(steps, "run", run_each_once)
     sources = (tmp_path / str(number) / "submissions" for number in itertools.count())
 
     def grade(upload, into=out, **options):
@@ -132,7 +140,7 @@ def test_no_order_or_batching_changes_a_mark_a_note_or_the_attempt_that_counts(g
 
 def test_which_attempts_are_past_the_limit_does_not_depend_on_order():
     def run(numbers):
-        work = Work()
+        work = StudentFiles()
         for number in numbers:
             draft = Draft(CUT).write("replay", f"x = {number}")
             work.add(as_uploads(files(draft)), when=f"2026-03-01T10:00:{number:02}")
@@ -158,7 +166,7 @@ def test_a_copy_that_could_not_count_is_flagged_until_no_mark_can_depend_on_it(s
         f"0/{CUT}.ipynb": Draft(CUT).write("replay", "import os; os._exit(0)").data,
     }
     for draft, status in ((WRONG, "needs_review"), (RIGHT, "repaired")):
-        *doubts, several = score(draft, spoiled | files(draft)).remarks
+        *doubts, several = score(draft, spoiled | files(draft)).file_notes
         assert [note.status for note in doubts] == [status] * 2
         assert "truncated" in doubts[0].text
         assert "ended the kernel" in doubts[1].text
@@ -175,9 +183,9 @@ def test_a_run_with_nothing_new_runs_nothing_and_changes_nothing(grade, out, mon
 
 
 @pytest.mark.slow
-def test_kept_work_is_graded_again_when_the_checks_change(grade, out, monkeypatch):
+def test_kept_work_is_graded_again_when_the_checks_change(grade, kernels, monkeypatch):
     with monkeypatch.context() as lenient:
-        lenient.setattr(Scorer, "basis", "an earlier kit")
+        lenient.setattr(kernels, "environment_hash", "an earlier kit")
         lenient.setattr(steps, "passed", lambda *_: True)
         assert grade({"ada": files(WRONG)})["ada"]["score"] == "10"
     ada, bo = grade({"bo": files(WRONG)}).values()

@@ -1,17 +1,15 @@
 """`gradescope`: pack this kit, with its course as last released, as a Gradescope autograder."""
 
-import json
-import re
 import sys
-import zipfile
 from collections.abc import Iterator
 from importlib.metadata import packages_distributions, version
 from pathlib import Path
 
-from harness.lessons.loading import imported
+from harness.lessons.loading import imported, library_name
+from harness.notebook.ipynb import read_file
 from harness.notebook.names import parsed
 from harness.notebook.outline import GRADED, PACKAGE, VERSION, file_of, material
-from harness.system.files import replacing
+from harness.system.files import write_whole, zipped
 
 # What scoring imports, and then what the tasks offer to a student's answer.
 LIBRARIES = (
@@ -31,12 +29,7 @@ def build_autograder(out: Path) -> int:
     files["pins.txt"] = pins = material("requirements.txt").read_bytes()
     libraries = sorted({*LIBRARIES, *_imported(pins.decode("utf-8"))})
     files["libraries.txt"] = "".join(f"{each}\n" for each in libraries).encode("utf-8")
-    with replacing(out) as draft, zipfile.ZipFile(draft, "w") as archive:
-        for name, data in sorted(files.items()):
-            entry = zipfile.ZipInfo(name)
-            entry.create_system = 3  # Unix, or the mode would be ignored.
-            entry.external_attr = (0o100755 if name in SCRIPTS else 0o100644) << 16
-            archive.writestr(entry, data, zipfile.ZIP_DEFLATED)
+    write_whole(out, zipped(sorted(files.items()), programs=SCRIPTS))
     points = sum(notebook.points for notebook in GRADED)
     print(f"Wrote {out}, for version {VERSION} of the course.")
     print(f"Upload it to a programming assignment with {points} autograder points.")
@@ -57,11 +50,10 @@ def _imported(pins: str) -> Iterator[str]:
     """The libraries that the tasks import. One that the kit does not pin is as installed here."""
     code = [path.read_text("utf-8") for path in (PACKAGE / "lessons" / "tasks").rglob("*.py")]
     for notebook in GRADED:
-        cells = json.loads(file_of(notebook, "solutions").read_bytes())["cells"]
-        code += ["".join(cell["source"]) for cell in cells if cell["cell_type"] == "code"]
+        code += read_file(file_of(notebook, "solutions")).code.values()
     providers = packages_distributions()
     modules = {name for tree in map(parsed, code) if tree for name in imported(tree)}
     for module in modules - {"harness", *sys.stdlib_module_names}:
         for library in providers.get(module, ()):
-            name = re.sub(r"[-_.]+", "-", library).lower()
+            name = library_name(library)
             yield name if f"\n{name}==" in pins else f"{name}=={version(library)}"

@@ -5,24 +5,20 @@ import os
 import sys
 import tempfile
 import time
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from harness.grading import rows
 from harness.grading.publish import pages
 from harness.grading.records.marks import StudentMark, mark
 from harness.grading.scoring.kernels.launch import launcher
-from harness.grading.scoring.rebuild import Rebuilt
-from harness.grading.scoring.results import NotebookResult, StudentResult
+from harness.grading.scoring.results import StudentResult
 from harness.grading.scoring.scorer import Scorer
-from harness.grading.uploads.aliases import no_roster
-from harness.grading.uploads.download import Entry
+from harness.grading.scoring.student import score_student
+from harness.grading.uploads.assign import assign
 from harness.grading.uploads.files import from_folder
-from harness.grading.uploads.submissions import Who
-from harness.notebook.outline import GRADED, VERSION
-from harness.notebook.recognise import Reference
+from harness.grading.uploads.submissions import Identity, store
+from harness.notebook.outline import GRADED
 from harness.system.files import write_whole
 
 SECONDS = 510  # Of Gradescope's 600. The rest is for the last cell, and for a slow start.
@@ -33,38 +29,21 @@ ALONE = "<p>Each upload is marked by itself, so upload all your notebooks every 
 STOPPED = "The autograder stopped before it had a mark. Please tell your instructor."
 
 
-@dataclass(frozen=True)
-class Sharing(Scorer):
-    """Each notebook must end early enough to leave time for those that follow it."""
-
-    kept: float = 0.0  # Seconds for each of those.
-
-    def score(
-        self, ways: Sequence[tuple[Rebuilt, Reference]], *rest: Any, **options: Any
-    ) -> NotebookResult:
-        following = [each.stem for each in reversed(GRADED)].index(ways[0][1].notebook.stem)
-        scorer = Scorer(self.kernels, self.seconds, self.deadline - following * self.kept)
-        return scorer.score(ways, *rest, **options)
-
-
 def run(submission: Path, target: Path, *, user: int = 0) -> None:
     """Notebooks run one at a time: a container shows cores that it has no memory for."""
     deadline = time.monotonic() + SECONDS
     _write(target, 0, f"<p>{STOPPED}</p>", [_test(REVIEW, STOPPED, passed=False)])
     files = [replace(f, parts=("upload", *f.parts)) for f in from_folder(submission, depth=1)]
-    task_ids = [task.id for notebook in GRADED for task in notebook.tasks]
-    with tempfile.TemporaryDirectory() as name, launcher(task_ids=task_ids) as kernels:
+    # Each notebook must end early enough to leave time for those that follow it.
+    kept = KEPT_SHARE * SECONDS / len(GRADED)
+    deadlines = {each.stem: deadline - n * kept for n, each in enumerate(reversed(GRADED))}
+    with tempfile.TemporaryDirectory() as scratch, launcher(GRADED) as kernels:
         if user:
             kernels.run_as(user)
-        scratch, kept = Path(name), KEPT_SHARE * SECONDS / len(GRADED)
-        (row,) = rows.rows(
-            [], [Entry(Who("you", "gradescope"), "upload", files)], scratch, no_roster
-        )
-        scorer = Sharing(kernels, deadline=deadline, kept=kept)
-        student = rows.grade_row(row, scratch, scorer, VERSION)
-        marked = mark(_without_other_cells(student), {})
-        pages.write_feedback(scratch / "feedback.html", marked)
-        body = pages.body((scratch / "feedback.html").read_bytes())
+        (student,) = assign([store(Path(scratch), Identity("you", "gradescope"), "upload", files)])
+        result = score_student(student, Path(scratch), Scorer(kernels, deadlines=deadlines))
+    marked = mark(_without_other_cells(result), {})
+    body = pages.body(pages.feedback(marked))
     _write(target, marked.score or 0, ALONE + body, _tests(marked))
 
 
@@ -75,7 +54,7 @@ def _without_other_cells(student: StudentResult) -> StudentResult:
 
 def _tests(marked: StudentMark) -> list[dict[str, Any]]:
     """One for each task. Any flags come first, as a test that fails and has no points."""
-    flags = [f"{note.text}." for note in marked.notes if note.status == "needs_review"]
+    flags = [f"{note.text}." for note in marked.notes if note.is_flag]
     tests = [_test(REVIEW, "\n".join(flags), passed=False)] if flags else []
     for notebook in marked.notebooks:
         for each in notebook.tasks:

@@ -22,7 +22,7 @@ from harness.course.packing import own_id, pack
 from harness.course.update import reminder, update
 from harness.course.workspace import fill, fresh
 from harness.grading.limits import COPIES
-from harness.grading.scoring.attempts import Attempt, attempts
+from harness.grading.scoring.attempts import NotebookAttempt, attempts
 from harness.grading.scoring.copies import saved_work
 from harness.notebook.outline import GRADED, NOTEBOOKS, Notebook, file_of
 
@@ -56,7 +56,7 @@ def run(request: str) -> str:
 
 def _hand_in(student: str, folder: Path) -> Stored:
     """Nothing is scored here. So every different attempt goes in, and `grade` counts the best."""
-    student, work, chosen = own_id(student), saved_work([folder]), dict[str, Attempt]()
+    student, work, chosen = own_id(student), saved_work([folder]), dict[str, NotebookAttempt]()
     for notebook in GRADED:
         found = list(islice(attempts(notebook, work).values(), COPIES))
         begun = {each.copy.file.name: each for each in found if each.copy.code}

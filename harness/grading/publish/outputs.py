@@ -1,79 +1,118 @@
-"""From the records and the gradebook to all that people read: pages, sheets and a summary."""
+"""Stage 5: from the records and the manual marks to the pages, the sheets and a summary."""
 
+import csv
+import io
+import re
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from harness.grading.notes import STATUSES, listed
-from harness.grading.publish import lms, pages, sheet
-from harness.grading.publish.returned import Returned
+from harness.grading.publish.lms.roster import Roster
+from harness.grading.publish.lms.write_back import Returned, write_back
+from harness.grading.publish.pages import feedback, report, versions_used
 from harness.grading.records import results_folder
-from harness.grading.records.marks import StudentMark, mark, without_text, written
-from harness.grading.terminal import say
-from harness.notebook.outline import VERSION
+from harness.grading.records.marks import StudentMark, mark, written
+from harness.grading.records.recording import Recorded
+from harness.grading.terminal import Said
+from harness.notebook.outline import GRADED, VERSION
+from harness.system.files import write_whole
+from harness.system.text import counted, escaped
 
-if TYPE_CHECKING:
-    from harness.grading.records.gradebook import Book
-
-OUTPUTS = {"Marks": "grades.csv", "Report": "report.html", "Feedback": "feedback"}
+GRADES, REPORT = "grades.csv", "report.html"
+# Where a formula could begin. In much of Europe, Excel starts a new cell at a semicolon.
+FORMULA = re.compile(r"(^|;)(?=[\s\"]*[=+\-@＝＋－＠])")
+LONGEST_CELL = 30_000  # Excel holds 32,767 characters, and spills the rest into a new row.
 
 
 def publish(
-    book: "Book", roster: lms.Roster | None, unsandboxed: str, strays: list[str], orphans: list[str]
-) -> None:
-    from harness.grading.records import gradebook
-
-    out, manual = book.out, gradebook.manual_marks(book)
-    names = roster.names(list(map(without_text, results_folder.saved(out)))) if roster else {}
-    marks = []
+    out: Path, recorded: Recorded, roster: Roster | None, *, unsandboxed: str, strays: list[str]
+) -> list[Said]:
+    """Write it all, and return the summary. Only one student's text is in memory at a time."""
+    marks, orphans = [], recorded.orphans
     for result in results_folder.saved(out):
-        result = replace(result, name=names.get(result.id, result.name))
-        entered = manual.get(result.folder, {})
-        pages.write_feedback(results_folder.page(out, result.folder), mark(result, entered))
-        marks.append(mark(without_text(result), entered))
+        result = replace(result, name=recorded.names.get(result.id, result.name))
+        manual = recorded.manual.get(result.folder, {})
+        write_whole(results_folder.page(out, result.folder), feedback(mark(result, manual)))
+        marks.append(mark(result.without_text(), manual))
     marks.sort(key=lambda each: each.student.id.casefold())
-    gradebook.rename(book, [each.student for each in marks], listed_by_lms=names)
-    feedback = {each.student.id: results_folder.page(out, each.student.folder) for each in marks}
-    returned = lms.write_back(out / results_folder.LMS, roster, marks, feedback) if roster else None
-    report = out / OUTPUTS["Report"]
-    pages.write_report(report, marks, unsandboxed, strays, returned=returned, orphans=orphans)
-    sheet.write_roster(out / "roster.csv", marks)
-    sheet.write_grades(out / OUTPUTS["Marks"], marks)
+    returned = write_back(out, roster, marks) if roster else None
+    write_whole(
+        out / REPORT, report(marks, unsandboxed, strays, returned=returned, orphans=orphans)
+    )
+    write_roster(out / "roster.csv", marks)
+    write_grades(out / GRADES, marks)
+    return list(_summary(out, marks, returned, strays, orphans))
 
+
+def write_grades(path: Path, marks: list[StudentMark]) -> None:
+    header = ["student", "status", "score", "max_score", *(each.stem for each in GRADED)]
+    rows = (
+        [
+            *(each.student.id, each.status, each.score, each.max_score),
+            *(notebook.score for notebook in each.notebooks),
+            each.student.name,
+            "; ".join(note.text for note in each.notes),
+        ]
+        for each in marks
+    )
+    _write_csv(path, [[*header, "name", "notes"], *rows])
+
+
+def write_roster(path: Path, marks: list[StudentMark]) -> None:
+    students = (each.student for each in marks)
+    rows = ([s.id, s.name, s.hand_in_id, f"feedback/{s.folder}.html"] for s in students)
+    _write_csv(path, [["student", "name", "hand_in_id", "feedback"], *rows])
+
+
+def _write_csv(path: Path, rows: Iterable[Sequence[str | float | None]]) -> None:
+    text = io.StringIO()
+    csv.writer(text).writerows(map(_cell, row) for row in rows)
+    write_whole(path, text.getvalue().encode("utf-8-sig"))  # Without the mark, Excel guesses.
+
+
+def _cell(value: str | float | None) -> str:
+    if isinstance(value, str):
+        one_line = escaped(re.sub(r"[\t\r\n]+", " ", value), keep_layout=True)
+        return FORMULA.sub(r"\1'", one_line)[:LONGEST_CELL]
+    return "" if value is None else written(value)
+
+
+def _summary(
+    out: Path,
+    marks: list[StudentMark],
+    returned: Returned | None,
+    strays: list[str],
+    orphans: list[str],
+) -> Iterator[Said]:
     if strays:
-        say(f"Left out, as nobody's work: {_few(strays)}.")
+        yield Said(f"Left out, as nobody's work: {_few(strays)}.")
     if orphans:
-        say(f"No longer in the class, but with manual marks or comments: {_few(orphans)}.")
-    _summarise(marks, returned, out)
-
-
-def _summarise(marks: list[StudentMark], returned: Returned | None, out: Path) -> None:
+        yield Said(f"No longer in the class, but with manual marks or comments: {_few(orphans)}.")
     counts = Counter(each.status for each in marks)
-    say(f"Students: {len(marks)}. " + ", ".join(f"{s}: {counts[s]}" for s in STATUSES) + ".")
-    if list(used := pages.versions_used(marks)) != [VERSION]:
-        say("Each notebook is marked on its own version of the course.")
+    statuses = ", ".join(f"{each}: {counts[each]}" for each in STATUSES)
+    yield Said(f"Students: {len(marks)}. {statuses}.")
+    if list(used := versions_used(marks)) != [VERSION]:
+        yield Said("Each notebook is marked on its own version of the course.")
         for name, count in used.items():
-            say(f"  Version {name}: {count} student{'s' * (count != 1)}")
-    files = dict(OUTPUTS)
+            yield Said(f"  Version {name}: {counted(count, 'student')}")
+    files = {"Marks": GRADES, "Report": REPORT, "Feedback": "feedback"}
     if returned:
-        _tell(returned, {each.student.id: each.label for each in marks})
+        yield from _lms_summary(returned, {each.student.id: each.label for each in marks})
         files |= {"Import": returned.sheet, "Upload": returned.feedback}
-    for what, name in files.items():
-        if name:
-            say(f"{what:<10}{out / name}")
+    yield from (Said(f"{what:<10}{out / name}") for what, name in files.items() if name)
 
 
-def _tell(returned: Returned, labels: dict[str, str]) -> None:
+def _lms_summary(returned: Returned, labels: dict[str, str]) -> Iterator[Said]:
     column = f"{returned.column} (out of {written(returned.points)})"
-    say(f"{returned.system}: {returned.filled} filled in, under {column}.")
+    yield Said(f"{returned.system}: {returned.filled} filled in, under {column}.")
     if returned.unchanged:
-        say(f"  Rows that have our mark already: {returned.unchanged}.")
+        yield Said(f"  Rows that have our mark already: {returned.unchanged}.")
     if not returned.sheet:
-        say("  There is no sheet to import.")
+        yield Said("  There is no sheet to import.")
     if returned.absent:
-        say(f"  Handed in nothing: {_few(returned.absent)}.")
+        yield Said(f"  Handed in nothing: {_few(returned.absent)}.")
     until = "Left out until you add --reviewed ID, since"
     for why, ids in (
         ("Uploads that fill no row (the report says why)", returned.unmatched),
@@ -81,10 +120,10 @@ def _tell(returned: Returned, labels: dict[str, str]) -> None:
         (f"{until} it could replace a mark that this folder did not write", returned.blocked),
     ):
         if ids:
-            say(f"  {why}: {_few(labels[id] for id in ids)}.", style="yellow")
+            yield Said(f"  {why}: {_few(labels[id] for id in ids)}.", "yellow")
     for text, names in returned.warnings.items():
-        say(f"  {text}: {_few(names)}." if names else f"  {text}", style="yellow")
+        yield Said(f"  {text}: {_few(names)}." if names else f"  {text}", "yellow")
 
 
 def _few(names: Iterable[str]) -> str:
-    return listed(names, rest_in=OUTPUTS["Report"])
+    return listed(names, rest_in=REPORT)

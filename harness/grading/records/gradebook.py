@@ -4,7 +4,7 @@ import errno
 import logging
 import sqlite3
 from collections import Counter, defaultdict
-from collections.abc import Container, Iterator, Set
+from collections.abc import Iterable, Iterator, Mapping, Set
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -18,18 +18,18 @@ from nbgrader import api
 from nbgrader.dbutil import ALEMBIC_DIR
 from nbgrader.preprocessors import ComputeChecksums, SaveCells
 
-from harness.grading.records.formgrader import names
-from harness.grading.records.marks import Manual, Place
-from harness.grading.records.results_folder import (
+from harness.grading.records.formgrader import (
     COURSE,
     NO_KERNEL,
-    Assignments,
     add_assignment,
-    page,
+    assignment_names,
+    names,
     withdraw,
 )
+from harness.grading.records.marks import Manual, TaskPlace
+from harness.grading.records.results_folder import GRADEBOOK, page
 from harness.grading.scoring.results import NotebookResult, StudentResult
-from harness.notebook.outline import CHECKED_TASK, GRADED, file_of, graded, versions
+from harness.notebook.outline import CHECKED_TASK, GRADED, graded, read_ours
 from harness.notebook.recognise import reference
 from harness.system.files import replacing
 
@@ -51,24 +51,24 @@ def _url(path: Path) -> sqlalchemy.URL:
 class Book:
     api: Any
     out: Path
-    assigned: Assignments
+    assignments: dict[str, str]  # By the version of the course.
     ready: set[str] = field(default_factory=set)  # The versions whose cells this run has saved.
 
     @cached_property
     def courses(self) -> dict[str, str]:
         """The version of each assignment that is ours."""
-        return {self.assigned.name(course): course for course in versions()}
+        return {name: course for course, name in self.assignments.items()}
 
 
 @contextmanager
-def opened(out: Path, assigned: Assignments) -> Iterator[Book]:
-    path = out / "gradebook.db"
+def opened(out: Path, main_version: str) -> Iterator[Book]:
+    path = out / GRADEBOOK
     try:
         if not path.exists():
             _create(path)
         with api.Gradebook(_url(path), COURSE) as gradebook:
-            book = Book(gradebook, out, assigned)
-            _add_version(book, assigned.main)
+            book = Book(gradebook, out, assignment_names(main_version))
+            _add_version(book, main_version)
             yield book
     except (sqlalchemy.exc.DatabaseError, api.InvalidEntry) as error:
         wrapped = error.__context__ if isinstance(error, api.InvalidEntry) else error
@@ -94,15 +94,16 @@ def _add_version(book: Book, course: str) -> None:
     """What `generate_assignment` records: the released cells, with the hidden tests put back."""
     if course in book.ready:
         return
-    name = book.assigned.name(course)
+    name = book.assignments[course]
     book.api.update_or_create_assignment(name)
     for notebook in graded(course):
-        text = file_of(notebook, "notebooks").read_text(encoding="utf-8")
-        node = nbformat.reads(text, as_version=4)  # type: ignore[no-untyped-call]
+        ours = reference(notebook)
+        node = nbformat.from_dict(read_ours(notebook, "notebooks").raw)  # type: ignore[no-untyped-call]
         node.metadata.kernelspec = NO_KERNEL
         for cell in node.cells:
-            if cell.id in CHECKED_TASK:
-                cell.source = reference(notebook).solved[cell.id].source
+            cell.source = (ours.solved if cell.id in CHECKED_TASK else ours.released)[
+                cell.id
+            ].source
         where = {"assignment": name, "notebook": notebook.stem, "db_url": book.api.engine.url}
         try:
             for step in (ComputeChecksums, SaveCells):
@@ -127,9 +128,7 @@ def enter(book: Book, student: StudentResult, earlier: StudentResult | None) -> 
     if owner is None:
         owner = api.Student(id=student.folder)
         db.add(owner)
-    # A result with no parcels was entered under a name with its marks and apostrophes left out.
-    renamed = earlier and (earlier.name != student.name or not earlier.parcels)
-    if renamed or owner.lms_user_id != student.id:
+    if (earlier and earlier.name != student.name) or owner.lms_user_id != student.id:
         _name(book, owner, student)
     changed = student.changed_since(earlier)
     former = earlier and db.get(api.Student, earlier.folder)
@@ -177,14 +176,15 @@ def _name(book: Book, owner: Any, student: StudentResult) -> None:
         setattr(owner, column, value)
 
 
-def rename(book: Book, students: list[StudentResult], listed_by_lms: Container[str]) -> None:
+def rename(book: Book, students: Iterable[StudentResult], in_roster: Mapping[str, str]) -> None:
     """Give the roster's names, and fill in missing ones. Any that a person typed in stays."""
     owners = {owner.id: owner for owner in book.api.students}
     for student in students:
         owner = owners[student.folder]
         owner.email = owner.email or ""  # Or formgrader shows "None".
-        if student.id in listed_by_lms or None in (owner.first_name, owner.last_name):
-            for column, value in names(student).items():
+        if student.id in in_roster or None in (owner.first_name, owner.last_name):
+            named = replace(student, name=in_roster.get(student.id, student.name))
+            for column, value in names(named).items():
                 setattr(owner, column, value)
     book.api.db.commit()
 
@@ -229,7 +229,7 @@ def keep_only(book: Book, folders: Set[str]) -> list[str]:
 
 def _submitted(book: Book, owner: Any, result: NotebookResult) -> Any:
     """The student's row for one notebook. nbgrader's own way adds all five to the assignment."""
-    name = book.assigned.name(result.course)
+    name = book.assignments[result.course]
     submission = next((each for each in owner.submissions if each.name == name), None)
     if submission is None:
         assignment = book.api.find_assignment(name)
@@ -291,7 +291,7 @@ def _is_marked(grade: Any) -> bool:
     return grade.manual_score is not None or bool(grade.extra_credit)
 
 
-def _rows(book: Book, kind: Any, condition: Any) -> Iterator[tuple[Any, str, Place]]:
+def _rows(book: Book, kind: Any, condition: Any) -> Iterator[tuple[Any, str, TaskPlace]]:
     """Grades or comments, each with its student's folder and its place."""
     courses = book.courses
     columns = api.SubmittedAssignment.student_id, api.Assignment.name, api.Notebook.name
@@ -304,12 +304,12 @@ def _rows(book: Book, kind: Any, condition: Any) -> Iterator[tuple[Any, str, Pla
         .join(api.Assignment, api.SubmittedAssignment.assignment)
     )
     for row, cell, folder, name, stem in query.filter(api.Assignment.name.in_(courses), condition):
-        yield row, folder, Place(courses[name], stem, CHECKED_TASK.get(cell, cell))
+        yield row, folder, TaskPlace(courses[name], stem, CHECKED_TASK.get(cell, cell))
 
 
-def manual_marks(book: Book) -> dict[str, dict[Place, Manual]]:
+def manual_marks(book: Book) -> dict[str, dict[TaskPlace, Manual]]:
     """What people entered, by student's folder."""
-    found: dict[str, dict[Place, Manual]] = defaultdict(dict)
+    found: dict[str, dict[TaskPlace, Manual]] = defaultdict(dict)
     touched = api.Grade.manual_score.isnot(None) | api.Grade.extra_credit.isnot(None)
     for grade, folder, place in _rows(book, api.Grade, touched | STALE):
         extra = grade.extra_credit or 0.0

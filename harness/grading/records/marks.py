@@ -1,6 +1,5 @@
 """A student's marks as they stand: what the checks found, and what people entered since."""
 
-import hashlib
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from decimal import ROUND_HALF_UP, Decimal
@@ -11,6 +10,7 @@ from harness.grading.notes import STATUSES, Note, Status, flag
 from harness.grading.scoring.results import NotebookResult, StudentResult, TaskResult
 from harness.lessons.misconceptions import MISCONCEPTIONS
 from harness.notebook.outline import Notebook, Task, graded
+from harness.system.text import digest
 
 Credit = Literal["full marks", "partial credit", "no marks", "not attempted", "not graded"]
 
@@ -26,7 +26,7 @@ def written(points: float) -> str:
     return f"{rounded(points):.2f}".rstrip("0").rstrip(".")
 
 
-class Place(NamedTuple):
+class TaskPlace(NamedTuple):
     """Where in the gradebook a person entered something."""
 
     course: str
@@ -54,7 +54,7 @@ class TaskMark:
 
     @property
     def earned(self) -> float | None:
-        """Without extra credit."""
+        """A manual mark overrides the automatic one. Extra credit is not included."""
         if self.manual.score is not None:
             return self.manual.score
         return self.automatic if self.result else None
@@ -141,7 +141,7 @@ class Reviews(NamedTuple):
         return f"{note.text} [{_hash([about]) if about else self.uploads}]"
 
     def applied(self, note: Note, key: str) -> Note:
-        if note.status != "needs_review" or key not in self.cleared:
+        if not note.is_flag or key not in self.cleared:
             return note
         return replace(note, text=f"{note.text} (reviewed)", status="graded", instructor="")
 
@@ -151,7 +151,7 @@ class NotebookMark:
     notebook: Notebook
     result: NotebookResult
     tasks: list[TaskMark]
-    elsewhere: Mapping[Place, Manual]  # Entered on another version, or on a task with no marks.
+    elsewhere: Mapping[TaskPlace, Manual]  # Entered on another version, or on a task with no marks.
     reviews: Reviews
 
     @cached_property
@@ -163,7 +163,7 @@ class NotebookMark:
         """Each note before any review, with the key under which a review of it is stored."""
         result, found = self.result, []
         for note in (*result.all_notes, *self._elsewhere()):
-            of_its_code = note in result.notes and result.kept_as
+            of_its_code = note in result.code_notes and result.kept_as
             key = self.reviews.key(note, result.kept_as if of_its_code else "")
             if self._is_settled_by_hand(note):
                 note = Note(f"{note.text} (marked by hand)", "repaired")
@@ -183,12 +183,12 @@ class NotebookMark:
         result = self.result
         lost = [task.manual for task in self.tasks if not task.automatic]
         return (
-            note.status == "needs_review"
+            note.is_flag
             and not note.withholds
             and bool(lost)
             and all(each.score is not None and not each.stale for each in lost)
             and note in result.all_notes
-            and not (result.tasks and note in result.remarks)
+            and not (result.tasks and note in result.file_notes)
         )
 
     def _elsewhere(self) -> Iterable[Note]:
@@ -249,7 +249,7 @@ class StudentMark:
     def _mixed(self) -> Iterable[Note]:
         totals = {course: [each.points for each in graded(course)] for course in self.courses}
         if len(set(map(tuple, totals.values()))) > 1:
-            each = (f"version {c} has {' + '.join(map(str, p))}" for c, p in totals.items())
+            each = (f"version {c} has {' + '.join(map(str, s))}" for c, s in totals.items())
             yield flag(
                 f"it mixes versions of the course with different totals: {', and '.join(each)}",
                 student="Each notebook is marked out of its own version's total. Ask your"
@@ -293,12 +293,12 @@ class StudentMark:
         Flags that it has already cleared are among them.
         """
         keyed = [*self._keyed, *(pair for each in self.notebooks for pair in each.keyed)]
-        return sorted({key for note, key in keyed if note.status == "needs_review"})
+        return sorted({key for note, key in keyed if note.is_flag})
 
     @property
     def doubts(self) -> list[Note]:
         """The open flags that keep this mark out of an LMS's sheet."""
-        return [note for note in self.notes if note.status == "needs_review" and not note.is_sure]
+        return [note for note in self.notes if note.is_flag and not note.is_sure]
 
     @property
     def label(self) -> str:
@@ -308,7 +308,7 @@ class StudentMark:
     @property
     def withheld(self) -> bool:
         """Whether the work may be two people's."""
-        return any(note.withholds and note.status == "needs_review" for note in self.notes)
+        return any(note.withholds and note.is_flag for note in self.notes)
 
     @property
     def status(self) -> Status:
@@ -321,15 +321,15 @@ def _total(scores: Iterable[float | None]) -> float | None:
 
 
 def _hash(parts: Iterable[str]) -> str:
-    return hashlib.sha256(ascii(sorted(set(parts))).encode()).hexdigest()[:12]
+    return digest(ascii(sorted(set(parts))), 12)
 
 
-def mark(student: StudentResult, manual: Mapping[Place, Manual]) -> StudentMark:
+def mark(student: StudentResult, manual: Mapping[TaskPlace, Manual]) -> StudentMark:
     """`manual` is what people entered for this student.
 
     It is rounded here, before anything is added up, so that the parts shown make the total shown.
     """
-    files = (file.digest or file.name for parcel in student.parcels for file in parcel.files)
+    files = (file.digest or file.name for s in student.submissions for file in s.files)
     reviews = Reviews(student.reviewed, _hash(files))
     found, notebooks = student.tasks, []
     for result in student.notebooks:
@@ -340,18 +340,7 @@ def mark(student: StudentResult, manual: Mapping[Place, Manual]) -> StudentMark:
         }
         tasks = []
         for task in result.notebook.tasks:
-            by_hand = entered.pop(Place(result.course, result.stem, task.id), Manual())
+            by_hand = entered.pop(TaskPlace(result.course, result.stem, task.id), Manual())
             tasks.append(TaskMark(task, found.get(task.id), by_hand))
         notebooks.append(NotebookMark(result.notebook, result, tasks, entered, reviews))
     return StudentMark(student, notebooks, reviews)
-
-
-def without_text(student: StudentResult) -> StudentResult:
-    """The same result without cells or diagnoses, so that a whole class fits in memory."""
-    return replace(student, notebooks=list(map(_slim, student.notebooks)))
-
-
-def _slim(result: NotebookResult) -> NotebookResult:
-    tasks = [replace(task, text="", answer="") for task in result.tasks]
-    others = list(map(_slim, result.others))
-    return replace(result, cells=[], uncounted=[], tasks=tasks, others=others)

@@ -1,72 +1,46 @@
-"""The results folder, laid out as a standard nbgrader course.
+"""The results folder: what is where in it, and each student's record."""
 
-An nbgrader assignment has one list of tasks, so each version of the course that the class used
-is an assignment of its own. A student's notebook is in the one that it is marked on.
-
-formgrader writes a notebook's Markdown, outputs and metadata, and a student's id, into its pages
-as HTML. So what goes here is built from plain text alone, under an id that is safe anywhere.
-"""
-
-import hashlib
 import json
 import re
 import unicodedata
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import suppress
-from dataclasses import dataclass
-from functools import cache
+from contextlib import contextmanager
+from dataclasses import asdict, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
-from harness.grading.scoring.results import NotebookResult, Shown, StudentResult
-from harness.notebook.outline import FIRST, file_of, graded, known, versions
+from harness.grading.scoring.results import StudentResult
+from harness.grading.uploads.assign import Student
+from harness.notebook.outline import VERSION, known
 from harness.system.files import write_whole
+from harness.system.locks import only_run
+from harness.system.text import digest
 
-ASSIGNMENT = "workshop"
-COURSE = "half-sentence"
-MAIN_FILE = "course.json"  # Says which version ASSIGNMENT is.
+T = TypeVar("T")
+Json = dict[str, Any]
+
+FOLDERS = ("source", "release", "submitted", "autograded", "feedback", "records", "attempts", "lms")
+GRADEBOOK = "gradebook.db"
+COURSE_FILE = "course.json"  # Says which version of the course is the main one.
 LOCK = ".lock"
-LMS = "lms"
-FOLDERS = ("source", "release", "submitted", "autograded", "feedback", "records", "attempts", LMS)
-# No such kernel exists. So nothing runs our copy of a student's notebook unasked, not even an
-# nbgrader that has not read this folder's settings.
-NO_KERNEL = {"name": "not-sandboxed", "display_name": "None", "language": "python"}
+RECORD_FORMAT = 5
+IF_A_RECORD_IS_DAMAGED = "Restore it, or delete it and grade all of that student's uploads again."
+# formgrader writes a student's folder into its pages as HTML, so the name must be safe anywhere.
 SAFE_ID = re.compile(r"\w([\w .@-]*\w)?")
 LONGEST_FOLDER = 50
 WINDOWS_DEVICE = re.compile(r"(con|prn|aux|nul|com\d|lpt\d) *(\..*)?", re.IGNORECASE)
 
 
-@dataclass(frozen=True)
-class Assignments:
-    main: str  # The version that the folder was first used for.
-
-    def name(self, course: str) -> str:
-        return ASSIGNMENT if course == self.main else f"{ASSIGNMENT}-v{course}"
-
-
-def assignments(out: Path, choose_main: Callable[[], str]) -> Assignments:
-    path = out / MAIN_FILE
-    if not path.exists():
-        main = FIRST if (out / "gradebook.db").exists() else choose_main()
-        write_whole(path, json.dumps({"version": 1, "course": main}).encode("utf-8"))
-    try:
-        fields = json.loads(path.read_bytes())
-        if fields["version"] > 1:
-            raise ValueError("a newer half-sentence wrote it, so upgrade this one")
-        return Assignments(known(str(fields["course"])))
-    except (KeyError, TypeError, json.JSONDecodeError):
-        raise ValueError(f"{path} is damaged. Restore it, or use a new --out.") from None
-    except ValueError as error:
-        raise ValueError(f"{path} cannot be used: {error}.") from None
+@contextmanager
+def opened(out: Path) -> Iterator[None]:
+    """Make the folder if need be, and keep any other run out of it."""
+    out.mkdir(parents=True, exist_ok=True)
+    with only_run(out, out / LOCK):
+        _refuse_two_gradebooks(out)
+        yield
 
 
-def add_assignment(out: Path, course: str, name: str) -> None:
-    for ours, theirs in (("solutions", "source"), ("notebooks", "release")):
-        for notebook in graded(course):
-            write_whole(out / theirs / name / notebook.path, file_of(notebook, ours).read_bytes())
-
-
-def refuse_two_gradebooks(out: Path) -> None:
+def _refuse_two_gradebooks(out: Path) -> None:
     """Manual marks are kept nowhere else, and we cannot tell which of two has the newer ones."""
     if copy := min(out.glob("gradebook?*.db"), default=None):
         raise ValueError(
@@ -75,10 +49,73 @@ def refuse_two_gradebooks(out: Path) -> None:
         )
 
 
+def read_json(path: Path, build: Callable[[Json], T], version: int, *, if_damaged: str) -> T:
+    """Each of our JSON files states its format's version. `build` is given its other fields."""
+    try:
+        fields = json.loads(path.read_bytes())
+        if fields.pop("version") <= version:
+            return build(fields)
+    except (ValueError, KeyError, TypeError, AttributeError):
+        raise ValueError(f"{path} is damaged. {if_damaged}") from None
+    raise ValueError(f"{path} was written by a newer half-sentence. Upgrade this one.")
+
+
+def write_json(path: Path, fields: Json, version: int) -> None:
+    write_whole(path, json.dumps({"version": version, **fields}).encode("utf-8"))
+
+
+def main_version(out: Path, choose: Callable[[], str] = lambda: VERSION) -> str:
+    """The version of the course that the folder was first used for."""
+    if not (path := out / COURSE_FILE).exists():
+        write_json(path, {"course": choose()}, 1)
+    remedy = "Restore it, or use a new --out."
+    course = read_json(path, lambda fields: fields["course"], 1, if_damaged=remedy)
+    require_known(path, [course])
+    return str(course)
+
+
+def require_known(path: Path, courses: Iterable[str]) -> None:
+    """Stop if this file is about a version of the course that the kit lacks."""
+    try:
+        for course in courses:
+            known(str(course))
+    except ValueError as error:
+        raise ValueError(f"{path} cannot be used: {error}.") from None
+
+
+def page(out: Path, folder: str) -> Path:
+    return out / "feedback" / f"{folder}.html"
+
+
+def record(out: Path, folder: str) -> Path:
+    return out / "records" / f"{folder}.json"
+
+
+def records(out: Path) -> list[Path]:
+    return sorted((out / "records").glob("[!.]*.json"))
+
+
+def save(out: Path, student: StudentResult) -> None:
+    write_json(record(out, student.folder), asdict(student), RECORD_FORMAT)
+
+
+def load(out: Path, folder: str) -> StudentResult | None:
+    path = record(out, folder)
+    return read_record(path) if path.exists() else None
+
+
+def read_record(path: Path) -> StudentResult:
+    remedy = IF_A_RECORD_IS_DAMAGED
+    student = read_json(path, StudentResult.from_json, RECORD_FORMAT, if_damaged=remedy)
+    results = [each for one in student.notebooks for each in (one, *one.others)]
+    require_known(path, (course for r in results for course in (r.updated_to, r.course) if course))
+    return student
+
+
 def saved(out: Path) -> Iterator[StudentResult]:
     """Every student that any run has graded here, one at a time."""
-    for path in sorted((out / "records").glob("[!.]*.json")):
-        student = StudentResult.load(path)
+    for path in records(out):
+        student = read_record(path)
         if not (own := record(out, student.folder)).exists() or not own.samefile(path):
             raise ValueError(
                 f"{path} is a copy of {own.name}, as a folder that is synced can leave. Keep the"
@@ -88,20 +125,23 @@ def saved(out: Path) -> Iterator[StudentResult]:
         yield student
 
 
-def record(out: Path, folder: str) -> Path:
-    return out / "records" / f"{folder}.json"
+def with_folders(students: list[Student], before: list[StudentResult], out: Path) -> list[Student]:
+    """Give each student a folder. Manual marks are kept under it, so it stays if the id changes.
+
+    A record's folder goes to a student who has one of its submissions: the one with its id, if any.
+    """
+    owner = {each: student.id for student in students for each in student.submissions}
+    claims = {(owner[s] != old.id, owner[s], old.folder) for old in before for s in old.submissions}
+    folders: dict[str, str] = {}
+    for _, id, folder in sorted(claims):
+        if id not in folders and folder not in folders.values():
+            folders[id] = folder
+    new = [each.id for each in students if each.id not in folders]
+    folders |= _new_folders(new, [each.folder for each in before], out)
+    return [replace(each, folder=folders[each.id]) for each in students]
 
 
-def page(out: Path, folder: str) -> Path:
-    return out / "feedback" / f"{folder}.html"
-
-
-def load(out: Path, folder: str) -> StudentResult | None:
-    path = record(out, folder)
-    return StudentResult.load(path) if path.exists() else None
-
-
-def name_folders(students: Iterable[str], in_use: Iterable[str], out: Path) -> dict[str, str]:
+def _new_folders(students: Iterable[str], in_use: Iterable[str], out: Path) -> dict[str, str]:
     """A folder for each new student. No two differ only in case.
 
     A student who was dropped and has come back gets their old one, with any manual marks.
@@ -120,66 +160,9 @@ def name_folders(students: Iterable[str], in_use: Iterable[str], out: Path) -> d
             or folder.casefold() in taken
             or left.get(folder.casefold(), folder) != folder
         ):
-            digest = hashlib.sha256(student.encode("utf-8")).hexdigest()[:8]
-            folder = re.sub(r"\W+", "_", student)[:40].strip("_") + f"_{digest}"
+            folder = re.sub(r"\W+", "_", student)[:40].strip("_") + f"_{digest(student, 8)}"
         while folder.casefold() in taken:  # A record can outlive the id that it was named for.
             folder += "_"
         folders[student] = folder
         taken.add(folder.casefold())
     return folders
-
-
-def save(out: Path, student: StudentResult, assigned: Assignments) -> None:
-    for result in student.notebooks:
-        for step, outputs in (("submitted", False), ("autograded", True)):
-            folder = out / step / student.folder / assigned.name(result.course)
-            data = json.dumps(_notebook(result, outputs), indent=1).encode("utf-8")
-            write_whole(folder / f"{result.stem}.ipynb", data)
-    student.save(record(out, student.folder))
-
-
-def withdraw(out: Path, folder: str, assignment: str, stem: str) -> None:
-    """Remove our copies of a notebook, and the folders that this leaves empty."""
-    for step in ("submitted", "autograded"):
-        (out / step / folder / assignment / f"{stem}.ipynb").unlink(missing_ok=True)
-        with suppress(OSError):  # It holds other notebooks.
-            (out / step / folder / assignment).rmdir()
-            (out / step / folder).rmdir()
-
-
-@cache
-def _released(stem: str, course: str) -> dict[str, Any]:
-    path = file_of(versions()[course][stem], "notebooks")
-    notebook: dict[str, Any] = json.loads(path.read_bytes())
-    return notebook
-
-
-def _notebook(result: NotebookResult, outputs: bool) -> dict[str, Any]:
-    """The notebook for formgrader. If it could not be graded, a blank one to mark by hand."""
-    released = _released(result.stem, result.course)
-    ours = {cell["id"]: cell for cell in released["cells"]}
-    if result.updated_to:  # The later version's cells, with the points of the one that counts.
-        for cell in _released(result.stem, result.updated_to)["cells"]:
-            marked = ours.get(cell["id"], {"metadata": {}})
-            ours[cell["id"]] = cell | {"metadata": marked["metadata"]}
-    shown = result.cells or [Shown(cell_id, "") for cell_id in ours]
-    if notes := [f"Note: {note.text}." for note in result.all_notes]:
-        shown = [Shown("", "text", "\n".join(notes)), *shown]
-    cells = []
-    for number, each in enumerate(shown):
-        cell = dict(ours.get(each.official) or _own_cell(each, f"added-{number}"))
-        if cell["cell_type"] == "code":
-            cell["source"] = each.source or cell["source"]
-            printed = {"output_type": "stream", "name": "stdout", "text": each.output}
-            cell["outputs"] = [printed] if outputs and each.output else []
-        cells.append(cell)
-    return released | {"cells": cells, "metadata": released["metadata"] | {"kernelspec": NO_KERNEL}}
-
-
-def _own_cell(shown: Shown, cell_id: str) -> dict[str, Any]:
-    cell = {"id": cell_id, "metadata": {}, "source": shown.source}
-    if shown.kind == "code":
-        return cell | {"cell_type": "code", "execution_count": None}
-    # On one line, so that no blank line can end the block and return to Markdown.
-    text = re.sub(r"[^\w .,:]", lambda found: f"&#{ord(found[0])};", shown.source)
-    return cell | {"cell_type": "markdown", "source": f"<pre>{text}</pre>"}

@@ -1,25 +1,28 @@
 """One person's files, sorted: the copies of each notebook, and what could not be used."""
 
-import hashlib
 import io
 import os
+import re
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field, replace
 from functools import cache, cached_property, partial
 from pathlib import Path, PurePosixPath
 
 from harness.grading import limits
 from harness.grading.notes import Note, first_few, flag, listed
-from harness.grading.scoring import own_files
-from harness.grading.scoring.own_files import Read
-from harness.grading.scoring.rebuild import Rebuilt, rebuild
+from harness.grading.scoring.rebuild import RebuiltNotebook, rebuild
 from harness.grading.uploads import file_names, manifest
 from harness.grading.uploads.files import Upload, from_file, unzipped
+from harness.grading.uploads.submissions import StoredFile
 from harness.notebook.filenames import NOTEBOOK
 from harness.notebook.ipynb import Document, read_notebook
 from harness.notebook.outline import VERSION, Notebook, known, versions
-from harness.notebook.recognise import Reference, guess, recognise, references
+from harness.notebook.recognise import guess, recognise, references
+
+Read = Callable[[int], bytes]  # Given a limit. A ValueError says why the file cannot be read.
+# Every version of a file that was handed in, given its path from the notebook's folder.
+Find = Callable[[str], list[Read]]
 
 SEND_AGAIN = "Run `hand-in`, and upload the zip that it makes."
 NOT_HANDED_IN = flag(
@@ -33,18 +36,17 @@ NOT_HANDED_IN = flag(
 @dataclass(frozen=True)
 class Copy:
     file: Upload
-    digest: str
+    stored: StoredFile
     document: Document
     notebook: Notebook  # In the file's own version.
-    find: own_files.Find
+    find: Find
     when: str = ""
-    stand_in: bool = False  # Made from a saved result, in place of the file that was handed in.
+    stand_in: bool = False  # It is not the file that was handed in, which was not kept.
 
     @cached_property
-    def ways(self) -> list[tuple[Rebuilt, Reference]]:
+    def versions_to_mark(self) -> list[RebuiltNotebook]:
         """On its own version, then on any that it was updated from."""
-        kits = references(self.document, self.notebook)
-        return [(rebuild(self.document, kit), kit) for kit in kits]
+        return [rebuild(self.document, each) for each in references(self.document, self.notebook)]
 
     @property
     def saved_passes(self) -> frozenset[str]:
@@ -53,18 +55,25 @@ class Copy:
         return saved | self.document.passed_before_update
 
     @property
+    def has_its_name(self) -> bool:
+        """An LMS adds a prefix, and a number to a second upload."""
+        return bool(re.search(rf"{self.notebook.stem}(-\d+)?\.ipynb$", self.file.name.lower()))
+
+    @property
     def courses(self) -> list[str]:
-        return [kit.notebook.course for _, kit in self.ways]
+        return [each.notebook.course for each in self.versions_to_mark]
 
     @property
     def code(self) -> list[str]:
         return [
-            cell.source for cell in self.ways[0][0].cells if cell.theirs and cell.role != "text"
+            cell.source
+            for cell in self.versions_to_mark[0].cells
+            if cell.by_student and cell.role != "text"
         ]
 
 
 @dataclass
-class Work:
+class StudentFiles:
     """One student's files. Copies of every version are filed under the current version's notebook.
 
     All that is read from it is sorted, so the order in which files were added does not show.
@@ -84,16 +93,18 @@ class Work:
         *,
         when: str = "",
         stand_in: bool = False,
-        find: own_files.Find | None = None,
+        find: Find | None = None,
     ) -> None:
         """Sort files that came together. `find` is for those whose neighbours are on the disk."""
         together = list(unzipped(files))
-        self.code_files += [f for f in together if f.name.lower().endswith(own_files.SUFFIXES)]
+        self.code_files += [
+            f for f in together if f.name.lower().endswith(file_names.CODE_SUFFIXES)
+        ]
         made: dict[tuple[str, ...], str] = {}
         for file in sorted(together, key=lambda file: file.parts[-1] != manifest.NAME):
             data, name, folder = b"", file.parts[-1].lower(), file.parts[:-1]
             try:
-                if file.refused or may_be_a_notebook(file) or name == manifest.NAME:
+                if file.refused or file_names.may_be_a_notebook(file) or name == manifest.NAME:
                     data = file.read(limits.NOTEBOOK_BYTES)
                 if name == manifest.NAME:
                     made[folder] = manifest.hand_in(data).made
@@ -107,7 +118,9 @@ class Work:
                 elif found := _recognised(name, data):
                     beside = find or partial(self._find, together, folder)
                     came = when or made.get(folder, "")
-                    copy = Copy(file, digest_of(data), *found, beside, came, stand_in)
+                    copy = Copy(
+                        file, StoredFile.of(file.name, data), *found, beside, came, stand_in
+                    )
                     self.copies[versions()[VERSION][copy.notebook.stem]].append(copy)
                 elif name:
                     self.others.add(file.name)
@@ -158,18 +171,12 @@ class Work:
         ]
 
 
-def gather(files: Iterable[Upload]) -> Work:
-    work = Work()
-    work.add(files)
-    return work
-
-
-def saved_work(paths: Iterable[Path]) -> Work:
+def saved_work(paths: Iterable[Path]) -> StudentFiles:
     """Named files, and the notebooks directly in named folders: not old/, nor solutions/.
 
     Each file is read once, so that an autosave cannot come between scoring and packing.
     """
-    work = Work()
+    work = StudentFiles()
     for path in paths:
         if not path.exists():
             raise FileNotFoundError(f"{path} does not exist")
@@ -194,20 +201,9 @@ def _beside(folder: Path, name: str) -> list[Read]:
     return [_frozen(folder / name, limits.OWN_FILE_BYTES).read] if there else []
 
 
-def none_found(where: str, work: Work) -> ValueError:
+def none_found(where: str, work: StudentFiles) -> ValueError:
     causes = sorted(note.text for note in work.problems.union(*work.unusable.values()))
     return ValueError(". ".join([f"No workshop notebook is in {where}", *causes]) + ".")
-
-
-def may_be_a_notebook(file: Upload) -> bool:
-    name = file.parts[-1].lower()
-    return ".ipynb" in name or bool(
-        file_names.DISGUISE.fullmatch(name) and file.size <= limits.NOTEBOOK_BYTES
-    )
-
-
-def digest_of(data: bytes) -> str:
-    return hashlib.sha256(data).hexdigest()[:24]
 
 
 def _own_path(file: Upload) -> tuple[str, ...]:

@@ -16,18 +16,18 @@ from harness.grading.scoring.kernels.execute import (
     LONGEST,
     NO_PERSON,
     NO_ROOM,
-    Fault,
+    CellFault,
     Obstacle,
     Ran,
 )
-from harness.grading.scoring.rebuild import Rebuilt
+from harness.grading.scoring.rebuild import RebuiltNotebook
 from harness.grading.scoring.results import NOT_CHECKED, TaskResult
-from harness.grading.scoring.steps import Step
+from harness.grading.scoring.steps import RunStep
 from harness.lessons.loading import BrokenTask, lesson_for
 from harness.notebook.names import Names, names
 from harness.notebook.outline import TASKS
 
-Done = list[tuple[Step, Ran]]
+Done = list[tuple[RunStep, Ran]]
 
 UNKNOWN_NAME = re.compile(r"NameError: name '(\w+)'")
 # In a check's report: the call and its values, the error that it raised, and the line that did.
@@ -97,7 +97,7 @@ def with_reasons(ran: Ran, files: Mapping[str, str]) -> Ran:
     return replace(ran, obstacles=list(map(reworded, ran.obstacles)))
 
 
-def left_out(rebuilt: Rebuilt, done: Done, files: Mapping[str, str]) -> Iterator[Note]:
+def left_out(rebuilt: RebuiltNotebook, done: Done, files: Mapping[str, str]) -> Iterator[Note]:
     """What of the student's was not run, whether or not it cost a mark."""
     for why in sorted(set(files.values())):
         paths = ", ".join(path for path in files if files[path] == why)
@@ -107,13 +107,13 @@ def left_out(rebuilt: Rebuilt, done: Done, files: Mapping[str, str]) -> Iterator
             yield Note(f"an extra cell {ran.stopped}, and was left out")
         if ran.skipped:
             yield Note("its extra cells took too long, so those that no answer uses were left out")
-        for each in ran.obstacles if rebuilt.cells[step.cell].theirs else ():
+        for each in ran.obstacles if rebuilt.cells[step.cell].by_student else ():
             if each.passed_over and not step.checks:
                 yield Note(f"a line cannot run here, and was passed over: {each.described}")
 
 
 def explained(
-    result: TaskResult, at: int, rebuilt: Rebuilt, done: Done, notes: list[Note]
+    result: TaskResult, at: int, rebuilt: RebuiltNotebook, done: Done, notes: list[Note]
 ) -> TaskResult:
     """A failed task's result, led by its real cause. A flag, if one is due, is added to `notes`.
 
@@ -126,7 +126,7 @@ def explained(
     3. What the check said.
     """
     task = TASKS[result.task]
-    theirs = [(s, ran) for s, ran in done if rebuilt.cells[s.cell].theirs and not s.checks]
+    theirs = [(s, ran) for s, ran in done if rebuilt.cells[s.cell].by_student and not s.checks]
     checks = [ran for step, ran in done if step.checks == task.id]
     unknown = set(UNKNOWN_NAME.findall(result.text))
     is_typo = unknown and not any(names(step.source).may_bind(unknown) for step, _ in theirs)
@@ -158,14 +158,14 @@ def explained(
     return result
 
 
-class _Break(NamedTuple):
+class _BrokenCell(NamedTuple):
     where: str  # The line's number, its text and its error.
     kept: Names  # Of the part of the cell that ran.
     lost: frozenset[str]  # The names that the rest would have set.
     is_opaque: bool  # The rest could have set any name, as `%run` and `import *` can.
 
 
-def _break(source: str, fault: Fault) -> _Break:
+def _break(source: str, fault: CellFault) -> _BrokenCell:
     lines = source.split("\n")
     blank = next((n for n, line in enumerate(lines) if line.strip()), 0)  # An editor counts these.
     number, cut = max(1, min(blank + fault.line, len(lines))), blank + fault.lost_from - 1
@@ -174,7 +174,7 @@ def _break(source: str, fault: Fault) -> _Break:
     kept, rest = lines[:cut] + lines[end:], lines[cut:end]
     apart = list(map(names, rest))  # Together, they may not parse.
     lost = names("\n".join(rest)).binds.union(*(each.imports for each in apart))
-    return _Break(where, names("\n".join(kept)), lost, any(each.is_opaque for each in apart))
+    return _BrokenCell(where, names("\n".join(kept)), lost, any(each.is_opaque for each in apart))
 
 
 def _lack(task: str, needs: set[str], theirs: Done, checks: list[Ran]) -> Note | None:
@@ -206,7 +206,9 @@ def _unfinished(result: TaskResult, needs: set[str], theirs: Done) -> Note | Non
     return None
 
 
-def _passed_when_saved(result: TaskResult, rebuilt: Rebuilt, checks: list[Ran]) -> Note | None:
+def _passed_when_saved(
+    result: TaskResult, rebuilt: RebuiltNotebook, checks: list[Ran]
+) -> Note | None:
     # The student saw only the check that has no seed, so a hidden case may fairly fail.
     fails_visibly = not any(each.get("passed") for ran in checks for each in ran.records)
     is_attempted = result.answer and result.state != "not_attempted"

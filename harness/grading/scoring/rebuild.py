@@ -16,7 +16,7 @@ from harness.grading.notes import Note
 from harness.notebook.answers import REGION
 from harness.notebook.ipynb import Cell, Document
 from harness.notebook.names import names, needed_by, same_code
-from harness.notebook.outline import LIVE_CELL, VERSION, Task
+from harness.notebook.outline import LIVE_CELL, VERSION, Notebook, Task
 from harness.notebook.recognise import SETUP_CELL, Reference
 
 CHECK_IMPORT = "from harness.classroom import check"
@@ -30,15 +30,20 @@ class Placed:
     role: Role
     source: str
     reference_id: str = ""  # The id of the reference cell in this place, if there is one.
-    theirs: bool = False  # Whether the student wrote it.
-    at: int = field(default=-1, repr=False)  # If so, its index in their file.
+    by_student: bool = False
+    at: int = field(default=-1, repr=False)  # If it is, its index in their file.
 
 
 @dataclass(frozen=True)
-class Rebuilt:
+class RebuiltNotebook:
+    reference: Reference = field(repr=False)
     cells: tuple[Placed, ...]
     notes: tuple[Note, ...]
     saved_passes: tuple[str, ...] = ()  # The tasks that this version's checks had passed.
+
+    @property
+    def notebook(self) -> Notebook:
+        return self.reference.notebook
 
     def index(self, cell_id: str) -> int:
         return next(at for at, cell in enumerate(self.cells) if cell.reference_id == cell_id)
@@ -48,7 +53,9 @@ class Rebuilt:
         return [
             at
             for at, cell in enumerate(self.cells)
-            if cell.theirs and cell.role != "text" and task.defines in names(cell.source).defines
+            if cell.by_student
+            and cell.role != "text"
+            and task.defines in names(cell.source).defines
         ]
 
     def needs(self, task: Task, given: Collection[str] = ()) -> set[str]:
@@ -57,64 +64,70 @@ class Rebuilt:
         return needed_by(task.defines, code, given)
 
 
-def rebuild(document: Document, kit: Reference) -> Rebuilt:
+def rebuild(document: Document, reference: Reference) -> RebuiltNotebook:
     cells = document.cells
-    matches = [kit.match(cell) for cell in cells]
+    matches = [reference.match(cell) for cell in cells]
     notes: list[Note] = []
     answers = {
-        task.id: _find_answer(task, cells, matches, kit, [] if task.id in kit.added else notes)
-        for task in kit.notebook.tasks
+        task.id: _find_answer(
+            task, cells, matches, reference, [] if task.id in reference.added else notes
+        )
+        for task in reference.notebook.tasks
     }
-    notes += _damage(cells, matches, kit) + _copied(cells, answers, kit)
+    notes += _damage(cells, matches, reference) + _copied(cells, answers, reference)
 
     following: dict[str, list[Placed]] = defaultdict(list)
     leading: dict[str, list[Placed]] = defaultdict(list)
-    anchor, ids = SETUP_CELL, list(kit.released)
+    anchor, ids = SETUP_CELL, list(reference.released)
     for at, (cell, match) in enumerate(zip(cells, matches, strict=True)):
-        own = None if at in answers.values() else _own_part(cell, at, match, kit)
+        own = None if at in answers.values() else _own_part(cell, at, match, reference)
         answer_at = answers.get(match)
-        if own and (_role(match, kit) == "check" or (answer_at is not None and at < answer_at)):
+        if own and (
+            _role(match, reference) == "check" or (answer_at is not None and at < answer_at)
+        ):
             leading[match].append(own)
             continue
         if match and ids.index(match) >= ids.index(SETUP_CELL):  # Nothing runs before the setup.
             anchor = match
-        if own and own.role == "own" and _is_optional(anchor, kit):
-            answers_a_task = any(t.defines in names(own.source).defines for t in kit.notebook.tasks)
+        if own and own.role == "own" and _is_optional(anchor, reference):
+            answers_a_task = any(
+                t.defines in names(own.source).defines for t in reference.notebook.tasks
+            )
             own = own if answers_a_task else replace(own, role="optional")
         following[anchor] += [own] if own else []
 
     placed = []
-    for cell_id, cell in kit.released.items():
-        ours = Placed(_role(cell_id, kit), cell.source, cell_id)
+    for cell_id, cell in reference.released.items():
+        ours = Placed(_role(cell_id, reference), cell.source, cell_id)
         if (answer_at := answers.get(cell_id)) is not None:
-            ours = replace(ours, source=cells[answer_at].source, theirs=True, at=answer_at)
+            ours = replace(ours, source=cells[answer_at].source, by_student=True, at=answer_at)
         placed += [*leading[cell_id], ours, *following[cell_id]]
-    saved = document.saved_passes if kit.notebook.course == VERSION else ()
-    return Rebuilt(tuple(placed), tuple(notes), tuple(sorted(saved)))
+    saved = document.saved_passes if reference.notebook.course == VERSION else ()
+    return RebuiltNotebook(reference, tuple(placed), tuple(notes), tuple(sorted(saved)))
 
 
-def _is_optional(cell_id: str, kit: Reference) -> bool:
-    unmarked = (each for task in kit.notebook.deeper for each in (task.id, task.check_id))
-    return "optional" in kit.released[cell_id].tags or cell_id in unmarked
+def _is_optional(cell_id: str, reference: Reference) -> bool:
+    unmarked = (each for task in reference.notebook.deeper for each in (task.id, task.check_id))
+    return "optional" in reference.released[cell_id].tags or cell_id in unmarked
 
 
-def _role(cell_id: str, kit: Reference) -> Role:
-    cell = kit.released.get(cell_id)
+def _role(cell_id: str, reference: Reference) -> Role:
+    cell = reference.released.get(cell_id)
     if cell is None or cell.kind != "code" or cell_id == LIVE_CELL:
         return "text"
-    if any(cell_id == task.id for task in kit.notebook.tasks):
+    if any(cell_id == task.id for task in reference.notebook.tasks):
         return "answer"
-    if any(cell_id == task.check_id for task in kit.notebook.tasks):
+    if any(cell_id == task.check_id for task in reference.notebook.tasks):
         return "check"
-    if any(cell_id == task.check_id for task in kit.notebook.deeper):
+    if any(cell_id == task.check_id for task in reference.notebook.deeper):
         return "text"
-    if _is_optional(cell_id, kit):
+    if _is_optional(cell_id, reference):
         return "optional"
     return "demo" if "demo" in cell.tags else "given"
 
 
 def _find_answer(
-    task: Task, cells: tuple[Cell, ...], matches: list[str], kit: Reference, notes: list[Note]
+    task: Task, cells: tuple[Cell, ...], matches: list[str], reference: Reference, notes: list[Note]
 ) -> int | None:
     """The index of the task's answer, or None if it is blank. It is also noted in `matches`."""
 
@@ -131,7 +144,7 @@ def _find_answer(
             notes.append(Note(f"the answer to {task.id} was found by the name that it defines"))
         else:
             notes.append(Note(f"the answer cell of {task.id} was missing"))
-    blank = ("", kit.released[task.id].source.strip())
+    blank = ("", reference.released[task.id].source.strip())
     written = [at for at in copies if cells[at].source.strip() not in blank]
     answer = max(written, key=lambda at: (defines(at), at), default=None)
     if answer is not None and cells[answer].kind != "code":
@@ -139,12 +152,12 @@ def _find_answer(
     return answer
 
 
-def _own_part(cell: Cell, at: int, match: str, kit: Reference) -> Placed | None:
+def _own_part(cell: Cell, at: int, match: str, reference: Reference) -> Placed | None:
     """What the student wrote in a cell that is not an answer, if anything."""
     source = cell.source
-    if source.strip() in kit.by_text:
+    if source.strip() in reference.by_text:
         return None
-    if _role(match, kit) == "check":
+    if _role(match, reference) == "check":
         source = CHECK_CALL.sub("", source).strip("\n")
     if not source.strip():
         return None
@@ -152,29 +165,33 @@ def _own_part(cell: Cell, at: int, match: str, kit: Reference) -> Placed | None:
     return Placed("own" if cell.kind == "code" and not live else "text", source, "", True, at)
 
 
-def _copied(cells: tuple[Cell, ...], answers: dict[str, int | None], kit: Reference) -> list[Note]:
+def _copied(
+    cells: tuple[Cell, ...], answers: dict[str, int | None], reference: Reference
+) -> list[Note]:
     """`show_solution` leaves out the markers, so an answer that has them came from the file."""
     sources = {task: cells[at].source for task, at in answers.items() if at is not None}
     marked = (task for task, source in sources.items() if REGION.search(source))
-    if not any(same_code(sources[task], kit.solved[task].source) for task in marked):
+    if not any(same_code(sources[task], reference.solved[task].source) for task in marked):
         return []
     step = "The marks stand. If your course does not allow this, mark by hand in formgrader."
     return [Note("an answer is a copy from solutions/, markers and all", "graded", "", step)]
 
 
-def _damage(cells: tuple[Cell, ...], matches: list[str], kit: Reference) -> list[Note]:
+def _damage(cells: tuple[Cell, ...], matches: list[str], reference: Reference) -> list[Note]:
     """What was mended in the reference cells that a mark depends on."""
     notes = []
-    for cell_id, ours in kit.released.items():
-        role = _role(cell_id, kit)
-        if cell_id in kit.added or (role not in ("answer", "check") and _is_optional(cell_id, kit)):
+    for cell_id, ours in reference.released.items():
+        role = _role(cell_id, reference)
+        if cell_id in reference.added or (
+            role not in ("answer", "check") and _is_optional(cell_id, reference)
+        ):
             continue
         copies = [cell for cell, match in zip(cells, matches, strict=True) if match == cell_id]
         if role in ("given", "check") and not copies:
             notes.append(Note(f"the cell {cell_id} was missing, and was restored"))
         elif role == "check" and len(copies) > 1:
             notes.append(Note(f"the cell {cell_id} was there {len(copies)} times"))
-        elif role == "check" and copies[0].source.strip() not in kit.by_text:
+        elif role == "check" and copies[0].source.strip() not in reference.by_text:
             notes.append(Note(f"the cell {cell_id} was edited, and the official one was run"))
         elif ours.grade_id and copies and not any(cell.grade_id for cell in copies):
             notes.append(Note("its cells had lost their grading metadata, which was restored"))

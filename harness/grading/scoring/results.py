@@ -1,18 +1,13 @@
-"""What grading found, and how it is kept between runs."""
+"""What scoring found. A student's record is a `StudentResult`, as JSON."""
 
-import json
-from dataclasses import asdict, dataclass, field
-from pathlib import Path
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from harness.grading.notes import Note, flag
-from harness.grading.uploads.submissions import Parcel
+from harness.grading.uploads.submissions import Submission
 from harness.notebook import outline
-from harness.notebook.outline import FIRST, known, versions
-from harness.system.files import write_whole
+from harness.notebook.outline import versions
 
-# Format 1 names no version of the course, formats 1 and 2 have no parcels, and 4 adds fields.
-VERSION = 4
 NOT_CHECKED = "not_checked"  # The task's own files have a fault.
 
 
@@ -32,10 +27,10 @@ class TaskResult:
 
 
 @dataclass(frozen=True)
-class Shown:
+class ShownCell:
     """A cell of the rebuilt notebook, for people to read."""
 
-    official: str  # The reference cell's id, if any. Released files have this field's name.
+    reference_id: str  # The reference cell's id, if any.
     kind: str
     source: str = ""  # Only if the student wrote it.
     output: str = ""
@@ -45,9 +40,9 @@ class Shown:
 class NotebookResult:
     stem: str
     tasks: list[TaskResult] = field(default_factory=list)  # Empty, if it could not be graded.
-    notes: list[Note] = field(default_factory=list)  # On what is in the notebook.
-    cells: list[Shown] = field(default_factory=list)
-    remarks: list[Note] = field(default_factory=list)  # On the file that it came in.
+    code_notes: list[Note] = field(default_factory=list)  # On what is in the notebook.
+    cells: list[ShownCell] = field(default_factory=list)
+    file_notes: list[Note] = field(default_factory=list)  # On the file that it came in.
     file: str = ""
     fingerprint: str = ""  # A hash of all that decided the result. Empty if it must be run again.
     course: str = outline.VERSION  # The version whose tasks and points it is marked on.
@@ -81,7 +76,7 @@ class NotebookResult:
             for task in each.tasks
             if task.once_passed and task.task not in passed and task.state != NOT_CHECKED
         )
-        return [*self.remarks, *lowered, *self.notes]
+        return [*self.file_notes, *lowered, *self.code_notes]
 
     @property
     def has_full_marks(self) -> bool:
@@ -97,6 +92,21 @@ class NotebookResult:
         """For choosing the best. The share comes first, since versions may differ in total."""
         return self.points / max(self.notebook.points, 1), self.points
 
+    def without_text(self) -> "NotebookResult":
+        tasks = [replace(task, text="", answer="") for task in self.tasks]
+        others = [each.without_text() for each in self.others]
+        return replace(self, cells=[], uncounted=[], tasks=tasks, others=others)
+
+    @classmethod
+    def from_json(cls, fields: dict[str, Any]) -> "NotebookResult":
+        kinds = {"tasks": TaskResult, "uncounted": TaskResult, "cells": ShownCell}
+        kinds |= {"code_notes": Note, "file_notes": Note}
+        lists: dict[str, Any] = {
+            name: [kind(**each) for each in fields[name]] for name, kind in kinds.items()
+        }
+        lists["others"] = list(map(cls.from_json, fields["others"]))
+        return cls(**fields | lists)
+
 
 @dataclass(frozen=True)
 class StudentResult:
@@ -106,7 +116,7 @@ class StudentResult:
     hand_in_id: str
     notebooks: list[NotebookResult]
     notes: list[Note]
-    parcels: list[Parcel] = field(default_factory=list)  # All that they have handed in.
+    submissions: list[Submission] = field(default_factory=list)  # All that they have handed in.
     reviewed: list[str] = field(default_factory=list)  # The flags that `--reviewed` has cleared.
     fingerprint: str = ""  # A hash of all that decided it. Empty if it must be graded again.
 
@@ -128,35 +138,15 @@ class StudentResult:
         counted -= {(task.task, task.answer) for task in earlier.tasks.values()}
         return {task for task, _ in counted | (self.answers - earlier.answers)}
 
-    def save(self, path: Path) -> None:
-        write_whole(path, json.dumps({"version": VERSION, **asdict(self)}).encode("utf-8"))
+    def without_text(self) -> "StudentResult":
+        """The same result without cells or diagnoses, so that a whole class fits in memory."""
+        return replace(self, notebooks=[each.without_text() for each in self.notebooks])
 
     @classmethod
-    def load(cls, path: Path) -> "StudentResult":
-        try:
-            fields = json.loads(path.read_bytes())
-            if (version := fields.pop("version")) <= VERSION:
-                added = {"course": FIRST} if version == 1 else {}
-                fields["notebooks"] = [_notebook(added | each) for each in fields["notebooks"]]
-                fields["parcels"] = [Parcel.of(each) for each in fields.get("parcels", ())]
-                student = cls(**fields | {"notes": [Note(**note) for note in fields["notes"]]})
-        except (ValueError, KeyError, TypeError, AttributeError):
-            remedy = "Restore it, or delete it and grade all of that student's uploads again."
-            raise ValueError(f"{path} is damaged. {remedy}") from None
-        if version > VERSION:
-            raise ValueError(f"{path} was written by a newer half-sentence. Upgrade this one.")
-        try:
-            for result in (each for one in student.notebooks for each in (one, *one.others)):
-                known(str(result.updated_to or result.course))
-                known(str(result.course))
-        except ValueError as error:
-            raise ValueError(f"{path} cannot be used: {error}.") from None
-        return student
-
-
-def _notebook(fields: dict[str, Any]) -> NotebookResult:
-    kinds = {"tasks": TaskResult, "uncounted": TaskResult, "cells": Shown}
-    for name, kind in (kinds | {"notes": Note, "remarks": Note}).items():
-        fields[name] = [kind(**item) for item in fields.get(name, ())]
-    fields["others"] = list(map(_notebook, fields.get("others", ())))
-    return NotebookResult(**fields)
+    def from_json(cls, fields: dict[str, Any]) -> "StudentResult":
+        parts: dict[str, Any] = {
+            "notebooks": list(map(NotebookResult.from_json, fields["notebooks"])),
+            "notes": [Note(**note) for note in fields["notes"]],
+            "submissions": list(map(Submission.from_json, fields["submissions"])),
+        }
+        return cls(**fields | parts)

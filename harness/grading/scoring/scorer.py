@@ -1,34 +1,24 @@
 """One rebuilt notebook's result. `check`, `hand-in` and `grade` all get their marks here."""
 
-import hashlib
 import math
-import os
 import re
-from collections.abc import Iterable, Iterator, Sequence
-from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
-from contextlib import contextmanager
-from dataclasses import dataclass, replace
-from functools import cache
-from pathlib import Path
-from typing import TypeVar
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
 
 from harness.grading import limits
-from harness.grading.limits import CELL_SECONDS
 from harness.grading.notes import Note, flag
 from harness.grading.scoring import lost_marks, steps
+from harness.grading.scoring.attempts import OwnFiles
 from harness.grading.scoring.kernels.execute import TOO_SLOW, Ran, bounded
-from harness.grading.scoring.kernels.launch import Launcher, launcher
+from harness.grading.scoring.kernels.launch import Launcher
 from harness.grading.scoring.lost_marks import Done
-from harness.grading.scoring.own_files import OwnFiles
-from harness.grading.scoring.rebuild import Rebuilt
-from harness.grading.scoring.results import NotebookResult, Shown, TaskResult
-from harness.grading.scoring.steps import Step, plan
+from harness.grading.scoring.rebuild import RebuiltNotebook
+from harness.grading.scoring.results import NotebookResult, ShownCell, TaskResult
 from harness.lessons.misconceptions import MISCONCEPTIONS
-from harness.notebook.answers import REPAIR
+from harness.notebook.answers import is_starter
 from harness.notebook.ipynb import NOTEBOOK_CHARACTERS
-from harness.notebook.names import same_code
-from harness.notebook.outline import PACKAGE, TASKS, Notebook, Task, file_of, versions
-from harness.notebook.recognise import Reference
+from harness.notebook.outline import TASKS, Task
+from harness.system.text import digest
 
 FAILURES = ("failed", "not_attempted", "not_defined")
 PICTURE = re.compile(r"(data:[\w/+.-]+;base64,)[\w+/=]{100,}")
@@ -38,44 +28,41 @@ PICTURE = re.compile(r"(data:[\w/+.-]+;base64,)[\w+/=]{100,}")
 class Scorer:
     kernels: Launcher
     seconds: float = limits.CELL_SECONDS
-    deadline: float = math.inf  # On the monotonic clock. No cell starts after it.
+    # By a notebook's stem, the time on the monotonic clock after which none of its cells starts.
+    deadlines: Mapping[str, float] = field(default_factory=dict)
 
     @property
-    def basis(self) -> str:
-        """A hash of all that decides a result, other than the student's work."""
-        bounds = (self.seconds, limits.MEMORY_BYTES, not self.kernels.unsandboxed())
-        deciding = (_kit_digest(), self.kernels.libraries, bounds)
-        return hashlib.sha256(repr(deciding).encode("utf-8")).hexdigest()
+    def environment_hash(self) -> str:
+        """Of all that decides a result, other than the student's work."""
+        return digest(repr((self.kernels.environment_hash, self.seconds)))
 
     def score(
         self,
-        ways: Sequence[tuple[Rebuilt, Reference]],
+        versions_to_mark: Sequence[RebuiltNotebook],
         files: OwnFiles,
         earlier: NotebookResult | None = None,
         saved_passes: frozenset[str] = frozenset(),
     ) -> NotebookResult:
         """Run the notebook, or reuse `earlier` if nothing that decides the result has changed.
 
-        `ways` has the notebook on its own version, then on any that it was updated from. The
-        highest score counts. A tie goes to the version of `earlier`, which may have manual marks,
-        and then to one in which a saved pass now fails, so that it is flagged.
+        It is marked on its own version, then on any that it was updated from. The highest score
+        counts. A tie goes to the version of `earlier`, which may have manual marks, and then to
+        one in which a saved pass now fails, so that it is flagged.
         """
-        plans = [(rebuilt, kit, plan(rebuilt, kit)) for rebuilt, kit in ways]
-        work = [(rebuilt, kit.notebook, planned) for rebuilt, kit, planned in plans]
-        deciding = (self.basis, work, files)
-        fingerprint = hashlib.sha256(repr(deciding).encode("utf-8")).hexdigest()
+        work = [(each, each.notebook) for each in versions_to_mark]
+        fingerprint = digest(repr((self.environment_hash, work, files)))
         if earlier and earlier.fingerprint == fingerprint:
-            return replace(earlier, remarks=[])
+            return replace(earlier, file_notes=[])
         try:
-            own, *_ = results = [self._run(*each, files, fingerprint) for each in plans]
+            own, *_ = results = [self._run(each, files) for each in versions_to_mark]
         except OSError as error:  # With no fingerprint, the next run tries again.
-            notebook = ways[0][1].notebook
+            notebook = versions_to_mark[0].notebook
             note = flag(
                 f"it could not be run, through no fault of its own: {error}",
                 student="You need do nothing. Your instructor will grade it again.",
                 instructor="Run the same `grade` command again. If this stays, run `doctor`.",
             )
-            return NotebookResult(notebook.stem, notes=[note], course=notebook.course)
+            return NotebookResult(notebook.stem, code_notes=[note], course=notebook.course)
 
         def merit(result: NotebookResult) -> tuple[object, ...]:
             lowered = any(t.task in saved_passes and t.state == "failed" for t in result.tasks)
@@ -90,58 +77,32 @@ class Scorer:
                 f"it was updated, so its best score counts: {theirs} on version"
                 f" {best.course} of the course, against {ours} on version {own.course}"
             )
-            notes = [Note(text, "graded"), *best.notes]
-            best = replace(best, notes=notes, updated_to=own.course, uncounted=others)
-        return best
+            notes = [Note(text, "graded"), *best.code_notes]
+            best = replace(best, code_notes=notes, updated_to=own.course, uncounted=others)
+        return replace(best, fingerprint=fingerprint)
 
-    def _run(
-        self,
-        rebuilt: Rebuilt,
-        kit: Reference,
-        planned: list[Step],
-        files: OwnFiles,
-        fingerprint: str,
-    ) -> NotebookResult:
-        runs = steps.run(planned, files.used, self.kernels, self.seconds, self.deadline)
-        done = [
-            (planned[n], lost_marks.with_reasons(ran, files.left_out)) for n, ran in runs.items()
-        ]
-        notes = list(rebuilt.notes)
-        tasks = [_decide(t, rebuilt, kit, done, notes, self.seconds) for t in kit.notebook.tasks]
+    def _run(self, rebuilt: RebuiltNotebook, files: OwnFiles) -> NotebookResult:
+        notebook, planned, notes = rebuilt.notebook, steps.plan(rebuilt), list(rebuilt.notes)
+        deadline = self.deadlines.get(notebook.stem, math.inf)
+        runs = steps.run(planned, files.used, self.kernels, self.seconds, deadline)
+        done = [(planned[n], lost_marks.with_reasons(runs[n], files.left_out)) for n in runs]
+        tasks = [_decide(task, rebuilt, done, notes, self.seconds) for task in notebook.tasks]
         notes += lost_marks.left_out(rebuilt, done, files.left_out)
-        return NotebookResult(
-            kit.notebook.stem,
-            tasks,
-            list(dict.fromkeys(notes)),
-            _shown(rebuilt, done, tasks),
-            fingerprint=fingerprint,
-            course=kit.notebook.course,
-        )
-
-
-@cache
-def _kit_digest() -> str:
-    """A hash of the kit's code, and of its notebooks with their hidden tests."""
-    digest = hashlib.sha256()
-    code = (path for path in PACKAGE.rglob("*") if path.suffix in (".py", ".toml", ".jsonl"))
-    every = [notebook for each in versions().values() for notebook in each.values()]
-    notebooks = (file_of(each, kind) for each in every for kind in ("notebooks", "solutions"))
-    for path in (*sorted(code), *notebooks):
-        digest.update(path.read_bytes())
-    return digest.hexdigest()
+        notes, cells = list(dict.fromkeys(notes)), _shown(rebuilt, done, tasks)
+        return NotebookResult(notebook.stem, tasks, notes, cells, course=notebook.course)
 
 
 def _decide(
-    task: Task, rebuilt: Rebuilt, kit: Reference, done: Done, notes: list[Note], seconds: float
+    task: Task, rebuilt: RebuiltNotebook, done: Done, notes: list[Note], seconds: float
 ) -> TaskResult:
     """One task's result, from all that was run. Anything unusual is added to `notes`.
 
-    A task can be checked several times: see `plan._tries`. It passes if any try passed.
+    A task can be checked several times: see `steps._tries`. It passes if any try passed.
     Otherwise we report the first try of code that the student wrote, and there are three cases:
 
     - The task's own files are broken, so the answer was not checked. A person must mend that.
     - The check ran to its end and left a record of a failure. We give its diagnosis, unless
-      causes.py finds that the cause lies elsewhere.
+      lost_marks.py finds that the cause lies elsewhere.
     - There is no such record, because the code hung, crashed or broke the check. The task is
       "stopped", and a person should review it.
 
@@ -158,12 +119,12 @@ def _decide(
             text = bounded(str(tried.records[-1].get("text")))
             return TaskResult(task.id, "passed", text, rebuilt.cells[step.cell].source)
 
-    written = [pair for pair in checks if rebuilt.cells[pair[0].cell].theirs]
+    written = [pair for pair in checks if rebuilt.cells[pair[0].cell].by_student]
     first = next(iter(written or checks), None)
     at, ran = (first[0].cell, first[1]) if first else (answer, None)
     defining = [at] if ran else [answer, *rebuilt.definitions(task)]
     cells = [each for step, each in done if step.cell in defining and not step.checks]
-    source = rebuilt.cells[at].source if rebuilt.cells[at].theirs else ""
+    source = rebuilt.cells[at].source if rebuilt.cells[at].by_student else ""
     if ran and (unchecked := lost_marks.not_checked(task.id, ran.error, source, notes)):
         return unchecked
     record = ran.records[-1] if ran and ran.records and not ran.stopped else {}
@@ -181,62 +142,27 @@ def _decide(
         task.id, record["state"], text, source, code if code in MISCONCEPTIONS else None
     )
     # In grading, the check cannot tell an untouched repair cell: it does not know the version.
-    starter = kit.released[task.id]
-    if REPAIR in starter.tags and same_code(rebuilt.cells[at].source, starter.source):
+    if is_starter(rebuilt.cells[at].source, rebuilt.reference.released[task.id]):
         text = f"✗ {task.id}: not attempted\n  You have not changed this code yet."
         result = TaskResult(task.id, "not_attempted", text, source)
     return lost_marks.explained(result, at, rebuilt, done, notes)
 
 
-def _shown(rebuilt: Rebuilt, done: Done, tasks: list[TaskResult]) -> list[Shown]:
+def _shown(rebuilt: RebuiltNotebook, done: Done, tasks: list[TaskResult]) -> list[ShownCell]:
     outputs = {step.cell: ran for step, ran in reversed(done) if not step.checks}
     diagnoses = {TASKS[task.task].check_id: task.text for task in tasks}
     shown, room = [], NOTEBOOK_CHARACTERS
     for at, cell in enumerate(rebuilt.cells):
-        ran = outputs.get(at, Ran()) if cell.theirs else Ran()
+        ran = outputs.get(at, Ran()) if cell.by_student else Ran()
         stop = ran.stopped and f"[This cell {ran.stopped}.]"
         output = "\n".join(filter(None, (ran.printed.rstrip(), ran.error, stop)))[:room]
         room -= len(output)
         kind = "text" if cell.role == "text" else "code"
-        source = cell.source if cell.theirs else ""
+        source = cell.source if cell.by_student else ""
         if kind == "text":  # Only code counts towards a notebook's limit, so this can be huge.
             source = PICTURE.sub(r"\1...", source)[:room]
             room -= len(source)
         shown.append(
-            Shown(cell.reference_id, kind, source, diagnoses.get(cell.reference_id, output))
+            ShownCell(cell.reference_id, kind, source, diagnoses.get(cell.reference_id, output))
         )
     return shown
-
-
-T = TypeVar("T")
-
-
-def cores() -> int:
-    allowed = getattr(os, "sched_getaffinity", None)
-    return len(allowed(0)) if allowed else os.cpu_count() or 1
-
-
-@contextmanager
-def workers(
-    notebooks: Iterable[Notebook],
-    *,
-    private: Iterable[Path] = (),
-    jobs: int | None = None,
-    cell_seconds: float | None = None,
-) -> Iterator[tuple[ThreadPoolExecutor, Scorer]]:
-    task_ids = [task.id for notebook in notebooks for task in notebook.tasks]
-    with launcher(task_ids=task_ids, private=private) as kernels:
-        threads = ThreadPoolExecutor(jobs or cores())
-        try:
-            yield threads, Scorer(kernels, cell_seconds or CELL_SECONDS)
-        finally:
-            kernels.stopping.set()
-            threads.shutdown(cancel_futures=True)
-
-
-def finished(running: set[Future[T]]) -> Iterator[T]:
-    """Give each result as it is ready. Its future leaves the set, so that it can be freed."""
-    while running:  # Each wait is short, since Ctrl-C cannot end a wait for a lock on Windows.
-        for future in wait(running, 0.1, FIRST_COMPLETED).done:
-            running.remove(future)
-            yield future.result()

@@ -1,4 +1,7 @@
-"""Which cells of a rebuilt notebook to run, in which order, and where each task is checked."""
+"""The steps that check a rebuilt notebook: `plan` chooses them, and `run` runs them.
+
+A cell that crashes or hangs does not affect the cells after it.
+"""
 
 import math
 import re
@@ -11,17 +14,19 @@ from functools import cache
 from harness.grading import limits
 from harness.grading.scoring.kernels.execute import Connection, Ran, fresh_kernel
 from harness.grading.scoring.kernels.launch import Launcher
-from harness.grading.scoring.rebuild import CHECK_IMPORT, Rebuilt
+from harness.grading.scoring.rebuild import CHECK_IMPORT, RebuiltNotebook
 from harness.notebook.names import names
 from harness.notebook.outline import Task
-from harness.notebook.recognise import SETUP_CELL, Reference
+from harness.notebook.recognise import SETUP_CELL
 
 # The student may have given the name `check` to something else, so we import it again.
 CHECK = '__import__("harness.classroom").classroom.check('
+SETUP_SECONDS = 120.0
+TRIES = 3  # To start a kernel.
 
 
 @dataclass(frozen=True)
-class Step:
+class RunStep:
     source: str
     cell: int  # In the rebuilt notebook. For a check, the cell whose definition it tries.
     checks: str = ""  # The task's id, if this is a check.
@@ -30,31 +35,31 @@ class Step:
     is_needed: bool = True  # False, if no answer seems to use it.
 
 
-def plan(rebuilt: Rebuilt, kit: Reference) -> list[Step]:
+def plan(rebuilt: RebuiltNotebook) -> list[RunStep]:
     """The setup first, then top to bottom. A task that fails is tried on its other definitions."""
-    skipped = _unneeded(rebuilt, kit)
-    after: dict[int, list[Step]] = defaultdict(list)
-    for task in kit.notebook.tasks:
+    skipped = _unneeded(rebuilt)
+    after: dict[int, list[RunStep]] = defaultdict(list)
+    for task in rebuilt.notebook.tasks:
         answer = rebuilt.index(task.id)
-        if rebuilt.definitions(task) and not rebuilt.cells[answer].theirs:
+        if rebuilt.definitions(task) and not rebuilt.cells[answer].by_student:
             skipped.add(answer)  # The stub would undo an answer written above it.
-        for at, steps in _tries(task, rebuilt, kit, skipped):
+        for at, steps in _tries(task, rebuilt, skipped):
             after[at] += steps
     setup = rebuilt.index(SETUP_CELL)
-    steps = [Step(rebuilt.cells[setup].source, setup)]
-    needs = cache(lambda: set[str]().union(*map(rebuilt.needs, kit.notebook.tasks)))
+    steps = [RunStep(rebuilt.cells[setup].source, setup)]
+    needs = cache(lambda: set[str]().union(*map(rebuilt.needs, rebuilt.notebook.tasks)))
     for at, cell in enumerate(rebuilt.cells):
         if cell.role not in ("text", "check") and at not in (setup, *skipped):
             own = cell.role in ("own", "optional")
             is_needed = not own or names(cell.source).may_bind(needs())
-            steps.append(Step(cell.source, at, own=own, is_needed=is_needed))
+            steps.append(RunStep(cell.source, at, own=own, is_needed=is_needed))
         steps += after[at]
     return steps
 
 
 def _tries(
-    task: Task, rebuilt: Rebuilt, kit: Reference, skipped: set[int]
-) -> list[tuple[int, list[Step]]]:
+    task: Task, rebuilt: RebuiltNotebook, skipped: set[int]
+) -> list[tuple[int, list[RunStep]]]:
     """The steps that check one task. Each group comes with the index of the cell that it follows.
 
     Students run cells in any order, so an answer that passed for them can fail when the notebook
@@ -66,20 +71,20 @@ def _tries(
     - if the answer uses a helper that is defined further down, then after the last such helper,
       run the answer again, and then the check.
     """
-    calls = kit.solved[task.check_id].source.replace(CHECK_IMPORT, "")
+    calls = rebuilt.reference.solved[task.check_id].source.replace(CHECK_IMPORT, "")
     check = re.sub(r"^check\(", CHECK, calls, flags=re.MULTILINE)
     check_at, cells = rebuilt.index(task.check_id), rebuilt.cells
     above = [at for at in rebuilt.definitions(task) if at < check_at]
     below = [at for at in rebuilt.definitions(task) if at > check_at]
     answer = above[-1] if above else rebuilt.index(task.id)
 
-    def again(at: int) -> list[Step]:
+    def again(at: int) -> list[RunStep]:
         return [
-            Step(cells[at].source, at, unless_passed=task.id),
-            Step(check, at, task.id, task.id),
+            RunStep(cells[at].source, at, unless_passed=task.id),
+            RunStep(check, at, task.id, task.id),
         ]
 
-    tries = [(check_at, [Step(check, answer, task.id)])]
+    tries = [(check_at, [RunStep(check, answer, task.id)])]
     tries += [(check_at, again(at)) for at in above[:-1]]
     tries += [(at, again(at)[1:]) for at in below]
     needs = names(cells[answer].source).uses if above else frozenset()
@@ -92,7 +97,7 @@ def _tries(
     return tries + [(max(at, check_at), again(answer)) for at in helpers[-1:]]
 
 
-def _unneeded(rebuilt: Rebuilt, kit: Reference) -> set[int]:
+def _unneeded(rebuilt: RebuiltNotebook) -> set[int]:
     """The demonstrations and optional cells to skip: those that define no name that is needed.
 
     A cell needs names from the cells above it. An answer can also need one from an optional cell
@@ -103,7 +108,9 @@ def _unneeded(rebuilt: Rebuilt, kit: Reference) -> set[int]:
         return {name for c in rebuilt.cells if c.role in roles for name in names(c.source).binds}
 
     supplied = bound("given", "answer")
-    answers = (rebuilt.cells[at] for task in kit.notebook.tasks for at in rebuilt.definitions(task))
+    answers = (
+        rebuilt.cells[at] for task in rebuilt.notebook.tasks for at in rebuilt.definitions(task)
+    )
     from_below = {name for cell in answers for name in names(cell.source).uses}
     from_below -= supplied | bound("own", "demo")
     unneeded, wanted = set(), set[str]()
@@ -111,17 +118,12 @@ def _unneeded(rebuilt: Rebuilt, kit: Reference) -> set[int]:
         on_demand = cell.role in ("demo", "optional")
         if on_demand and not (wanted | from_below) & names(cell.source).binds:
             unneeded.add(at)
-        elif on_demand or (cell.theirs and cell.role != "text"):
+        elif on_demand or (cell.by_student and cell.role != "text"):
             wanted |= names(cell.source).uses - supplied
     return unneeded
 
 
-SETUP_SECONDS = 120.0
-TRIES = 3  # To start a kernel.
-PRELOAD = "from harness.grading.scoring.kernels.process import preload; preload({}); del preload\n"
-
-
-def passed(task: str, step: Step, ran: Ran) -> bool:
+def passed(task: str, step: RunStep, ran: Ran) -> bool:
     """Whether every call of `check` in the check cell left its record, and each one passed."""
     if step.checks != task:
         return False
@@ -132,7 +134,7 @@ def passed(task: str, step: Step, ran: Ran) -> bool:
 
 
 def run(
-    steps: list[Step],
+    steps: list[RunStep],
     files: Mapping[str, bytes],
     kernels: Launcher,
     seconds: float,
@@ -144,13 +146,13 @@ def run(
     Raises an OSError if kernels will not start.
     """
     done: dict[int, Ran] = {}
-    preload = PRELOAD.format(sorted({step.checks for step in steps if step.checks}))
+    task_ids = {step.checks for step in steps if step.checks}
     failures = 0
     halfway = (time.monotonic() + deadline) / 2
     while time.monotonic() < deadline:
         try:
-            with fresh_kernel(kernels) as kernel:
-                done[0] = setup = kernel.run(preload + steps[0].source, SETUP_SECONDS)
+            with fresh_kernel(kernels, task_ids) as kernel:
+                done[0] = setup = kernel.run(steps[0].source, SETUP_SECONDS)
                 if fault := setup.error or setup.stopped:
                     raise OSError(f"the workshop's own setup cell failed: {fault}")
                 kernel.give(files)
@@ -163,7 +165,7 @@ def run(
 
 
 def _after_the_setup(
-    steps: list[Step],
+    steps: list[RunStep],
     done: dict[int, Ran],
     kernel: Connection,
     seconds: float,

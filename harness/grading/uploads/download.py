@@ -1,47 +1,71 @@
-"""Split a folder or a zip into entries, each with the id that it carries.
+"""Stage 1: split a folder or a zip into submissions, each with the id that it carries.
 
-No file is read as a notebook yet. Which entries are one person's is decided in `people.py`.
+No file is read as a notebook yet. Which submissions are one person's is decided in assign.py.
 """
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import ExitStack, suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
+from typing import NamedTuple
 
 from harness.grading.limits import MEGABYTE
-from harness.grading.uploads import aliases, file_names, files, gradescope, lms_names, manifest
-from harness.grading.uploads.aliases import Lookup
-from harness.grading.uploads.files import Upload
-from harness.grading.uploads.submissions import LMS_SOURCES, Who
+from harness.grading.uploads import file_names, lms_names, manifest
+from harness.grading.uploads.assign import Lookup, no_roster, person
+from harness.grading.uploads.files import Upload, from_file, from_folder, peek, unzipped
+from harness.grading.uploads.submissions import Identity, Submission, store
 
 DEEPEST_WRAPPING = 40  # Folders.
 ZIP_LEVELS = 10  # A zip counts as this many, since it must be opened.
 CROWD = 3  # One student may keep a notebook under two names, but hardly under this many.
 
 
-@dataclass(frozen=True)
-class Entry:
-    """One file, zip or folder of a download. It is kept as a `Parcel`."""
+class Download(NamedTuple):
+    submissions: list[Submission]
+    strays: list[str]  # Files that belong to no student.
 
-    who: Who
+
+def read_uploads(source: Path, out: Path, roster: Lookup = no_roster) -> Download:
+    """The submissions in `source`. Their files are kept in `out`, which may lie inside it."""
+    with ExitStack() as stack:  # It holds open the zips whose files are yet to be kept.
+        if source.is_dir():
+            name = from_file(source.resolve()).name or "uploads"
+            inside = list(from_folder(source, skip=out.resolve()))
+            found = _from_folder(file_names.of_folder(name) or name, inside, stack, roster)
+        else:
+            try:
+                found = _from_file(from_file(source), stack, roster)
+            except ValueError as error:
+                raise ValueError(f"{source} is not a folder, and {error}") from None
+        kept = [store(out, each.who, each.name, each.files, each.when) for each in found.entries]
+    return Download(kept, found.strays)
+
+
+@dataclass(frozen=True)
+class _Entry:
+    """One file, zip or folder of a download, before its files are kept."""
+
+    who: Identity
     name: str
     files: list[Upload]
     when: str = ""
 
 
 @dataclass
-class Intake:
-    entries: list[Entry] = field(default_factory=list)
+class _Contents:
+    """What one folder or zip holds."""
+
+    entries: list[_Entry] = field(default_factory=list)
     strays: list[str] = field(default_factory=list)  # Files that belong to no student.
 
     @property
-    def work(self) -> list[Entry]:
+    def work(self) -> list[_Entry]:
         """The entries that show a layout. A PDF, or a folder of pictures, could be anywhere."""
         return [
             entry
             for entry in self.entries
-            if entry.who.source in LMS_SOURCES or any(map(file_names.is_work, entry.files))
+            if entry.who.is_from_lms or any(map(file_names.is_work, entry.files))
         ]
 
     @property
@@ -50,7 +74,7 @@ class Intake:
 
     @property
     def from_lms(self) -> set[str]:
-        return {entry.who.id for entry in self.entries if entry.who.source in LMS_SOURCES}
+        return {entry.who.id for entry in self.entries if entry.who.is_from_lms}
 
     @property
     def stated(self) -> set[str]:
@@ -69,44 +93,24 @@ class Intake:
         return any(file_names.is_copy(name) and not file_names.of_file(name) for name in loose)
 
 
-@contextmanager
-def intake(
-    source: Path, *, skip: Path | None = None, roster: Lookup = aliases.no_roster
-) -> Iterator[Intake]:
-    """The entries in `source`, whose files can be read until the block ends."""
-    if not source.exists():
-        raise FileNotFoundError(f"{source} does not exist")
-    with ExitStack() as stack:
-        if source.is_dir():
-            name = files.from_file(source.resolve()).name or "uploads"
-            name = file_names.of_folder(name) or name
-            yield _from_folder(name, list(files.from_folder(source, skip=skip)), stack, roster)
-        else:
-            try:
-                found = _from_file(files.from_file(source), stack, roster)
-            except ValueError as error:
-                raise ValueError(f"{source} is not a folder, and {error}") from None
-            yield found
-
-
-def _from_folder(name: str, files: list[Upload], stack: ExitStack, roster: Lookup) -> Intake:
+def _from_folder(name: str, files: list[Upload], stack: ExitStack, roster: Lookup) -> _Contents:
     """A class, unless the grader named one student's own folder."""
     found = _split(files, name, stack, roster, 0)
     if not _is_one_students(found, found.owners, name):
         return found
     own = [replace(file, parts=(name, *file.parts)) for file in files]
-    who = Who(name, "file_name" if file_names.names_nobody(name) else "folder")
-    return Intake([Entry(who, name, own)])
+    who = Identity(name, "file_name" if file_names.names_nobody(name) else "folder")
+    return _Contents([_Entry(who, name, own)])
 
 
-def _from_file(file: Upload, stack: ExitStack, roster: Lookup) -> Intake:
+def _from_file(file: Upload, stack: ExitStack, roster: Lookup) -> _Contents:
     """A class, unless it is one student's upload. That is read as it would be among others."""
     label = file_names.of_file(file.name) or file_names.original(file.name)
     named = lms_names.identify([file.name], (), {}).get(file.name)
     inside = []
     try:
         if file.is_zip or not (file_names.is_notebook(file) or file_names.is_export(file.name)):
-            inside = files.peek(file, stack)
+            inside = peek(file, stack)
     except ValueError:
         if not (named or file_names.is_personal(file.name)):  # It may have been the whole class.
             raise
@@ -118,27 +122,27 @@ def _from_file(file: Upload, stack: ExitStack, roster: Lookup) -> Intake:
         if len(found.stated) > 1 or not (named or _is_one_students(found, owners, label)):
             return found
     if named:
-        return Intake([_named(file.name, [file], named)])
-    return Intake([Entry(_claimed(_typed_id(inside, deepest=2), label), file.name, [file])])
+        return _Contents([_named(file.name, [file], named)])
+    return _Contents([_Entry(_claimed(_typed_id(inside, deepest=2), label), file.name, [file])])
 
 
-def _is_one_students(found: Intake, owners: set[str], label: str) -> bool:
+def _is_one_students(found: _Contents, owners: set[str], label: str) -> bool:
     """Whether all the work carries the name of what holds it, or no name."""
     return (
         owners == {label} and not found.has_nameless_copies and not file_names.is_collection(label)
     )
 
 
-def _claimed(typed: str, label: str) -> Who:
+def _claimed(typed: str, label: str) -> Identity:
     """The id typed at hand-in comes before a file's name, unless it is only a placeholder."""
     if typed and (file_names.names_nobody(label) or not manifest.is_placeholder(typed)):
-        return Who(typed, "hand_in")
-    return Who(label, "file_name")
+        return Identity(typed, "hand_in")
+    return Identity(label, "file_name")
 
 
 def _split(
     files: list[Upload], container: str, stack: ExitStack, roster: Lookup, depth: int
-) -> Intake:
+) -> _Contents:
     """Decide whose each file is, in one folder or zip that is named `container`.
 
     Each file, folder or zip at the top level is one entry. The first rule that fits decides:
@@ -154,7 +158,7 @@ def _split(
     tops: dict[str, list[Upload]] = defaultdict(list)
     for file in files:
         tops[file.parts[0]].append(file)
-    found = Intake(strays=[file.name for file in tops.pop("..", [])])
+    found = _Contents(strays=[file.name for file in tops.pop("..", [])])
     found.entries += _from_gradescope(tops)
     folders = {top for top, own in tops.items() if len(own[0].parts) > 1}
     work = {top for top, own in tops.items() if any(map(file_names.is_work, own))}
@@ -162,7 +166,7 @@ def _split(
     found.entries += _from_lms(tops, named)
 
     has_students = bool(found.entries)
-    unlisted = (top for top in work - named.keys() if not aliases.person(roster, top))
+    unlisted = (top for top in work - named.keys() if not person(roster, top))
     crowds = _crowds({top: tops[top] for top in unlisted}, has_students)
     loose, nameless = [], []
     for top, own in tops.items():
@@ -188,33 +192,33 @@ def _split(
                     continue
         # A folder's name is the grader's choice, unless it is ours or an unpacked hand-in's.
         if top in folders and label == top:
-            found.entries.append(Entry(Who(label, "folder"), top, own))
+            found.entries.append(_Entry(Identity(label, "folder"), top, own))
         elif typed or label:
-            found.entries.append(Entry(_claimed(typed, label), top, own))
+            found.entries.append(_Entry(_claimed(typed, label), top, own))
         else:
-            nameless.append(Entry(Who(container, "file_name"), top, own))
+            nameless.append(_Entry(Identity(container, "file_name"), top, own))
 
     if nameless and (typed := _typed_id(loose, deepest=1)):  # A hand-in was unpacked right here.
         ours = [file for file in loose if file.name == manifest.NAME or file.name.endswith(".py")]
         own = [file for entry in nameless for file in entry.files] + ours
-        found.entries.append(Entry(Who(typed, "hand_in"), container, own))
+        found.entries.append(_Entry(Identity(typed, "hand_in"), container, own))
         nameless, loose = [], [file for file in loose if file not in ours]
     _share_modules(loose, found, nameless)
     return found
 
 
-def _from_gradescope(tops: dict[str, list[Upload]]) -> list[Entry]:
+def _from_gradescope(tops: dict[str, list[Upload]]) -> list[_Entry]:
     """The submissions that an export lists. They are taken out of `tops`."""
-    if gradescope.METADATA not in tops:
+    if lms_names.GRADESCOPE_LIST not in tops:
         return []
-    listed = gradescope.submitters(tops.pop(gradescope.METADATA)[0])
-    entries = [Entry(who, top, tops[top], when) for top, who, when in listed if top in tops]
+    listed = lms_names.gradescope_submitters(tops.pop(lms_names.GRADESCOPE_LIST)[0])
+    entries = [_Entry(who, top, tops[top], when) for top, who, when in listed if top in tops]
     for entry in entries:
         tops.pop(entry.name, None)
     return entries
 
 
-def _from_lms(tops: dict[str, list[Upload]], named: dict[str, lms_names.Named]) -> Iterator[Entry]:
+def _from_lms(tops: dict[str, list[Upload]], named: dict[str, lms_names.Named]) -> Iterator[_Entry]:
     """A receipt is no part of the work. With no file beside it, it still shows an attempt."""
     attempts = {(each.who.id, each.when) for each in named.values() if not each.is_receipt}
     for top, own in tops.items():
@@ -224,12 +228,12 @@ def _from_lms(tops: dict[str, list[Upload]], named: dict[str, lms_names.Named]) 
             yield _named(top, [], each)
 
 
-def _named(top: str, own: list[Upload], named: lms_names.Named) -> Entry:
+def _named(top: str, own: list[Upload], named: lms_names.Named) -> _Entry:
     files = [replace(f, uploaded_as=named.uploaded_as) if f.name == top else f for f in own]
-    return Entry(named.who, top, files, named.when)
+    return _Entry(named.who, top, files, named.when)
 
 
-def _share_modules(loose: list[Upload], found: Intake, nameless: list[Entry]) -> None:
+def _share_modules(loose: list[Upload], found: _Contents, nameless: list[_Entry]) -> None:
     """Give each loose .py file to the student that it names, or else to the nameless notebooks."""
     owners = sorted({each.who for each in found.entries}, key=lambda who: (-len(who.id), who))
     found.entries += nameless
@@ -239,9 +243,9 @@ def _share_modules(loose: list[Upload], found: Intake, nameless: list[Entry]) ->
             found.strays.append(file.name)
         elif claim := next((each for each in claims if each[1]), None):
             own = [replace(file, uploaded_as=claim[1])]
-            found.entries.append(Entry(Who(claim[0].id, "file_name"), file.name, own))
+            found.entries.append(_Entry(Identity(claim[0].id, "file_name"), file.name, own))
         elif nameless:
-            found.entries.append(Entry(nameless[0].who, file.name, [file]))
+            found.entries.append(_Entry(nameless[0].who, file.name, [file]))
         else:
             found.strays.append(file.name)
 
@@ -250,7 +254,7 @@ def _inside(own: list[Upload], stack: ExitStack) -> list[Upload]:
     if len(own[0].parts) > 1:
         return [replace(file, parts=file.parts[1:]) for file in own if len(file.parts) > 1]
     with suppress(ValueError):  # The student is told later, when the zip is graded.
-        return files.peek(own[0], stack) if own[0].is_zip else []
+        return peek(own[0], stack) if own[0].is_zip else []
     return []
 
 
@@ -271,12 +275,12 @@ def _crowds(work: dict[str, list[Upload]], has_students: bool) -> dict[str, set[
 
     Each has one notebook under CROWD names, or all of them have one under two. A name that another
     uses too may be `laptop`, and is not counted. One with a notebook under no name, or under its
-    own name, may be a student's: it stays whole, and `doubts.py` flags it if it may not be.
+    own name, may be a student's: it stays whole, and identity_flags.py flags it if it may not be.
     """
     names = {}
     for top, own in work.items():
         with ExitStack() as opened:
-            copies = file_names.copies_in(files.unzipped(_inside(own, opened)))
+            copies = file_names.copies_in(unzipped(_inside(own, opened)))
         each = [set(paths.values()) for paths in copies]
         is_own = any(file_names.could_be_part_of(name, top) for name in set().union(*each))
         names[top] = max(each, key=len) if each and not is_own else set()
@@ -287,14 +291,14 @@ def _crowds(work: dict[str, list[Upload]], has_students: bool) -> dict[str, set[
     return {top: shared for top, count in counts.items() if are_all or count >= CROWD}
 
 
-def _apart(entry: Entry, group: str, namesakes: set[str]) -> Entry:
+def _apart(entry: _Entry, group: str, namesakes: set[str]) -> _Entry:
     """Two groups may each have an `alex`, so the group's name becomes part of that id."""
     if entry.who.source in ("folder", "file_name") and entry.who.id in namesakes:
         return replace(entry, who=replace(entry.who, id=f"{group}/{entry.who.id}"))
     return entry
 
 
-def _is_a_class(within: Intake, label: str, roster: Lookup, *, alone: bool) -> bool:
+def _is_a_class(within: _Contents, label: str, roster: Lookup, *, alone: bool) -> bool:
     """Whether an entry only wraps people's uploads, and is not itself one student's.
 
     Its name can say so, as `submissions` does, and so can the roster. Otherwise, if it has
@@ -306,8 +310,8 @@ def _is_a_class(within: Intake, label: str, roster: Lookup, *, alone: bool) -> b
     people = file_names.people(ids - {label})
     if file_names.is_collection(label):
         return bool(people) or within.has_nameless_copies
-    is_listed = bool(aliases.person(roster, label))
-    if not is_listed and len({aliases.person(roster, id) for id in ids} - {frozenset()}) > 1:
+    is_listed = bool(person(roster, label))
+    if not is_listed and len({person(roster, id) for id in ids} - {frozenset()}) > 1:
         return True
     if is_listed or not alone:
         return len(from_lms) > 1 and from_lms == ids

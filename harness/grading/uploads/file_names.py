@@ -17,6 +17,7 @@ OUR_NAMES = re.compile("|".join(rf"{notebook.stem}(-\d+$)?" for notebook in NOTE
 OUR_FOLDERS = {"work", "extras", "notebooks", "solutions"}
 KITS_FOLDERS = {"solutions", "harness", "tests", OLD_COPIES}  # Their notebooks are no attempts.
 
+CODE_SUFFIXES = (".py", ".ipy", ".ipynb")  # What a notebook can import, or run with `%run`.
 ARCHIVE = r"\.(zipx?|rar|7z|tgz|(tar\.)?(gz|bz2|xz)|tar)"
 PRINTOUT = r"\.(pdf|html?|docx?|odt|rtf|pages)"  # It cannot be graded, but it was handed in.
 SUFFIX = re.compile(rf"(\.ipynb.*|{ARCHIVE}|{PRINTOUT}|\.(json|txt|py|md))$", re.IGNORECASE)
@@ -147,6 +148,12 @@ def is_printout(name: str) -> bool:
 
 def is_work(file: Upload) -> bool:
     return is_archive(file.parts[-1]) or is_notebook(file)
+
+
+def may_be_a_notebook(file: Upload) -> bool:
+    """By its name and size alone. `is_notebook` also looks inside."""
+    name = file.parts[-1].lower()
+    return ".ipynb" in name or bool(DISGUISE.fullmatch(name) and file.size <= NOTEBOOK_BYTES)
 
 
 def is_notebook(file: Upload) -> bool:

@@ -7,11 +7,11 @@ from dataclasses import dataclass
 from functools import partial
 
 from harness.grading.notes import Note, flag, listed
-from harness.grading.uploads import file_names, lms_names, manifest
+from harness.grading.uploads import file_names, manifest
 from harness.grading.uploads.files import Upload
-from harness.grading.uploads.submissions import LMS_SOURCES, Parcel, Who
+from harness.grading.uploads.submissions import CLAIMS, Identity, Submission
 
-UNDECODED = re.compile(r"%[89A-F][0-9A-F]")  # As `uploads.py` writes a byte that is not UTF-8.
+UNDECODED = re.compile(r"%[89A-F][0-9A-F]")  # As `files.py` writes a byte that is not UTF-8.
 
 ANOTHERS = "roster"  # The sign of a claim that the roster keeps out of an LMS's row.
 MOST_OWN_COPIES = 4  # Of one notebook in one upload. With more, it may be a whole class.
@@ -29,12 +29,12 @@ TELL = "Tell your instructor which files you handed in, and when."
 
 
 @dataclass(frozen=True)
-class Group:
-    """The parcels of one row."""
+class RowFacts:
+    """The submissions of one row, and how they came to be there."""
 
     id: str
-    who: Mapping[Parcel, Who]
-    claims: Set[Parcel]  # Those that are here only for a typed id or a file's name.
+    who: Mapping[Submission, Identity]
+    claims: Set[Submission]  # Those that are here only for a typed id or a file's name.
     aliases: Set[str]  # Every id that is known to mean the same as this one, in lower case.
     borrowed: Set[str]  # Ids typed in its uploads, which the roster gives to other students.
     sign: str  # What keeps it apart from others with its id, if anything. It then has a tag.
@@ -43,50 +43,51 @@ class Group:
 
     @property
     def name(self) -> str:
-        """An LMS's newest name comes before one that an earlier result kept."""
+        """An LMS's newest name comes before one that a stand-in kept."""
         every = self.who.items()
-        return max((bool(w.name), w.source != "earlier", p.time, w.name) for p, w in every)[-1]
+        return max((bool(w.name), not s.is_stand_in, s.time, w.name) for s, w in every)[-1]
 
     @property
-    def sources(self) -> set[str]:
-        return {who.source for who in self.who.values()}
+    def is_from_lms(self) -> bool:
+        return any(who.is_from_lms for who in self.who.values())
 
     @property
     def is_decided(self) -> bool:
-        return bool(self.sources & {"folder", *LMS_SOURCES})
+        return self.is_from_lms or any(who.source == "folder" for who in self.who.values())
 
     @property
-    def uploads(self) -> list[Parcel]:
-        return [parcel for parcel, who in self.who.items() if who.source != "earlier"]
+    def uploads(self) -> list[Submission]:
+        return [each for each in self.who if not each.is_stand_in]
 
     @property
     def working_folders(self) -> set[str]:
-        return {each.working_folder for parcel in self.who for each in parcel.hand_ins} - {""}
+        return {each.working_folder for s in self.who for each in s.hand_ins} - {""}
 
 
-def notes(groups: list[Group]) -> dict[str, tuple[Note, ...]]:
-    misread, users = _misread(groups), defaultdict(set)
-    for group in groups:
-        for folder in group.working_folders:
-            users[folder].add(group.id)
-    lent = {id.casefold() for group in groups for id in group.borrowed}
+def notes(rows: list[RowFacts]) -> dict[str, tuple[Note, ...]]:
+    users = defaultdict(set)
+    for row in rows:
+        for folder in row.working_folders:
+            users[folder].add(row.id)
+    lent = {id.casefold() for row in rows for id in row.borrowed}
     across = partial(_one_computer, users), partial(_borrowed, lent)
     checks = (_kept_apart, *across, _maybe_two, _typed_ids, _placeholders, _remarks)
-    return {
-        group.id: (*misread[group.id], *(note for check in checks for note in check(group)))
-        for group in groups
-    }
+    return {row.id: tuple(note for check in checks for note in check(row)) for row in rows}
 
 
-def a_class(files: Mapping[Parcel, list[Upload]]) -> Iterator[Note]:
+def several_people(files: Mapping[Submission, list[Upload]]) -> Iterator[Note]:
     """A folder or a zip that was taken for one student's, and may hold several people's work.
 
     `files` has all of one row's. Those that the grader copied there, to join rows, do not count.
     """
-    for parcel in (each for each in files if each.who.source not in {"earlier", *LMS_SOURCES}):
-        own = _work(parcel).difference(*(_work(p) for p in files if p.entry != parcel.entry))
-        digests = {file.name: file.digest for file in parcel.files if file.digest in own}
-        for copies in file_names.copies_in(file for file in files[parcel] if file.name in digests):
+    for submission in (each for each in files if each.who.source in ("folder", *CLAIMS)):
+        own = _work(submission).difference(
+            *(_work(p) for p in files if p.entry != submission.entry)
+        )
+        digests = {file.name: file.digest for file in submission.files if file.digest in own}
+        for copies in file_names.copies_in(
+            file for file in files[submission] if file.name in digests
+        ):
             most = 1 if len(set(copies.values()) - {""}) > 1 else MOST_OWN_COPIES
             if len({digests[path] for path in copies}) > most:
                 yield flag(
@@ -98,31 +99,31 @@ def a_class(files: Mapping[Parcel, list[Upload]]) -> Iterator[Note]:
                 break
 
 
-def _kept_apart(group: Group) -> Iterator[Note]:
-    if not group.shares_its_id or (group.is_decided and not group.sign):
+def _kept_apart(row: RowFacts) -> Iterator[Note]:
+    if not row.shares_its_id or (row.is_decided and not row.sign):
         return
-    if not group.sign:
+    if not row.sign:
         why = "several rows have this id, and nothing shows which of them these files belong to"
-    elif group.sign == ANOTHERS:
+    elif row.sign == ANOTHERS:
         why = "the LMS has this id too, and the roster does not show that they are one student"
-    elif group.is_decided:
+    elif row.is_decided:
         why = "the LMS gives this id under another name too, so the two were kept apart"
     else:
         why = "a hand-in with this id may be from another working folder, so they were kept apart"
-        if group.working_folders:
+        if row.working_folders:
             why = why.replace("may be", "came")
     yield flag(
-        f"{why}; this row has {_described(group.uploads) or 'an earlier result'}",
+        f"{why}; this row has {_described(row.uploads) or 'an earlier result'}",
         student=f"Someone else may have used your id, or you used two computers. {TELL}",
         instructor=f"To join the rows, or to give each person their own id: {FOLDERS}"
         " To keep the rows as they are, clear the flag with `--reviewed`.",
     )
 
 
-def _one_computer(users: Mapping[str, set[str]], group: Group) -> Iterator[Note]:
+def _one_computer(users: Mapping[str, set[str]], row: RowFacts) -> Iterator[Note]:
     """Two people who share a computer look just like one who mistyped their id."""
-    others = {id for folder in group.working_folders for id in users[folder]} - {group.id}
-    if others and not (group.is_decided or group.is_in_roster or group.shares_its_id):
+    others = {id for folder in row.working_folders for id in users[folder]} - {row.id}
+    if others and not (row.is_decided or row.is_in_roster or row.shares_its_id):
         yield flag(
             f"its working folder also made a hand-in for {listed(others)}",
             student="If you handed in under two ids, tell your instructor which one is right.",
@@ -132,11 +133,11 @@ def _one_computer(users: Mapping[str, set[str]], group: Group) -> Iterator[Note]
         )
 
 
-def _borrowed(lent: Set[str], group: Group) -> Iterator[Note]:
+def _borrowed(lent: Set[str], row: RowFacts) -> Iterator[Note]:
     """One student uploaded a hand-in with another's id. So a later one with it may be either's."""
-    claimed = {each.student for parcel in group.claims for each in parcel.hand_ins}
-    if group.borrowed:
-        text = f"its hand-in has the id {listed(group.borrowed)}, which is another student's"
+    claimed = {id for each in row.claims for id in each.typed_ids}
+    if row.borrowed:
+        text = f"its hand-in has the id {listed(row.borrowed)}, which is another student's"
     elif ids := [id for id in claimed if id.casefold() in lent]:
         text = f"another student uploaded a hand-in with this id, {listed(ids)}"
     else:
@@ -145,21 +146,21 @@ def _borrowed(lent: Set[str], group: Group) -> Iterator[Note]:
     yield flag(text, student=TELL, instructor=f"{remedy} If not: {AFRESH}")
 
 
-def _maybe_two(group: Group) -> Iterator[Note]:
+def _maybe_two(row: RowFacts) -> Iterator[Note]:
     """Different work under one id, with no working folder to show that one person made it."""
-    work = {parcel: _work(parcel) for parcel in group.uploads}
-    is_nameless = file_names.names_nobody(group.id)
-    originals = {parcel: file_names.original(parcel.entry) for parcel in work}
+    work = {s: _work(s) for s in row.uploads}
+    is_nameless = file_names.names_nobody(row.id)
+    originals = {s: file_names.original(s.entry) for s in work}
 
-    def are_rivals(one: Parcel, other: Parcel) -> bool:
+    def are_rivals(one: Submission, other: Submission) -> bool:
         if not work[other] or work[one] <= work[other]:
             return False
         is_numbered = file_names.is_copy(one.entry) or file_names.is_copy(other.entry)
         is_namesake = originals[one] == originals[other] and (is_numbered or is_nameless)
         return is_namesake or bool(one.hand_ins and other.hand_ins)
 
-    unsure = [p for p in group.claims if not any(each.working_folder for each in p.hand_ins)]
-    rivals = {each for p in unsure for q in work if are_rivals(p, q) for each in (p, q)}
+    unsure = [s for s in row.claims if not any(each.working_folder for each in s.hand_ins)]
+    rivals = {each for s in unsure for q in work if are_rivals(s, q) for each in (s, q)}
     if rivals:
         yield flag(
             f"possibly two people: nothing shows that one person made {_described(rivals)}",
@@ -169,40 +170,40 @@ def _maybe_two(group: Group) -> Iterator[Note]:
         )
 
 
-def _work(parcel: Parcel) -> set[str]:
-    own = (file for file in parcel.files if file.name.rpartition("/")[2] != manifest.NAME)
+def _work(submission: Submission) -> set[str]:
+    own = (file for file in submission.files if file.name.rpartition("/")[2] != manifest.NAME)
     return {file.digest for file in own} - {""}
 
 
-def _typed_ids(group: Group) -> Iterator[Note]:
+def _typed_ids(row: RowFacts) -> Iterator[Note]:
     """Several people's hand-ins may be in one folder or zip. An LMS knows who uploaded its own."""
-    hand_ins = [each for parcel in group.uploads for each in parcel.hand_ins]
+    hand_ins = [each for s in row.uploads for each in s.hand_ins]
     ids = {each.student for each in hand_ins if not manifest.is_placeholder(each.student)}
     folders = {each.working_folder for each in hand_ins}
-    if len({"" if id in group.aliases else id for id in map(str.casefold, ids)}) > 1:
-        is_one = bool(group.sources & LMS_SOURCES) or (len(folders) == 1 and all(folders))
+    if len({"" if id in row.aliases else id for id in map(str.casefold, ids)}) > 1:
+        is_one = row.is_from_lms or (len(folders) == 1 and all(folders))
         text, withholds = f"the hand-ins carry different ids: {listed(ids)}", not is_one
-    elif len(folders - {""}) > 1 and not group.is_decided:
+    elif len(folders - {""}) > 1 and not row.is_decided:
         text, withholds = "possibly two people: one zip holds two working folders' hand-ins", True
     else:
         return
     yield flag(text, student=TELL, instructor=f"{IF_ONE} If not: {AFRESH}", withholds=withholds)
 
 
-def _placeholders(group: Group) -> Iterator[Note]:
-    typed = {each.student for parcel in group.uploads for each in parcel.hand_ins}
+def _placeholders(row: RowFacts) -> Iterator[Note]:
+    typed = {id for each in row.uploads for id in each.typed_ids}
     advice = "Next time, give `hand-in` your own student id."
     for id in sorted(filter(manifest.is_placeholder, typed)):
         text = f"the hand-in's id, {id}, is a placeholder"
-        if any(each.student == id for parcel in group.claims for each in parcel.hand_ins):
+        if any(id in each.typed_ids for each in row.claims):
             remedy = f"Find out whose it is, and give the row their id. {FOLDERS}"
             yield flag(text, student=f"{TELL} {advice}", instructor=remedy)
         else:
             yield Note(text, "graded", advice, "You need do nothing: the row has another id.")
 
 
-def _remarks(group: Group) -> Iterator[Note]:
-    if any(who.late for who in group.who.values()):
+def _remarks(row: RowFacts) -> Iterator[Note]:
+    if any(who.late for who in row.who.values()):
         yield Note(
             "the LMS marked it late",
             "graded",
@@ -210,9 +211,9 @@ def _remarks(group: Group) -> Iterator[Note]:
             "The score has no late penalty. Apply any in the LMS.",
         )
     brought = [
-        parcel
-        for parcel, who in group.who.items()
-        if group.is_decided and who.source in ("hand_in", "file_name") and who.id != group.id
+        s
+        for s, who in row.who.items()
+        if row.is_decided and who.source in CLAIMS and who.id != row.id
     ]
     if brought:
         yield Note(
@@ -221,7 +222,7 @@ def _remarks(group: Group) -> Iterator[Note]:
             f"If it is not yours: {TELL}",
             f"If it is someone else's: {AFRESH}",
         )
-    if UNDECODED.search(group.id):
+    if UNDECODED.search(row.id):
         yield Note(
             "its name is not in UTF-8, so the id has codes in place of some letters",
             "graded",
@@ -230,59 +231,9 @@ def _remarks(group: Group) -> Iterator[Note]:
         )
 
 
-def _misread(groups: list[Group]) -> dict[str, list[Note]]:
-    """An earlier result has the id that an earlier kit read, which may have joined two people."""
-    earlier = {p: group for group in groups for p in group.who if p.who.source == "earlier"}
-    paths = {parcel: [file.name for file in parcel.files] for parcel in earlier}
-    tops = {parcel: {path.partition("/")[0] for path in paths[parcel]} for parcel in earlier}
-    folders = {top for p in earlier for top in tops[p] if file_names.is_folder(top, paths[p])}
-    named = lms_names.identify(sorted(set().union(*tops.values())), folders, {})
-    holders = _holders(groups if earlier else [])
-
-    def reads_as(top: str, parcel: Parcel) -> str:
-        id = parcel.who.id
-        if top in named:  # Only a receipt, which was not kept, shows where a username starts.
-            is_theirs = named[top].who.source == "blackboard" and f"_{id}_attempt_" in top
-            return id if is_theirs else named[top].who.id
-        if any(each.student == id for each in parcel.hand_ins):
-            return id
-        return (file_names.of_folder(top) if top in folders else file_names.of_file(top)) or id
-
-    found = defaultdict(list)
-    for parcel, group in earlier.items():
-        ids = {reads_as(top, parcel) for top in tops[parcel]}
-        typed = min((each.student for each in parcel.hand_ins), default="")
-        for path in paths[parcel]:
-            if (top := path.partition("/")[0]) not in folders and file_names.of_file(top):
-                ids |= holders[path, typed]
-        if others := {id for id in ids - {group.id} if id.casefold() not in group.aliases}:
-            text = f"an earlier result's files now read as belonging to {listed(others)}"
-        elif len(set(map(file_names.original, tops[parcel]))) < len(tops[parcel]) and any(
-            file_names.is_copy(top) and top not in named for top in tops[parcel]
-        ):
-            text = f"possibly two people: an earlier result came from {listed(tops[parcel])}"
-        else:
-            continue
-        remedy = f"{IF_ONE} If not: {AFRESH}"
-        found[group.id].append(flag(text, student=TELL, instructor=remedy, withholds=True))
-    return found
-
-
-def _holders(groups: list[Group]) -> dict[tuple[str, str], set[str]]:
-    """The rows that have a file, by its path and the id typed in its hand-in."""
-    holders = defaultdict(set)
-    for group in groups:
-        for parcel in group.uploads:
-            typed = {each.student for each in parcel.hand_ins} or {""}
-            for path in (end for file in parcel.files for end in file_names.endings(file.name)):
-                for id in typed:
-                    holders[path, id].add(group.id)
-    return holders
-
-
-def _described(parcels: Iterable[Parcel]) -> str:
+def _described(submissions: Iterable[Submission]) -> str:
     """Two hand-ins can have one name, so each is given with its time."""
-    made = ((parcel.entry, parcel.made) for parcel in parcels)
+    made = ((s.entry, s.made) for s in submissions)
     return listed(
         f"{name} (made {time.replace('T', ' ')} UTC)" if time else name for name, time in made
     )

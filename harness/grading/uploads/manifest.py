@@ -3,9 +3,9 @@
 import json
 import re
 import unicodedata
+from dataclasses import dataclass
 from datetime import UTC, datetime
 
-from harness.grading.uploads.submissions import HandIn
 from harness.notebook import outline
 from harness.notebook.outline import FIRST
 
@@ -23,6 +23,15 @@ PLACEHOLDER = re.compile(
       | [<{\[$%]+ (student|user|you) [>}\]%]*""",
     re.IGNORECASE | re.VERBOSE,
 )
+
+
+@dataclass(frozen=True, order=True)
+class HandIn:
+    """What a manifest says of who made it."""
+
+    student: str
+    made: str = ""  # In UTC, as YYYY-MM-DDTHH:MM:SS.
+    working_folder: str = ""  # A random id, if it has one.
 
 
 def checked_id(student: str) -> str:

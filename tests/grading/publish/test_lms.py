@@ -5,6 +5,7 @@ import io
 import re
 import zipfile
 from dataclasses import replace
+from pathlib import Path
 
 import nbformat
 import pytest
@@ -13,10 +14,14 @@ from markdown_it import MarkdownIt
 
 from harness.grading import settings
 from harness.grading.notes import flag
-from harness.grading.publish.lms import history, read_roster, write_back
+from harness.grading.publish.lms import history
+from harness.grading.publish.lms.roster import read_roster
+from harness.grading.publish.lms.write_back import write_back
 from harness.grading.records.marks import Manual
+from harness.grading.records.results_folder import page as page_of
 from harness.grading.scoring.copies import NOT_HANDED_IN
 from harness.grading.scoring.results import NotebookResult
+from harness.grading.upgrade import upgrade
 from tests.grading.marked import by_hand, result, student
 from tests.grading.notebooks import GATE, LIVE, STEMS, write_tree
 from tests.grading.publish.exports import BRIGHTSPACE, CANVAS, SHEETS
@@ -27,8 +32,10 @@ def marked(*downloads, roster=None, **entered):
     """Zoë has 85, and everyone else 100, on a version of the course that never changes."""
     marks = []
     for each in students(*downloads, roster=roster).values():
-        wrong = [result(GATE, "gate", course="1")] if "zo" in each.parcels[0].entry.lower() else []
-        fields = {"name": each.name, "notes": each.notes, "parcels": list(each.parcels)}
+        wrong = (
+            [result(GATE, "gate", course="1")] if "zo" in each.submissions[0].entry.lower() else []
+        )
+        fields = {"name": each.name, "notes": each.notes, "submissions": list(each.submissions)}
         marks.append(by_hand(student(each.id, *wrong, course="1", **fields), **entered))
     return marks
 
@@ -51,14 +58,15 @@ def fill(tmp_path):
     """One run with this export: the sheet to import, if any, and what the instructor is told."""
 
     def fill(data, marks, column=None, reviewed=()):
-        pages = {each.student.id: tmp_path / f"{n}.html" for n, each in enumerate(marks)}
-        for id, path in pages.items():
-            path.write_text(f"<main>{id}</main>", encoding="utf-8")
+        for each in marks:
+            page = page_of(Path(), each.student.folder)
+            write_tree(tmp_path, {page: f"<main>{each.student.id}</main>".encode()})
         (tmp_path / "export.csv").write_bytes(data)
-        options = settings.chosen(tmp_path, None, tmp_path / "export.csv", column)
-        history.allow(tmp_path / "lms", reviewed)
-        settings.save(tmp_path, options)
-        returned = write_back(tmp_path / "lms", options.roster, marks, pages)
+        upgrade(tmp_path)
+        chosen, roster = settings.chosen(tmp_path, None, tmp_path / "export.csv", column)
+        roster.history.allow(reviewed)
+        settings.remember(tmp_path, chosen, roster)
+        returned = write_back(tmp_path, roster, marks)
         assert returned.sheet or not list(tmp_path.glob("lms/*.csv"))
         return (tmp_path / returned.sheet).read_bytes() if returned.sheet else None, returned
 
@@ -141,7 +149,7 @@ def test_a_folder_with_no_history_knows_its_marks_from_its_filled_sheet(fill, tm
 
 @pytest.mark.parametrize(("text", "said"), [("[", "damaged"), ('{"version": 2}', "newer")])
 def test_a_history_that_cannot_be_read_stops_the_run(fill, tmp_path, text, said):
-    write_tree(tmp_path, {f"lms/{history.FILE}": text.encode()})
+    write_tree(tmp_path, {history.MARKS: text.encode()})
     with pytest.raises(ValueError, match=said):
         fill(SHEETS["brightspace"].data(), [])
 
@@ -149,7 +157,7 @@ def test_a_history_that_cannot_be_read_stops_the_run(fill, tmp_path, text, said)
 @EVERY_SHEET
 def test_a_flag_keeps_a_mark_out_unless_the_mark_is_sure(fill, sheet):
     def lacking(mark, why):
-        last = NotebookResult(LIVE, remarks=[why], course="1")
+        last = NotebookResult(LIVE, file_notes=[why], course="1")
         return replace(mark.student, notebooks=[*mark.student.notebooks[:-1], last])
 
     first, second = both(sheet)
@@ -334,7 +342,8 @@ def test_canvas_feedback_is_of_the_type_of_the_upload_whose_name_it_gets(tmp_pat
     page = tmp_path / "page.html"
     page.write_text(f"<main>\n<pre>{code}</pre></main>", encoding="utf-8", newline="")
     roster = read_roster(SHEETS["canvas"].data(), "export.csv", "streams")
-    returned = write_back(tmp_path / "lms", roster, marks, {m.student.id: page for m in marks})
+    write_tree(tmp_path, {page_of(Path(), m.student.folder): page.read_bytes() for m in marks})
+    returned = write_back(tmp_path, roster, marks)
     with zipfile.ZipFile(tmp_path / returned.feedback) as archive:
         sent = {name: archive.read(name) for name in archive.namelist()}
     with zipfile.ZipFile(io.BytesIO(sent.pop("quillada_4101_90017_feedback.zip"))) as inner:

@@ -3,18 +3,20 @@
 import itertools
 import shlex
 from dataclasses import replace
+from types import SimpleNamespace
+from unittest.mock import patch
 from urllib.parse import unquote
 
 import pytest
 from bs4 import BeautifulSoup
 
 from harness.grading.notes import Note, first_few, flag, listed
-from harness.grading.publish import drawing, pages
-from harness.grading.publish.problems import LOOK, argument
-from harness.grading.publish.returned import Returned
-from harness.grading.records.marks import Manual, Place, mark
+from harness.grading.publish import pages
+from harness.grading.publish.lms.write_back import Returned
+from harness.grading.publish.pages import LOOK
+from harness.grading.records.marks import Manual, TaskPlace, mark
 from harness.grading.scoring.copies import NOT_HANDED_IN
-from harness.grading.scoring.results import NotebookResult, Shown, TaskResult
+from harness.grading.scoring.results import NotebookResult, ShownCell, TaskResult
 from harness.lessons.misconceptions import HINTS, MISCONCEPTIONS
 from harness.notebook.outline import GRADED
 from tests.grading.marked import by_hand, result, student, wrong
@@ -35,10 +37,15 @@ def rows(table):
     return [[words(cell) for cell in row.select("th, td")] for row in table.select("tbody tr")]
 
 
+def argument_on(platform, id):
+    with patch.object(pages, "sys", SimpleNamespace(platform=platform)):
+        return pages.argument(id)
+
+
 @pytest.fixture
 def feedback(tmp_path):
     def feedback(marked):
-        pages.write_feedback(tmp_path / "page.html", marked)
+        (tmp_path / "page.html").write_bytes(pages.feedback(marked))
         return BeautifulSoup((tmp_path / "page.html").read_text(encoding="utf-8"), "html.parser")
 
     return feedback
@@ -47,14 +54,14 @@ def feedback(tmp_path):
 @pytest.fixture
 def report(tmp_path):
     def report(*marks, strays=(), **more):
-        pages.write_report(tmp_path / "report.html", list(marks), "", list(strays), **more)
+        (tmp_path / "report.html").write_bytes(pages.report(list(marks), "", list(strays), **more))
         return BeautifulSoup((tmp_path / "report.html").read_text(encoding="utf-8"), "html.parser")
 
     return report
 
 
 def test_a_student_gets_their_own_next_step_once_and_no_link_to_other_files(feedback):
-    page = feedback(by_hand(student("ada", *(result(s, notes=[HUNG]) for s in (CUT, GATE)))))
+    page = feedback(by_hand(student("ada", *(result(s, code_notes=[HUNG]) for s in (CUT, GATE)))))
     assert [words(each) for each in page.select(".flag")] == [
         "Cut the stream, Build the gate: the code hung. Next step: Mend the while."
     ]
@@ -101,7 +108,7 @@ def test_a_page_shows_the_attempts_and_which_counts(feedback, report):
 
 
 def test_work_that_may_be_two_peoples_is_shown_to_neither(feedback):
-    cells = [Shown("", "code", "own_cell", "its output")]
+    cells = [ShownCell("", "code", "own_cell", "its output")]
     one = student("alex", result(CUT, "replay", cells=cells, others=[FIRST_TRY]), notes=[TWO])
     theirs = ["wrong_replay", "it fails", "own_cell", "its output", "first.ipynb", "Nice", "90"]
     held = words(feedback(by_hand(one, gate=Manual(comment="Nice"))).main)
@@ -128,8 +135,8 @@ def test_partial_and_extra_credit_have_words_and_signs_of_their_own(feedback, re
 
 def test_a_comment_is_drawn_wherever_it_was_entered(feedback):
     entered = {
-        Place("2", CUT, "replay"): Manual(comment="**Close.**\n```\nif a:\n    b\n```"),
-        Place("1", LIVE, "live_pieces"): Manual(comment="See [this](https://example.org)"),
+        TaskPlace("2", CUT, "replay"): Manual(comment="**Close.**\n```\nif a:\n    b\n```"),
+        TaskPlace("1", LIVE, "live_pieces"): Manual(comment="See [this](https://example.org)"),
     }
     here, elsewhere = feedback(mark(student("ada", NotebookResult(CUT)), entered)).select(
         ".comment"
@@ -150,20 +157,22 @@ def test_a_comment_is_drawn_wherever_it_was_entered(feedback):
     ],
 )
 def test_markdown_makes_no_script_and_no_unsafe_link(text):
-    drawn = BeautifulSoup(drawing.markdown(text), "html.parser")
+    drawn = BeautifulSoup(pages.markdown(text), "html.parser")
     assert {tag.name for tag in drawn()} <= {"p", "pre", "code"}
 
 
 def test_a_picture_in_a_comment_is_not_fetched():
-    drawn = BeautifulSoup(drawing.markdown("![a](https://example.org/a.png)"), "html.parser")
+    drawn = BeautifulSoup(pages.markdown("![a](https://example.org/a.png)"), "html.parser")
     assert [tag.name for tag in drawn()] == ["p", "a"]
 
 
 def test_what_a_student_typed_stays_text_everywhere(feedback, report):
     typed = f"{SCRIPT} [a](https://example.org) `{SCRIPT}`"
     failed = wrong("replay", f"{typed}\n    {typed}", answer=typed)
-    cells, notes = [Shown("", "text", typed, typed)], [replace(HUNG, text=typed), Note(typed)]
-    cut = result(CUT, failed, file=typed, when=typed, cells=cells, notes=notes, others=[FIRST_TRY])
+    cells, notes = [ShownCell("", "text", typed, typed)], [replace(HUNG, text=typed), Note(typed)]
+    cut = result(
+        CUT, failed, file=typed, when=typed, cells=cells, code_notes=notes, others=[FIRST_TRY]
+    )
     marked = by_hand(student(typed, cut, name=typed, folder="a"))
     returned = Returned("Canvas", typed, 1, typed, "", 0, 0, [typed], "", {typed: typed})
     about = {typed: [typed]}
@@ -189,7 +198,7 @@ def test_the_table_links_everyone_and_leaves_out_a_task_that_a_version_lacks(rep
 
 
 def test_students_with_one_problem_share_its_step_and_its_command(report):
-    missing = NotebookResult(LIVE, remarks=[NOT_HANDED_IN])
+    missing = NotebookResult(LIVE, file_notes=[NOT_HANDED_IN])
     everyone = [student(id, missing) for id in ("ada", "O'Brien")]
     everyone += [student("alex", missing, notes=[TWO]), student("cy")]
     held, late = report(*map(by_hand, everyone)).select(".flag")
@@ -207,7 +216,7 @@ def test_students_with_one_problem_share_its_step_and_its_command(report):
     [
         by_hand(student(notes=[Note("from the first release", "needs_review")])),
         by_hand(student(), replay=Manual(comment="a", stale=True)),
-        mark(student(), {Place("1", LIVE, "live_pieces"): Manual(12)}),
+        mark(student(), {TaskPlace("1", LIVE, "live_pieces"): Manual(12)}),
     ],
 )
 def test_every_kind_of_flag_has_both_steps_and_a_way_to_clear_it(feedback, report, marked):
@@ -219,13 +228,15 @@ def test_every_kind_of_flag_has_both_steps_and_a_way_to_clear_it(feedback, repor
 
 @pytest.mark.parametrize("id", ["4101", "O'Brien", "प्रिया", "a  b", "a&b", "-x", "~", "*", SCRIPT])
 def test_an_ordinary_id_is_quoted_alike_for_every_shell(id):
-    assert shlex.split(argument(id, "linux")) == [id]
-    assert argument(id, "win32") == argument(id, "linux") == (id if id == "4101" else f'"{id}"')
+    assert shlex.split(argument_on("linux", id)) == [id]
+    assert (
+        argument_on("win32", id) == argument_on("linux", id) == (id if id == "4101" else f'"{id}"')
+    )
 
 
 @pytest.mark.parametrize("id", ["$(date)", "`date`", 'a" & "b', "%A B%", "a!", "a\\", "a”b"])
 def test_an_id_never_becomes_a_command(id):
-    assert (argument(id, "linux"), argument(id, "win32")) == (f"'{id}'", "")
+    assert (argument_on("linux", id), argument_on("win32", id)) == (f"'{id}'", "")
 
 
 def test_the_report_names_all_that_was_left_out_and_what_went_back(report):
@@ -280,10 +291,12 @@ def test_a_class_with_nobody_in_it_has_a_report(report):
 @pytest.mark.slow
 def test_on_a_phone_no_line_of_code_wraps_and_no_page_is_too_wide(browser, tmp_path):
     code, long = f"{WRONG_REPLAY}        # {'word ' * 30}", "x" * 90
-    cut = result(CUT, wrong("replay", answer=code), file=long, notes=[HUNG], others=[FIRST_TRY])
+    cut = result(
+        CUT, wrong("replay", answer=code), file=long, code_notes=[HUNG], others=[FIRST_TRY]
+    )
     marked = by_hand(student(long, cut), replay=Manual(6.5, 1.25, comment=long))
-    pages.write_report(tmp_path / "report.html", [marked], "", [long])
-    pages.write_feedback(tmp_path / "page.html", marked)
+    (tmp_path / "report.html").write_bytes(pages.report([marked], "", [long]))
+    (tmp_path / "page.html").write_bytes(pages.feedback(marked))
     page = browser.new_page(viewport={"width": 375, "height": 700})
     for name in ("report.html", "page.html"):
         page.goto((tmp_path / name).as_uri())
@@ -301,7 +314,7 @@ def test_with_large_text_on_a_phone_every_score_is_on_the_screen(browser, tmp_pa
     marked = by_hand(
         student("ada", TWICE, result(LIVE, course="2")), finish_reason=Manual(extra=1.25)
     )
-    pages.write_feedback(tmp_path / "page.html", marked)
+    (tmp_path / "page.html").write_bytes(pages.feedback(marked))
     page = browser.new_page()
     page.goto((tmp_path / "page.html").as_uri())
     for width, percent in itertools.product((320, 360, 480), (100, 150, 200)):

@@ -28,11 +28,12 @@ from tests.grading.notebooks import (
 )
 from tests.processes import jupyter_info
 
-pytestmark = [pytest.mark.slow, pytest.mark.shipped_course]
+pytestmark = [pytest.mark.slow, pytest.mark.shipped_course, pytest.mark.usefixtures("warm")]
 TOKEN = "only-for-this-test"
 WITHOUT_HARNESS = """
 import sys
 sys.modules["harness"] = None
+sys.modules["rfc3987_syntax"] = None  # It takes two seconds to import.
 from nbgrader.apps.nbgraderapp import main
 main()
 """

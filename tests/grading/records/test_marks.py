@@ -5,10 +5,10 @@ from dataclasses import replace
 import pytest
 
 from harness.grading.notes import Note, flag
-from harness.grading.publish import sheet
-from harness.grading.records.marks import Manual, Place, mark, without_text, written
+from harness.grading.publish import outputs
+from harness.grading.records.marks import Manual, TaskPlace, mark, written
 from harness.grading.scoring.results import NotebookResult, TaskResult
-from harness.grading.uploads.submissions import Kept, Parcel, Who
+from harness.grading.uploads.submissions import Identity, StoredFile, Submission
 from tests.grading.marked import by_hand, result, student
 from tests.grading.notebooks import CUT, GATE, LIVE, STEMS, read_grades
 
@@ -22,7 +22,10 @@ def reviewed(one):
 
 
 def uploaded(*digests):
-    return [Parcel(Who("ada", "folder"), "ada", files=(Kept("a", each),)) for each in digests]
+    return [
+        Submission(Identity("ada", "folder"), "ada", files=(StoredFile("a", each),))
+        for each in digests
+    ]
 
 
 @pytest.mark.parametrize(
@@ -62,13 +65,13 @@ def test_work_that_was_not_graded_is_blank_and_not_zero():
 
 
 def test_a_flag_on_code_ends_when_every_lost_task_is_marked():
-    one = student("ada", result(GATE, "gate", "save", notes=[HUNG]))
+    one = student("ada", result(GATE, "gate", "save", code_notes=[HUNG]))
     assert by_hand(one, gate=Manual(5)).status == "needs_review"
     assert by_hand(one, gate=Manual(5), save=Manual(0)).status == "repaired"
 
 
 def test_a_manual_mark_does_not_say_whose_work_it_is():
-    one = student("ada", result(CUT, "replay", notes=[TWO]))
+    one = student("ada", result(CUT, "replay", code_notes=[TWO]))
     assert by_hand(one, replay=Manual(5)).withheld
 
 
@@ -87,37 +90,39 @@ def test_a_changed_answer_is_flagged_under_any_entry(manual, what):
 
 
 def test_a_review_clears_every_flag_and_changes_no_mark():
-    one = student("ada", result(CUT, "replay", notes=[HUNG], remarks=[TWO]), notes=[TWO])
+    one = student("ada", result(CUT, "replay", code_notes=[HUNG], file_notes=[TWO]), notes=[TWO])
     before, after = by_hand(one), by_hand(reviewed(one))
     assert (before.status, before.withheld, before.score) == ("needs_review", True, 90)
     assert (after.status, after.withheld, after.score) == ("graded", False, 90)
-    assert by_hand(without_text(reviewed(one))).notes == after.notes
+    assert by_hand(reviewed(one).without_text()).notes == after.notes
 
 
 def test_new_files_bring_back_only_the_flags_that_are_about_them():
-    one = reviewed(student("ada", result(CUT, notes=[HUNG]), notes=[TWO], parcels=uploaded("1")))
+    one = reviewed(
+        student("ada", result(CUT, code_notes=[HUNG]), notes=[TWO], submissions=uploaded("1"))
+    )
 
     def flagged(**changes):
         notes = by_hand(replace(one, **changes)).notes
         return [note.text for note in notes if note.status == "needs_review"]
 
-    assert flagged(parcels=uploaded("1", "1")) == []
-    assert flagged(parcels=uploaded("1", "2")) == [TWO.text]
-    again = student("ada", result(CUT, notes=[HUNG], kept_as="attempts/2.ipynb"))
+    assert flagged(submissions=uploaded("1", "1")) == []
+    assert flagged(submissions=uploaded("1", "2")) == [TWO.text]
+    again = student("ada", result(CUT, code_notes=[HUNG], kept_as="attempts/2.ipynb"))
     assert flagged(notebooks=again.notebooks) == [f"{CUT}: {HUNG.text}"]
 
 
 def test_a_mark_on_another_version_is_flagged_and_its_comment_kept():
-    marked = mark(student(), {Place("1", LIVE, "live_pieces"): Manual(12, comment="Close")})
+    marked = mark(student(), {TaskPlace("1", LIVE, "live_pieces"): Manual(12, comment="Close")})
     assert (marked.score, marked.status) == (100, "needs_review")
     assert marked.notes[-1].text == f"{LIVE}: live_pieces: comment: Close"
 
 
 def test_the_sheets_keep_their_columns_and_say_a_shared_note_once(tmp_path):
-    mended = [result(stem, notes=[Note("mended")]) for stem in (CUT, GATE)]
+    mended = [result(stem, code_notes=[Note("mended")]) for stem in (CUT, GATE)]
     marks = [by_hand(student("ada", *mended, name="=Ada", notes=[HUNG]), replay=Manual(2.675))]
-    sheet.write_grades(tmp_path / "grades.csv", marks)
-    sheet.write_roster(tmp_path / "roster.csv", marks)
+    outputs.write_grades(tmp_path / "grades.csv", marks)
+    outputs.write_roster(tmp_path / "roster.csv", marks)
     assert list(read_grades(tmp_path)["ada"].items()) == [
         *{"student": "ada", "status": "needs_review", "score": "92.68", "max_score": "100"}.items(),
         *zip(STEMS, ["2.68", "25", "25", "25", "15"], strict=True),

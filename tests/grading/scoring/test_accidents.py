@@ -7,8 +7,8 @@ import pytest
 
 from harness.grading.scoring.kernels import launch
 from harness.grading.scoring.kernels.execute import Ran
-from harness.grading.scoring.scorer import workers
-from harness.grading.scoring.steps import Step, passed
+from harness.grading.scoring.kernels.launch import launcher
+from harness.grading.scoring.steps import RunStep, passed
 from harness.notebook.outline import GRADED
 from tests.grading.notebooks import (
     CUT,
@@ -118,6 +118,7 @@ REPAIRED = {
 }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("accident", HARMLESS)
 def test_full_marks_and_nothing_to_say(score, accident):
     result = score(HARMLESS[accident]())
@@ -125,6 +126,7 @@ def test_full_marks_and_nothing_to_say(score, accident):
     assert notes(result) == ""
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("accident", REPAIRED)
 def test_full_marks_and_a_note(score, accident):
     make, said = REPAIRED[accident]
@@ -134,6 +136,7 @@ def test_full_marks_and_a_note(score, accident):
     assert "needs_review" not in notes(result)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "trick",
     [
@@ -152,7 +155,7 @@ def test_a_wrong_answer_earns_nothing_whatever_became_of_the_check(score, trick)
 
 
 def test_credit_needs_the_seeded_record():
-    step = Step('check("gate")\ncheck("gate", seed=7)', 0, "gate")
+    step = RunStep('check("gate")\ncheck("gate", seed=7)', 0, "gate")
     visible, seeded = ({"task": "gate", "seed": seed, "passed": True} for seed in (None, 7))
     assert passed("gate", step, Ran(records=[visible, seeded]))
     assert not passed("gate", step, Ran(records=[visible]))
@@ -168,6 +171,7 @@ def test_a_wrong_answer_gets_the_notebooks_own_diagnosis(score):
     assert "expected" in task.text
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("gate", "state", "said"),
     [
@@ -246,8 +250,8 @@ def test_saved_outputs_earn_nothing(score):
 def stock_kernels(monkeypatch):
     """What macOS and Windows use: a new process for each kernel, and no sandbox."""
     monkeypatch.setattr(launch, "CAN_FORK", False)
-    with workers(GRADED) as (_, scorer):
-        yield scorer.kernels
+    with launcher(GRADED) as kernels:
+        yield kernels
 
 
 @pytest.mark.slow
@@ -261,7 +265,7 @@ def test_without_fork_the_marks_are_the_same(score, stock_kernels, monkeypatch, 
     draft.prepend("sweep", "import os; assert 'secret' not in os.environ.values()")
     result = score(draft, kernels=stock_kernels, seconds=2)
     assert states(result) == {"sweep": "passed", "fool": "stopped", "finish_reason": "stopped"}
-    assert stock_kernels.unsandboxed() == "the sandbox needs Linux"
+    assert stock_kernels.unsandboxed == "the sandbox needs Linux"
 
 
 @pytest.mark.slow

@@ -5,10 +5,9 @@ import json
 import pytest
 
 from harness.grading import limits
-from harness.grading.scoring.copies import gather
 from harness.notebook.ipynb import read_notebook
 from harness.notebook.outline import GRADED
-from tests.grading.notebooks import CUT, GATE, STEMS, Draft, as_uploads
+from tests.grading.notebooks import CUT, GATE, STEMS, Draft, gather
 
 ONE, TWO = Draft(CUT).data, Draft(GATE).data
 
@@ -16,16 +15,16 @@ ONE, TWO = Draft(CUT).data, Draft(GATE).data
 @pytest.mark.parametrize("stem", STEMS)
 @pytest.mark.parametrize("name", [f"{CUT} (1).ipynb", "Untitled.IPYNB", "x.ipynb.txt", "x.json"])
 def test_a_notebook_is_recognised_by_its_content(stem, name):
-    work = gather(as_uploads({name: Draft(stem).strip(ids=True).data}))
+    work = gather({name: Draft(stem).strip(ids=True).data})
     assert [notebook.stem for notebook in work.copies] == [stem]
 
 
 @pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
 def test_a_byte_order_mark_changes_nothing(encoding):
-    plain, marked = (
-        gather(as_uploads({"a.ipynb": data})) for data in (ONE, ONE.decode().encode(encoding))
-    )
-    assert [c[0].ways for c in marked.copies.values()] == [c[0].ways for c in plain.copies.values()]
+    plain, marked = (gather({"a.ipynb": data}) for data in (ONE, ONE.decode().encode(encoding)))
+    assert [c[0].versions_to_mark for c in marked.copies.values()] == [
+        c[0].versions_to_mark for c in plain.copies.values()
+    ]
 
 
 def changed(**fields):
@@ -51,7 +50,7 @@ UNREADABLE = {
 
 @pytest.mark.parametrize("cause", UNREADABLE)
 def test_an_unreadable_notebook_is_named_with_its_cause(cause):
-    work = gather(as_uploads({f"{CUT}.ipynb": UNREADABLE[cause], f"{GATE}.ipynb": TWO}))
+    work = gather({f"{CUT}.ipynb": UNREADABLE[cause], f"{GATE}.ipynb": TWO})
     ((notebook, (fault,)),) = work.unusable.items()
     assert notebook.stem == CUT
     assert cause in fault.text
@@ -71,12 +70,12 @@ def test_every_cut_and_nothing_else_is_called_truncated(indent):
 
 
 def test_a_renamed_and_truncated_notebook_is_still_placed():
-    assert [each.stem for each in gather(as_uploads({"x.ipynb": TWO[:-99]})).unusable] == [GATE]
+    assert [each.stem for each in gather({"x.ipynb": TWO[:-99]}).unusable] == [GATE]
 
 
 def test_someone_elses_notebook_is_not_ours():
     data = changed(cells=[{"cell_type": "code", "id": "setup", "source": "print(1)"}])
-    work = gather(as_uploads({"statistics.ipynb": data}))
+    work = gather({"statistics.ipynb": data})
     assert (work.copies, work.others) == ({}, {"statistics.ipynb"})
 
 
@@ -98,6 +97,6 @@ def test_someone_elses_notebook_is_not_ours():
     ids=lambda value: "" if isinstance(value, bytes) else None,
 )
 def test_a_notebook_is_surely_missing_only_if_no_other_file_may_hold_it(name, data, is_sure):
-    work = gather(as_uploads({f"{CUT}.ipynb": ONE, name: data}))
+    work = gather({f"{CUT}.ipynb": ONE, name: data})
     (note,) = work.why_missing(next(each for each in GRADED if each.stem == GATE))
     assert (note.is_sure, name in note.text) == (is_sure, not is_sure)

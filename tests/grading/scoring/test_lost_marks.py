@@ -13,7 +13,7 @@ import pytest
 from harness.grading import limits
 from harness.grading.scoring import steps
 from harness.grading.scoring.kernels import execute, launch
-from harness.grading.scoring.scorer import workers
+from harness.grading.scoring.kernels.launch import launcher
 from harness.notebook.ipynb import MIME, NOTEBOOK_CHARACTERS
 from harness.notebook.names import needed_by
 from harness.notebook.outline import GRADED
@@ -78,9 +78,9 @@ def test_an_answer_can_use_the_students_own_files_and_is_flagged_without_them(sc
 def test_own_files_reach_a_kernel_that_is_not_forked(score, monkeypatch):
     monkeypatch.setattr(launch, "CAN_FORK", False)
     draft, files = OWN_FILES["a package"]
-    with workers(GRADED) as (_, scorer):
+    with launcher(GRADED) as kernels:
         uploads = {f"{CUT}.ipynb": draft.data, **files}
-        assert score(draft, uploads, kernels=scorer.kernels).points == 10
+        assert score(draft, uploads, kernels=kernels).points == 10
 
 
 PASSED_OVER = {

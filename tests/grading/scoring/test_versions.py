@@ -10,9 +10,8 @@ import pytest
 from harness.course.merging import merge
 from harness.course.update import update
 from harness.grading.check import check
-from harness.grading.scoring.attempts import best_result
-from harness.grading.scoring.copies import gather
 from harness.grading.scoring.scorer import Scorer
+from harness.grading.scoring.student import best_result
 from harness.grading.uploads import manifest
 from harness.notebook import outline
 from harness.notebook.ipynb import MIME, read_notebook
@@ -29,7 +28,7 @@ from tests.grading.notebooks import (
     WRONG_REPLAY,
     Draft,
     answer,
-    as_uploads,
+    gather,
     grade,
     gradebook,
     read_grades,
@@ -39,7 +38,7 @@ from tests.grading.notebooks import (
     zipped,
 )
 
-pytestmark = pytest.mark.shipped_course
+pytestmark = [pytest.mark.shipped_course, pytest.mark.usefixtures("warm")]
 EVERY = [(course, stem) for course, each in outline.versions().items() for stem in each]
 
 
@@ -98,7 +97,7 @@ def test_an_unknown_version_is_named_and_is_no_zero(score):
     assert result.tasks == []
     assert "version 'acme-3' of the course, and this kit has only 1, 2, 3" in flags(result)[0]
     fields = {"version": 1, "student": "ada", "course": "9"}
-    work = gather(as_uploads({manifest.NAME: json.dumps(fields).encode()}))
+    work = gather({manifest.NAME: json.dumps(fields).encode()})
     (problem,) = work.problems
     assert "version '9'" in problem.text
 
@@ -178,7 +177,7 @@ def test_a_saved_pass_that_the_corrected_check_fails_is_flagged(score):
 @pytest.mark.slow
 def test_a_lowered_mark_stays_flagged_until_the_answer_changes(score, kernels):
     def again(source, earlier):
-        work = gather(as_uploads({f"{CUT}.ipynb": Draft(CUT).write("replay", source).data}))
+        work = gather({f"{CUT}.ipynb": Draft(CUT).write("replay", source).data})
         return best_result(GRADED[0], work, Scorer(kernels, 20), replace(earlier, fingerprint=""))
 
     failed = score(Draft(CUT).write("replay", WRONG_REPLAY))

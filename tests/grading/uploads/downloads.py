@@ -1,15 +1,13 @@
 """Downloads, and the students that are found in them. No notebook is run."""
 
-import itertools
 import tempfile
 from dataclasses import replace
 from pathlib import Path
 
-from harness.grading.scoring import store
-from harness.grading.scoring.copies import gather
-from harness.grading.uploads import assign, identity_flags
-from harness.grading.uploads.aliases import no_roster
-from harness.grading.uploads.download import intake
+from harness.grading.scoring.copies import StudentFiles
+from harness.grading.uploads.assign import assign, no_roster
+from harness.grading.uploads.download import read_uploads
+from harness.grading.uploads.identity_flags import several_people
 from tests.grading.notebooks import CUT, GATE, Draft, handed_in, write_tree
 
 ONE, TWO = Draft(CUT).data, Draft(GATE).data
@@ -25,19 +23,14 @@ def prefixed(prefix):
     return {prefix + name: data for name, data in PAIR.items()}
 
 
-def parcels_in(source, out, roster=no_roster):
-    with intake(source, roster=roster) as found:
-        return [store.keep(entry, out) for entry in found.entries]
-
-
 def work_in(source):
     """Each student's id, and their files, sorted."""
     with tempfile.TemporaryDirectory() as scratch:
-        out = Path(scratch)
-        return {
-            each.id: gather(file for parcel in each.parcels for file in store.uploads(parcel, out))
-            for each in assign.students(parcels_in(source, out))
-        }
+        out, found = Path(scratch), {}
+        for each in assign(read_uploads(source, out).submissions):
+            found[each.id] = work = StudentFiles()
+            work.add(file for submission in each.submissions for file in submission.uploads(out))
+        return found
 
 
 def found_in(source):
@@ -50,11 +43,11 @@ def students(*downloads, roster=None):
     with tempfile.TemporaryDirectory() as scratch:
         root, roster = Path(scratch), roster.listed if roster else no_roster
         sources = (write_tree(root / f"{n}/submissions", each) for n, each in enumerate(downloads))
-        parcels = itertools.chain.from_iterable(parcels_in(each, root, roster) for each in sources)
+        submissions = [s for each in sources for s in read_uploads(each, root, roster).submissions]
         found = {}
-        for each in assign.students(parcels, roster):
-            files = {parcel: store.uploads(parcel, root) for parcel in each.parcels}
-            found[each.id] = replace(each, notes=(*each.notes, *identity_flags.a_class(files)))
+        for each in assign(submissions, roster):
+            files = {submission: submission.uploads(root) for submission in each.submissions}
+            found[each.id] = replace(each, notes=(*each.notes, *several_people(files)))
         return found
 
 

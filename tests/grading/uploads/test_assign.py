@@ -4,7 +4,7 @@ import itertools
 
 import pytest
 
-from harness.grading.publish.lms import read_roster
+from harness.grading.publish.lms.roster import read_roster
 from harness.grading.uploads import manifest
 from tests.grading.notebooks import CUT
 from tests.grading.publish.exports import SHEETS
@@ -21,7 +21,9 @@ def flags(student):
 
 def test_one_id_from_one_working_folder_is_one_student():
     found = students({FIRST: hand_in("alex", "a"), SECOND: hand_in("alex", "a", OTHER)})
-    assert [(id, len(each.parcels), each.notes) for id, each in found.items()] == [("alex", 2, ())]
+    assert [(id, len(each.submissions), each.notes) for id, each in found.items()] == [
+        ("alex", 2, ())
+    ]
 
 
 def test_one_id_from_two_working_folders_is_kept_apart_in_any_order():
@@ -30,7 +32,7 @@ def test_one_id_from_two_working_folders_is_kept_apart_in_any_order():
     for student in found.values():
         (note,) = flags(student)
         assert "another working folder" in note.text
-        assert student.parcels[0].entry in note.text
+        assert student.submissions[0].entry in note.text
         assert "To join the rows" in note.instructor
     for order in itertools.permutations(TWO_FOLDERS.items()):
         assert students(*({name: data} for name, data in order)) == found
@@ -53,13 +55,13 @@ def test_the_graders_folders_join_or_split_as_the_flag_says(download):
     folders = {"alex.a": {FIRST: download[FIRST]}, "alex.b": {SECOND: download[SECOND]}}
     split = students(download, folders)
     assert [(id, flags(each)) for id, each in split.items()] == [("alex.a", []), ("alex.b", [])]
-    assert [len(each.parcels) for each in split.values()] == [2, 2]
+    assert [len(each.submissions) for each in split.values()] == [2, 2]
 
 
 def test_a_later_hand_in_follows_its_working_folder_to_the_row_that_it_was_given():
     folders = {"alex.a": {FIRST: TWO_FOLDERS[FIRST]}, "alex.b": {SECOND: TWO_FOLDERS[SECOND]}}
     found = students(folders, {FIRST: hand_in("alex", "b")})
-    assert {id: len(each.parcels) for id, each in found.items()} == {"alex.a": 1, "alex.b": 2}
+    assert {id: len(each.submissions) for id, each in found.items()} == {"alex.a": 1, "alex.b": 2}
 
 
 def test_an_lms_decides_whatever_was_typed_and_wherever_it_was_made():
@@ -70,7 +72,7 @@ def test_an_lms_decides_whatever_was_typed_and_wherever_it_was_made():
             f"bell_4102_90019_{FIRST}": hand_in("alex", "a"),
         }
     )
-    assert {id: (len(each.parcels), flags(each)) for id, each in found.items()} == {
+    assert {id: (len(each.submissions), flags(each)) for id, each in found.items()} == {
         "4101": (2, []),
         "4102": (1, []),
     }
@@ -110,7 +112,9 @@ def rows(*downloads, roster=None):
     """Each row's number of uploads and its flags, which no order of the downloads may change."""
     found = students(*downloads, roster=roster)
     assert students(*downloads[::-1], roster=roster) == found
-    return {id: (len(each.parcels), [f.text for f in flags(each)]) for id, each in found.items()}
+    return {
+        id: (len(each.submissions), [f.text for f in flags(each)]) for id, each in found.items()
+    }
 
 
 def emailed(id, working_folder="a", first=OTHER):

@@ -9,10 +9,9 @@ import zipfile
 import pytest
 
 from harness.grading import limits
-from harness.grading.scoring.copies import gather
 from harness.grading.uploads import manifest
-from harness.grading.uploads.download import intake
-from tests.grading.notebooks import CUT, GATE, Draft, as_uploads, write_tree, zipped
+from harness.grading.uploads.download import read_uploads
+from tests.grading.notebooks import CUT, GATE, Draft, gather, write_tree, zipped
 from tests.grading.uploads.downloads import (
     ONE,
     PAIR,
@@ -223,7 +222,7 @@ def test_one_students_untidy_folder_is_still_one_student(files):
 def test_gradescope_gives_each_name_and_time_and_a_damaged_list_is_refused():
     files = CLASSES["gradescope"][0]
     zoe = students(files)["zoe@example.org"]
-    assert (zoe.name, zoe.parcels[0].when, zoe.notes) == ("Zoë Li", "2026-03-02T14:05:09", ())
+    assert (zoe.name, zoe.submissions[0].when, zoe.notes) == ("Zoë Li", "2026-03-02T14:05:09", ())
     for damaged in (b"submission_1: [", b"- a list", b"submission_1: text", b"\xff"):
         with pytest.raises(OSError, match=r"Gradescope's submission_metadata\.yml cannot be read"):
             students(files | {"submission_metadata.yml": damaged})
@@ -236,15 +235,15 @@ def test_one_hand_in_can_be_graded_by_itself(tmp_path):
 
 def test_names_and_lateness_come_from_the_lms(tmp_path):
     files = CLASSES["canvas"][0] | CLASSES["moodle"][0] | CLASSES["blackboard"][0]
-    with intake(write_tree(tmp_path, files | {"lee_4104_text.html": b"sorry"})) as found:
-        who = {each.who.id: each.who for each in found.entries}
+    source = write_tree(tmp_path / "in", files | {"lee_4104_text.html": b"sorry"})
+    who = {each.who.id: each.who for each in read_uploads(source, tmp_path).submissions}
     assert (who["4101"].late, who["4102"].late) == (True, False)
     assert [who[each].name for each in ("4104", "7301", "a_quill")] == ["lee", *["Ada Quill"] * 2]
 
 
 def test_brightspace_says_when_each_submission_came():
     found = students(CLASSES["brightspace"][0])
-    assert {id: [each.when for each in student.parcels] for id, student in found.items()} == {
+    assert {id: [each.when for each in student.submissions] for id, student in found.items()} == {
         "152711": ["2025-05-18T12:24:00"],
         "152712": ["2025-05-18T13:00:00", "2025-05-19T09:01:00"],
         "152713": ["2025-05-19T17:01:00"],
@@ -278,8 +277,9 @@ def test_a_students_file_name_cannot_reach_another_students_row(tmp_path):
 
 
 def test_an_empty_folder_is_a_student_and_a_loose_file_is_not(tmp_path):
-    with intake(write_tree(tmp_path, {"ada": {}, "bo": PAIR, "roster.csv": b""})) as found:
-        assert ([e.who.id for e in found.entries], found.strays) == (["ada", "bo"], ["roster.csv"])
+    source = write_tree(tmp_path / "in", {"ada": {}, "bo": PAIR, "roster.csv": b""})
+    submissions, strays = read_uploads(source, tmp_path)
+    assert ([each.who.id for each in submissions], strays) == (["ada", "bo"], ["roster.csv"])
 
 
 def with_raw_names(*names):
@@ -343,7 +343,7 @@ def test_a_path_that_leaves_a_students_folder_in_the_class_zip(tmp_path):
 
 
 def test_a_zip_with_a_password_says_so():
-    (faults,) = gather(as_uploads({"a.zip": encrypted()})).unusable.values()
+    (faults,) = gather({"a.zip": encrypted()}).unusable.values()
     assert "password" in min(faults).text
 
 

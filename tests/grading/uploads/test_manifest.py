@@ -5,7 +5,7 @@ import json
 import pytest
 
 from harness.grading.uploads import manifest
-from harness.grading.uploads.submissions import HandIn
+from harness.grading.uploads.manifest import HandIn
 
 
 def edited(**fields):

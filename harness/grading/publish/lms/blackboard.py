@@ -2,9 +2,8 @@
 
 import re
 
-from harness.grading.publish.lms import exports
-from harness.grading.publish.lms.exports import NUMBER, Column, Export, Row, System
-from harness.grading.publish.lms.table import Table
+from harness.grading.publish.lms import sheet
+from harness.grading.publish.lms.sheet import NUMBER, Column, Export, Row, System, Table
 
 # `Quiz [Total Pts: 100 Score] |1344236`. A total has `up to 100`.
 HEADER = re.compile(
@@ -16,7 +15,7 @@ FIRST_COLUMNS = ("Last Name", "First Name", "Username", "Student ID")
 
 
 def read(table: Table) -> Export | None:
-    marks = exports.columns(table, HEADER)
+    marks = sheet.columns(table, HEADER)
     last, first, user, id = map(table.find, FIRST_COLUMNS)
     if user is None and marks and marks[0][0] >= len(FIRST_COLUMNS):
         last, first, user, id = range(len(FIRST_COLUMNS))
@@ -25,9 +24,9 @@ def read(table: Table) -> Export | None:
     rows = [
         Row(
             line,
-            exports.full_name(line, first, last),
+            sheet.full_name(line, first, last),
             line.cell(user),
-            exports.logins([line.cell(user), line.cell(id)]),
+            sheet.logins([line.cell(user), line.cell(id)]),
             is_student=not line.cell(user).casefold().endswith("_previewuser"),
         )
         for line in table.lines

@@ -2,10 +2,9 @@
 
 import re
 
-from harness.grading.publish.lms import exports
-from harness.grading.publish.lms.exports import NUMBER, Column, Export, Row, System
-from harness.grading.publish.lms.table import Table
-from harness.grading.uploads.submissions import Parcel
+from harness.grading.publish.lms import sheet
+from harness.grading.publish.lms.sheet import NUMBER, Column, Export, Row, System, Table
+from harness.grading.uploads.submissions import Submission
 
 # `Quiz Points Grade <Numeric MaxPoints:100 Weight:10>`
 HEADER = re.compile(
@@ -17,15 +16,15 @@ END = "End-of-Line Indicator"
 
 
 def read(table: Table) -> Export | None:
-    marks = exports.columns(table, HEADER)
+    marks = sheet.columns(table, HEADER)
     if table.find(*KEYS) is None or (not marks and table.find(END) is None):
         return None
     first, last = table.find("First Name"), table.find("Last Name")
     known_by = [table.find(header) for header in (*KEYS, "Email")]
     rows = [
-        Row(line, exports.full_name(line, first, last), "", logins)
+        Row(line, sheet.full_name(line, first, last), "", logins)
         for line in table.lines
-        if (logins := exports.logins(line.cell(index).removeprefix("#") for index in known_by))
+        if (logins := sheet.logins(line.cell(index).removeprefix("#") for index in known_by))
     ]
     columns = [Column(i, m[0], m["title"], m["points"] or "", _unfit(m)) for i, m in marks]
     before = table.headed(*map(table.find, KEYS), last, first)
@@ -37,9 +36,9 @@ def _unfit(header: re.Match[str]) -> str:
     return "" if is_numeric else "is not a Numeric grade item. Make one, and export the sheet again"
 
 
-def page_names(parcels: list[Parcel]) -> list[str]:
+def page_names(submissions: list[Submission]) -> list[str]:
     """The folder of the latest submission. Some sites give no folders, and add the file's name."""
-    latest = max(parcels, key=lambda each: (each.when, each.entry))
+    latest = max(submissions, key=lambda each: (each.when, each.entry))
     own_name = next((file.uploaded_as for file in latest.files), "")
     folder = re.sub(r"[/\\]", " ", latest.entry.removesuffix(f" - {own_name}"))
     return [f"{folder}/feedback.html"]

@@ -4,10 +4,9 @@ import re
 import unicodedata
 from pathlib import PurePosixPath
 
-from harness.grading.publish.lms import exports
-from harness.grading.publish.lms.exports import Column, Export, Row, System
-from harness.grading.publish.lms.table import Table
-from harness.grading.uploads.submissions import Parcel
+from harness.grading.publish.lms import sheet
+from harness.grading.publish.lms.sheet import Column, Export, Row, System, Table
+from harness.grading.uploads.submissions import Submission
 
 ASSIGNMENT = re.compile(r"(?P<title>.*) \((?P<id>\d+)\)", re.DOTALL)
 # The import drops any column with these words in its header. It finds the others by their ids,
@@ -26,9 +25,9 @@ def read(table: Table) -> Export | None:
     rows = [
         Row(
             line,
-            exports.full_name(line, first, last),
+            sheet.full_name(line, first, last),
             line.cell(id).removesuffix(".0"),  # As pandas saves a column with a blank in it.
-            exports.logins(map(line.cell, known_by)),
+            sheet.logins(map(line.cell, known_by)),
             is_student=not _is_test_student(
                 line.cell(last), line.cell(first), line.cell(known_by[2])
             ),
@@ -45,7 +44,7 @@ def read(table: Table) -> Export | None:
             id=match["id"],
             import_as=RESERVED.sub(lambda words: words[0].lower(), match[0]),
         )
-        for index, match in exports.columns(table, ASSIGNMENT)
+        for index, match in sheet.columns(table, ASSIGNMENT)
         # A total may end in a year, as its grading period does, but it is out of no number.
         if not possible or re.search(r"\d", possible[0].cell(index))
     ]
@@ -71,14 +70,14 @@ def is_team(name: str, row: Row) -> bool:
     return bool(own) and letters(name) not in ([], own, list(filter(str.isascii, own)))
 
 
-def page_names(parcels: list[Parcel]) -> list[str]:
+def page_names(submissions: list[Submission]) -> list[str]:
     """Canvas takes the first two numbers as the user and one of their latest attachments.
 
     So the name before them must have no number of its own, as the group `mon_1` has. The student
     sees the file under that attachment's name, so it has the attachment's type.
     """
     found = {}
-    for each in parcels:
+    for each in submissions:
         who = each.who
         # A quiz, a link or a text has no such numbers.
         if match := re.search(rf"(?:^|_){re.escape(who.id)}(?:_LATE)?_(\d+)_", each.entry):

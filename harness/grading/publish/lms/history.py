@@ -1,15 +1,16 @@
 """What a results folder has written for the LMS. Only that may be replaced without a review."""
 
-from collections.abc import Iterable
-from contextlib import suppress
-from dataclasses import dataclass, field
+from collections.abc import Iterable, Mapping
+from dataclasses import asdict, dataclass, field
 from pathlib import Path
 
-from harness.grading.publish.lms import folder, reading
-from harness.grading.publish.lms.exports import number
-from harness.grading.records import versioned
+from harness.grading.records.results_folder import read_json, write_json
+from harness.system.files import write_whole
+from harness.system.text import digest
 
-FILE = ".marks.json"
+FOLDER = "lms"  # In the results folder.
+MARKS = f"{FOLDER}/.marks.json"
+WRITTEN = ".written"  # The hash of each file that we wrote.
 VERSION = 1
 
 
@@ -22,41 +23,49 @@ class History:
     shown: dict[str, list[str]] = field(default_factory=dict)
     allowed: dict[str, list[str]] = field(default_factory=dict)
 
-    def save(self, lms: Path) -> None:
-        versioned.save(lms / FILE, self, VERSION)
+    def allow(self, students: Iterable[str]) -> None:
+        """Accept what the last run showed of these students, who are named by their folders."""
+        self.allowed |= {each: self.shown[each] for each in self.shown.keys() & students}
+
+    def save(self, out: Path) -> None:
+        write_json(out / MARKS, asdict(self), VERSION)
+
+    @classmethod
+    def load(cls, out: Path) -> "History":
+        if not (out / MARKS).exists():
+            return cls()
+        remedy = "Restore it, or delete it and review the marks that are then listed."
+        return read_json(out / MARKS, lambda fields: cls(**fields), VERSION, if_damaged=remedy)
 
 
-def load(lms: Path, export: Path | None = None) -> History:
-    """`export` is the sheet that the last run was given, for a folder that has no history yet."""
-    if not (path := lms / FILE).exists():
-        return _from_filled_sheet(lms, export) if export and export.is_file() else History()
-    remedy = "Restore it, or delete it and review the marks that are then listed."
-    return versioned.load(path, History, VERSION, if_damaged=remedy)
+def ours(folder: Path) -> set[Path]:
+    """The files that are just as we wrote them."""
+    earlier, present = _hashes(folder), (path for path in folder.glob("[!.]*") if path.is_file())
+    return {path for path in present if digest(path.read_bytes()) in earlier}
 
 
-def allow(lms: Path, students: Iterable[str]) -> None:
-    """Accept what the last run showed of these students, who are named by their folders."""
-    history = load(lms)
-    if reviewed := history.shown.keys() & students:
-        history.allowed |= {each: history.shown[each] for each in reviewed}
-        history.save(lms)
+def replace_ours(folder: Path, files: Mapping[str, bytes]) -> dict[str, str]:
+    """Write these, but never over a file that a person put there. Return the name that each got.
+
+    An earlier run's files go, or they might be imported.
+    """
+    record, earlier, old = folder / WRITTEN, _hashes(folder), ours(folder)
+    hashes = list(map(digest, files.values()))
+    write_whole(record, "\n".join([*earlier, *hashes]).encode())  # In case this run stops half way.
+    names = {}
+    for name, data in files.items():
+        path = folder / name
+        while path.exists() and not any(map(path.samefile, old)):
+            path = path.with_name(f"new-{path.name}")
+        write_whole(path, data)
+        names[name] = path.name
+    for path in old:
+        if not any(path.samefile(folder / name) for name in names.values()):
+            path.unlink()
+    write_whole(record, "\n".join(hashes).encode())
+    return names
 
 
-def _from_filled_sheet(lms: Path, export: Path) -> History:
-    """Our marks are the cells in which the filled sheet differs from the export."""
-    history = History()
-    for path in folder.ours(lms):
-        with suppress(ValueError):  # The zip is no sheet.
-            for (place, key), cell in _cells(path).items() - _cells(export).items():
-                if (value := number(cell)) is not None:
-                    history.written.setdefault(place, {})[key] = [value]
-    return history
-
-
-def _cells(path: Path) -> dict[tuple[str, str], str]:
-    system, _, export = reading.recognise(path.read_bytes())
-    return {
-        (system.place(column), row.key): row.line.cell(column.index)
-        for column in export.columns
-        for row in export.rows
-    }
+def _hashes(folder: Path) -> list[str]:
+    path = folder / WRITTEN
+    return path.read_text("ascii", "replace").split() if path.exists() else []

@@ -7,10 +7,10 @@ from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from functools import cache
 
-from harness.grading.publish.lms.exports import Row, System
+from harness.grading.publish.lms.sheet import Row, System
 from harness.grading.scoring.results import StudentResult
-from harness.grading.uploads.aliases import Listed
-from harness.grading.uploads.submissions import Parcel, Who
+from harness.grading.uploads.assign import Listed
+from harness.grading.uploads.submissions import Identity, Submission
 
 CHOOSE = (
     "Copy the upload into a folder named with an id or an e-mail address that only its student"
@@ -29,7 +29,7 @@ class Match:
 
 
 def match(students: Iterable[StudentResult], rows: list[Row], system: System) -> dict[str, Match]:
-    matches = {each.id: _student(each.parcels, rows, system) for each in students}
+    matches = {each.id: _student(each.submissions, rows, system) for each in students}
     claims = defaultdict(set)
     for id, each in matches.items():
         if not each.doubt:
@@ -48,18 +48,18 @@ def match(students: Iterable[StudentResult], rows: list[Row], system: System) ->
     return matches
 
 
-def listed(parcel: Parcel, rows: list[Row], system: System) -> Listed:
-    """Whom a parcel's own id could mean, whatever was typed in its hand-ins."""
-    found = _student([replace(parcel, hand_ins=())], rows, system)
+def listed(submission: Submission, rows: list[Row], system: System) -> Listed:
+    """Whom a submission's own id could mean, whatever was typed in its hand-ins."""
+    found = _student([replace(submission, hand_ins=())], rows, system)
     people = frozenset(row.logins for row in found.rows if found.by != "group")
     return Listed(people, is_a_group=bool(found.team) or found.is_a_groups)
 
 
-def _student(parcels: list[Parcel], rows: list[Row], system: System) -> Match:
+def _student(submissions: list[Submission], rows: list[Row], system: System) -> Match:
     """What this LMS says of an upload decides. Only without that do we go by what people typed."""
-    stated = [each for each in parcels if each.who.source in system.sources]
+    stated = [each for each in submissions if each.who.source in system.sources]
     comparable = [each for each in stated if _can_compare(each.who, rows)]
-    folders = {each.who.id for each in parcels if each.who.source == "folder"}
+    folders = {each.who.id for each in submissions if each.who.source == "folder"}
     if comparable:
         found = [_stated(each, rows) for each in comparable]
         advice = (
@@ -67,7 +67,7 @@ def _student(parcels: list[Parcel], rows: list[Row], system: System) -> Match:
             " for this assignment and with every section."
         )
     else:
-        found = [_typed(parcels, rows, system)]
+        found = [_typed(submissions, rows, system)]
         advice = (
             "No row has this id, login or e-mail address. Put the upload in a folder named with"
             " one that the sheet has for the student, and grade that."
@@ -91,25 +91,25 @@ def _student(parcels: list[Parcel], rows: list[Row], system: System) -> Match:
     return Match(fitting, by, "", bool(stated), min(names, default="") * is_team, is_a_groups)
 
 
-def _can_compare(who: Who, rows: list[Row]) -> bool:
+def _can_compare(who: Identity, rows: list[Row]) -> bool:
     return who.source != "canvas_anonymous" and any(row.id or row.name for row in rows)
 
 
-def _stated(parcel: Parcel, rows: list[Row]) -> Match:
-    who = parcel.who
+def _stated(submission: Submission, rows: list[Row]) -> Match:
+    who = submission.who
     if who.source in ("moodle", "moodle_group"):
         # A group's folder is named just as a participant's is, so the sheet must tell them apart.
         name = _words(who.name)
         members = frozenset(r for r in rows if name and name in map(_words, r.groups))
         if members or who.source == "moodle_group":
-            is_default = not re.search(r"_\d+_assignsubmission", parcel.entry)
+            is_default = not re.search(r"_\d+_assignsubmission", submission.entry)
             return Match(frozenset() if is_default else members, "group")
     if any(row.id for row in rows):
         return Match(_with_id(who, rows))
-    return Match(_with_name(parcel, rows), "name")
+    return Match(_with_name(submission, rows), "name")
 
 
-def _with_id(who: Who, rows: list[Row]) -> frozenset[Row]:
+def _with_id(who: Identity, rows: list[Row]) -> frozenset[Row]:
     """A Moodle number counts only if the name agrees, in case that it is a group's number."""
     found = [row for row in rows if row.id.casefold() == who.id.casefold()]
     if who.source == "moodle":
@@ -118,25 +118,25 @@ def _with_id(who: Who, rows: list[Row]) -> frozenset[Row]:
     return frozenset(found)
 
 
-def _with_name(parcel: Parcel, rows: list[Row]) -> frozenset[Row]:
+def _with_name(submission: Submission, rows: list[Row]) -> frozenset[Row]:
     """Some sites add a student number to the name. That, or a typed id, tells namesakes apart."""
-    numbers = set(re.findall(r"\w*\d\w*", parcel.who.name.casefold()))
-    name = _words(re.sub(r"\w*\d\w*", "", parcel.who.name))
+    numbers = set(re.findall(r"\w*\d\w*", submission.who.name.casefold()))
+    name = _words(re.sub(r"\w*\d\w*", "", submission.who.name))
     named = [
-        row for row in rows if row.name and _words(row.name) in (name, _words(parcel.who.name))
+        row for row in rows if row.name and _words(row.name) in (name, _words(submission.who.name))
     ]
-    typed = {each.student for each in parcel.hand_ins}
+    typed = submission.typed_ids
     return _with_login(numbers, named) or _with_login(typed, named) or frozenset(named)
 
 
-def _typed(parcels: list[Parcel], rows: list[Row], system: System) -> Match:
+def _typed(submissions: list[Submission], rows: list[Row], system: System) -> Match:
     """The grader's folder comes before the id in a hand-in. Another LMS's numbers mean nothing."""
-    given = {login for each in parcels for login in each.who.logins}
-    typed = {each.student for parcel in parcels for each in parcel.hand_ins}
-    # A released result does not say where its id was read. One with a name had it from an LMS.
-    earlier = [each.who for each in parcels if each.who.source == "earlier" and each.who.name]
-    by_lms = (_with_id(Who(who.id, system.sources[0], who.name), rows) for who in earlier)
-    given -= {login for who in earlier for login in who.logins}
+    given = {login for each in submissions for login in each.who.logins}
+    typed = {id for each in submissions for id in each.typed_ids}
+    # A stand-in does not say where its id was read. One with a name had it from an LMS.
+    named = [each.who for each in submissions if each.is_stand_in and each.who.name]
+    by_lms = (_with_id(replace(who, source=system.sources[0]), rows) for who in named)
+    given -= {login for who in named for login in who.logins}
     return Match(frozenset().union(*by_lms) or _with_login(given, rows) or _with_login(typed, rows))
 
 

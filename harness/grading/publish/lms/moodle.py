@@ -5,10 +5,9 @@ Every header is in the user's language, but the order of the columns is fixed.
 
 import re
 
-from harness.grading.publish.lms import exports
-from harness.grading.publish.lms.exports import Column, Export, Row, System
-from harness.grading.publish.lms.table import Line, Table
-from harness.grading.uploads.submissions import Parcel
+from harness.grading.publish.lms import sheet
+from harness.grading.publish.lms.sheet import Column, Export, Line, Row, System, Table
+from harness.grading.uploads.submissions import Submission
 
 PARTICIPANT = re.compile(r"(?P<word>\D+)(?P<id>\d+)")
 NO = {"no", "non", "nein", "nee", "nej", "nei", "nie", "não", "нет"}
@@ -41,7 +40,7 @@ def read_worksheet(table: Table) -> Export | None:
             line,
             line.cell(name),
             match["id"],
-            _logins(line, others) | exports.logins([match[0]]),
+            _logins(line, others) | sheet.logins([match[0]]),
             frozenset(map(line.cell, others[-2:])),
             any(line.cell(index).casefold() in NO for index in (most + 1, most + 2)),
             has_work=line.cell(submitted) not in ("", "-"),
@@ -76,7 +75,7 @@ def _maximum(table: Table, lines: list[Line]) -> int | None:
     """The one column with the same number all the way down, after marks and before words."""
 
     def is_number(cell: str) -> bool:
-        return bool(re.fullmatch(exports.NUMBER, cell))
+        return bool(re.fullmatch(sheet.NUMBER, cell))
 
     found = [
         index
@@ -92,12 +91,12 @@ def _maximum(table: Table, lines: list[Line]) -> int | None:
 def _logins(line: Line, indices: list[int]) -> frozenset[str]:
     """Each site chooses these columns. A login or an id does not look like a town or a status."""
     cells = (cell for cell in map(line.cell, indices) if " " not in cell)
-    return exports.logins(cell for cell in cells if cell.islower() or re.search(r"[@\d]", cell))
+    return sheet.logins(cell for cell in cells if cell.islower() or re.search(r"[@\d]", cell))
 
 
 def read_gradebook(table: Table) -> Export | None:
     """The columns are: first name, last name, ids, marks, and the time of the download."""
-    items = exports.columns(table, ITEM)
+    items = sheet.columns(table, ITEM)
     after = range(items[-1][0] + 1, len(table.header.cells)) if items else ()
     times = (i for i in after if any(re.fullmatch(r"\d{10}", e.cell(i)) for e in table.lines))
     time = table.find("Last downloaded from this course") or next(times, None)
@@ -107,7 +106,7 @@ def read_gradebook(table: Table) -> Export | None:
     rows = [
         Row(
             line,
-            exports.full_name(line, 0, 1),
+            sheet.full_name(line, 0, 1),
             "",
             _logins(line, ids),
             is_student=any(map(line.cell, ids)),
@@ -124,9 +123,9 @@ def read_gradebook(table: Table) -> Export | None:
     return Export(rows, marks, table.headed(0, 1, *ids), table.headed(time))
 
 
-def page_names(parcels: list[Parcel]) -> list[str]:
+def page_names(submissions: list[Submission]) -> list[str]:
     """The number is the download's own: in group work, Moodle reads any number as a group's."""
-    found = [match for each in parcels if (match := FOLDER.fullmatch(each.entry))]
+    found = [match for each in submissions if (match := FOLDER.fullmatch(each.entry))]
     if not found:
         return []
     name = re.sub(r"[_/\\]", " ", found[-1]["name"])

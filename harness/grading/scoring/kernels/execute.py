@@ -3,7 +3,7 @@
 import json
 import os
 import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from threading import Event
@@ -14,7 +14,6 @@ import zmq
 from jupyter_client.session import DELIM, Session
 
 from harness.grading import limits
-from harness.grading.limits import FILE_BYTES, MEGABYTE
 from harness.grading.scoring.kernels.launch import Launcher, Started
 from harness.notebook.ipynb import MIME
 from harness.system.files import is_full, write_whole
@@ -30,16 +29,23 @@ DROPPED = f"\n[The rest was dropped. Grading keeps {limits.OUTPUT_CHARACTERS:,} 
 TAKE = '__import__("shutil").copytree(__import__("os").fsdecode({!r}), ".", dirs_exist_ok=True)'
 
 
+# How process.py reports a statement that failed.
 OBSTACLE_MIME = "application/vnd.half-sentence.obstacle+json"
 FAULT_MIME = "application/vnd.half-sentence.fault+json"
 LONGEST = 200
 # These take the place of Python's words, which would mislead.
 NO_PERSON = "nobody can type a reply to input() or getpass() in grading"
-NO_ROOM = f"grading allows a notebook {FILE_BYTES // MEGABYTE} MB for the files that it writes"
+NO_ROOM = (
+    f"grading allows a notebook {limits.FILE_BYTES // limits.MEGABYTE} MB for the files that it"
+    " writes"
+)
 
 
 @dataclass(frozen=True)
 class Obstacle:
+    """What a student's code may have had in their own kernel, and lacks here: a library, a file,
+    a key, the network, room for files, or a person to answer `input()`."""
+
     code: str  # The statement that met it.
     error: str
     passed_over: bool = False  # The rest of its cell was run, as another kernel would not have.
@@ -51,8 +57,11 @@ class Obstacle:
 
 
 @dataclass(frozen=True)
-class Fault:
-    """Lines are counted from 1, and from the cell's first line that is not blank."""
+class CellFault:
+    """A mistake in the code, which is an error in any kernel.
+
+    Lines are counted from 1, and from the cell's first line that is not blank.
+    """
 
     error: str
     line: int
@@ -72,7 +81,7 @@ class Ran:
     error: str = ""
     records: list[dict[str, Any]] = field(default_factory=list)  # What `check` reported.
     obstacles: list[Obstacle] = field(default_factory=list)
-    fault: Fault | None = None
+    fault: CellFault | None = None
     skipped: bool = False  # There was no time for it.
     stopped: str = ""  # Why the kernel is no longer usable, if it is not.
     seconds: float = 0.0
@@ -90,7 +99,7 @@ class Ran:
             line, lost_from = met.get("line"), met.get("lost_from")
             if isinstance(line, int) and isinstance(lost_from, int):
                 error = bounded(str(met.get("error")))
-                self.fault = Fault(error, line, lost_from, bool(met.get("goes_on")))
+                self.fault = CellFault(error, line, lost_from, bool(met.get("goes_on")))
         elif kind == "error":
             name = content.get("ename", "Error")
             self.error = self.error or bounded(f"{name}: {content.get('evalue', '')}")
@@ -214,10 +223,10 @@ class Connection:
 
 
 @contextmanager
-def fresh_kernel(kernels: Launcher) -> Iterator[Connection]:
+def fresh_kernel(kernels: Launcher, task_ids: Iterable[str] = ()) -> Iterator[Connection]:
     if kernels.stopping.is_set():
         raise Stopping
-    with kernels.start() as started, connected(started, kernels.stopping) as connection:
+    with kernels.start(task_ids) as started, connected(started, kernels.stopping) as connection:
         if not connection.answers():
             raise OSError("a kernel did not start; `doctor` checks the installation")
         yield connection

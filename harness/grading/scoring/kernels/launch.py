@@ -9,21 +9,24 @@ import subprocess
 import sys
 import tempfile
 import threading
-from collections.abc import Iterable, Iterator
-from contextlib import ExitStack, contextmanager, nullcontext, suppress
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
-from functools import cached_property, partial
+from functools import cache, cached_property, partial
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import psutil
 
-from harness.grading.limits import MEMORY_VARIABLE
+from harness.grading.limits import MEMORY_BYTES, MEMORY_VARIABLE
 from harness.grading.scoring.kernels import sandbox
-from harness.notebook.outline import PACKAGE
-from harness.system.files import is_full, writing
+from harness.notebook.outline import PACKAGE, Notebook, file_of, versions
+from harness.system.files import writing
 from harness.system.processes import kill_family
+from harness.system.text import digest
 
+T = TypeVar("T")
 CAN_FORK = sys.platform == "linux"
 GRADING_KERNEL = ["python", "-m", "harness.grading.scoring.kernels.process", "{connection_file}"]
 CHANNELS = ("shell", "iopub", "stdin", "control", "hb")
@@ -43,61 +46,76 @@ class Started:
 class Launcher:
     """Starts kernels, for any number of threads. Get one from `launcher`."""
 
-    def __init__(self, scratch: Path, requests: socket.socket | None, private: list[Path]) -> None:
+    def __init__(self, scratch: Path, stack: ExitStack, task_ids: list[str], private: list[Path]):
         self.stopping = threading.Event()  # Set it, and every cell that is running is given up.
-        self._scratch, self._requests, self._private = scratch, requests, private
+        self.unsandboxed = "the sandbox needs Linux"  # Why there is none, or else nothing.
+        self._scratch, self._stack, self._task_ids = scratch, stack, task_ids
+        self._forks, self._warming = CAN_FORK, threading.Lock()
+        self._requests: socket.socket | None = None
         self._sandbox_options: list[str] = []
-        self._unsandboxed = None if requests else "the sandbox needs Linux"
-        self._trial = threading.Lock()
         self._user: int | None = None
+        if self._forks:
+            try:
+                self._sandbox_options = sandbox.tried(private, scratch, _environment(str(scratch)))
+                self.unsandboxed = ""
+            except OSError as error:
+                self.unsandboxed = str(error)
 
     def run_as(self, user: int) -> None:
         """Where there is no sandbox, give each kernel this user id. Only root can, on Linux."""
         self._scratch.chmod(0o711)
         self._user = user
 
-    def unsandboxed(self) -> str:
-        """Why there is no sandbox, or nothing if there is one. The first call tries one out."""
-        with self._trial:
-            if self._unsandboxed is None:
-                try:
-                    options = sandbox.command(self._private)
-                    with self._folder() as folder, self._forked(Path(folder), options):
-                        self._sandbox_options, self._unsandboxed = options, ""
-                except OSError as error:
-                    if is_full(error):  # That says nothing of the sandbox.
-                        raise
-                    self._unsandboxed = str(error)
-            return self._unsandboxed
-
     @cached_property
-    def libraries(self) -> bytes:
-        """The names and versions of a kernel's Python and its libraries.
+    def environment_hash(self) -> str:
+        """Of all that decides what a notebook does in a kernel, other than its own code.
 
-        We ask a new process, since our own `sys.path` is not a kernel's. It depends on how we were
-        started, and importing nbgrader adds setuptools' private libraries to it.
+        For the libraries we ask a new process, since our own `sys.path` is not a kernel's. It
+        depends on how we were started, and importing nbgrader adds setuptools' libraries to it.
         """
-        command = [sys.executable, "-P", "-c", LIST_LIBRARIES]
-        env = _environment(str(self._scratch))
-        return subprocess.run(command, env=env, capture_output=True, check=False).stdout
+        command, env = (
+            [sys.executable, "-P", "-c", LIST_LIBRARIES],
+            _environment(str(self._scratch)),
+        )
+        libraries = subprocess.run(command, env=env, capture_output=True, check=False).stdout
+        return digest(repr((_kit_hash(), libraries, MEMORY_BYTES, not self.unsandboxed)))
+
+    def warm_up(self) -> None:
+        """Start the warm parent, where there can be one. The first kernel would otherwise do so."""
+        with self._warming:
+            if self._forks and not self._requests:
+                parent = _warm_parent(self._scratch, self._task_ids)
+                self._requests = self._stack.enter_context(parent)
 
     @contextmanager
-    def start(self) -> Iterator[Started]:
-        options = [] if self.unsandboxed() else self._sandbox_options
-        with self._folder() as name:
-            if self._requests:
-                kernel = self._forked(Path(name), options)
+    def start(self, task_ids: Iterable[str] = ()) -> Iterator[Started]:
+        """A kernel that is not forked must load these tasks for itself."""
+        self.warm_up()
+        with tempfile.TemporaryDirectory(dir=self._scratch, ignore_cleanup_errors=True) as name:
+            if self._forks:
+                kernel = self._forked(Path(name))
             else:
-                kernel = spawned(GRADING_KERNEL, name, _environment(name))
+                kernel = spawned([*GRADING_KERNEL, *task_ids], name, _environment(name))
             with kernel as started:
                 yield started
 
-    def _folder(self) -> "tempfile.TemporaryDirectory[str]":
-        return tempfile.TemporaryDirectory(dir=self._scratch, ignore_cleanup_errors=True)
+    @contextmanager
+    def in_parallel(
+        self, jobs: Iterable[Callable[[], T]], threads: int | None = None
+    ) -> Iterator[Iterator[T]]:
+        """Start these jobs, and give each result as it is ready. The block's end stops the rest."""
+        pool = ThreadPoolExecutor(threads or cores())
+        try:
+            yield _finished(set(map(pool.submit, jobs)))
+        finally:
+            self.stopping.set()
+            pool.shutdown(cancel_futures=True)
+            self.stopping.clear()
 
     @contextmanager
-    def _forked(self, folder: Path, options: list[str]) -> Iterator[Started]:
+    def _forked(self, folder: Path) -> Iterator[Started]:
         assert self._requests
+        options = self._sandbox_options
         connection = {"transport": "ipc", "ip": str(folder / "k"), "key": secrets.token_hex(16)}
         ports = {f"{name}_port": number for number, name in enumerate(CHANNELS, 1)}
         connection_file = folder / "kernel.json"
@@ -124,15 +142,40 @@ class Launcher:
 
 
 @contextmanager
-def launcher(*, task_ids: Iterable[str] = (), private: Iterable[Path] = ()) -> Iterator[Launcher]:
-    """Where it can, it preloads these tasks once for all kernels, and hides `private` from them."""
+def launcher(
+    notebooks: Iterable[Notebook] = (), *, private: Iterable[Path] = ()
+) -> Iterator[Launcher]:
+    """Where it can, it loads these notebooks' tasks once for all kernels, and hides `private`."""
+    task_ids = [task.id for notebook in notebooks for task in notebook.tasks]
     # A Unix socket's whole path must fit in 107 bytes.
     short = "/tmp" if CAN_FORK and len(os.fsencode(tempfile.gettempdir())) > 60 else None
     with (
         tempfile.TemporaryDirectory(prefix="hs-", dir=short, ignore_cleanup_errors=True) as scratch,
-        _warm_parent(Path(scratch), task_ids) if CAN_FORK else nullcontext() as requests,
+        ExitStack() as stack,
     ):
-        yield Launcher(Path(scratch), requests, list(private))
+        yield Launcher(Path(scratch), stack, task_ids, list(private))
+
+
+def cores() -> int:
+    allowed = getattr(os, "sched_getaffinity", None)
+    return len(allowed(0)) if allowed else os.cpu_count() or 1
+
+
+def _finished(running: set[Future[T]]) -> Iterator[T]:
+    """A future leaves the set with its result, so that the result can be freed."""
+    while running:  # Each wait is short, since Ctrl-C cannot end a wait for a lock on Windows.
+        for future in wait(running, 0.1, FIRST_COMPLETED).done:
+            running.remove(future)
+            yield future.result()
+
+
+@cache
+def _kit_hash() -> str:
+    """Of the kit's code, and of its notebooks with their hidden tests."""
+    code = (p for p in PACKAGE.rglob("*") if p.suffix in (".py", ".toml", ".jsonl", ".html"))
+    every = [notebook for each in versions().values() for notebook in each.values()]
+    notebooks = (file_of(each, kind) for each in every for kind in ("notebooks", "solutions"))
+    return digest(b"".join(path.read_bytes() for path in (*sorted(code), *notebooks)))
 
 
 @contextmanager
@@ -140,14 +183,9 @@ def _warm_parent(scratch: Path, task_ids: Iterable[str]) -> Iterator[socket.sock
     requests, far_end = socket.socketpair(type=socket.SOCK_SEQPACKET)
     with requests:
         with far_end:
+            command = [sys.executable, "-m", "harness.grading.scoring.kernels.warm"]
             parent = subprocess.Popen(
-                [
-                    sys.executable,
-                    "-m",
-                    "harness.grading.scoring.kernels.warm",
-                    str(far_end.fileno()),
-                    *task_ids,
-                ],
+                [*command, str(far_end.fileno()), *task_ids],
                 stdin=subprocess.DEVNULL,
                 stdout=subprocess.DEVNULL,
                 cwd=scratch,

@@ -1,4 +1,7 @@
-"""The process that runs a student's cells: an IPython kernel, with limits on its output."""
+"""The process that runs a student's cells: an IPython kernel, with limits on its output.
+
+Its shell reports each obstacle and fault, and runs the rest of a cell after an obstacle.
+"""
 
 import ast
 import builtins
@@ -30,7 +33,7 @@ from harness.grading.scoring.kernels.execute import (
     NO_PERSON,
     NO_ROOM,
     OBSTACLE_MIME,
-    Fault,
+    CellFault,
     Obstacle,
 )
 from harness.lessons.checking.runner import WATCHERS
@@ -42,7 +45,74 @@ from harness.system.text import clip
 sys.modules["debugpy"] = None  # type: ignore[assignment]  # The debugger is slow to import.
 
 
-class Stream(OutStream):
+USED_BY_CELLS = ("harness.guards", "harness.testing", "harness.views", "ipywidgets", "jiter")
+# These would have stopped the cell in the student's kernel too, or mean that this one is spent.
+OWN_FAULTS = (
+    *(ArithmeticError, AssertionError, AttributeError, IndexError, MemoryError, NameError),
+    *(NotImplementedError, RecursionError, SyntaxError, TypeError, ValueError),
+)
+
+
+def preload(task_ids: Iterable[str], modules: Iterable[str] = ()) -> None:
+    """Load early what the kit would load on first use, so that it never costs a student's time.
+
+    This only saves time, so a module or a task that does not load is passed over.
+    """
+    for module in (*USED_BY_CELLS, *modules):
+        with suppress(ImportError):
+            import_module(module)
+    props: list[object] = []
+    for task_id in task_ids:
+        with suppress(BrokenTask):
+            props += lesson_for(task_id).props.values()
+    if scripted_client in props:  # The SDK loads much of itself during its first calls.
+        with suppress(Exception):
+            chat = scripted_client(["a"], "stop").chat.completions
+            list(chat.create(model="any", messages=[{"role": "user", "content": "a"}], stream=True))
+            with chat.stream(model="any", messages=[{"role": "user", "content": "a"}]) as stream:
+                stream.get_final_completion()
+
+
+def serve(connection_file: str) -> None:
+    config = Config()
+    config.HistoryManager.enabled = False
+    config.InteractiveShell.colors = "nocolor"
+    config.InteractiveShell.xmode = "Minimal"  # A traceback is slow to draw, and quotes the check.
+    app = GradingApp.instance(
+        config=config,
+        kernel_class=GradingKernel,
+        connection_file=connection_file,
+        capture_fd_output=False,
+    )
+    app.outstream_class = f"{__name__}.LimitedStream"
+    app.initialize([])  # type: ignore[no-untyped-call]
+    assert app.shell
+
+    pack = app.session.pack
+
+    def pack_if_small(part: object) -> bytes:
+        packed: bytes = pack(part)
+        return packed if len(packed) <= MESSAGE_BYTES else b"{}"
+
+    streams: tuple[Any, Any] = sys.stdout, sys.stderr
+
+    def restore_streams() -> None:
+        sys.stdout, sys.stderr = streams
+        for stream in streams:
+            stream.written = 0
+
+    app.session.pack = pack_if_small
+    app.shell.events.register("post_execute", restore_streams)
+    app.shell.ask_exit = lambda: os._exit(0)  # exit() would take effect in some later cell.
+    vars(classroom)["go_live"] = _no_live_call  # In case an answer's own cell calls it.
+    app.start()  # type: ignore[no-untyped-call]
+
+
+def _no_live_call(*arguments: object, **options: object) -> None:
+    raise RuntimeError("grading makes no live call")
+
+
+class LimitedStream(OutStream):
     """stdout or stderr. Past the limit, printing costs next to nothing and is dropped."""
 
     written = 0
@@ -56,13 +126,6 @@ class Stream(OutStream):
 
     def close(self) -> None:
         """Stay open, since the checks that follow flush it."""
-
-
-# These would have stopped the cell in the student's kernel too, or mean that this one is spent.
-OWN_FAULTS = (
-    *(ArithmeticError, AssertionError, AttributeError, IndexError, MemoryError, NameError),
-    *(NotImplementedError, RecursionError, SyntaxError, TypeError, ValueError),
-)
 
 
 class Shell(ZMQInteractiveShell):
@@ -92,7 +155,7 @@ class Shell(ZMQInteractiveShell):
         if error := result and result.error_before_exec:
             # A syntax error's full text has the cell's file name, which is only a number.
             text = clip(f"{type(error).__name__}: {getattr(error, 'msg', error)}")
-            fault = Fault(text, getattr(error, "lineno", None) or 1, 1)
+            fault = CellFault(text, getattr(error, "lineno", None) or 1, 1)
             self.display_pub.publish({FAULT_MIME: asdict(fault)})
 
     def safe_execfile(self, *arguments: Any, **options: Any) -> None:
@@ -142,6 +205,19 @@ class Shell(ZMQInteractiveShell):
         )
 
 
+class GradingKernel(IPythonKernel):
+    shell_class = Type(Shell)
+
+
+class GradingApp(IPKernelApp):
+    def parse_command_line(self, argv: Any = None) -> None:
+        """It has none, and building the parser takes a fifth of the time to start."""
+
+    def init_iopub(self, context: "zmq.Context[Any]") -> None:
+        context.setsockopt(zmq.SNDHWM, 0)  # Or a flood of output could push out a check's record.
+        super().init_iopub(context)  # type: ignore[no-untyped-call]
+
+
 def _one_by_one(nodes: list[ast.stmt]) -> Iterator[ast.stmt]:
     """`import numpy, math` is two statements."""
     for node in nodes:
@@ -172,10 +248,12 @@ def _lack(error: BaseException, trace: TracebackType | None) -> str:
     return f"the environment variable {error}" if is_a_key else ""
 
 
-def _fault(error: BaseException, statement: ast.stmt, cell_name: str, *, goes_on: bool) -> Fault:
+def _fault(
+    error: BaseException, statement: ast.stmt, cell_name: str, *, goes_on: bool
+) -> CellFault:
     first, frames = first_line(statement), walk_tb(error.__traceback__)
     lines = [line for frame, line in frames if frame.f_code.co_filename == cell_name]
-    return Fault(_described(error), (lines and lines[-1]) or first, first, goes_on)
+    return CellFault(_described(error), (lines and lines[-1]) or first, first, goes_on)
 
 
 def _described(error: BaseException) -> str:
@@ -188,75 +266,6 @@ def _described(error: BaseException) -> str:
     return clip(f"{type(error).__name__}: {error}".removesuffix(": "))
 
 
-USED_BY_CELLS = (
-    "harness.guards",
-    "harness.testing",
-    "harness.views",
-    "ipywidgets",
-    "jiter",
-)
-
-
-def preload(task_ids: Iterable[str], modules: Iterable[str] = ()) -> None:
-    """This only saves time later, so a module or a task that does not load is passed over."""
-    for module in (*USED_BY_CELLS, *modules):
-        with suppress(ImportError):
-            import_module(module)
-    props: list[object] = []
-    for task_id in task_ids:
-        with suppress(BrokenTask):
-            props += lesson_for(task_id).props.values()
-    if scripted_client in props:  # The SDK imports much of itself during its first call.
-        with suppress(Exception):
-            create = scripted_client(["a"], "stop").chat.completions.create
-            list(create(model="any", messages=[{"role": "user", "content": "a"}], stream=True))
-
-
-class Kernel(IPythonKernel):
-    shell_class = Type(Shell)
-
-
-class GradingApp(IPKernelApp):
-    def init_iopub(self, context: "zmq.Context[Any]") -> None:
-        context.setsockopt(zmq.SNDHWM, 0)  # Or a flood of output could push out a check's record.
-        super().init_iopub(context)  # type: ignore[no-untyped-call]
-
-
-def _no_live_call(*arguments: object, **options: object) -> None:
-    raise RuntimeError("grading makes no live call")
-
-
-def serve(connection_file: str) -> None:
-    config = Config()
-    config.HistoryManager.enabled = False
-    config.InteractiveShell.colors = "nocolor"
-    config.InteractiveShell.xmode = "Minimal"  # A traceback is slow to draw, and quotes the check.
-    app = GradingApp.instance(
-        config=config, kernel_class=Kernel, connection_file=connection_file, capture_fd_output=False
-    )
-    app.outstream_class = f"{__name__}.Stream"
-    app.initialize([])  # type: ignore[no-untyped-call]
-    assert app.shell
-
-    pack = app.session.pack
-
-    def pack_if_small(part: object) -> bytes:
-        packed: bytes = pack(part)
-        return packed if len(packed) <= MESSAGE_BYTES else b"{}"
-
-    streams: tuple[Any, Any] = sys.stdout, sys.stderr
-
-    def restore_streams() -> None:
-        sys.stdout, sys.stderr = streams
-        for stream in streams:
-            stream.written = 0
-
-    app.session.pack = pack_if_small
-    app.shell.events.register("post_execute", restore_streams)
-    app.shell.ask_exit = lambda: os._exit(0)  # exit() would take effect in some later cell.
-    vars(classroom)["go_live"] = _no_live_call  # In case an answer's own cell calls it.
-    app.start()  # type: ignore[no-untyped-call]
-
-
 if __name__ == "__main__":
+    preload(sys.argv[2:])
     serve(sys.argv[1])

@@ -29,7 +29,19 @@ NAMESPACES = ("user", "mnt", "pid", "net", "ipc", "uts")  # The first gives the 
 PR_CAPBSET_DROP, PR_SET_NO_NEW_PRIVS, CAPABILITY_VERSION_3 = 24, 38, 0x20080522
 
 
-def command(private: Iterable[Path]) -> list[str]:
+def tried(private: Iterable[Path], folder: Path, env: dict[str, str]) -> list[str]:
+    """The options for a sandbox, once a process has joined one. An OSError says why none can."""
+    options = _options(private)
+    with enclosure(options, folder) as holder:
+        command = [sys.executable, "-m", __name__, str(holder)]
+        trial = subprocess.run(command, cwd=folder, env=env, capture_output=True, check=False)
+    if trial.returncode:
+        cause = trial.stderr.decode("utf-8", "replace").strip().rpartition("\n")[2]
+        raise OSError(f"kernels cannot join it: {cause}")
+    return options
+
+
+def _options(private: Iterable[Path]) -> list[str]:
     """The bubblewrap options that all kernels share. Nothing under `private` can be seen."""
     program = shutil.which("bwrap")
     if program is None:
@@ -124,3 +136,7 @@ def enter(holder: int) -> None:
         call("prctl", PR_CAPBSET_DROP, *map(ctypes.c_ulong, (capability, 0, 0, 0)))
     call("prctl", PR_SET_NO_NEW_PRIVS, *map(ctypes.c_ulong, (1, 0, 0, 0)))
     call("capset", (ctypes.c_uint32 * 2)(CAPABILITY_VERSION_3, 0), (ctypes.c_uint32 * 6)())
+
+
+if __name__ == "__main__":
+    enter(int(sys.argv[1]))

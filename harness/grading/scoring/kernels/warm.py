@@ -17,12 +17,19 @@ from contextlib import suppress
 from functools import partial
 from typing import Any
 
+from IPython.core.inputtransformer2 import TransformerManager
+
 from harness.grading.limits import FILE_BYTES, MEMORY_BYTES, MEMORY_MARGIN
 from harness.grading.scoring.kernels import process, sandbox
 from harness.grading.scoring.kernels.process import preload
+from harness.lessons.loading import BrokenTask, cases_of, lesson_for
 
 # What a kernel would import while it starts.
-LATE_IMPORTS = ("ipykernel.debugger", "IPython.core.completerlib", "IPython.extensions.storemagic")
+LATE_IMPORTS = (
+    *("ipykernel.debugger", "IPython.core.completerlib", "IPython.extensions.storemagic"),
+    *("IPython.core.debugger", "IPython.core.oinspect", "tornado.platform.asyncio"),
+    *("IPython.core.logger", "faulthandler", "importlib.readers"),
+)
 RESOURCE_LIMITS = {
     resource.RLIMIT_DATA: MEMORY_BYTES + MEMORY_MARGIN,
     resource.RLIMIT_FSIZE: FILE_BYTES,
@@ -31,8 +38,11 @@ RESOURCE_LIMITS = {
 
 
 def serve(requests: socket.socket, task_ids: list[str]) -> None:
+    gc.disable()  # Little of what is loaded is garbage.
     preload(task_ids, LATE_IMPORTS)
+    _compile_once(task_ids)
     gc.freeze()  # Or each child's collector would touch, and so copy, all these pages.
+    gc.enable()
     signal.signal(signal.SIGCHLD, signal.SIG_IGN)
     while True:
         request, handles, _, _ = socket.recv_fds(requests, 65536, 1)
@@ -40,6 +50,15 @@ def serve(requests: socket.socket, task_ids: list[str]) -> None:
             return
         with socket.socket(fileno=handles[0]) as lifeline:
             _fork(partial(_keep, json.loads(request), lifeline), closing=requests)
+
+
+def _compile_once(task_ids: list[str]) -> None:
+    """Fill the caches that every kernel would: of Python's tokenizer, and of the visible cases."""
+    TransformerManager().transform_cell("x = 1")  # type: ignore[no-untyped-call]
+    for task_id in task_ids:
+        with suppress(BrokenTask):
+            for check in lesson_for(task_id).checks:
+                list(cases_of(task_id, check, None))
 
 
 def _fork(job: Callable[[], None], *, closing: socket.socket) -> int:

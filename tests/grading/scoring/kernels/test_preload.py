@@ -5,7 +5,6 @@ import pytest
 from harness.grading.check import check
 from harness.grading.scoring.kernels import launch
 from harness.grading.scoring.kernels.execute import fresh_kernel
-from harness.grading.scoring.steps import PRELOAD
 from harness.notebook.outline import LIVE_CELL, NOTEBOOKS
 from tests.grading.notebooks import LIVE, solved, write_tree
 from tests.kernels import read
@@ -20,12 +19,10 @@ print(sorted(name for name in new if name.partition(".")[0] not in sys.stdlib_mo
 def test_without_fork_no_cell_after_the_setup_imports_a_library(notebook, monkeypatch):
     monkeypatch.setattr(launch, "CAN_FORK", False)
     code = {c.id: c.source for c in read("solutions", notebook).cells if c.cell_type == "code"}
-    setup = PRELOAD.format([task.id for task in notebook.tasks + notebook.deeper]) + code.pop(
-        "setup"
-    )
+    setup, task_ids = code.pop("setup"), [task.id for task in notebook.tasks + notebook.deeper]
     for never_graded in (LIVE_CELL, "05-joined"):
         code.pop(never_graded, None)
-    with launch.launcher() as kernels, fresh_kernel(kernels) as kernel:
+    with launch.launcher() as kernels, fresh_kernel(kernels, task_ids) as kernel:
         for source in (setup, "import sys; _loaded = set(sys.modules)", *code.values()):
             ran = kernel.run(source, 120)
             assert (ran.error, ran.stopped) == ("", "")

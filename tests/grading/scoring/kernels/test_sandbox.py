@@ -96,7 +96,7 @@ def test_pip_install_reaches_nobody_else(tmp_path, monkeypatch, can_sandbox):
     )
     name, target = "leftover-1-py3-none-any.whl", tmp_path / "shared-site"
     with launcher() as kernels:
-        assert bool(kernels.unsandboxed()) != can_sandbox
+        assert bool(kernels.unsandboxed) != can_sandbox
         install = f"open({name!r}, 'wb').write({wheel!r})\n%pip install --target {target} {name}"
         ran = run(kernels, install)
     assert "Would install leftover" in ran.printed or "No module named pip" in ran.printed

@@ -1,18 +1,90 @@
-"""What we need from any LMS's sheet, and what we must know of each LMS."""
+"""An LMS's sheet: first its cells, as a `Table`, and then what we need from them, as an `Export`.
 
+A `System` is all that we must know of one LMS. Its own file defines it.
+"""
+
+import csv
+import io
+import json
 import re
-from collections.abc import Callable, Collection, Iterable
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 
-from harness.grading.publish.lms.table import SEPARATORS, Line, Table
-from harness.grading.uploads.submissions import Parcel, Source
+from harness.grading.uploads.submissions import Submission
 
+SEPARATORS = {",": "comma", ";": "semicolon", "\t": "tab", ":": "colon", "|": "bar"}
 NUMBER = r"\d+(?:[.,]\d+)*"
 CLOSED = {
     "EX": "The student is excused",
     "EXEMPT": "The student is excused",
     "N/A": "The assignment is not open to this student",
 }
+
+
+@dataclass(frozen=True)
+class Line:
+    number: int  # As an editor counts.
+    cells: tuple[str, ...]  # Without quotes, or spaces at either end.
+
+    def cell(self, index: int | None) -> str:
+        return self.cells[index] if index is not None and index < len(self.cells) else ""
+
+
+@dataclass(frozen=True)
+class Table:
+    text: str
+    encoding: str
+    separator: str
+    header: Line
+    lines: list[Line]  # Those below the header that are not empty.
+
+    def find(self, *headers: str) -> int | None:
+        """The first column that has one of these headers, in any case."""
+        wanted = {each.casefold() for each in headers}
+        found = (i for i, cell in enumerate(self.header.cells) if cell.casefold() in wanted)
+        return next(found, None)
+
+    def headed(self, *indices: int | None) -> dict[str, int | None]:
+        """Those of these columns that exist, by their headers."""
+        return {self.header.cell(index): index for index in indices if index is not None}
+
+    def written(self, rows: Iterable[Sequence[str]], separator: str) -> bytes:
+        """A file with this one's quotes and line ends. Only a file with tabs stays in UTF-16."""
+        text, is_quoted = io.StringIO(), f'"{self.header.cell(0)}"' in self.text
+        csv.writer(
+            text,
+            delimiter=separator,
+            lineterminator="\r\n" if "\r" in self.text else "\n",
+            quoting=csv.QUOTE_ALL if is_quoted else csv.QUOTE_MINIMAL,
+        ).writerows(rows)
+        is_kept = separator == "\t" or self.encoding == "utf-8-sig"
+        return text.getvalue().encode(self.encoding if is_kept else "utf-8")
+
+
+def decode(data: bytes) -> tuple[str, str]:
+    """The text and its encoding. JSON's rule suits a sheet too: UTF-8, unless it is marked."""
+    encoding = json.detect_encoding(data)
+    text = data.decode(encoding, "replace")
+    if text.encode(encoding) != data or "\0" in text:
+        raise ValueError(
+            "it is not text in UTF-8, or in Windows' UTF-16. Download it again as CSV, and do not"
+            " save it from a spreadsheet, except as CSV UTF-8"
+        )
+    return text, encoding
+
+
+def lines(text: str, separator: str) -> Iterator[Line]:
+    """Every line that is not empty."""
+    csv.field_size_limit(max(csv.field_size_limit(), len(text)))  # A cell may hold an essay.
+    reader = csv.reader(io.StringIO(text, newline=""), delimiter=separator, strict=True)
+    number = 1
+    try:
+        for cells in reader:
+            if any(stripped := tuple(cell.strip() for cell in cells)):
+                yield Line(number, stripped)
+            number = reader.line_num + 1
+    except csv.Error:
+        raise ValueError(f"line {number} has a quotation mark that is out of place") from None
 
 
 @dataclass(frozen=True)
@@ -58,12 +130,12 @@ class Export:
 @dataclass(frozen=True)
 class System:
     name: str
-    sources: tuple[Source, ...]  # The uploads that are its own.
+    sources: tuple[str, ...]  # Each `Identity.source` of its downloads.
     read: Callable[[Table], Export | None]  # None, if the sheet is not this system's.
     import_marks: str  # In Markdown, as is the next.
     upload_feedback: str = ""
     # From a student's uploads, the names in the zip that would reach them. The best is first.
-    page_names: Callable[[list[Parcel]], list[str]] | None = None
+    page_names: Callable[[list[Submission]], list[str]] | None = None
     allows_extra: bool = True  # Whether its import takes a mark above the column's points.
     separators: Collection[str] = tuple(SEPARATORS)  # Those that its import takes.
     mark: str = r".*[^-].*"  # The pattern of a mark in a cell. A dash stands for none.

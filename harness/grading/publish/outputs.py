@@ -9,8 +9,9 @@ from dataclasses import replace
 from pathlib import Path
 
 from harness.grading.notes import STATUSES, listed
+from harness.grading.publish.lms.history import Returned
 from harness.grading.publish.lms.roster import Roster
-from harness.grading.publish.lms.write_back import Returned, write_back
+from harness.grading.publish.lms.write_back import write_back
 from harness.grading.publish.pages import feedback, report, versions_used
 from harness.grading.records import results_folder
 from harness.grading.records.marks import StudentMark, mark, written

@@ -20,7 +20,7 @@ from markdown_it import MarkdownIt
 from markupsafe import Markup
 
 from harness.grading.notes import Note
-from harness.grading.publish.lms.write_back import Returned
+from harness.grading.publish.lms.history import Returned
 from harness.grading.records.marks import Credit, StudentMark, TaskMark, written
 from harness.grading.scoring.results import TaskResult
 from harness.lessons.misconceptions import HINTS, MISCONCEPTIONS, Misconception

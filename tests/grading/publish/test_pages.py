@@ -12,7 +12,7 @@ from bs4 import BeautifulSoup
 
 from harness.grading.notes import Note, first_few, flag, listed
 from harness.grading.publish import pages
-from harness.grading.publish.lms.write_back import Returned
+from harness.grading.publish.lms.history import Returned
 from harness.grading.publish.pages import LOOK
 from harness.grading.records.marks import Manual, TaskPlace, mark
 from harness.grading.scoring.copies import NOT_HANDED_IN

@@ -7,10 +7,9 @@ is left out while a flag puts it in doubt, or while it would replace one that we
 import re
 from collections import Counter
 from collections.abc import Callable, Collection, Sequence
-from dataclasses import dataclass, field
 from pathlib import Path, PurePosixPath
 
-from harness.grading.publish.lms.history import FOLDER, replace_ours
+from harness.grading.publish.lms.history import FOLDER, Returned, replace_ours
 from harness.grading.publish.lms.matching import Match
 from harness.grading.publish.lms.roster import Roster
 from harness.grading.publish.lms.sheet import Row, System, number
@@ -37,28 +36,6 @@ TEAMS = (
 )
 NOT_DOWNLOADED = "The LMS has work from these that is not among the uploads. Download them again"
 LATER = "Grade the work when it comes"
-
-
-@dataclass
-class Returned:
-    """What went back into an LMS, for the report and the terminal to tell."""
-
-    system: str  # Such as "Canvas".
-    column: str  # The header of the column that was filled.
-    points: float  # What that column is out of.
-    sheet: str = ""  # Its path from the results folder, or nothing if it would have no rows.
-    feedback: str = ""  # The zip's, likewise.
-    filled: int = 0  # Rows.
-    unchanged: int = 0  # Rows that have our mark already.
-    absent: list[str] = field(default_factory=list)  # Each with a name and an id.
-    if_absent: str = ""  # What to do about them.
-    # Why a mark was left out, by the student's id. `--reviewed` ends the last two.
-    unmatched: dict[str, str] = field(default_factory=dict)  # No row can take it.
-    flagged: dict[str, list[str]] = field(default_factory=dict)  # It may be wrong.
-    blocked: dict[str, list[str]] = field(default_factory=dict)  # It would replace another.
-    steps: list[str] = field(default_factory=list)  # How to import it, in Markdown.
-    # Plain text, and whom it is about. If that is nobody, the text has its full stop.
-    warnings: dict[str, list[str]] = field(default_factory=dict)
 
 
 def write_back(out: Path, roster: Roster, marks: Sequence[StudentMark]) -> Returned:

@@ -28,7 +28,7 @@ class _Table(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True)
 
 
-class Step(_Table):
+class PlanStep(_Table):
     """A row of the run sheet."""
 
     minutes: Minutes
@@ -58,7 +58,7 @@ class Block(_Table):
     notebook: Name
     title: Line
     question: Line
-    steps: list[Step]
+    steps: list[PlanStep]
     extras: list[Name] = []  # tasks with no points, at the notebook's end
 
     @model_validator(mode="after")
@@ -72,7 +72,7 @@ class Block(_Table):
         return sum(step.minutes for step in self.steps)
 
 
-class Part(_Table):
+class PlanPart(_Table):
     """A row of the half day. With no notebook, it is a break."""
 
     title: Line
@@ -88,7 +88,7 @@ class Plan(_Table):
     format: Literal[1]
     start: str
     blocks: list[Block] = Field(alias="block", min_length=1)
-    parts: list[Part] = Field(alias="part", default=[])
+    parts: list[PlanPart] = Field(alias="part", default=[])
 
     @model_validator(mode="after")
     def _starts_at_a_time(self) -> Self:
@@ -143,7 +143,7 @@ class Course:
         return next(each for each in self.notebooks if each.stem == stem)
 
     def question(self, notebook: Notebook) -> str:
-        entries: list[Block | Part] = [*self.plan.blocks, *self.plan.parts]
+        entries: list[Block | PlanPart] = [*self.plan.blocks, *self.plan.parts]
         return next(each.question for each in entries if each.notebook == notebook.stem)
 
     def span(self, notebook: Notebook) -> str:
@@ -151,7 +151,7 @@ class Course:
         times = pairwise(accumulate((each.minutes for each in self.graded), initial=0))
         return "{}–{}".format(*list(times)[self.graded.index(notebook)])
 
-    def steps(self) -> Iterator[tuple[int, Notebook, Step]]:
+    def steps(self) -> Iterator[tuple[int, Notebook, PlanStep]]:
         """Each step, with the minute at which it starts."""
         minute = 0
         for block, notebook in zip(self.plan.blocks, self.graded, strict=True):

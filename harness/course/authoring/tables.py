@@ -11,7 +11,7 @@ from pathlib import Path
 from harness.course.authoring import estimates
 from harness.course.authoring.conflicts import REGION
 from harness.course.authoring.slides import Slide
-from harness.course.authoring.source import Course, Part, Step, heading, number
+from harness.course.authoring.source import Course, PlanPart, PlanStep, heading, number
 from harness.course.authoring.versioning import Marks
 from harness.notebook.answers import new_lines
 from harness.notebook.ipynb import Document
@@ -110,14 +110,14 @@ def _half_day_slides(facts: Facts) -> str:
     return _table("Clock, Part, Slides, Minutes:, Estimate:", rows)
 
 
-def _parts(course: Course) -> Iterator[tuple[int, Part]]:
+def _parts(course: Course) -> Iterator[tuple[int, PlanPart]]:
     minute = course.minutes
     for part in course.plan.parts:
         yield minute, part
         minute += part.minutes
 
 
-def _name_of(part: Part, course: Course) -> str:
+def _name_of(part: PlanPart, course: Course) -> str:
     if not part.notebook:
         return part.title
     notebook = course.notebook(part.notebook)
@@ -141,7 +141,7 @@ def _run_sheet(facts: Facts) -> str:
     return _table("Clock, Slides, Do, The point to make, Mistake to expect", rows)
 
 
-def _advice(step: Step, course: Course) -> tuple[str, str, str]:
+def _advice(step: PlanStep, course: Course) -> tuple[str, str, str]:
     if not step.task:
         return step.do, step.point, ""
     wording = course.wording[step.task]

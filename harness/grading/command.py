@@ -86,9 +86,7 @@ def _stages(
     # 5. Publish.
     from harness.grading.publish.outputs import publish
 
-    summary = publish(
-        out, recorded, roster, unsandboxed=kernels.unsandboxed, strays=download.strays
-    )
+    summary = publish(out, recorded, roster, kernels.unsandboxed, download.strays)
     if recorded.is_final:
         last_run.remember(out, inputs, recorded.gradebook_hash, summary)
     return summary

@@ -19,6 +19,7 @@ CHOICE_MIME = "application/vnd.half-sentence.choice+json"
 NOTEBOOK_CELLS = 1000
 NOTEBOOK_CHARACTERS = 500_000  # Of code. Text cells and saved outputs do not count.
 FORMAT_VERSION = 2  # Of our entry in a notebook's metadata. Format 1 meant version 1 of the course.
+NOTEBOOK_START = re.compile(rb'[^{]{0,64}\{.*"(cells|nbformat)"\s*:', re.DOTALL)
 MERGE_MARKER = re.compile(rb"^(<{7}|>{7}) ", re.MULTILINE)
 
 
@@ -131,6 +132,11 @@ def read_cell(cell: Any) -> Cell:
         tags=tuple(map(_text, _list(_part(cell, "metadata", "tags")))),
         raw=_dict(cell),
     )
+
+
+def looks_like_a_notebook(data: bytes) -> bool:
+    """Whether it starts as one does. It may still be damaged."""
+    return bool(NOTEBOOK_START.match(data))
 
 
 def read_file(path: Path) -> Document:

@@ -9,10 +9,9 @@ from dataclasses import replace
 from pathlib import Path
 
 from harness.grading.notes import STATUSES, listed
-from harness.grading.publish.lms.history import Returned
 from harness.grading.publish.lms.roster import Roster
 from harness.grading.publish.lms.write_back import write_back
-from harness.grading.publish.pages import feedback, report, versions_used
+from harness.grading.publish.pages import Returned, feedback, report, versions_used
 from harness.grading.records import results_folder
 from harness.grading.records.marks import StudentMark, mark, written
 from harness.grading.records.recording import Recorded
@@ -28,7 +27,7 @@ LONGEST_CELL = 30_000  # Excel holds 32,767 characters, and spills the rest into
 
 
 def publish(
-    out: Path, recorded: Recorded, roster: Roster | None, *, unsandboxed: str, strays: list[str]
+    out: Path, recorded: Recorded, roster: Roster | None, unsandboxed: str, strays: list[str]
 ) -> list[Said]:
     """Write it all, and return the summary. Only one student's text is in memory at a time."""
     marks, orphans = [], recorded.orphans

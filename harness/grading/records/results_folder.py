@@ -7,17 +7,17 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import asdict, replace
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import TypeVar
 
 from harness.grading.scoring.results import StudentResult
 from harness.grading.uploads.assign import Student
+from harness.notebook.ipynb import Json
 from harness.notebook.outline import VERSION, known
 from harness.system.files import write_whole
 from harness.system.locks import only_run
 from harness.system.text import digest
 
 T = TypeVar("T")
-Json = dict[str, Any]
 
 FOLDERS = ("source", "release", "submitted", "autograded", "feedback", "records", "attempts", "lms")
 GRADEBOOK = "gradebook.db"

@@ -9,6 +9,7 @@ from itertools import takewhile
 from harness.grading.limits import NOTEBOOK_BYTES
 from harness.grading.uploads import manifest
 from harness.grading.uploads.files import Upload
+from harness.notebook.ipynb import looks_like_a_notebook
 from harness.notebook.outline import NOTEBOOKS, OLD_COPIES
 from harness.notebook.recognise import guess
 
@@ -23,7 +24,6 @@ PRINTOUT = r"\.(pdf|html?|docx?|odt|rtf|pages)"  # It cannot be graded, but it w
 SUFFIX = re.compile(rf"(\.ipynb.*|{ARCHIVE}|{PRINTOUT}|\.(json|txt|py|md))$", re.IGNORECASE)
 # Browsers and mail programs save a notebook as .json or .txt, or with no suffix.
 DISGUISE = re.compile(r"[^.]+|.*\.(json|txt)", re.IGNORECASE)
-NOTEBOOK_START = re.compile(rb'[^{]{0,64}\{.*"(cells|nbformat)"\s*:', re.DOTALL)
 # What a grader keeps beside the uploads.
 GRADERS_OWN = re.compile(
     r"(index|notes?|read ?me|roster|rubric|syllabus|instructions|handout|grades|marks|report"
@@ -162,7 +162,7 @@ def is_notebook(file: Upload) -> bool:
         return True
     if name != manifest.NAME and DISGUISE.fullmatch(name):
         with suppress(ValueError):
-            return bool(OUR_NAMES.search(name) or NOTEBOOK_START.match(file.read(NOTEBOOK_BYTES)))
+            return bool(OUR_NAMES.search(name) or looks_like_a_notebook(file.read(NOTEBOOK_BYTES)))
     return False
 
 

@@ -12,8 +12,7 @@ from bs4 import BeautifulSoup
 
 from harness.grading.notes import Note, first_few, flag, listed
 from harness.grading.publish import pages
-from harness.grading.publish.lms.history import Returned
-from harness.grading.publish.pages import LOOK
+from harness.grading.publish.pages import LOOK, Returned
 from harness.grading.records.marks import Manual, TaskPlace, mark
 from harness.grading.scoring.copies import NOT_HANDED_IN
 from harness.grading.scoring.results import NotebookResult, ShownCell, TaskResult

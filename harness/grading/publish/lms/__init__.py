@@ -8,6 +8,6 @@ To add an LMS:
 sheet.py        a file's cells, and what each LMS's own file must make of them
 roster.py       whose sheet is it, and which column gets the marks?
 matching.py     which row is each student's?
-history.py      what has gone back, now and before
+history.py      the marks and the files that we wrote before
 write_back.py   which rows get a mark? Write the sheet and the zip
 """

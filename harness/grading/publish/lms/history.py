@@ -1,7 +1,4 @@
-"""What has gone back into the LMS: in this run, and in all that came before.
-
-Only a mark or a file that this folder wrote may be replaced without a review.
-"""
+"""What a results folder has written for the LMS. Only that may be replaced without a review."""
 
 from collections.abc import Iterable, Mapping
 from dataclasses import asdict, dataclass, field
@@ -18,31 +15,7 @@ VERSION = 1
 
 
 @dataclass
-class Returned:
-    """What went back in this run, for the report and the terminal to tell."""
-
-    system: str  # Such as "Canvas".
-    column: str  # The header of the column that was filled.
-    points: float  # What that column is out of.
-    sheet: str = ""  # Its path from the results folder, or nothing if it would have no rows.
-    feedback: str = ""  # The zip's, likewise.
-    filled: int = 0  # Rows.
-    unchanged: int = 0  # Rows that have our mark already.
-    absent: list[str] = field(default_factory=list)  # Each with a name and an id.
-    if_absent: str = ""  # What to do about them.
-    # Why a mark was left out, by the student's id. `--reviewed` ends the last two.
-    unmatched: dict[str, str] = field(default_factory=dict)  # No row can take it.
-    flagged: dict[str, list[str]] = field(default_factory=dict)  # It may be wrong.
-    blocked: dict[str, list[str]] = field(default_factory=dict)  # It would replace another.
-    steps: list[str] = field(default_factory=list)  # How to import it, in Markdown.
-    # Plain text, and whom it is about. If that is nobody, the text has its full stop.
-    warnings: dict[str, list[str]] = field(default_factory=dict)
-
-
-@dataclass
 class History:
-    """The marks of every run, and what reviews have allowed."""
-
     # Our marks that the LMS may hold, the oldest first, by `System.place` and then `Row.key`.
     written: dict[str, dict[str, list[float]]] = field(default_factory=dict)
     # What the last run said was in the way of each student's mark, and what a review has allowed.

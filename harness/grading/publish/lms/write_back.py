@@ -9,11 +9,11 @@ from collections import Counter
 from collections.abc import Callable, Collection, Sequence
 from pathlib import Path, PurePosixPath
 
-from harness.grading.publish.lms.history import FOLDER, Returned, replace_ours
+from harness.grading.publish.lms.history import FOLDER, replace_ours
 from harness.grading.publish.lms.matching import Match
 from harness.grading.publish.lms.roster import Roster
 from harness.grading.publish.lms.sheet import Row, System, number
-from harness.grading.publish.pages import body
+from harness.grading.publish.pages import Returned, body
 from harness.grading.records.marks import StudentMark, rounded
 from harness.grading.records.results_folder import page
 from harness.notebook.ipynb import dumped, new_cell, new_notebook

@@ -44,7 +44,6 @@ from harness.system.text import clip
 
 sys.modules["debugpy"] = None  # type: ignore[assignment]  # The debugger is slow to import.
 
-
 USED_BY_CELLS = ("harness.guards", "harness.testing", "harness.views", "ipywidgets", "jiter")
 # These would have stopped the cell in the student's kernel too, or mean that this one is spent.
 OWN_FAULTS = (

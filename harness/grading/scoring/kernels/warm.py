@@ -15,6 +15,7 @@ import sys
 from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
+from itertools import islice
 from typing import Any
 
 from IPython.core.inputtransformer2 import TransformerManager
@@ -30,6 +31,7 @@ LATE_IMPORTS = (
     *("IPython.core.debugger", "IPython.core.oinspect", "tornado.platform.asyncio"),
     *("IPython.core.logger", "faulthandler", "importlib.readers"),
 )
+MOST_CASES = 1000  # Of one check. A faulty task may make them for ever.
 RESOURCE_LIMITS = {
     resource.RLIMIT_DATA: MEMORY_BYTES + MEMORY_MARGIN,
     resource.RLIMIT_FSIZE: FILE_BYTES,
@@ -58,7 +60,7 @@ def _compile_once(task_ids: list[str]) -> None:
     for task_id in task_ids:
         with suppress(BrokenTask):
             for check in lesson_for(task_id).checks:
-                list(cases_of(task_id, check, None))
+                list(islice(cases_of(task_id, check, None), MOST_CASES))
 
 
 def _fork(job: Callable[[], None], *, closing: socket.socket) -> int:

@@ -6,6 +6,7 @@ import shlex
 
 import pytest
 
+from harness.course.authoring.release import release
 from harness.course.authoring.scaffold import new_task
 from tests.course.authoring.kits import Kit
 from tests.grading.notebooks import FOOL, GATE, read_grades, solved, write_tree
@@ -35,7 +36,7 @@ def test_the_manuals_new_task_takes_one_command_and_three_files(tmp_path):
     cells["adds_up-task"]["source"][1:], cells["adds_up"]["source"] = ["\n", text], answer
     for name, new in ((notebook, json.dumps(worked)), (code, checks), (toml, wording)):
         kit.write(name, new)
-    kit.run("release")
+    release(root=kit.root)
     its_tests(OF_EACH_TASK)
     assert kit.outline["course"] == version
     released = kit.text(f"notebooks/{FOOL}.ipynb")

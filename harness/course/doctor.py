@@ -25,8 +25,7 @@ from harness.notebook.filenames import on_disk
 from harness.notebook.ipynb import Damaged, read_notebook
 from harness.notebook.outline import NOTEBOOKS, TASKS, material
 from harness.system.files import is_full
-from harness.system.shell import quoted
-from harness.system.text import escaped
+from harness.system.text import escaped, quoted
 from harness.wire.dialects import dialect_named
 
 KERNEL_SECONDS = 30  # of processor time; the clock allows four times as long

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from harness.course.lab import first_page, prepare
 from harness.course.workspace import keep_launcher
-from harness.system.shell import quoted
+from harness.system.text import quoted
 
 
 def main() -> None:

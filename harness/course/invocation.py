@@ -6,7 +6,7 @@ import sys
 from contextlib import suppress
 from pathlib import Path
 
-from harness.system.shell import quoted
+from harness.system.text import quoted
 
 NAME = "half-sentence"
 WORKSHOP = Path(__file__).resolve().parents[2] / "workshop.py"  # Only a clone has it.

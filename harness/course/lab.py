@@ -15,7 +15,7 @@ from harness.course.workspace import keep_launcher, keep_receipts, missing, writ
 from harness.lessons.shadowed_imports import REMEDY, shadows
 from harness.notebook.filenames import on_disk
 from harness.notebook.outline import GRADED
-from harness.system.shell import quoted
+from harness.system.text import quoted
 
 
 def first_page(folder: Path) -> str:

@@ -15,8 +15,7 @@ from harness.notebook.filenames import NOTEBOOK, on_disk
 from harness.notebook.ipynb import Damaged, read_notebook
 from harness.notebook.outline import NOTEBOOKS, VERSION, Notebook, file_of, versions
 from harness.notebook.recognise import guess, recognise, reference
-from harness.system.shell import quoted
-from harness.system.text import escaped
+from harness.system.text import escaped, quoted
 
 
 @dataclass(frozen=True)

@@ -14,8 +14,7 @@ from harness.notebook.filenames import NOTEBOOK, on_disk
 from harness.notebook.ipynb import loose_digest
 from harness.notebook.outline import NOTEBOOKS, OLD_COPIES, Notebook, file_of, is_the_kits, material
 from harness.system.files import replacing, write_whole
-from harness.system.shell import quoted
-from harness.system.text import digest
+from harness.system.text import digest, quoted
 
 # Any Python can run it, since a terminal's `python` need not be the workshop's.
 LAUNCHER = """\

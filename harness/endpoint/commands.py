@@ -15,8 +15,7 @@ from typing import Any
 from harness.endpoint.client.calls import KEY_ENV, capture
 from harness.endpoint.practice.endpoint import PracticeEndpoint, Request
 from harness.endpoint.practice.script import KINDS, SPELLING
-from harness.system.shell import quoted
-from harness.system.text import escaped
+from harness.system.text import escaped, quoted
 from harness.wire import Recording
 from harness.wire.findings import LIMITS, SHAPES, Findings, compare, examine
 

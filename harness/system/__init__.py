@@ -1,1 +1,1 @@
-"""What the operating system gives us: files, locks, processes, text from outside and the shell."""
+"""What the operating system gives us: files, locks, processes, and text from outside."""

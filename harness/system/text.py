@@ -1,8 +1,11 @@
-"""Text from outside, which may be anything: whether it is JSON, and how to show it safely."""
+"""Text from outside, which may be anything: whether it is JSON, and how to show it or quote it."""
 
 import hashlib
 import json
+import os
 import re
+import shlex
+from pathlib import Path
 from typing import Any
 
 # These can drive a terminal, or change the order in which a line is read.
@@ -65,3 +68,18 @@ def digest(data: str | bytes, length: int = 64) -> str:
     """The start of its SHA-256. Many of these are stored, so keep each caller's data and length."""
     raw = data.encode("utf-8", "replace") if isinstance(data, str) else data
     return hashlib.sha256(raw).hexdigest()[:length]
+
+
+def quoted(*words: str | Path) -> str:
+    """The words of a command, as this system's shell needs them, for the user to paste."""
+    if os.name != "nt":
+        return shlex.join(map(str, words))
+    return " ".join(_for_windows(str(word)) for word in words)
+
+
+def _for_windows(word: str) -> str:
+    if re.fullmatch(r"[\w.:/\\-]+", word):
+        return word
+    # A backslash escapes a quote, so those that come before one are doubled.
+    inside = re.sub(r'(\\*)("|\Z)', r"\1\1\2", word).replace('"', r"\"")
+    return f'"{inside}"'

@@ -18,8 +18,7 @@ import psutil
 
 from harness.system.files import write_output
 from harness.system.processes import kill_family
-from harness.system.shell import quoted
-from harness.system.text import escaped
+from harness.system.text import escaped, quoted
 from harness.testing.model import Replies, Session
 from harness.testing.redirect import Endpoint, for_sdks, own_endpoint
 from harness.testing.report import ReportWording, StopReport

@@ -8,7 +8,7 @@ import psutil
 import pytest
 
 from harness.course import invocation
-from harness.system.shell import quoted
+from harness.system.text import quoted
 
 
 @pytest.fixture

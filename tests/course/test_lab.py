@@ -15,7 +15,7 @@ from harness.course import running
 from harness.course.running import LOCK, running_on
 from harness.notebook.outline import GRADED
 from harness.system.processes import kill_family
-from harness.system.shell import quoted
+from harness.system.text import quoted
 from harness.views.progress import NOT_SAVED
 from tests.course.lab_server import at_home, fetch, home, start
 from tests.course.lab_student import Student, expect, sees, types_in_a_terminal

@@ -22,7 +22,7 @@ from harness.grading.check import check
 from harness.notebook.ipynb import CHOICE_MIME
 from harness.notebook.outline import EARLIER, NOTEBOOKS, material
 from harness.system import files as disk
-from harness.system.shell import quoted
+from harness.system.text import quoted
 from tests.course.authoring.kits import Kit
 from tests.grading.notebooks import (
     ABORT,

@@ -6,8 +6,7 @@ from http.client import HTTPConnection, IncompleteRead
 from typing import NamedTuple
 from urllib.parse import urlsplit
 
-from harness.endpoint.practice.endpoint import route
-from harness.endpoint.practice.fitting import payload_for
+from harness.endpoint.practice.endpoint import payload_for, route
 from harness.endpoint.practice.messages import Response
 from harness.endpoint.practice.script import OK, Script
 from harness.endpoint.practice.server import FaultyServer

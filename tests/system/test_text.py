@@ -1,9 +1,12 @@
 import json
 import random
+import shlex
+import subprocess
+from types import SimpleNamespace
 
 import pytest
 
-from harness.system.text import escaped, is_cut_short
+from harness.system.text import escaped, is_cut_short, quoted
 
 VALUES = [True, False, None, -1.5e-9, 12, float("nan"), float("-inf"), 'é\n"\\', "😀", [], {}]
 
@@ -41,3 +44,22 @@ def test_a_names_spaces_and_joiners_are_kept_only_on_request():
     text = "山田\u3000太郎\u200c\n\t"
     assert escaped(text, keep_layout=True) == text
     assert escaped(text) == r"山田\u3000太郎\u200c\n\t"
+
+
+def on(system, monkeypatch):
+    monkeypatch.setattr("harness.system.text.os", SimpleNamespace(name=system))
+    return quoted
+
+
+@pytest.mark.parametrize(
+    "word", ["", "a b", '{"to": "al"}', "C:\\my work\\", 'a \\\\"b', "it's $5"]
+)
+def test_a_word_reaches_the_program_as_it_was(word, monkeypatch):
+    assert shlex.split(on("posix", monkeypatch)("run", word)) == ["run", word]
+    assert on("nt", monkeypatch)("run", word) == subprocess.list2cmdline(["run", word])
+
+
+def test_on_windows_what_a_shell_would_act_on_is_quoted_and_a_path_is_not(monkeypatch):
+    assert (
+        on("nt", monkeypatch)("C:\\work\\a.py", "R&D", "cut,ok") == 'C:\\work\\a.py "R&D" "cut,ok"'
+    )

@@ -13,8 +13,7 @@ from harness.course.workspace import fill
 from harness.lessons import journal
 from harness.notebook.outline import GRADED, NOTEBOOKS, versions
 from harness.system.files import write_whole, writing
-from harness.system.shell import quoted
-from harness.system.text import digest
+from harness.system.text import digest, quoted
 
 MANIFEST = "half-sentence-site.json"  # It marks a folder as ours, and lists what we put there.
 VERSION = 1

@@ -89,6 +89,7 @@ def test_the_zip_alone_marks_this_course(archive, tmp_path):
     assert (results["score"], failed(results)) == (POINTS, {})
 
 
+@pytest.mark.slow
 def test_a_library_that_an_instructors_task_imports_is_pinned(tmp_path, monkeypatch):
     notebook = Draft(CUT, "solutions")
     notebook.insert(
@@ -193,6 +194,7 @@ async def install(packages, prefix, **options): os.mkdir(prefix)
 """
 
 
+@pytest.mark.slow
 def test_installing_python_succeeds_if_and_only_if_it_is_installed(archive, tmp_path):
     script = archive.read("setup.sh").decode().split("<<'PYTHON'\n")[1].partition("\nPYTHON")[0]
     (tmp_path / "rattler.py").write_text(CRASHING_RATTLER, "utf-8")

@@ -187,6 +187,7 @@ def test_every_command_names_an_own_file_that_is_past_a_limit(tmp_path, capsys, 
     assert "An unknown name" not in (tmp_path / "out" / "report.html").read_text(encoding="utf-8")
 
 
+@pytest.mark.slow
 def test_no_zip_is_made_that_grading_would_refuse_for_its_size(tmp_path, monkeypatch):
     monkeypatch.setattr("harness.course.packing.ZIP_BYTES", len(solved(CUT).data))
     work = write_tree(tmp_path / "work", {f"{CUT}.ipynb": solved(CUT).data})

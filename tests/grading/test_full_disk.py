@@ -30,6 +30,7 @@ def databases_that_cannot_grow():
         sqlalchemy.event.remove(sqlalchemy.Engine, "connect", limit)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("is_made", [False, True], ids=["our own write", "nbgrader's"])
 def test_the_gradebook_names_itself_and_logs_no_traceback(tmp_path, caplog, is_made):
     if is_made:
@@ -46,6 +47,7 @@ def test_the_gradebook_names_itself_and_logs_no_traceback(tmp_path, caplog, is_m
         assert [each.max_score for each in notebooks] == [each.points for each in GRADED]
 
 
+@pytest.mark.slow
 @pytest.mark.linux
 def test_a_full_disk_is_not_taken_for_a_missing_sandbox(sandboxed, monkeypatch):
     with monkeypatch.context() as full, ExitStack() as stack:

@@ -216,6 +216,7 @@ def test_many_endless_extra_cells_leave_time_for_the_tasks(score):
     assert score(draft, seconds=1).points == 10
 
 
+@pytest.mark.slow
 def test_the_best_of_two_copies_counts_and_is_flagged(score):
     files = {f"{CUT}.ipynb": Draft(CUT).data, f"{CUT} (1).ipynb": solved(CUT).data}
     result = score(Draft(CUT), files)
@@ -223,6 +224,7 @@ def test_the_best_of_two_copies_counts_and_is_flagged(score):
     assert "needs_review: 2 different copies" in notes(result)
 
 
+@pytest.mark.slow
 def test_copies_that_differ_only_in_outputs_are_one(score):
     rerun = solved(CUT)
     rerun.cell("replay")["execution_count"] = 9
@@ -230,6 +232,7 @@ def test_copies_that_differ_only_in_outputs_are_one(score):
     assert (result.points, notes(result)) == (10, "")
 
 
+@pytest.mark.slow
 def test_the_kits_solutions_in_a_zipped_checkout_earn_nothing(score):
     files = {
         f"ada/kit/solutions/{CUT}.ipynb": Draft(CUT, "solutions").data,
@@ -284,6 +287,7 @@ def test_the_live_cell_and_its_copies_never_run(score, stock_kernels, stripped):
     assert result.points == 15
 
 
+@pytest.mark.slow
 def test_half_a_character_does_not_lose_the_output_around_it(score):
     result = score(solved(CUT).append("replay", r"print('a\ud83db')"))
     assert "a?b" in [cell.output for cell in result.cells]

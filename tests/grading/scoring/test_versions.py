@@ -118,6 +118,7 @@ def test_an_answer_can_use_a_name_from_the_optional_part(score, helper):
     assert score(draft.write("03-terminator-map", "def own(): pass")).points == 25
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("comment", ["", "  # Hm."])
 def test_an_untouched_repair_cell_is_not_attempted(score, comment):
     _, retry = score(solved(ABORT).write("retry", Draft(ABORT).source("retry") + comment)).tasks

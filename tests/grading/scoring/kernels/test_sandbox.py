@@ -30,6 +30,7 @@ def test_there_is_no_network(kernels):
     assert ran.error.startswith("ConnectionRefusedError")
 
 
+@pytest.mark.slow
 def test_nothing_of_the_graders_can_be_seen(tmp_path, monkeypatch):
     write_tree(tmp_path, {"home/.keys": b"secret", "out/gradebook.db": b"", "in/bo/x.ipynb": b""})
     monkeypatch.setenv("HOME", str(tmp_path / "home"))
@@ -45,6 +46,7 @@ print([line.split()[1] for line in open('/proc/self/status') if line.startswith(
     assert printed == ["False", "False", "False", "['1', '2']", "['0000000000000000']"]
 
 
+@pytest.mark.slow
 def test_a_private_folder_inside_a_visible_one_is_covered():
     hidden, file = PACKAGE / "views", PACKAGE / "cli.py"
     # As bytes, since a kernel spells paths in UTF-8 whatever the grader's locale.

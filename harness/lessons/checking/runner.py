@@ -118,13 +118,15 @@ class Runner:
         return not _is_ours(frame) if self._notebook is None else frame.f_globals is self._notebook
 
     def _follows(self, frame: FrameType) -> bool:
-        if self._is_students(frame):
-            if self._notebook is not None or frame.f_globals.get("__name__") == "__main__":
-                self._iterators.cover(frame.f_globals)  # A library's may rightly be endless.
+        """Asked at every call, so a library's frame is turned away without a further one."""
+        scope = frame.f_globals
+        if scope is self._notebook or (self._notebook is None and not _is_ours(frame)):
+            if self._notebook is not None or scope.get("__name__") == "__main__":
+                self._iterators.cover(scope)  # A library's may rightly be endless.
             return True
         self._calls += 1
-        if _is_ours(frame):
-            name = f"{frame.f_globals['__name__']}.{frame.f_code.co_qualname}"
+        if self._off_limits and str(scope.get("__name__")).startswith("harness."):
+            name = f"{scope['__name__']}.{frame.f_code.co_qualname}"
             self._outcome.borrowed |= name.startswith(self._off_limits)
         return False
 

@@ -361,6 +361,8 @@ def _working_folder() -> Path:
 
 
 def main() -> None:
+    # Jupyter imports jsonschema, which would spend two seconds on a grammar that we never use.
+    sys.modules.setdefault("rfc3987_syntax", None)  # type: ignore[arg-type]
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             # A pipe would get the system's code page, which on Windows has no ✓.

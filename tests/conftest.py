@@ -14,6 +14,8 @@ import pytest
 from tests.browsers import launched
 from tests.shipped import IS_SHIPPED, WHY_SKIPPED
 
+sys.modules.setdefault("rfc3987_syntax", None)  # As the command does: it is slow to import.
+
 ROOT = Path(__file__).resolve().parent.parent
 ON_REQUEST = ("slow", "live", "wine", "release")
 SYSTEMS = {

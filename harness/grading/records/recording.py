@@ -1,6 +1,5 @@
 """Stage 4: save each result, enter it in the gradebook, and read back what people entered."""
 
-import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -12,9 +11,6 @@ from harness.grading.records.marks import Manual, TaskPlace, mark
 from harness.grading.scoring.results import StudentResult
 from harness.grading.uploads.assign import Student
 from harness.grading.uploads.submissions import Submission, prune
-
-# nbgrader imports jsonschema, which would spend two seconds on a grammar that we never use.
-sys.modules.setdefault("rfc3987_syntax", None)  # type: ignore[arg-type]
 
 EVERYONE = "all"
 

@@ -6,7 +6,7 @@ facts in the draft. It calls `draft.doubt` for a contradiction that only its own
 """
 
 import re
-from collections.abc import Callable
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from itertools import pairwise
 from typing import NamedTuple
@@ -15,7 +15,6 @@ from harness.verdict import Ending
 from harness.wire.draft import OPENING, SECOND_REPLY, Draft, Mark
 from harness.wire.fields import excerpt
 
-Doubt = tuple[Ending, str] | None
 CAPPED = "The reply used all {:,} tokens of its cap."
 REFUSED = "The model refused: {}."
 REASONS_FOR_A_CALL = ("tool_calls", "function_call", "tool_use")
@@ -25,70 +24,52 @@ START = 8  # A text starts over if this many characters come again, or all if th
 CLOCK = re.compile(r"(?<!\d)\d{10,19}$")  # Some servers end each chunk's id with the time.
 
 
-def _refused(draft: Draft) -> Doubt:
+def doubts(draft: Draft) -> Iterator[tuple[Ending, str]]:
+    """Each way in which the body contradicts its reason. The first one decides the ending."""
     if draft.refusal.parts:
-        return Ending.refused, REFUSED.format(excerpt(str(draft.refusal), 400))
-    return None
-
-
-def _used_its_whole_cap(draft: Draft) -> Doubt:
-    """A count above the cap proves nothing: such a server ignored the cap, or does not count
-    reasoning against it."""
+        yield Ending.refused, REFUSED.format(excerpt(str(draft.refusal), 400))
+    if draft.doubted:
+        yield draft.doubted
+    # A count above the cap proves nothing: such a server ignored the cap, or does not count
+    # reasoning against it.
     if draft.cap and draft.output_tokens == draft.cap:
-        return Ending.length, CAPPED.format(draft.cap)
-    return None
-
-
-def _left_a_part_open(draft: Draft) -> Doubt:
+        yield Ending.length, CAPPED.format(draft.cap)
     for part in draft.open_parts.values():
-        return Ending.cut, f"The body stops inside {part}."
-    return None
-
-
-def _lost_a_call(draft: Draft) -> Doubt:
+        yield Ending.cut, f"The body stops inside {part}."
     for reason in (draft.reason, draft.native_reason):
         if reason in REASONS_FOR_A_CALL and not draft.calls:
-            return Ending.error, f"The reason is {reason!r}, but no tool call came."
+            yield Ending.error, f"The reason is {reason!r}, but no tool call came."
     if not all(call.name for call in draft.calls):
-        return Ending.error, "A tool call has no name, so its start was lost."
-    return None
+        yield Ending.error, "A tool call has no name, so its start was lost."
+    if _never_answered(draft):
+        yield Ending.cut, "The reply stops in the model's reasoning, before any answer."
+    if _sent_its_text_again(draft.text.parts):
+        yield Ending.error, "The last piece repeats the text before it."
+    # Some servers give all calls one index, but then it cannot show that a repeat is meant.
+    calls = [(c.place, c.name, str(c.arguments)) for c in draft.calls if c.place is not None]
+    if len(set(calls)) < len(calls):
+        yield Ending.error, "The same tool call came twice, under the same index."
+    if why := unread_choice(draft):
+        # A terminator can vouch for `unknown`, but not for text with a hole in it.
+        has_hole = len(draft.text.parts) > draft.parts_before_others
+        yield (Ending.error if has_hole else Ending.unknown) if draft.closed else Ending.cut, why
 
 
-def _never_answered(draft: Draft) -> Doubt:
+def _never_answered(draft: Draft) -> bool:
     text = str(draft.text)
     answered = draft.calls or text.strip() or draft.thought.held.strip()
     tag = OTHER_THOUGHT.match(text)
     is_open = draft.thought.is_open or (tag and f"/{tag[1] or tag[2]}" not in text)
-    if is_open or ((draft.thought.began or draft.is_reasoning) and not answered):
-        return Ending.cut, "The reply stops in the model's reasoning, before any answer."
-    return None
+    return bool(is_open or ((draft.thought.began or draft.is_reasoning) and not answered))
 
 
-def _sent_its_text_again(draft: Draft) -> Doubt:
+def _sent_its_text_again(pieces: list[str]) -> bool:
     """The last piece holds all the others, or each holds the one before. Two pieces, or two
     characters, prove nothing: they may be the digits of 11 or of 2020."""
-    if len(pieces := draft.text.parts) < 3 or len(before := "".join(pieces[:-1])) < 3:
-        return None
+    if len(pieces) < 3 or len(before := "".join(pieces[:-1])) < 3:
+        return False
     grows = pieces[0] != pieces[1] and all(b.startswith(a) for a, b in pairwise(pieces))
-    if grows or pieces[-1].startswith(before):
-        return Ending.error, "The last piece repeats the text before it."
-    return None
-
-
-def _sent_a_call_again(draft: Draft) -> Doubt:
-    """Some servers give all calls one index, but then it cannot show that a repeat is meant."""
-    calls = [(c.place, c.name, str(c.arguments)) for c in draft.calls if c.place is not None]
-    if len(set(calls)) < len(calls):
-        return Ending.error, "The same tool call came twice, under the same index."
-    return None
-
-
-def _has_an_unread_choice(draft: Draft) -> Doubt:
-    if not (why := unread_choice(draft)):
-        return None
-    # A terminator can vouch for `unknown`, but not for text with a hole in it.
-    has_hole = len(draft.text.parts) > draft.parts_before_others
-    return (Ending.error if has_hole else Ending.unknown) if draft.closed else Ending.cut, why
+    return grows or pieces[-1].startswith(before)
 
 
 def unread_choice(draft: Draft) -> str:
@@ -99,23 +80,6 @@ def unread_choice(draft: Draft) -> str:
         if not (finished and stands_alone):
             return f"Content came under index {index}, and only the choice with index 0 is read."
     return ""
-
-
-RULES: tuple[Callable[[Draft], Doubt], ...] = (  # The first that finds something decides.
-    _refused,
-    lambda draft: draft.doubted,
-    _used_its_whole_cap,
-    _left_a_part_open,
-    _lost_a_call,
-    _never_answered,
-    _sent_its_text_again,
-    _sent_a_call_again,
-    _has_an_unread_choice,
-)
-
-
-def doubt_about(draft: Draft) -> Doubt:
-    return next(filter(None, (rule(draft) for rule in RULES)), None)
 
 
 class Seam(NamedTuple):

@@ -13,7 +13,6 @@ import json
 import re
 from codecs import BOM_UTF8
 from collections.abc import Iterator
-from dataclasses import dataclass
 
 from harness.system.text import is_cut_short, parsed
 from harness.wire.fields import BadStream, excerpt, provider_error
@@ -28,15 +27,8 @@ HARMLESS_FIELD = re.compile(rb"[A-Za-z][\w-]*+:(?! ?[{\[])")
 _decode = json.JSONDecoder().raw_decode
 
 
-@dataclass(frozen=True, slots=True)
-class Stray:
-    """A line that belongs to no framing."""
-
-    line: bytes
-
-
 class Framer:
-    """Yields each event's JSON value, DONE or a Stray. Raises BadStream."""
+    """Yields each event's JSON value, DONE, or the bytes of a stray line. Raises BadStream."""
 
     def __init__(self) -> None:
         self.status: int | None = None  # from the headers that `curl -i` puts on top
@@ -116,7 +108,7 @@ class Framer:
             yield from self._bare_json(line)
         elif not (self.began and HARMLESS_FIELD.match(line)):
             yield from self._dispatch()
-            yield Stray(line)
+            yield line  # It belongs to no framing.
 
     def _is_header(self, line: bytes) -> bool:
         # There may be several blocks: a proxy's, `100 Continue`, redirects. The last one counts.

@@ -15,13 +15,13 @@ import re
 from collections.abc import Iterable, Iterator
 
 from harness.verdict import Ending
-from harness.wire.completeness import REFUSED, doubt_about, unread_choice
+from harness.wire.completeness import REFUSED, doubts, unread_choice
 from harness.wire.dialect import Dialect
 from harness.wire.dialects import DIALECTS, detect, dialect_named
 from harness.wire.draft import Draft, whole_characters
 from harness.wire.events import Event, Reply
 from harness.wire.fields import BadStream, Json, excerpt, json_text, provider_error
-from harness.wire.framing import DONE, HARMLESS_FIELD, KEEP_ALIVES, Framer, Stray
+from harness.wire.framing import DONE, HARMLESS_FIELD, KEEP_ALIVES, Framer
 
 MAX_BODY_BYTES = 128 * 1024 * 1024
 STEP = 64 * 1024  # A large chunk is read in steps, so that its lines are never all in memory.
@@ -184,8 +184,8 @@ class ReplyReader:
         if frame is DONE:
             if self._dialect is None or self._dialect.terminal is None:
                 self._draft.closed = True
-        elif isinstance(frame, Stray):
-            self._read_stray(frame.line)
+        elif isinstance(frame, bytes):
+            self._read_stray(frame)
         elif isinstance(frame, list) and frame and all(type(item) is dict for item in frame):
             for event in frame:  # Without `alt=sse`, Gemini sends its events as one array.
                 self._read_event(event)
@@ -222,7 +222,7 @@ class ReplyReader:
             early = f" The capture ended early: {stopped[:400].rstrip('.')}." if stopped else ""
             return Ending.cut, f"{cause}{early} {unread_choice(draft)}".rstrip()
         may_be_finished = draft.ending in (None, Ending.complete, Ending.unknown)
-        if may_be_finished and (doubt := doubt_about(draft)):
+        if may_be_finished and (doubt := next(doubts(draft), None)):
             return doubt
         if draft.ending is None:
             return Ending.unknown, "The terminal event came, but no reason did."

@@ -91,10 +91,10 @@ def _read_call(piece: Json, draft: Draft) -> None:
     if not (call or piece):
         return
     if not (isinstance(args := piece.get("args"), str) and args.strip() in NO_ARGUMENTS):
-        arguments.update(field(piece, "args", dict))
+        arguments.root.update(field(piece, "args", dict))
     for value in objects(piece, "partialArgs"):
         arguments.add(value)
-    goes_on = field(piece, "willContinue", bool) or arguments.awaits_more
+    goes_on = field(piece, "willContinue", bool) or arguments.open
     text = "" if goes_on else arguments.as_json()  # A part of them must never look whole.
     if call:
         draft.add_arguments(call, text)
@@ -113,18 +113,11 @@ class PartialArguments:
     """
 
     def __init__(self) -> None:
-        self._root: Json = {}
-        self._open: set[tuple[str | int, ...]] = set()  # paths whose text will continue
-
-    @property
-    def awaits_more(self) -> bool:
-        return bool(self._open)
+        self.root: Json = {}
+        self.open: set[tuple[str | int, ...]] = set()  # paths whose text will continue
 
     def as_json(self) -> str:
-        return json.dumps(self._root, ensure_ascii=False, separators=(",", ":"), default=_text)
-
-    def update(self, whole: Json) -> None:
-        self._root.update(whole)
+        return json.dumps(self.root, ensure_ascii=False, separators=(",", ":"), default=_text)
 
     def add(self, piece: Json) -> None:
         path = field(piece, "jsonPath", str)
@@ -136,11 +129,11 @@ class PartialArguments:
                 text.add(more)
         else:
             self._place(path, steps, values[0] if values else None)
-        (self._open.add if field(piece, "willContinue", bool) else self._open.discard)(steps)
+        (self.open.add if field(piece, "willContinue", bool) else self.open.discard)(steps)
 
     def _place(self, path: str, steps: tuple[str | int, ...], value: Any) -> Any:
         """Put the value at its path, unless one is there. Return what is there now."""
-        node: Any = self._root
+        node: Any = self.root
         for step, after in zip(steps, [*steps[1:], None], strict=True):
             new = value if after is None else [] if isinstance(after, int) else {}
             if isinstance(step, str) and isinstance(node, dict):

@@ -242,7 +242,7 @@ def _endpoint(base_url: str, model: str, key_env: str, dialect: str | None = Non
         requests = requests_to_try(
             base_url, model, prompt, dialect=dialect, max_tokens=16, schema=SCHEMA, key=key
         )
-        recording = first_reply(requests, model, ENDPOINT_SECONDS)
+        recording = first_reply(requests, ENDPOINT_SECONDS)
     except NoReply as error:
         raise NotReady(str(error), error.remedy(key_env)) from error
     except (ValueError, OSError) as error:

@@ -58,14 +58,19 @@ def safe_request(request: Mapping[str, Any], parent: str = "") -> dict[str, Any]
     }
 
 
-def left_out(value: Any, parent: str = "") -> Iterator[tuple[str, Any]]:
-    """The fields, at any depth, that `safe_request` drops."""
+def texts_left_out(
+    value: Any, parent: str = "", dropped: tuple[str, ...] = ()
+) -> Iterator[tuple[tuple[str, ...], str]]:
+    """Each text that `safe_request` drops, after its path from the field that is dropped."""
     if isinstance(value, Mapping):
         for name, item in value.items():
-            yield from left_out(item, name) if _is_safe(parent, name, item) else [(name, item)]
+            is_kept = not dropped and _is_safe(parent, name, item)
+            yield from texts_left_out(item, name, () if is_kept else (*dropped, str(name)))
     elif isinstance(value, list | tuple):
         for item in value:
-            yield from left_out(item, parent)
+            yield from texts_left_out(item, parent, dropped)
+    elif dropped and isinstance(value, str):
+        yield dropped, value
 
 
 def _is_safe(parent: str, name: str, value: Any) -> bool:

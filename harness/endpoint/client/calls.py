@@ -108,7 +108,7 @@ def capture(
     file is never replaced: that is a FileExistsError, raised before any call is made.
     """
     request = build_request(base_url, model, prompt, dialect, max_tokens, extra, key)
-    return _capture(request, model, dialect, timeout, out)
+    return _capture(request, timeout, out)
 
 
 def stream_bytes(
@@ -165,22 +165,21 @@ def requests_to_try(
     max_tokens: int,
     schema: Json,
     key: str | None,
-) -> dict[str, HttpRequest]:
-    """By dialect: the one that is named, or else the one whose route ends the URL, or else all."""
-    requests = {
-        name: build_request(
+) -> list[HttpRequest]:
+    """For the dialect that is named, or else the one whose route ends the URL, or else for all."""
+    requests = [
+        build_request(
             base_url, model, prompt, name, max_tokens, asking_for(schema, name) | NO_USAGE, key
         )
         for name in ([dialect] if dialect else DIALECTS)
-    }
+    ]
     path = urlsplit(base_url.strip()).path.rstrip("/")
-    named = {n: each for n, each in requests.items() if path.endswith(DIALECTS[n].route.served)}
+    named = [each for each in requests if path.endswith(DIALECTS[each.dialect].route.served)]
     return named or requests
 
 
 def first_reply(
-    requests: Mapping[str, HttpRequest],
-    model: str,
+    requests: list[HttpRequest],
     timeout: float,
     out: Path | None = None,
     show: Callable[[str], object] = lambda text: None,
@@ -194,10 +193,10 @@ def first_reply(
     """
     deadline, status = time.monotonic() + timeout, None
     tried: list[str] = []
-    for dialect, request in requests.items():
-        left = max(round(deadline - time.monotonic(), 1), 0.1)
+    for request in requests:
+        dialect, left = request.dialect, max(round(deadline - time.monotonic(), 1), 0.1)
         try:
-            recording = _capture(request, model, dialect, left, out, _showing(dialect, show))
+            recording = _capture(request, left, out, _showing(dialect, show))
         except ConnectionError as error:
             raise NoReply([*tried, f"{dialect}: {error}"], None) from None
         status = recording.status
@@ -208,9 +207,7 @@ def first_reply(
             said = excerpt(request.mask.text(_own_words(recording.body)), ERROR_EXCERPT)
         except NotAReply as error:
             said = str(error)
-        if out:
-            with suppress(OSError):  # On Windows, a virus scanner may have it open.
-                out.unlink()
+        _discard(out)
         tried.append(
             f"{dialect} at {urlsplit(recording.request['url']).path}: HTTP {status} {said}"
         )
@@ -221,8 +218,6 @@ def first_reply(
 
 def _capture(
     request: HttpRequest,
-    model: str,
-    dialect: str,
     timeout: float,
     out: Path | None,
     on_chunk: Callable[[Chunk], object] = lambda chunk: None,
@@ -230,9 +225,8 @@ def _capture(
     """What `capture` does with its request. `on_chunk` sees each chunk once it is saved."""
     from harness.endpoint.client.connection import exchange
 
-    asked = request.mask.json(
-        {"url": public_url(request.url), "model": model, "body": request.body}
-    )
+    dialect, model, mask = request.dialect, request.model, request.mask
+    asked = mask.json({"url": public_url(request.url), "model": model, "body": request.body})
     chunks: list[Chunk] = []
     head = writer = stopped = None
 
@@ -249,14 +243,14 @@ def _capture(
     started, size = time.perf_counter(), 0
     try:
         with exchange(request, timeout) as response:
-            status, headers = response.status_code, request.mask.json(response.headers)
+            status, headers = response.status_code, mask.json(response.headers)
             head = Recording((), status=status, headers=headers, dialect=dialect, request=asked)
             writer = RecordingWriter(out, head) if out else None
             for data in response.iter_bytes():
                 if (size := size + len(data)) > MAX_CAPTURE:
                     stopped = f"The body passed the limit of {MAX_CAPTURE // 2**20} MiB."
                     break
-                keep(request.mask.feed(Chunk(round(time.perf_counter() - started, 6), data)))
+                keep(mask.feed(Chunk(round(time.perf_counter() - started, 6), data)))
     except (ConnectionError, TimeoutError) as error:
         if head is None:
             raise ConnectionError(str(error)) from None
@@ -265,12 +259,11 @@ def _capture(
         stopped = "The capture was interrupted."
         raise
     finally:
-        keep(request.mask.flush())
+        keep(mask.flush())
         if writer:
             writer.close(stopped)
-        elif out:
-            with suppress(OSError):  # On Windows, a virus scanner may have it open.
-                out.unlink()
+        else:
+            _discard(out)
     return replace(head, chunks=tuple(chunks), stopped=stopped)
 
 
@@ -284,6 +277,12 @@ def _claim(out: Path) -> Path:
             f"{out} already exists, and a capture never replaces one. Choose another name."
         ) from None
     return out
+
+
+def _discard(out: Path | None) -> None:
+    if out:
+        with suppress(OSError):  # On Windows, a virus scanner may have it open.
+            out.unlink()
 
 
 def _showing(dialect: str, show: Callable[[str], object]) -> Callable[[Chunk], None]:

@@ -13,7 +13,7 @@ from urllib.parse import SplitResult, parse_qsl, quote, unquote, urlencode, urls
 
 from harness.wire.dialects import cap_in, dialect_named
 from harness.wire.recording import Chunk
-from harness.wire.redact import USER_IN_URL, left_out
+from harness.wire.redact import USER_IN_URL, texts_left_out
 
 T = TypeVar("T")
 NO_USAGE = {"stream_options": None}  # As `extra`, for a call that any server must accept.
@@ -30,6 +30,8 @@ TELLING_START = 8  # This much of a key is masked even if the rest never came.
 class HttpRequest:
     """A request, ready to send. Its URL and headers may hold a key, so they are not shown."""
 
+    dialect: str
+    model: str
     url: str = field(repr=False)
     headers: dict[str, str] = field(repr=False)
     body: dict[str, Any]
@@ -66,7 +68,8 @@ def build_request(
     start = next((body for end, body in api.other_bodies.items() if path.endswith(end)), api.body)
     body = _merge(_merge(start(model, prompt), cap if max_tokens else {}), extra or {})
     body = _with_usage(body, _for_host(api.asks_for_usage, host))
-    return HttpRequest(url, headers | api.headers(key, host), body, Mask(url, key, extra))
+    headers |= api.headers(key, host)
+    return HttpRequest(dialect, model, url, headers, body, Mask(url, key, extra))
 
 
 def asking_for(schema: dict[str, Any], dialect: str) -> dict[str, Any]:
@@ -213,21 +216,9 @@ def _is_placeholder(secret: str) -> bool:
 
 
 def _secrets_in(extra: Mapping[str, Any]) -> Iterator[str]:
-    for name, value in left_out(extra):
-        for is_secret, text in _texts(value, bool(SECRET_NAME.search(str(name)))):
-            if is_secret:
-                yield from (text, text.removeprefix("Bearer "))
-            for user in USER_IN_URL.findall(text):
-                password = user[:-1].partition(":")[2] or user[:-1]
-                yield from (password, unquote(password))
-
-
-def _texts(value: Any, is_secret: bool) -> Iterator[tuple[bool, str]]:
-    if isinstance(value, Mapping):
-        for name, item in value.items():
-            yield from _texts(item, is_secret or bool(SECRET_NAME.search(str(name))))
-    elif isinstance(value, list | tuple):
-        for item in value:
-            yield from _texts(item, is_secret)
-    elif isinstance(value, str):
-        yield is_secret, value
+    for path, text in texts_left_out(extra):
+        if any(map(SECRET_NAME.search, path)):
+            yield from (text, text.removeprefix("Bearer "))
+        for user in USER_IN_URL.findall(text):
+            password = user[:-1].partition(":")[2] or user[:-1]
+            yield from (password, unquote(password))

@@ -73,17 +73,17 @@ def _reason_not_to_call(base_url: str, model: str) -> str:
 
 
 def _call(
-    requests: dict[str, HttpRequest], base_url: str, model: str, show: Callable[[str], object]
+    requests: list[HttpRequest], base_url: str, model: str, show: Callable[[str], object]
 ) -> tuple[Recording, str]:
     out = next(path for n in count(1) if not (path := Path(f"live-{n}.jsonl")).exists())
-    asking = next(iter(requests.values())).mask.text(f"{model} at {public_url(base_url)}")
+    asking = requests[0].mask.text(f"{model} at {public_url(base_url)}")
     try:
         show(
             f"Waiting for {asking}, for at most {TIMEOUT:g} seconds.\n"
             "To stop sooner, interrupt the cell (in JupyterLab, Kernel > Interrupt Kernel). "
             "What has arrived is kept.\n"
         )
-        recording = first_reply(requests, model, TIMEOUT, out, show)
+        recording = first_reply(requests, TIMEOUT, out, show)
     except KeyboardInterrupt:
         with suppress(ValueError, OSError):  # There is no file, or it holds no model's reply.
             if (recording := Recording.load(out)).status == 200 and recording.reply():

@@ -6,7 +6,7 @@ split. Those characters are held back until after their last look, so the reader
 part of a flagged phrase. `phrase_classifier` knows its phrases, so it can ask for more of them.
 """
 
-from collections.abc import AsyncGenerator, Callable, Generator, Iterable, Iterator
+from collections.abc import AsyncGenerator, Callable, Generator, Iterable
 from contextlib import AsyncExitStack
 from dataclasses import dataclass, field
 from functools import partial
@@ -122,20 +122,19 @@ class _Window:
             if not isinstance(value, int) or value < 1:
                 raise ValueError(f"{name} must be a number of characters from 1 up, not {value!r}")
 
-    def steps(self, event: Event) -> Iterator[Steps[Event | Stopped | None]]:
-        """What to run for one event, in order. Each gives something to pass on, or None."""
+    def split(self, event: Event) -> list[Event]:
+        """Text in parts that one look can take. An empty Text before the Reply ends the text."""
         if isinstance(event, Text):
             stride = max(self.size, self.every)
-            for at in range(0, len(event.text), stride):
-                yield self._add(event.text[at : at + stride])
-            return
-        if isinstance(event, Reply):
-            yield self._add("", last=True)
-        yield _just(event)
+            return [Text(event.text[at : at + stride]) for at in range(0, len(event.text), stride)]
+        return [Text(""), event] if isinstance(event, Reply) else [event]
 
-    def _add(self, text: str, *, last: bool = False) -> Steps[Text | Stopped | None]:
-        """Take some text, and return what may be shown now."""
-        self.tail += text
+    def take(self, part: Event) -> Steps[Event | Stopped | None]:
+        """Take one part, and return what may be passed on now."""
+        if not isinstance(part, Text):
+            return part
+        last = not part.text
+        self.tail += part.text
         received, cleared = self.start + len(self.tail), self.start
         if received - self.checked >= (1 if last else self.every):
             self.checked = received
@@ -154,18 +153,13 @@ class _Window:
         return Text(showing) if showing else None
 
 
-def _just(event: Event) -> Steps[Event]:
-    yield from ()
-    return event
-
-
 def _moderated(upstream: Upstream, window: _Window) -> Generator[Event | Stopped, None, None]:
     result = None
     with upstream:
         events = upstream.events()
         while not isinstance(result, Stopped | Reply):
-            for steps in window.steps(next(events)):
-                if isinstance(result := run(steps, USE_ASYNC), Stopped | Reply):
+            for part in window.split(next(events)):
+                if isinstance(result := run(window.take(part), USE_ASYNC), Stopped | Reply):
                     break
                 if result:
                     yield result
@@ -179,8 +173,8 @@ async def _moderated_async(
     async with AsyncExitStack() as closing:
         events, _ = await async_events(source, closing)
         while not isinstance(result, Stopped | Reply):
-            for steps in window.steps(await anext(events)):
-                if isinstance(result := await run_async(steps), Stopped | Reply):
+            for part in window.split(await anext(events)):
+                if isinstance(result := await run_async(window.take(part)), Stopped | Reply):
                     break
                 if result:
                     yield result

@@ -60,24 +60,27 @@ def run_units(
     if not callable(do_one) or not (key is None or callable(key)):
         raise TypeError("do_one and key must be functions that take one unit")
     refuse_async_function("do_one", do_one, RUN_IT_YOURSELF)
-    remaining = iter(units)
+    remaining, path = iter(units), Path(state_path).resolve()
     seen: Counter[str] = Counter()
     results = []
-    with _open_checkpoints(Path(state_path).resolve()) as done:
+    with _open_state(path) as file:
+        done, check = _load(path, file)
         for unit in remaining:
             name = digest(_spell(unit if key is None else key(unit)), 32)
             seen[name] += 1
             unit_id = f"{name}-{seen[name]}"  # A unit listed twice runs twice.
-            if unit_id not in done.results:
-                done.add(unit_id, _as_json(do_one(unit)))
-            results.append(done.results[unit_id])
+            if unit_id not in done:
+                done[unit_id] = result = _through_json(do_one(unit))
+                check = _next_check(check, unit_id, result)
+                _write(path, file, _line({"unit": unit_id, "result": result, "check": check}))
+            results.append(done[unit_id])
     return results
 
 
-def _as_json(result: object) -> str:
+def _through_json(result: object) -> Any:
     refuse_async_value(result, RUN_IT_YOURSELF)
     try:
-        return json.dumps(result)
+        return json.loads(json.dumps(result))
     except (TypeError, ValueError) as error:
         raise TypeError(
             f"do_one ran, but its result cannot be checkpointed ({error}), so this unit will "
@@ -114,71 +117,8 @@ def _spell(unit: object) -> str:
     )
 
 
-class _Checkpoints:
-    """The results so far, by unit id, and the open file that more are added to."""
-
-    def __init__(self, path: Path, file: BinaryIO) -> None:
-        self.results: dict[str, Any] = {}
-        self._path, self._file, self._check = path, file, 0
-        self._load()
-
-    def add(self, unit_id: str, result_json: str) -> None:
-        result = json.loads(result_json)
-        self._check = self._next_check(unit_id, result)
-        _write(
-            self._path, self._file, _line({"unit": unit_id, "result": result, "check": self._check})
-        )
-        self.results[unit_id] = result
-
-    def _next_check(self, unit_id: str, result: Any) -> int:
-        return zlib.crc32(_line([unit_id, result]), self._check)
-
-    def _load(self) -> None:
-        data = self._file.read()
-        header, *lines = data.split(b"\n")
-        self._check_header(header, empty=not data)
-        torn = lines.pop() if lines and _is_torn(lines[-1]) else b""
-        for number, line in enumerate(lines, start=2):
-            if line.strip():
-                self._load_line(number, line)
-        whole = len(data) - len(torn)
-        self._file.seek(whole)
-        if torn:
-            self._file.truncate()
-        if data[whole - 1 : whole] != b"\n":
-            _write(self._path, self._file, b"\n")
-
-    def _check_header(self, line: bytes, *, empty: bool) -> None:
-        try:
-            header = json.loads(line.decode("utf-8-sig"))
-            ours, newer = header["format"] == FORMAT, header["version"] > VERSION
-        except (ValueError, TypeError, KeyError, RecursionError):
-            ours = newer = False
-        if not ours:
-            raise self._damaged("it is empty" if empty else "line 1 is not a state file's header")
-        if newer:
-            raise DamagedState(f"{self._path} was written by a newer half-sentence. Upgrade.")
-
-    def _load_line(self, number: int, line: bytes) -> None:
-        try:
-            row = json.loads(line.decode("utf-8"))
-            check = self._next_check(row["unit"], row["result"])
-            sound = check == row["check"]
-        except (ValueError, TypeError, KeyError, RecursionError):
-            raise self._damaged(f"line {number} is not a checkpoint") from None
-        if not sound:
-            raise self._damaged(f"line {number} was changed, or a line before it is missing")
-        self._check, self.results[row["unit"]] = check, row["result"]
-
-    def _damaged(self, what: str) -> DamagedState:
-        return DamagedState(
-            f"{self._path} is damaged, or is not a state file: {what}. Nothing was run or "
-            "changed. Check the path, restore a copy, or delete the file to redo every unit."
-        )
-
-
 @contextmanager
-def _open_checkpoints(path: Path) -> Iterator[_Checkpoints]:
+def _open_state(path: Path) -> Iterator[BinaryIO]:
     if path.is_dir():
         raise IsADirectoryError(f"{path} is a folder. state_path names a file.")
     path.parent.mkdir(parents=True, exist_ok=True)
@@ -188,7 +128,56 @@ def _open_checkpoints(path: Path) -> Iterator[_Checkpoints]:
                 _write(path, new, _line({"format": FORMAT, "version": VERSION}))
         # The state is locked too, in case a unit tidies the lock file away.
         with only_run(path, path), path.open("r+b", buffering=0) as file:
-            yield _Checkpoints(path, file)
+            yield file
+
+
+def _load(path: Path, file: BinaryIO) -> tuple[dict[str, Any], int]:
+    """The results by unit id, and the last checksum. It leaves the file ready for the next line."""
+    data = file.read()
+    header, *lines = data.split(b"\n")
+    _check_header(path, header, empty=not data)
+    torn = lines.pop() if lines and _is_torn(lines[-1]) else b""
+    done, check = {}, 0
+    for number, line in enumerate(lines, start=2):
+        if not line.strip():
+            continue
+        try:
+            row = json.loads(line.decode("utf-8"))
+            check, stated = _next_check(check, row["unit"], row["result"]), row["check"]
+        except (ValueError, TypeError, KeyError, RecursionError):
+            raise _damaged(path, f"line {number} is not a checkpoint") from None
+        if check != stated:
+            raise _damaged(path, f"line {number} was changed, or a line before it is missing")
+        done[row["unit"]] = row["result"]
+    whole = file.seek(len(data) - len(torn))
+    if torn:
+        file.truncate()
+    if data[whole - 1 : whole] != b"\n":
+        _write(path, file, b"\n")
+    return done, check
+
+
+def _check_header(path: Path, line: bytes, *, empty: bool) -> None:
+    try:
+        header = json.loads(line.decode("utf-8-sig"))
+        ours, newer = header["format"] == FORMAT, header["version"] > VERSION
+    except (ValueError, TypeError, KeyError, RecursionError):
+        ours = newer = False
+    if not ours:
+        raise _damaged(path, "it is empty" if empty else "line 1 is not a state file's header")
+    if newer:
+        raise DamagedState(f"{path} was written by a newer half-sentence. Upgrade.")
+
+
+def _damaged(path: Path, what: str) -> DamagedState:
+    return DamagedState(
+        f"{path} is damaged, or is not a state file: {what}. Nothing was run or "
+        "changed. Check the path, restore a copy, or delete the file to redo every unit."
+    )
+
+
+def _next_check(check: int, unit_id: str, result: Any) -> int:
+    return zlib.crc32(_line([unit_id, result]), check)
 
 
 def _is_torn(last_line: bytes) -> bool:

@@ -13,6 +13,7 @@ frame of their own, so every output brings its styles.
 import asyncio
 import re
 from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
 from functools import cache
 from html import escape
 from importlib.resources import files
@@ -78,19 +79,19 @@ def lines(text: str) -> str:
     return "\n".join(map(visible, text.split("\n")))
 
 
+@dataclass(eq=False, repr=False)
 class Picture:
     """Shows itself as a cell's last expression. `str()` gives all that it shows, as text.
 
-    `by_hand` says how to do without the controls, where there is no ipywidgets.
+    `by_hand` says how to do without the controls, where there is no ipywidgets. `reused` controls
+    are made once and shown in many cells, so their still stays as it is.
     """
 
-    def __init__(
-        self, text: str, still: Html, controls: Callable[[], Any] | None = None, by_hand: str = ""
-    ) -> None:
-        self._text = text
-        self._still = still
-        self._controls = controls
-        self._by_hand = by_hand
+    _text: str
+    _still: Html
+    _controls: Callable[[], Any] | None = None
+    by_hand: str = ""
+    reused: bool = False
 
     @property
     def html(self) -> str:
@@ -112,7 +113,7 @@ class Picture:
             return {**view_of(self.widget()), "text/plain": self._text}
         except ImportError:
             remedy = f"The controls are missing. {how_to_get('ipywidgets')}"
-            notes = (tag("p.soft", prose(note)) for note in (self._by_hand, remedy) if note)
+            notes = (tag("p.soft", prose(note)) for note in (self.by_hand, remedy) if note)
             bundle = self._saved(join([self._still, *notes]))
             return bundle | {"text/plain": f"{self._text}\n{remedy}"}
 
@@ -133,10 +134,8 @@ class Picture:
             box.children[-1].value += tag("style", f".{name} {{ display: none }}")
         output = show(self._saved(self._still, name), raw=True, display_id=True)
         show(view_of(box), raw=True)
-        self._follow(box, lambda: output.update(self._saved(_snapshot(box), name), raw=True))
-
-    def _follow(self, box: Any, update_still: Callable[[], None]) -> None:
-        _after_changes(box, update_still)
+        if not self.reused:
+            _after_changes(box, lambda: output.update(self._saved(_snapshot(box), name), raw=True))
 
     def _saved(self, still: Html, name: str = "") -> dict[str, Any]:
         """An output for the notebook's file. `name` is given if it stands in for a widget.
@@ -153,13 +152,6 @@ class Picture:
         classes = " ".join(["hs-saved", *NO_MATH, *(["hs-still", name] if name else [])])
         page = f'<div class="{classes}">{join(parts)}</div>'
         return {"text/plain": self._text, "text/html": page}
-
-
-class Reused(Picture):
-    """Controls that are made once and shown in many cells. Their still stays as it is."""
-
-    def _follow(self, box: Any, update_still: Callable[[], None]) -> None:
-        pass
 
 
 def widgets() -> Any:

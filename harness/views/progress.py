@@ -7,7 +7,7 @@ A check's own output holds only what stays true. With no ipywidgets, no progress
 
 import asyncio
 import atexit
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from functools import partial
 from html import escape
@@ -160,15 +160,8 @@ def _following(progress: Progress) -> tuple[str, str]:
 
 
 def _progress_html(progress: Progress) -> Html:
-    groups = (
-        join([tag("span", label, *map(_mark, marks)), " "]) for label, marks in _groups(progress)
-    )
-    rows = [f"{_total(progress)} {_next(progress)}", join(groups), *_notes(progress)]
+    rows = [f"{_total(progress)} {_next(progress)}", join(_groups(progress)), *_notes(progress)]
     return tag("div.tally", *(tag("div", row) for row in rows))
-
-
-def _mark(mark: str) -> Html:
-    return join([" ", tag("strong", mark) if mark.startswith("✓") else mark])
 
 
 def _total(progress: Progress) -> str:
@@ -181,18 +174,22 @@ def _total(progress: Progress) -> str:
     return f"{what} so far: {done} of {tasks} done{marks}."
 
 
-def _groups(progress: Progress) -> list[tuple[str, list[str]]]:
-    def marks(standing: Standing, tasks: tuple[Task, ...]) -> list[str]:
-        return [f"{'✓' if task.id in standing.passed else '○'} {task.id}" for task in tasks]
-
-    here = progress.here
-    groups = [(f"{_number(each)}:", marks(each, each.notebook.tasks)) for each in progress.course]
-    if here and here not in progress.course:
+def _groups(progress: Progress) -> Iterator[Html]:
+    for each in progress.course:
+        yield _group(f"{_number(each)}:", each, each.notebook.tasks)
+    if (here := progress.here) and here not in progress.course:
         free = "" if here.notebook.points else " (no points)"
-        groups.append((f"{here.notebook.title}{free}:", marks(here, here.notebook.tasks)))
+        yield _group(f"{here.notebook.title}{free}:", here, here.notebook.tasks)
     if here and here.notebook.deeper:
-        groups.append(("Extra (no points):", marks(here, here.notebook.deeper)))
-    return groups
+        yield _group("Extra (no points):", here, here.notebook.deeper)
+
+
+def _group(label: str, standing: Standing, tasks: tuple[Task, ...]) -> Html:
+    marks = (
+        tag("strong", f"✓ {task.id}") if task.id in standing.passed else f"○ {task.id}"
+        for task in tasks
+    )
+    return join([tag("span", label, *(join([" ", mark]) for mark in marks)), " "])
 
 
 def _next(progress: Progress) -> str:

@@ -1,7 +1,7 @@
 """A Stop button on a stream as it plays, with the screen and the database side by side."""
 
 import asyncio
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from typing import Any
 
 from harness.document import key_list
@@ -58,19 +58,54 @@ class _StopButton(Picture):
         super().__init__(*_two_plays(gate, payload, keys), self._make_controls)
 
     def _make_controls(self) -> Any:
-        box, forget = _controls(
-            _title(self._gate), lambda: Playback(self._gate, self._payload, self._keys)
-        )
+        start, stop = (widgets().Button(description=word) for word in ("Start", "Stop"))
+        sides = html(_sides(None))
+        story = html(INVITATION, live=True)
+        current: Playback | None = None
 
-        def use(gate: GateClass) -> None:
-            self._gate, self._text = (
-                gate,
-                f"Stop button: {name_of(gate)} was defined again.",
-            )
-            forget()
+        def show(run: Playback) -> None:
+            sides.value, story.value = _sides(run), _story(run)
 
-        when_redefined(self._gate, use)
-        return box
+        def wait(run: Playback) -> None:
+            show(run)
+            if run.state == "playing":
+                # The kernel's own event loop keeps time: no thread, and no cell has to wait.
+                asyncio.get_running_loop().call_later(SECONDS / (len(run.pieces) + 1), tick, run)
+
+        def tick(run: Playback) -> None:
+            if run is current:
+                run.step()
+                wait(run)
+
+        def on_start(_: object) -> None:
+            nonlocal current
+            current = Playback(self._gate, self._payload, self._keys)
+            start.description = "Start again"
+            wait(current)
+
+        def on_stop(_: object) -> None:
+            if current is not None:
+                current.stop()
+                show(current)
+
+        def on_redefined(gate: GateClass) -> None:
+            nonlocal current
+            self._gate, self._text = gate, f"Stop button: {name_of(gate)} was defined again."
+            current, start.description = None, "Start"
+            sides.value, story.value = _sides(None), join([CHANGED, INVITATION])
+
+        def on_ask(_: object) -> None:
+            sides.send_state("value")
+            story.send_state("value")
+
+        # Colab does not show a change that the kernel makes unasked, as `tick` does. So while the
+        # stream plays, access.js keeps pressing this hidden button.
+        ask = widgets().Button(layout={"display": "none"}, _dom_classes=["hs-ask"])
+        ask.on_click(on_ask)
+        start.on_click(on_start)
+        stop.on_click(on_stop)
+        when_redefined(self._gate, on_redefined)
+        return frame(html(_title(self._gate)), widgets().HBox([start, stop]), sides, story, ask)
 
 
 def _title(gate: GateClass) -> Html:
@@ -92,55 +127,6 @@ def _two_plays(gate: GateClass, payload: str | bytes, keys: list[str]) -> tuple[
             *(f"  {visible(call):<10} {lines(said)}" for call, said in run.log),
         ]
     return "\n".join(text), join(still)
-
-
-def _controls(title: Html, new_playback: Callable[[], Playback]) -> tuple[Any, Callable[[], None]]:
-    """The widget, and a function that puts it back as it was before any play."""
-    start, stop = (widgets().Button(description=word) for word in ("Start", "Stop"))
-    sides = html(_sides(None))
-    story = html(INVITATION, live=True)
-    current: Playback | None = None
-
-    def show(run: Playback) -> None:
-        sides.value, story.value = _sides(run), _story(run)
-
-    def wait(run: Playback) -> None:
-        show(run)
-        if run.state == "playing":
-            # The kernel's own event loop keeps time: no thread, and no cell has to wait.
-            asyncio.get_running_loop().call_later(SECONDS / (len(run.pieces) + 1), tick, run)
-
-    def tick(run: Playback) -> None:
-        if run is current:
-            run.step()
-            wait(run)
-
-    def on_start(_: object) -> None:
-        nonlocal current
-        current, start.description = new_playback(), "Start again"
-        wait(current)
-
-    def on_stop(_: object) -> None:
-        if current is not None:
-            current.stop()
-            show(current)
-
-    def forget() -> None:
-        nonlocal current
-        current, start.description = None, "Start"
-        sides.value, story.value = _sides(None), join([CHANGED, INVITATION])
-
-    def on_ask(_: object) -> None:
-        sides.send_state("value")
-        story.send_state("value")
-
-    # Colab does not show a change that the kernel makes unasked, as `tick` does. So while the
-    # stream plays, access.js keeps pressing this hidden button.
-    ask = widgets().Button(layout={"display": "none"}, _dom_classes=["hs-ask"])
-    ask.on_click(on_ask)
-    start.on_click(on_start)
-    stop.on_click(on_stop)
-    return frame(html(title), widgets().HBox([start, stop]), sides, story, ask), forget
 
 
 def _sides(run: Playback | None) -> Html:

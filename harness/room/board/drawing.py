@@ -14,7 +14,6 @@ from harness.lessons.plan import ORDER
 from harness.notebook.outline import GRADED
 from harness.room.board import reading
 from harness.room.board.file import RoomFile
-from harness.room.board.reading import MOVE_ON, timings
 from harness.room.records import SENT
 from harness.system.text import counted
 from harness.views.picture import prose
@@ -42,9 +41,8 @@ TEMPLATES.globals.update(
     graded=GRADED,
     tasks=ORDER,
     length=sum(notebook.minutes for notebook in GRADED),
-    move_on=round(100 * MOVE_ON),
+    move_on=round(100 * reading.MOVE_ON),
     reading=reading,
-    timings=timings,
 )
 TEMPLATES.filters.update(
     prose=lambda text: Markup(prose(text)),

@@ -145,10 +145,8 @@ class Attendance:
 
         A status of 200 is no proof: the login page of a Wi-Fi network sends that too.
         """
-        if membership != self._read(
-            MEMBERSHIP, Membership
-        ):  # The student has joined again, or left, meanwhile.
-            return 0.0
+        if membership != self._read(MEMBERSHIP, Membership):
+            return 0.0  # The student has joined again, or left, meanwhile.
         reply = parsed(body)
         verdict = reply.get("room") if isinstance(reply, dict) else None
         if verdict in ("stored", "unknown ids"):  # The room will never take the ids that it names.

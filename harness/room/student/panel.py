@@ -16,7 +16,7 @@ from harness.lessons.predictions import QUESTIONS
 from harness.room.records import HELP, JOINED, SENT, task_key, vote_key
 from harness.room.student import in_browser
 from harness.room.student.attendance import OFFER, Attendance
-from harness.views.picture import Reused, frame, heading, html, tag, view_of, widgets
+from harness.views.picture import Picture, frame, heading, html, tag, view_of, widgets
 
 LINK_ENV = "HALF_SENTENCE_ROOM"
 PATIENCE = 3.0  # seconds for which joining and leaving wait to say how it went
@@ -78,7 +78,7 @@ class Panel:
         self.redraw()
         still = tag("p", "Here you can join the room of a class, or leave it.")
         text = f"{self.status()}\n{SENT}\n{NO_FIELDS}"
-        form = Reused(text, still, lambda: self._form, by_hand=text)
+        form = Picture(text, still, lambda: self._form, by_hand=text, reused=True)
         display(form)  # type: ignore[no-untyped-call]
 
     def _do(self, action: Callable[[], None]) -> None:

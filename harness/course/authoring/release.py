@@ -51,7 +51,7 @@ def release(*, check: bool = False, root: Path = PACKAGE.parent) -> int:
     if check and changed + stale:
         print(f"These do not match {COURSE} and solutions/. Run: {COMMAND} release")
         return 1
-    print("Everything is up to date.", *remarks, sep="\n")
+    print("Released." if changed + stale else "Everything is up to date.", *remarks, sep="\n")
     return 0
 
 

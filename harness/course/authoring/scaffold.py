@@ -60,11 +60,12 @@ hints = [
     'Compare `reason` with `"stop"`, and return the result.',
 ]
 
-# A named mistake. The student sees `name` and `says`, and gets `hint` as the first hint.
-# `reteach` is for the instructor. The tests check that `example` gets this diagnosis.
+# A named mistake. The student sees `name` and `says`. Then `asks` and `hint` take the place of
+# the first two `hints`. `reteach` is for the instructor. A test gives `example` to the checks.
 [accepts_too_much]
 name = "An unfinished reply accepted"
 says = 'The finish reason was not "stop", and your function returned True.'
+asks = "What does your function return for a reason that you have never seen?"
 hint = "Test for the good value, and not for the bad ones."
 reteach = "Providers keep adding finish reasons, so accept only the good one."
 example = 'def $task(reason): return reason != "length"'

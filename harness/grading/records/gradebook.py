@@ -18,7 +18,8 @@ from nbgrader import api
 from nbgrader.dbutil import ALEMBIC_DIR
 from nbgrader.preprocessors import ComputeChecksums, SaveCells
 
-from harness.grading.records.formgrader import (
+from harness.grading.records.marks import Manual, TaskPlace
+from harness.grading.records.nbgrader_files import (
     COURSE,
     NO_KERNEL,
     add_assignment,
@@ -26,7 +27,6 @@ from harness.grading.records.formgrader import (
     names,
     withdraw,
 )
-from harness.grading.records.marks import Manual, TaskPlace
 from harness.grading.records.results_folder import GRADEBOOK, page
 from harness.grading.scoring.results import NotebookResult, StudentResult
 from harness.notebook.outline import CHECKED_TASK, GRADED, graded, read_ours

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from harness.grading.notes import listed
-from harness.grading.records import formgrader, last_run, results_folder
+from harness.grading.records import last_run, nbgrader_files, results_folder
 from harness.grading.records.marks import Manual, TaskPlace, mark
 from harness.grading.scoring.results import StudentResult
 from harness.grading.uploads.assign import Student
@@ -32,7 +32,7 @@ def record(
 ) -> Recorded:
     """`results` are the new ones, `before` has every record, and `assigned` is the class now."""
     main_version = results_folder.main_version(out)
-    formgrader.prepare(out, formgrader.assignment_names(main_version))
+    nbgrader_files.prepare(out, nbgrader_files.assignment_names(main_version))
     from harness.grading.records import gradebook  # Slow to import, so the kernels start first.
 
     folders = {each.folder for each in assigned}
@@ -45,7 +45,7 @@ def record(
     with gradebook.opened(out, main_version) as book:
         for result in _givers_last(results, held):
             gradebook.enter(book, result, results_folder.load(out, result.folder))
-            formgrader.add_notebooks(out, result, book.assignments)
+            nbgrader_files.add_notebooks(out, result, book.assignments)
             results_folder.save(out, result)
             students[result.folder] = result.without_text()
         for gone in sorted(held.keys() - folders):

@@ -33,6 +33,7 @@ TOKEN = "only-for-this-test"
 WITHOUT_HARNESS = """
 import sys
 sys.modules["harness"] = None
+sys.modules["rfc3987_syntax"] = None  # It takes two seconds to import.
 from nbgrader.apps.nbgraderapp import main
 main()
 """

@@ -2,8 +2,14 @@
 
 To add an LMS:
 
-1. Its sheet: copy brightspace.py, and list the new `System` in SYSTEMS, in roster.py.
-2. The names in its download, if they hold an id: add a function to uploads/lms_names.py.
+1. Its sheet. Copy blackboard.py, or brightspace.py if the sheet lacks the id that the download has.
+   List the new `System` in SYSTEMS, in roster.py.
+2. The names in its download. Add a function to uploads/lms_names.py, and list it in `identify`,
+   before `_canvas`. The `source` that it gives must be one of the new System's `sources`.
+   A student's own file name follows the LMS's part, and may hold any character.
+3. Add it to the two tables in docs/grading.md, and test it as tests/grading/ tests the others.
+
+A results folder remembers how each name was read, so try each change with a new --out.
 
 sheet.py        a file's cells, and what each LMS's own file must make of them
 roster.py       whose sheet is it, and which column gets the marks?

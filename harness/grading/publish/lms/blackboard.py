@@ -24,9 +24,9 @@ def read(table: Table) -> Export | None:
     rows = [
         Row(
             line,
-            sheet.full_name(line, first, last),
-            line.cell(user),
-            sheet.logins([line.cell(user), line.cell(id)]),
+            name=sheet.full_name(line, first, last),
+            id=line.cell(user),
+            logins=sheet.logins([line.cell(user), line.cell(id)]),
             is_student=not line.cell(user).casefold().endswith("_previewuser"),
         )
         for line in table.lines
@@ -49,10 +49,10 @@ def _unfit(header: re.Match[str]) -> str:
 
 
 BLACKBOARD = System(
-    "Blackboard",
-    ("blackboard",),
-    read,
-    "In the **Full Grade Center**, choose **Work Offline**, then **Upload**, and give it the sheet."
-    " In Ultra, choose **Upload Gradebook**.",
+    name="Blackboard",
+    sources=("blackboard",),
+    read=read,
+    import_steps="In the **Full Grade Center**, choose **Work Offline**, then **Upload**, and give"
+    " it the sheet. In Ultra, choose **Upload Gradebook**.",
     mark=r"-?\d[^()]*",  # Words are a status, such as `Needs Grading`, in any language.
 )

@@ -95,7 +95,7 @@ class Roster:
     @property
     def how_to_import(self) -> str:
         asks = f" If it asks for the separator, that is a {SEPARATORS[self.separator]}."
-        return self.system.import_marks + asks * (self.separator != ",")
+        return self.system.import_steps + asks * (self.separator != ",")
 
     @property
     def decimal_mark(self) -> str:

@@ -132,7 +132,7 @@ class System:
     name: str
     sources: tuple[str, ...]  # Each `Identity.source` of its downloads.
     read: Callable[[Table], Export | None]  # None, if the sheet is not this system's.
-    import_marks: str  # In Markdown, as is the next.
+    import_steps: str  # In Markdown, as is the next.
     upload_feedback: str = ""
     # From a student's uploads, the names in the zip that would reach them. The best is first.
     page_names: Callable[[list[Submission]], list[str]] | None = None

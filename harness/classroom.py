@@ -8,13 +8,13 @@ from typing import Any
 
 from IPython.display import display
 
-from harness.lessons import progress
-from harness.lessons.checking.calls import standing_in
 from harness.lessons.checking.checker import UnknownName, cells_run, find_task, run_checks
 from harness.lessons.checking.report import Report
+from harness.lessons.checking.runner import standing_in
 from harness.lessons.loading import lesson_for
 from harness.lessons.misconceptions import help_steps, hints
-from harness.lessons.predictions import QUESTIONS
+from harness.lessons.predictions import QUESTIONS, earlier_choice, keep_choice
+from harness.lessons.progress import is_grading
 from harness.lessons.props.clients import (
     load_recording,
     pieces_of,
@@ -76,7 +76,7 @@ def check(task: str, *, seed: int | None = None) -> None:
         _hints_seen[task] = 0
     _latest[task] = report
     below, steps, bar = Below(), [], None
-    if not progress.is_grading():
+    if not is_grading():
         with suppress(Exception):  # The verdict never depends on the progress, or on the drawing.
             below = below_a_check(report, cells_run(scope))
         with suppress(Exception):
@@ -142,11 +142,11 @@ def predict(name: str) -> object:
         raise UnknownName(f"{name!r} is not a prediction: use one of {', '.join(QUESTIONS)}")
 
     def keep(chosen: int) -> None:
-        progress.keep_choice(name, chosen)
+        keep_choice(name, chosen)
         _in_the_room(lambda room: room.attendance.voted(name, QUESTIONS[name].letters[chosen]))
 
     _in_the_room(panel.Panel.resume)
-    return Prediction(QUESTIONS[name], progress.earlier_choice(name), keep)
+    return Prediction(QUESTIONS[name], earlier_choice(name), keep)
 
 
 def join(link: str | None = None, name: str = "") -> None:
@@ -154,7 +154,7 @@ def join(link: str | None = None, name: str = "") -> None:
 
     It says what the room is sent, which is never your code or your output.
     """
-    if not progress.is_grading():
+    if not is_grading():
         room = panel.current()
         if link is not None:
             room.join(link, name)
@@ -163,7 +163,7 @@ def join(link: str | None = None, name: str = "") -> None:
 
 def leave() -> None:
     """Leave the room. It deletes your name and your results, and nothing more is sent."""
-    if not progress.is_grading():
+    if not is_grading():
         room = panel.current()
         room.leave()
         _show({"text/plain": room.status()})
@@ -171,7 +171,7 @@ def leave() -> None:
 
 def _in_the_room(action: Callable[[panel.Panel], panel.Output | None]) -> panel.Output | None:
     """Nothing that goes wrong with the room may fail a cell."""
-    if not progress.is_grading():
+    if not is_grading():
         with suppress(Exception):
             return action(panel.current())
     return None

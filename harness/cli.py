@@ -352,7 +352,7 @@ def sweep(
 
 def _working_folder() -> Path:
     """What `check` and `hand-in` take by default. Notebooks here come before a work/ elsewhere."""
-    from harness.notebook.filenames import NOTEBOOK
+    from harness.notebook.folder import NOTEBOOK
 
     if WORK.resolve() == Path.cwd():  # A working folder's launcher names it.
         return Path()

@@ -15,7 +15,7 @@ from harness.course.merging import merge
 from harness.course.update import update
 from harness.course.workspace import fill, fresh
 from harness.grading import check
-from harness.lessons import journal, progress
+from harness.lessons import progress
 from harness.lessons.checking.report import Report
 from harness.lessons.predictions import QUESTIONS, Question
 from harness.notebook.answers import solution_source, solved_cells
@@ -51,7 +51,7 @@ class Student:
 
     def looks(self):
         """Progress as another notebook shows it, after a restart."""
-        journal._unwritten.clear()
+        progress._unwritten.clear()
         return self.check("retry", "")
 
     def save(self, task="replay", source=RIGHT, outputs=()):
@@ -66,7 +66,7 @@ class Student:
 
     def moves(self):
         """To another machine, with only the notebooks."""
-        shutil.rmtree(self.folder / journal.FOLDER)
+        shutil.rmtree(self.folder / progress.JOURNALS)
 
 
 @pytest.fixture
@@ -77,7 +77,7 @@ def ada(monkeypatch, tmp_path):
     monkeypatch.setattr(view, "display", lambda bundle, raw: student.widgets.append(bundle))
     monkeypatch.setattr(view, "TALLY", view._PointsWidget())
     monkeypatch.setattr(classroom, "_latest", {})
-    monkeypatch.setattr(journal, "_unwritten", {})
+    monkeypatch.setattr(progress, "_unwritten", {})
     monkeypatch.chdir(tmp_path)
     return student
 
@@ -165,7 +165,7 @@ def test_a_pressed_choice_outlives_its_kernel_but_not_a_change_of_question(ada, 
     assert CHOICE_MIME not in prediction._saved("")
     prediction.widget().children[1].children[1].click()
     assert CHOICE_MIME in prediction._saved("")
-    journal._unwritten.clear()
+    progress._unwritten.clear()
     assert "You chose A" in str(classroom.predict("cut"))
     assert "You chose" not in str(classroom.predict("prefixes"))
     monkeypatch.setitem(QUESTIONS, "cut", Question("Another?", QUESTIONS["cut"].choices))
@@ -244,7 +244,7 @@ def test_extra_tasks_and_notebooks_earn_no_points(ada, monkeypatch):
     assert "(no points): ✓ window ○ tool_call ○ evals" in shown
     ada.check("tool_call")
     assert 'Next task: "gate", in notebook 2' in ada.check("evals")
-    assert not (ada.folder / "extras" / journal.FOLDER).exists()
+    assert not (ada.folder / "extras" / progress.JOURNALS).exists()
 
 
 DAMAGE = [b"", b"\xff", b'{"version": 1, "entr', b"[]", b'{"version": 1, "entries": {"a": 1}}']
@@ -253,7 +253,7 @@ DAMAGE = [b"", b"\xff", b'{"version": 1, "entr', b"[]", b'{"version": 1, "entrie
 @pytest.mark.parametrize("damage", DAMAGE)
 def test_damaged_files_fail_no_check(ada, damage):
     ada.check("replay", WRONG)
-    (stored,) = (ada.folder / journal.FOLDER).iterdir()
+    (stored,) = (ada.folder / progress.JOURNALS).iterdir()
     stored.write_bytes(damage)
     (ada.folder / GRADED[1].path).write_bytes(damage)
     assert "10 of 100" in ada.check("replay")
@@ -262,14 +262,14 @@ def test_damaged_files_fail_no_check(ada, damage):
 
 def test_a_newer_kits_journal_is_left_alone(ada):
     ada.check("replay", WRONG)
-    (stored,) = (ada.folder / journal.FOLDER).iterdir()
+    (stored,) = (ada.folder / progress.JOURNALS).iterdir()
     stored.write_bytes(b'{"version": 2}')
     assert "✓ replay" in ada.check("replay").partition("so far")[2]
     assert stored.read_bytes() == b'{"version": 2}'
 
 
 def test_where_nothing_can_be_written_the_kernel_remembers(ada):
-    (ada.folder / journal.FOLDER).touch()  # Unlike a folder's mode, this also stops root.
+    (ada.folder / progress.JOURNALS).touch()  # Unlike a folder's mode, this also stops root.
     ada.check("replay")
     assert f"2 of {COUNT} done, 15 of 100" in ada.check("fool")
 
@@ -292,11 +292,11 @@ def test_grading_neither_reads_nor_writes_progress(ada, monkeypatch, how):
     assert ada.check("replay") == ""
     classroom.predict("cut").choose("A")
     assert read == []
-    assert not (ada.folder / journal.FOLDER).exists()
+    assert not (ada.folder / progress.JOURNALS).exists()
 
 
 @pytest.mark.parametrize("name", ["solutions", "notebooks"])
 def test_the_kits_own_folders_are_not_written_to(ada, monkeypatch, root, name):
     monkeypatch.chdir(root / name)
     assert "10 of 100" in ada.check("replay")
-    assert not (root / name / journal.FOLDER).exists()
+    assert not (root / name / progress.JOURNALS).exists()

@@ -23,7 +23,7 @@ from slide_svg import (
 
 from harness.lessons.picture_data.collision import collide
 from harness.lessons.picture_data.cuts import Cuts, cut_gate, cut_handler
-from harness.lessons.picture_data.meaning import split
+from harness.lessons.picture_data.judging import split
 from harness.lessons.props.clients import load_recording
 from harness.lessons.props.gates import StreamGate
 from harness.lessons.props.transfers import TRANSFER

@@ -14,14 +14,12 @@ from pathlib import Path
 from threading import Event
 
 from harness.course.invocation import COMMAND, WORKSHOP, through_workshop
-from harness.course.running import LOCK, running_on
-from harness.course.settings import SETTINGS, use_our_settings
+from harness.course.server import LOCK, SETTINGS, running_on, use_our_settings
 from harness.course.update import reminder
 from harness.endpoint.client.calls import KEY_ENV, NoReply, first_reply, requests_to_try
 from harness.lessons.loading import fault_of
 from harness.lessons.props.live import SCHEMA
-from harness.lessons.shadowed_imports import REMEDY, shadows
-from harness.notebook.filenames import on_disk
+from harness.notebook.folder import REMEDY, on_disk, shadows
 from harness.notebook.ipynb import Damaged, read_notebook
 from harness.notebook.outline import NOTEBOOKS, TASKS, material
 from harness.system.files import is_full

@@ -9,11 +9,9 @@ from collections.abc import Callable
 from pathlib import Path
 
 from harness.course.invocation import COMMAND
-from harness.course.running import Server, running_on
-from harness.course.settings import use_our_settings
+from harness.course.server import Server, running_on, use_our_settings
 from harness.course.workspace import keep_launcher, keep_receipts, missing, write_all
-from harness.lessons.shadowed_imports import REMEDY, shadows
-from harness.notebook.filenames import on_disk
+from harness.notebook.folder import REMEDY, on_disk, shadows
 from harness.notebook.outline import GRADED
 from harness.system.text import quoted
 

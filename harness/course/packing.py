@@ -12,7 +12,7 @@ from uuid import uuid4
 from harness.grading.limits import MEGABYTE, NOTEBOOK_BYTES, ZIP_BYTES
 from harness.grading.scoring.attempts import NotebookAttempt
 from harness.grading.uploads import manifest
-from harness.lessons import journal
+from harness.lessons.progress import JOURNALS
 from harness.notebook.outline import is_the_kits
 from harness.system.files import write_whole
 from harness.system.text import digest
@@ -77,7 +77,7 @@ def _identity(folder: Path) -> str:
 
     It says nothing of the person or the machine. A folder that cannot keep one has none.
     """
-    path = folder / journal.FOLDER / IDENTITY
+    path = folder / JOURNALS / IDENTITY
     with suppress(OSError):
         if not path.exists() and not is_the_kits(folder):
             write_whole(path, uuid4().hex.encode("ascii"))

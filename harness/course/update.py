@@ -11,7 +11,7 @@ from harness.course.merging import is_current, merge
 from harness.course.workspace import receipt
 from harness.grading.limits import NOTEBOOK_BYTES
 from harness.grading.uploads.files import from_file
-from harness.notebook.filenames import NOTEBOOK, on_disk
+from harness.notebook.folder import NOTEBOOK, on_disk
 from harness.notebook.ipynb import Damaged, read_notebook
 from harness.notebook.outline import NOTEBOOKS, VERSION, Notebook, file_of, versions
 from harness.notebook.recognise import guess, recognise, reference

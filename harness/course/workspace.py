@@ -8,9 +8,9 @@ from contextlib import ExitStack, suppress
 from pathlib import Path
 
 from harness.course.invocation import COMMAND, WORKSHOP
-from harness.course.running import restart_kernel
-from harness.lessons import journal
-from harness.notebook.filenames import NOTEBOOK, on_disk
+from harness.course.server import restart_kernel
+from harness.lessons.progress import JOURNALS, WorkingCopy
+from harness.notebook.folder import NOTEBOOK, on_disk
 from harness.notebook.ipynb import loose_digest
 from harness.notebook.outline import NOTEBOOKS, OLD_COPIES, Notebook, file_of, is_the_kits, material
 from harness.system.files import replacing, write_whole
@@ -96,7 +96,7 @@ def other_files(folder: Path) -> dict[Path, bytes]:
 
 def receipt(folder: Path, data: bytes) -> Path:
     """An empty file, which says that we gave the folder these bytes. It needs no version."""
-    return folder / journal.FOLDER / "given" / digest(data, 16)
+    return folder / JOURNALS / "given" / digest(data, 16)
 
 
 def keep_receipts(folder: Path) -> None:
@@ -147,7 +147,7 @@ def fresh(notebook: str, folder: Path) -> int:
     kept = {old_copy(folder, found.stem): target.read_bytes()} if target.exists() else {}
     write_all(kept | {target: untouched})
     with suppress(OSError):  # What it holds does not count for an untouched notebook.
-        journal.forget(folder, found)
+        WorkingCopy(found, folder).forget()
     for copy in kept:
         print(f"Your old copy is now {copy}. It is no longer scored, so copy any answers across.")
     print(f"{target} is a fresh copy.")

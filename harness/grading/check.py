@@ -11,7 +11,7 @@ from harness.grading.scoring.results import NOT_CHECKED, NotebookResult, TaskRes
 from harness.grading.scoring.scorer import Scorer
 from harness.grading.scoring.student import best_result
 from harness.grading.terminal import progress_bar, say
-from harness.lessons.shadowed_imports import REMEDY, shadows
+from harness.notebook.folder import REMEDY, shadows
 from harness.notebook.outline import GRADED, NOTEBOOKS, VERSION, Notebook
 
 

@@ -14,7 +14,7 @@ from random import Random
 from traceback import extract_tb
 
 from harness.lessons.cases import Case, Check, Lesson
-from harness.lessons.checking.calls import as_action
+from harness.lessons.checking.runner import as_action
 from harness.lessons.misconceptions import FOLDER, MISCONCEPTIONS, UNREADABLE
 
 MODULE = "harness.lessons.tasks.{}"

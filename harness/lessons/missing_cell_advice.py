@@ -12,10 +12,10 @@ from pathlib import Path
 from traceback import walk_tb
 from typing import Any
 
-from harness.lessons.checking.calls import Scope
 from harness.lessons.checking.checker import cells_run, run_checks
+from harness.lessons.checking.runner import Scope
 from harness.lessons.props.clients import LIBRARIES, how_to_get
-from harness.notebook.filenames import NOTEBOOK, notebook_folder
+from harness.notebook.folder import NOTEBOOK, notebook_folder
 from harness.notebook.ipynb import read_or_empty
 from harness.notebook.names import names
 from harness.notebook.outline import EARLIER, NOTEBOOKS, TASKS, Task, material

@@ -1,23 +1,21 @@
-"""How far a student is through the course, and what they predicted.
+"""How far a student is through the course.
 
 The saved notebooks are the record: they move with the student, and `fresh` replaces them. The
 journal adds what they do not show, which is work not saved yet and outputs that were cleared.
 A check in the journal counts only while the notebook is unchanged, or holds the same answer.
 """
 
+import json
 import os
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from contextlib import suppress
+from dataclasses import asdict, dataclass
 from itertools import pairwise
 from pathlib import Path
 
-from harness.lessons import journal
 from harness.lessons.checking.report import Report
-from harness.lessons.journal import Entry
-from harness.lessons.predictions import PREDICTS, QUESTIONS, choice_id
-from harness.notebook.filenames import notebook_folder, on_disk
+from harness.notebook.folder import notebook_folder, on_disk
 from harness.notebook.ipynb import (
-    CHOICE_MIME,
     MIME,
     Cell,
     Document,
@@ -36,9 +34,83 @@ from harness.notebook.outline import (
     VERSION,
     Notebook,
     Task,
+    is_the_kits,
     notebook_of,
     versions,
 )
+from harness.system.files import write_whole
+
+JOURNALS = (
+    ".progress"  # A file for each notebook, so two that run at once never write the same one.
+)
+JOURNAL_VERSION = 1
+
+
+def is_grading() -> bool:
+    """True in `grade`, `check` and `hand-in`, and under nbgrader's Validate and autograde."""
+    return "NBGRADER_EXECUTION" in os.environ
+
+
+def working_folder() -> Path:
+    """The notebook's folder, or for the extras the one above."""
+    folder = notebook_folder()
+    return folder.parent if folder.name in {each.folder for each in EXTRAS} else folder
+
+
+@dataclass(frozen=True)
+class Entry:
+    result: str  # a check's state, or a choice's id
+    stamp: str  # the notebook file's, at that moment
+    answer: str = ""  # the digest of the cell that defined what was checked
+
+
+_unwritten: dict[Path, dict[str, Entry]] = {}  # These are kept for as long as the kernel runs.
+
+
+class WorkingCopy:
+    """A student's copy of a notebook: its file, and the journal of its checks and prediction."""
+
+    def __init__(self, notebook: Notebook, folder: Path | None = None) -> None:
+        self._folder = folder or working_folder()
+        self._file = on_disk(self._folder / notebook.path)
+        self._journal = self._folder / JOURNALS / f"{notebook.stem}.json"
+
+    def saved(self) -> Document:
+        """As it was last saved. One that cannot be read has no cells."""
+        return read_or_empty(self._file)
+
+    def stamp(self) -> str:
+        return stamp_of(self._file)
+
+    def journal(self) -> dict[str, Entry]:
+        return (self._stored() or {}) | _unwritten.get(self._journal, {})
+
+    def note(self, name: str, entry: Entry) -> None:
+        _unwritten.setdefault(self._journal, {})[name] = entry
+        # With no notebook here, or in the kit's own copies, this is not a student's working folder.
+        if not entry.stamp or is_the_kits(self._folder) or (stored := self._stored()) is None:
+            return
+        entries = {key: asdict(each) for key, each in (stored | _unwritten[self._journal]).items()}
+        with suppress(OSError):
+            text = json.dumps({"version": JOURNAL_VERSION, "entries": entries})
+            write_whole(self._journal, text.encode("utf-8"))
+            del _unwritten[self._journal]
+
+    def forget(self) -> None:
+        self._journal.unlink(missing_ok=True)
+
+    def _stored(self) -> dict[str, Entry] | None:
+        """A missing or damaged journal is empty. A newer kit's is None, and is left alone."""
+        try:
+            stored = json.loads(self._journal.read_bytes())
+            if stored["version"] > JOURNAL_VERSION:
+                return None
+            return {
+                name: Entry(str(each["result"]), str(each["stamp"]), str(each["answer"]))
+                for name, each in stored["entries"].items()
+            }
+        except (OSError, ValueError, LookupError, TypeError, AttributeError, RecursionError):
+            return {}
 
 
 @dataclass(frozen=True)
@@ -94,20 +166,13 @@ class Progress:
         return next((b for a, b in pairs if a == self.here and a.is_finished and b.found), None)
 
 
-def is_grading() -> bool:
-    """True in `grade`, `check` and `hand-in`, and under nbgrader's Validate and autograde."""
-    return "NBGRADER_EXECUTION" in os.environ
-
-
 def after_check(report: Report, cells_run: Sequence[str]) -> Progress:
     """Note this check, and return the whole course as it now stands."""
-    folder, task = working_folder(), TASKS[report.task]
-    notebook = notebook_of(task)
+    task = TASKS[report.task]
     if report.state != "not_defined":  # A check run too early says nothing about the answer.
         defining = (cell for cell in reversed(cells_run) if task.defines in names(cell).defines)
-        answer = next(map(loose_digest, defining), "")
-        entry = Entry(report.state, _stamp(folder, notebook), answer)
-        journal.add(folder, notebook, task.id, entry)
+        copy, answer = WorkingCopy(notebook_of(task)), next(map(loose_digest, defining), "")
+        copy.note(task.id, Entry(report.state, copy.stamp(), answer))
     return so_far(report)
 
 
@@ -124,66 +189,12 @@ def passed_so_far() -> set[str]:
     return {task for each in NOTEBOOKS for task in _standing(working_folder(), each).passed}
 
 
-def earlier_choice(name: str) -> int | None:
-    """The index of the choice that the student made for a prediction, if they have made one."""
-    if is_grading():
-        return None
-    folder, question = working_folder(), QUESTIONS[name]
-    notebook, stamp = _asking(folder, name)
-    saved = _saved(folder, notebook)
-    made = [str(record.get("choice")) for record in _records(saved.cells, CHOICE_MIME)]
-    entry = journal.read(folder, notebook).get(f"predict {name}")
-    # Running a cell clears its output, so the file may lack a choice that was made in it. But a
-    # file that Jupyter has never saved is a fresh copy.
-    if entry and (entry.stamp == stamp or "language_info" in saved.metadata):
-        made.insert(0, entry.result)
-    ids = {choice_id(question, index): index for index in range(len(question.choices))}
-    chosen = next((ids[choice] for choice in made if choice in ids), None)
-    if chosen is not None and entry is None:  # The notebook came from another machine.
-        keep_choice(name, chosen)
-    return chosen
-
-
-def keep_choice(name: str, chosen: int) -> None:
-    if not is_grading():
-        folder = working_folder()
-        notebook, stamp = _asking(folder, name)
-        entry = Entry(choice_id(QUESTIONS[name], chosen), stamp)
-        journal.add(folder, notebook, f"predict {name}", entry)
-
-
-def working_folder() -> Path:
-    """The notebook's folder, or for the extras the one above."""
-    folder = notebook_folder()
-    return folder.parent if folder.name in {each.folder for each in EXTRAS} else folder
-
-
-def saved_notebook(notebook: Notebook) -> Document:
-    """The student's copy, as it was last saved. One that cannot be read has no cells."""
-    return _saved(working_folder(), notebook)
-
-
-def _saved(folder: Path, notebook: Notebook) -> Document:
-    return read_or_empty(on_disk(folder / notebook.path))
-
-
-def _stamp(folder: Path, notebook: Notebook) -> str:
-    return stamp_of(on_disk(folder / notebook.path))
-
-
-def _asking(folder: Path, name: str) -> tuple[Notebook, str]:
-    """The notebook whose file asks this prediction, and its stamp."""
-    for notebook in NOTEBOOKS:
-        if name in PREDICTS.findall("\n".join(_saved(folder, notebook).code.values())):
-            return notebook, _stamp(folder, notebook)
-    return GRADED[0], ""  # With no stamp, the choice is kept only while this kernel runs.
-
-
 def _standing(folder: Path, notebook: Notebook) -> Standing:
-    saved, stamp = _saved(folder, notebook), _stamp(folder, notebook)
+    copy = WorkingCopy(notebook, folder)
+    saved, stamp = copy.saved(), copy.stamp()
     texts, in_the_file = {loose_digest(cell.source) for cell in saved.cells}, _results(saved)
     passed, unsaved = dict(in_the_file), False
-    for name, entry in journal.read(folder, notebook).items():
+    for name, entry in copy.journal().items():
         if name in TASKS and (entry.answer in texts or entry.stamp == stamp):
             passed[name] = entry.result == "passed"
             unsaved |= passed[name] and not (entry.answer in texts or in_the_file.get(name))
@@ -198,12 +209,12 @@ def _results(saved: Document) -> dict[str, bool]:
     """Whether each task passed, by the file's outputs, or else by what `update` noted."""
     results = dict.fromkeys(saved.passed_before_update, True)
     # A task's own check cell comes last, so that it outweighs a check in any other cell.
-    for check in _records(sorted(saved.cells, key=lambda cell: cell.id in CHECKED_TASK), MIME):
+    for check in saved_records(sorted(saved.cells, key=lambda cell: cell.id in CHECKED_TASK), MIME):
         if check.get("state") != "not_defined":
             results[str(check.get("task"))] = check.get("passed") is True
     return results
 
 
-def _records(cells: Iterable[Cell], mime: str) -> list[Json]:
+def saved_records(cells: Iterable[Cell], mime: str) -> list[Json]:
     """Those of a newer kit are passed over."""
     return [each for cell in cells for each in cell.records(mime) if each.get("version") == 1]

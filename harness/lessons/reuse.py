@@ -10,11 +10,10 @@ from collections.abc import Iterator
 from functools import partial
 from typing import Any, NamedTuple
 
-from harness.lessons import progress
-from harness.lessons.checking.calls import Scope
 from harness.lessons.checking.checker import run_checks
-from harness.lessons.checking.runner import Runner
+from harness.lessons.checking.runner import Runner, Scope
 from harness.lessons.loading import BrokenTask, lesson_for
+from harness.lessons.progress import WorkingCopy, is_grading
 from harness.notebook.answers import solved_cells, worked_in
 from harness.notebook.names import Names, names, needed_by, parsed
 from harness.notebook.outline import LIVE_CELL, TASKS, Task, notebook_of
@@ -34,9 +33,9 @@ def answer_to(task: Task) -> tuple[Any, str]:
         lesson_for(task.id)
     except BrokenTask as error:
         return _without_its_files(task, error), f"Using our {name}. {error}."
-    if progress.is_grading():
+    if is_grading():
         return _ours(task), f"Using our {name}, as grading always does."
-    cells = progress.saved_notebook(notebook).code
+    cells = WorkingCopy(notebook).saved().code
     if not cells:
         return _ours(task), f"Using our {name}, because {file} cannot be read from here."
     for scope in _definitions(task, cells):
@@ -57,7 +56,7 @@ def _without_its_files(task: Task, error: BrokenTask) -> Any:
     def missing(*arguments: object, **options: object) -> None:
         raise error
 
-    return missing if progress.is_grading() else _worked(task)
+    return missing if is_grading() else _worked(task)
 
 
 def _worked(task: Task) -> Any:

@@ -14,7 +14,7 @@ from harness.lessons.picture_data.cuts import (
     cut_handler,
     unit_of,
 )
-from harness.lessons.picture_data.student_code import GateClass
+from harness.lessons.picture_data.judging import GateClass
 from harness.replay import replay
 from harness.system.text import clip, counted
 from harness.views.guidance import or_what_it_needs

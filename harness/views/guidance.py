@@ -11,7 +11,7 @@ from types import TracebackType
 from typing import Any, ParamSpec
 
 from harness.lessons.missing_cell_advice import what_is_needed, what_is_wrong, what_was_hidden
-from harness.lessons.picture_data.student_code import Skipped
+from harness.lessons.picture_data.judging import Skipped
 from harness.views.picture import Picture, prose, tag
 
 Arguments = ParamSpec("Arguments")

@@ -18,7 +18,7 @@ from IPython.display import display
 from harness.lessons.checking.report import Report
 from harness.lessons.misconceptions import HelpStep
 from harness.lessons.progress import Progress, Standing, after_check, is_grading, so_far
-from harness.notebook.filenames import on_disk
+from harness.notebook.folder import on_disk
 from harness.notebook.outline import Task
 from harness.views.picture import NO_MATH, Html, frame, html, join, prose, tag, view_of
 

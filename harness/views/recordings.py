@@ -10,9 +10,8 @@ from typing import Any
 from weakref import WeakValueDictionary
 
 from harness.endpoint.client.calls import KEY_ENV
+from harness.lessons.picture_data.judging import GateClass, has_cut_json, split
 from harness.lessons.picture_data.live import run_parts
-from harness.lessons.picture_data.meaning import has_cut_json, split
-from harness.lessons.picture_data.student_code import GateClass
 from harness.lessons.props.live import live_or_recorded
 from harness.system.text import counted
 from harness.views.guidance import or_what_it_needs

@@ -5,8 +5,8 @@ from collections.abc import Iterable
 from typing import Any
 
 from harness.document import key_list
+from harness.lessons.picture_data.judging import GateClass, name_of
 from harness.lessons.picture_data.playback import Fault, Playback, played
-from harness.lessons.picture_data.student_code import GateClass, name_of
 from harness.lessons.props.transfers import TRANSFER
 from harness.system.text import counted
 from harness.views.guidance import or_what_it_needs, when_redefined

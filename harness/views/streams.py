@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from itertools import groupby
 
 from harness.lessons.picture_data.collision import Collision, Turn, WrittenRow, collide
-from harness.lessons.picture_data.student_code import GateClass
+from harness.lessons.picture_data.judging import GateClass
 from harness.system.text import counted
 from harness.views.guidance import or_what_it_needs
 from harness.views.picture import Html, Picture, heading, join, lines, tag, visible

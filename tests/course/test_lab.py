@@ -12,7 +12,7 @@ import psutil
 import pytest
 
 from harness.course import running
-from harness.course.running import LOCK, running_on
+from harness.course.server import LOCK, running_on
 from harness.notebook.outline import GRADED
 from harness.system.processes import kill_family
 from harness.system.text import quoted

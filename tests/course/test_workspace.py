@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from harness.course.workspace import fill, fresh, keep_launcher
-from harness.lessons import journal
+from harness.lessons.progress import Entry, WorkingCopy
 from harness.notebook.outline import NOTEBOOKS, material
 
 GATE = "02_build_the_gate.ipynb"
@@ -44,9 +44,9 @@ def test_only_missing_notebooks_are_copied(work):
 def test_fresh_forgets_that_notebooks_prediction_and_no_other(work):
     (work / GATE).write_bytes(b"mine")
     for notebook in NOTEBOOKS[:2]:
-        journal.add(work, notebook, "predict", journal.Entry("a choice", "a stamp"))
+        WorkingCopy(notebook, work).note("predict", Entry("a choice", "a stamp"))
     fresh("2", work)
-    assert [bool(journal.read(work, notebook)) for notebook in NOTEBOOKS[:2]] == [True, False]
+    assert [bool(WorkingCopy(each, work).journal()) for each in NOTEBOOKS[:2]] == [True, False]
 
 
 def test_a_file_is_not_a_working_folder(work):

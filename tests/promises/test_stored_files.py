@@ -15,7 +15,7 @@ import pytest
 from harness.course.authoring.source import read_course
 from harness.jobs import Attempt, CommitStore, KeyConflict, Ledger, run_units
 from harness.lessons import progress
-from harness.lessons.predictions import QUESTIONS, Choice, Question
+from harness.lessons.predictions import QUESTIONS, Choice, Question, earlier_choice
 from harness.wire import Recording
 from tests.grading.notebooks import CUT, FOOL, STEMS, read_grades
 
@@ -130,7 +130,7 @@ def test_a_prediction_keeps_its_choice(kept, kept_in, monkeypatch):
         clear_outputs(kept / "work")
     else:
         shutil.rmtree(".progress")
-    assert progress.earlier_choice("cut") == 1
+    assert earlier_choice("cut") == 1
 
 
 def clear_outputs(folder):

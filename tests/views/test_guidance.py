@@ -11,7 +11,7 @@ import nbformat
 import pytest
 from jupyter_client.manager import start_new_kernel
 
-from harness.course.settings import SETTINGS
+from harness.course.server import SETTINGS
 from harness.lessons.props.transfers import TRANSFER
 from harness.notebook.outline import NOTEBOOKS, TASKS, material
 from harness.views import collision, cut_map, save_map, stop_button, window_map

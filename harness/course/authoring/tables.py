@@ -3,20 +3,26 @@
 Each stands between `<!-- release: NAME -->` and `<!-- /release -->`, in any page.
 """
 
+import difflib
 import re
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
-from harness.course.authoring import estimates
+from harness.course.authoring.cells import is_answer, is_optional
 from harness.course.authoring.conflicts import REGION
 from harness.course.authoring.slides import Slide
 from harness.course.authoring.source import Course, PlanPart, PlanStep, heading, number
 from harness.course.authoring.versioning import Marks
 from harness.notebook.answers import new_lines
-from harness.notebook.ipynb import Document
+from harness.notebook.ipynb import Cell, Document
 from harness.notebook.outline import Notebook, age
 from harness.system.text import counted
+
+# Minutes in a taught room. They are a judgement, not a measurement. docs/teaching.md lists them.
+WORD, LINE_READ, LINE_WRITTEN, RUN, PREDICTION = 1 / 150, 1 / 8, 1.0, 0.25, 0.75
+DECISION, TALK, HAND_IN = 0.8, 2, 3
+IMPORTS = re.compile(r"(?m)^(from \S+ )?import (\([^)]*\)|.*)$")
 
 
 @dataclass(frozen=True)
@@ -29,11 +35,29 @@ class Facts:
     slides: dict[str, list[Slide]]
 
     def estimate(self, notebook: Notebook, *, optional: bool = False) -> float:
-        path = notebook.path
-        hand_in = estimates.HAND_IN * (notebook == self.course.graded[-1] and not optional)
-        return (
-            estimates.minutes(self.students[path], self.worked[path], optional=optional) + hand_in
+        """The minutes that its main cells should take, or its optional ones."""
+        pairs = zip(
+            self.students[notebook.path].cells, self.worked[notebook.path].cells, strict=True
         )
+        work = sum(
+            _minutes(cell, solved) for cell, solved in pairs if is_optional(cell) == optional
+        )
+        return TALK + work + HAND_IN * (notebook == self.course.graded[-1] and not optional)
+
+
+def _minutes(cell: Cell, solved: Cell) -> float:
+    if not (given := _lines(cell)):
+        return WORD * sum(any(map(str.isalnum, word)) for word in cell.prose.split())
+    changes = difflib.ndiff(given, _lines(solved)) if is_answer(cell) else ()
+    written = sum(line[0] == "+" for line in changes)
+    asked = cell.code.count("predict(")
+    thinking = PREDICTION * asked + DECISION * is_answer(cell)
+    return RUN + LINE_READ * len(given) + LINE_WRITTEN * written + thinking
+
+
+def _lines(cell: Cell) -> list[str]:
+    lines = (line.strip() for line in IMPORTS.sub("", cell.code).splitlines())
+    return [line for line in lines if line and not line.startswith(("#", "raise NotImplemented"))]
 
 
 def filled(page: str, name: str, facts: Facts) -> str:
@@ -103,7 +127,7 @@ def _half_day_slides(facts: Facts) -> str:
         if part.notebook:
             notebook = course.notebook(part.notebook)
             minutes = facts.estimate(notebook, optional=not notebook.folder)
-            minutes += estimates.LINE_WRITTEN * part.lines
+            minutes += LINE_WRITTEN * part.lines
             slides = [slide for n in (part.slide, *part.tasks) for slide in facts.slides.get(n, ())]
             name = _name_of(part, course)
             rows.append((course.clock(at), name, _names(slides), part.minutes, round(minutes)))

@@ -7,10 +7,9 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from harness.course.invocation import plain_python
-from harness.course.site import downloads
-from harness.course.site.python import LOCK, assemble
+from harness.course.site import python
 from harness.course.workspace import fill
-from harness.lessons import journal
+from harness.lessons.progress import JOURNALS
 from harness.notebook.outline import GRADED, NOTEBOOKS, versions
 from harness.system.files import write_whole, writing
 from harness.system.text import digest, quoted
@@ -44,16 +43,16 @@ def build_site(out: Path) -> int:
 def _build(source: Path) -> Path:
     extensions = [_extension(package, name) for package, name in EXTENSIONS.items()]
     extensions.append(_own_extension(source / "extension"))
-    cache = downloads.cache_folder()
-    runtime, wheels = downloads.runtime(cache), downloads.wheels(cache)
+    cache = python.cache_folder()
+    runtime, wheels = python.runtime(cache), python.wheels(cache)
     print("Building the site", flush=True)
-    packages = assemble(source / PYODIDE, runtime, wheels)
+    packages = python.assemble(source / PYODIDE, runtime, wheels)
     fill(source / "files")
     (source / "files" / START).write_text(_start_page(), encoding="utf-8")
 
     # A browser may have cached an earlier build's list of packages, which names wheels now gone.
-    lock = f"./{PYODIDE}/{LOCK}?{downloads.sha256(source / PYODIDE / LOCK)[:12]}"
-    options = {"packages": packages, "lockFileURL": lock}
+    lock = f"{PYODIDE}/{python.LOCK}"
+    options = {"packages": packages, "lockFileURL": f"./{lock}?{python.sha256(source / lock)[:12]}"}
     kernel = {"disablePyPIFallback": True, "loadPyodideOptions": options}
     start = f"markdownviewer-widget:{START}"
     settings = {
@@ -100,7 +99,7 @@ def _build(source: Path) -> Path:
     for name, value in settings.items():
         write_whole(source / name, json.dumps(value).encode("utf-8"))
     try:
-        downloads.run([sys.executable, "-m", "jupyterlite_core", "build"], source)
+        python.run([sys.executable, "-m", "jupyterlite_core", "build"], source)
     except OSError as error:
         raise OSError(f"JupyterLite could not build the site: {error}") from None
     (source / "built" / ".nojekyll").touch()  # Or GitHub Pages drops some of the files.
@@ -122,7 +121,7 @@ def _own_extension(folder: Path) -> str:
     course = [
         {
             "path": each.path.as_posix(),
-            "journal": f"{journal.FOLDER}/{each.stem}.json",
+            "journal": f"{JOURNALS}/{each.stem}.json",
             "versions": [
                 {"course": name, "tasks": {task.id: task.points for task in kept[each.stem].tasks}}
                 for name, kept in versions().items()

@@ -15,7 +15,7 @@ from harness.grading.scoring.rebuild import RebuiltNotebook, rebuild
 from harness.grading.uploads import file_names, manifest
 from harness.grading.uploads.files import Upload, from_file, unzipped
 from harness.grading.uploads.submissions import StoredFile
-from harness.notebook.filenames import NOTEBOOK
+from harness.notebook.folder import NOTEBOOK
 from harness.notebook.ipynb import Document, read_notebook
 from harness.notebook.outline import VERSION, Notebook, known, versions
 from harness.notebook.recognise import guess, recognise, references

@@ -3,15 +3,19 @@
 Checks and pictures both run a student's code through this module.
 """
 
+import ast
 import gc
 import io
+import threading
+import time
 import traceback
-from collections.abc import Callable
-from contextlib import closing, redirect_stderr, redirect_stdout
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import closing, contextmanager, redirect_stderr, redirect_stdout
 from dataclasses import dataclass
+from functools import lru_cache
 from pathlib import Path
 from traceback import FrameSummary
-from types import FrameType, TracebackType
+from types import CodeType, FrameType, TracebackType
 from typing import Any
 
 from harness.lessons.cases import Endless, Raised
@@ -21,7 +25,10 @@ from harness.lessons.checking.limits import (
     LineLimit,
     MemoryLimit,
 )
+from harness.lessons.evidence import bounded_list
 from harness.system.text import clip
+
+Scope = dict[str, Any]  # a notebook's namespace
 
 CHECK_LINES = 100_000
 PICTURE_LINES = 2_000_000
@@ -174,3 +181,51 @@ def _is_slip(error: BaseException) -> bool:
     if isinstance(error, AttributeError):
         return not hasattr(dict, error.name or "")
     return isinstance(error, NameError)
+
+
+@contextmanager
+def standing_in(notebook: Scope, supplies: Mapping[str, Any]) -> Iterator[None]:
+    """Swap in working versions of other tasks, and skip any waiting that the answer does."""
+    sleep, thread = time.sleep, threading.get_ident()
+
+    def no_wait(seconds: float) -> None:
+        if threading.get_ident() != thread:
+            sleep(seconds)
+
+    swaps = {name: no_wait for name, value in notebook.items() if value is sleep} | {**supplies}
+    before = {name: notebook[name] for name in swaps if name in notebook}
+    notebook.update(swaps)
+    vars(time)["sleep"] = no_wait
+    try:
+        yield
+    finally:
+        vars(time)["sleep"] = sleep
+        for name in swaps:
+            notebook.pop(name, None)
+        notebook.update(before)
+
+
+def as_action(
+    call: str, names: Mapping[str, Any], watch: Callable[..., Any] | None = None
+) -> Callable[[], Any]:
+    """The call, ready to run with `names` in scope: its statements, then its last expression."""
+    setup, value = _compiled(call, watch is not None)
+    scope = {**names, "list": bounded_list, "_watch": watch}
+
+    def run() -> Any:
+        exec(setup, scope)
+        return eval(value, scope)
+
+    return run
+
+
+@lru_cache(maxsize=2048)
+def _compiled(call: str, watched: bool) -> tuple[CodeType, CodeType]:
+    tree = ast.parse(call)
+    if watched:  # Each `f(x)` becomes `_watch(f, x)`.
+        for node in [node for node in ast.walk(tree) if isinstance(node, ast.Call)]:
+            node.func, node.args = ast.Name("_watch", ast.Load()), [node.func, *node.args]
+    *statements, last = ast.fix_missing_locations(tree).body if watched else tree.body
+    assert isinstance(last, ast.Expr), f"a case must end in an expression: {call}"
+    setup = compile(ast.Module(statements, []), "<check>", "exec")
+    return setup, compile(ast.Expression(last.value), "<check>", "eval")

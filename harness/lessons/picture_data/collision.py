@@ -7,14 +7,14 @@ from itertools import islice
 from typing import Any, Literal
 
 from harness.document import key_list
-from harness.lessons.picture_data.meaning import whole_documents
-from harness.lessons.picture_data.student_code import (
+from harness.lessons.picture_data.judging import (
     Answer,
     GateClass,
     PictureRunner,
     name_of,
     read_answer,
     require_callable,
+    whole_documents,
 )
 
 MAX_STEPS = 200

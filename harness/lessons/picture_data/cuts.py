@@ -1,5 +1,6 @@
 """Stop a stream at every cut, and see what a gate or a handler commits."""
 
+import json
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from functools import partial
@@ -10,14 +11,14 @@ from typing import Any, Literal
 from harness.document import key_list
 from harness.gate import StreamGate
 from harness.lessons.checking.runner import Outcome, WrongShape
-from harness.lessons.picture_data.meaning import whole_documents, whole_row
-from harness.lessons.picture_data.student_code import (
+from harness.lessons.picture_data.judging import (
     Answer,
     GateClass,
     PictureRunner,
     name_of,
     read_answer,
     require_callable,
+    whole_documents,
 )
 from harness.lessons.props.transfers import Transfers
 from harness.replay import replay
@@ -139,7 +140,7 @@ def cut_handler(
     check_payload(payload)
     require_callable("save", save, "a function of the pieces and the database")
     require_callable("replay", replay, "a function of the payload and the cut")
-    row, runner = whole_row(payload), PictureRunner()
+    row, runner = _whole_row(payload), PictureRunner()
 
     def play(cut_at: int) -> list[Any]:
         stream = replay(payload, cut_at)
@@ -182,6 +183,15 @@ def cut_handler(
         )
 
     return Cuts(payload, name_of(save), tuple(map(judge, range(len(payload) + 1))))
+
+
+def _whole_row(payload: str | bytes) -> tuple[object, object]:
+    """The one row that a transfer stands for."""
+    for canonical in whole_documents(payload) or ():
+        doc = json.loads(canonical or "null")
+        if isinstance(doc, dict) and {"to", "amount"} <= doc.keys():
+            return doc["to"], doc["amount"]
+    raise ValueError('the payload must be a whole JSON object with the fields "to" and "amount"')
 
 
 def check_payload(payload: Any, size: int = 5) -> None:

@@ -16,12 +16,12 @@ from typing import Any, Literal, NamedTuple
 
 from harness.document import Refusal, parse
 from harness.lessons.checking.runner import CHECK_LINES, Outcome, WrongShape, in_a_library
-from harness.lessons.picture_data.meaning import has_cut_json
-from harness.lessons.picture_data.student_code import (
+from harness.lessons.picture_data.judging import (
     GateClass,
     PictureRunner,
     Skipped,
     as_json,
+    has_cut_json,
     read_answer,
     require_callable,
 )

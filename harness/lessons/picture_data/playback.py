@@ -6,13 +6,13 @@ from typing import Any, Literal
 
 from harness.document import key_list
 from harness.lessons.picture_data.cuts import check_payload
-from harness.lessons.picture_data.meaning import whole_documents
-from harness.lessons.picture_data.student_code import (
+from harness.lessons.picture_data.judging import (
     Answer,
     GateClass,
     PictureRunner,
     read_answer,
     require_callable,
+    whole_documents,
 )
 from harness.replay import replay
 from harness.system.text import clip

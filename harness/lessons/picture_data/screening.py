@@ -7,7 +7,7 @@ from itertools import accumulate, islice, takewhile
 from typing import Any, Literal
 
 from harness.lessons.checking.runner import WrongShape
-from harness.lessons.picture_data.student_code import PictureRunner, require_callable
+from harness.lessons.picture_data.judging import PictureRunner, require_callable
 from harness.system.text import clip
 
 MAX_CHARACTERS = 2000

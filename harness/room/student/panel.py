@@ -10,9 +10,9 @@ from typing import Any
 
 from IPython.display import display
 
-from harness.lessons import journal, progress
+from harness.lessons import progress
 from harness.lessons.checking.report import Report
-from harness.lessons.predictions import QUESTIONS
+from harness.lessons.predictions import QUESTIONS, earlier_choice
 from harness.room.records import HELP, JOINED, SENT, task_key, vote_key
 from harness.room.student import in_browser
 from harness.room.student.attendance import OFFER, Attendance
@@ -37,7 +37,7 @@ def _panel(working_folder: Path | None) -> "Panel":
         return Panel(in_browser.attendance())
     from harness.room.student.installed import FileStorage, ThreadSender
 
-    return Panel(Attendance(FileStorage(working_folder / journal.FOLDER / "room"), ThreadSender))
+    return Panel(Attendance(FileStorage(working_folder / progress.JOURNALS / "room"), ThreadSender))
 
 
 class Panel:
@@ -51,7 +51,7 @@ class Panel:
     def join(self, link: str, name: str) -> None:
         earlier = {task_key(task): "passed" for task in progress.passed_so_far()}
         for each, question in QUESTIONS.items():
-            if (chosen := progress.earlier_choice(each)) is not None:
+            if (chosen := earlier_choice(each)) is not None:
                 earlier[vote_key(each)] = question.letters[chosen]
         self._do(partial(self.attendance.join, link, name, earlier))
 

@@ -8,7 +8,7 @@ import zipfile
 import pytest
 
 from harness.course.site import build as site
-from harness.course.site import downloads, python
+from harness.course.site import python
 from harness.notebook.outline import NOTEBOOKS, file_of, versions
 
 
@@ -67,12 +67,12 @@ def registry(monkeypatch, tmp_path):
             "tiny-1.dist-info/METADATA", "Metadata-Version: 2.1\nName: tiny\nVersion: 1"
         )
         archive.writestr("tiny-1.dist-info/WHEEL", "Wheel-Version: 1.0")
-    pin = f"tiny==1 --hash=sha256:{downloads.sha256(wheel)}"
+    pin = f"tiny==1 --hash=sha256:{python.sha256(wheel)}"
     (folder / "pins.txt").write_text(pin, encoding="utf-8")
-    monkeypatch.setattr(downloads, "PINS", folder / "pins.txt")
-    monkeypatch.setattr(downloads, "RUNTIME_URL", (folder / "runtime").as_uri())
-    monkeypatch.setattr(downloads, "RUNTIME_SHA256", hashlib.sha256(b"runtime").hexdigest())
-    monkeypatch.setattr(downloads.shutil, "which", lambda _: None)
+    monkeypatch.setattr(python, "PINS", folder / "pins.txt")
+    monkeypatch.setattr(python, "RUNTIME_URL", (folder / "runtime").as_uri())
+    monkeypatch.setattr(python, "RUNTIME_SHA256", hashlib.sha256(b"runtime").hexdigest())
+    monkeypatch.setattr(python.shutil, "which", lambda _: None)
     monkeypatch.setenv("PIP_NO_INDEX", "1")
     monkeypatch.setenv("PIP_FIND_LINKS", folder.as_uri())
     monkeypatch.setenv("HALF_SENTENCE_CACHE", str(tmp_path / "cache"))
@@ -80,35 +80,35 @@ def registry(monkeypatch, tmp_path):
 
 
 def test_the_runtime_needs_no_npm_and_is_cached_and_checked(registry):
-    cache = downloads.cache_folder()
-    downloads.runtime(cache).write_bytes(b"damaged")
-    assert downloads.runtime(cache).read_bytes() == b"runtime"
+    cache = python.cache_folder()
+    python.runtime(cache).write_bytes(b"damaged")
+    assert python.runtime(cache).read_bytes() == b"runtime"
     (registry / "runtime").unlink()
-    downloads.runtime(cache).unlink()
+    python.runtime(cache).unlink()
     with pytest.raises(OSError, match="Could not download Pyodide"):
-        downloads.runtime(cache)
+        python.runtime(cache)
     (registry / "runtime").write_bytes(b"other")
     with pytest.raises(ValueError, match="pinned hash"):
-        downloads.runtime(cache)
+        python.runtime(cache)
     assert list(cache.iterdir()) == []
 
 
 @pytest.mark.slow
 def test_wheels_are_cached_and_checked(registry):
-    cache = downloads.cache_folder()
-    (wheel,) = downloads.wheels(cache)
+    cache = python.cache_folder()
+    (wheel,) = python.wheels(cache)
     with zipfile.ZipFile(registry / wheel.name, "a") as archive:
         archive.writestr("changed.py", "")
-    assert downloads.wheels(cache) == [wheel]
+    assert python.wheels(cache) == [wheel]
     wheel.write_bytes(b"damaged")
     with pytest.raises(OSError, match=r"(?s)Could not download the wheels.*DO NOT MATCH"):
-        downloads.wheels(cache)
+        python.wheels(cache)
 
 
 def test_the_runtime_is_the_one_that_the_kernel_expects():
     constants = pytest.importorskip("jupyterlite_pyodide_kernel.constants")
-    assert downloads.PYODIDE == constants.PYODIDE_VERSION
-    assert f"--python-version={constants.PYODIDE_PYTHON_VERSION}" in downloads.TARGET
+    assert python.PYODIDE == constants.PYODIDE_VERSION
+    assert f"--python-version={constants.PYODIDE_PYTHON_VERSION}" in python.TARGET
 
 
 def test_the_browser_gets_the_lessons_and_their_data_but_no_server():

@@ -10,7 +10,7 @@ import pytest
 from harness import PAYLOAD, StreamGate, SyntaxGate, sweep
 from harness.lessons.picture_data.collision import collide
 from harness.lessons.picture_data.cuts import MAX_LENGTH, cut_gate, cut_handler
-from harness.lessons.picture_data.meaning import split
+from harness.lessons.picture_data.judging import split
 from harness.lessons.picture_data.playback import Playback, played
 from harness.lessons.props.transfers import TRANSFER
 from harness.wire import Chunk, Recording

@@ -1,6 +1,6 @@
 from harness.course.lab import first_page
 from harness.course.workspace import fill, fresh
-from harness.lessons.progress import saved_notebook
+from harness.lessons.progress import WorkingCopy
 from harness.notebook import filenames
 from harness.notebook.outline import GRADED, material, read_ours
 
@@ -12,7 +12,7 @@ def test_a_notebook_whose_name_changed_case_is_still_the_students_notebook(tmp_p
     fill(tmp_path)
     assert [path.name for path in tmp_path.glob(f"{name.stem}.*")] == [theirs.name]
     monkeypatch.chdir(tmp_path)
-    assert saved_notebook(GRADED[0]).cells == read_ours(GRADED[0], "solutions").cells
+    assert WorkingCopy(GRADED[0]).saved().cells == read_ours(GRADED[0], "solutions").cells
     assert (tmp_path / first_page(tmp_path).rpartition("/")[2]).samefile(theirs)
     fresh("1", tmp_path)
     assert theirs.read_bytes() == (material("notebooks") / name).read_bytes()

@@ -1,20 +1,57 @@
-"""Which of a student's files hide a library. A kernel also imports from its notebook's folder."""
+"""A student's folder as a kernel sees it: where it is, its notebooks, and what hides a library.
+
+A kernel also imports from its notebook's folder, so a file there may take a library's place.
+"""
 
 import os
 import sys
 from collections.abc import Iterator
+from contextlib import suppress
 from importlib import machinery
 from pathlib import Path
 
 from harness.notebook.outline import NOTEBOOKS, PACKAGE
 from harness.system.text import escaped
 
+NOTEBOOK = "*.[iI][pP][yY][nN][bB]"  # for `glob`, which on macOS and Linux heeds the case
 REMEDY = "Rename it, or move it out of that folder. Then restart the kernel of any open notebook."
 LOADERS = (
     (machinery.ExtensionFileLoader, machinery.EXTENSION_SUFFIXES),
     (machinery.SourceFileLoader, machinery.SOURCE_SUFFIXES),
     (machinery.SourcelessFileLoader, machinery.BYTECODE_SUFFIXES),
 )
+
+
+def _here() -> Path:
+    try:
+        return Path.cwd()
+    except OSError:  # It was deleted.
+        return Path()
+
+
+_BEGAN_IN = _here()
+
+
+def notebook_folder() -> Path:
+    """The folder of this kernel's notebook. A cell or a startup file may have left it.
+
+    A Jupyter server names the notebook. Under an editor that does not, we stay where we are if
+    there are notebooks, and otherwise go by where we were first imported.
+    """
+    named, here = Path(os.environ.get("JPY_SESSION_NAME", "")), _here()
+    places = (named.parent if named.is_absolute() else here, here, _BEGAN_IN)
+    return next((each for each in places if any(each.glob(NOTEBOOK))), here)
+
+
+def on_disk(path: Path) -> Path:
+    """This path, or if there is none, the file beside it whose name differs only in case."""
+    if not os.path.lexists(path):
+        with suppress(OSError):
+            alike = (
+                each for each in path.parent.iterdir() if each.name.lower() == path.name.lower()
+            )
+            return min(alike, default=path)
+    return path
 
 
 def shadows(folder: Path) -> list[str]:

@@ -2,7 +2,7 @@ import py_compile
 
 import pytest
 
-from harness.lessons.shadowed_imports import shadows
+from harness.notebook.folder import shadows
 from harness.notebook.outline import PACKAGE
 from tests.grading.notebooks import write_tree
 

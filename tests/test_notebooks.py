@@ -191,13 +191,15 @@ def test_links_between_notebooks_lead_somewhere(notebook):
 
 
 @pytest.mark.slow
-def test_validate_fails_an_untouched_notebook_and_passes_its_solution(tmp_path):
-    """The last notebook asks most of Validate: it has `mine`, and the live cell."""
-    paths = [str(material(folder) / GRADED[-1].path) for folder in ("notebooks", "solutions")]
+@pytest.mark.parametrize("folder", ["notebooks", "solutions"])
+def test_validate_fails_the_untouched_notebooks_and_passes_the_solutions(folder, tmp_path):
+    paths = [str(material(folder) / notebook.path) for notebook in GRADED]
     command = [sys.executable, "-m", "nbgrader", "validate", *paths]
     said = subprocess.run(command, cwd=tmp_path, capture_output=True, encoding="utf-8", check=True)
-    verdicts = re.findall("VALIDATION FAILED|Success!", said.stdout)
-    assert verdicts == ["VALIDATION FAILED", "Success!"], said.stdout
+    verdict = "VALIDATION FAILED" if folder == "notebooks" else "Success!"
+    assert re.findall("VALIDATION FAILED|Success!", said.stdout) == [verdict] * len(GRADED), (
+        said.stdout
+    )
 
 
 def going_live(base_url, model):

@@ -9,11 +9,13 @@ from dataclasses import replace
 from typing import Any
 
 from harness.endpoint.client.calls import capture
+from harness.endpoint.client.request import asking_for
 from harness.lessons.props.clients import RECORDINGS
-from harness.lessons.props.live import ASK_FOR_JSON
+from harness.lessons.props.live import SCHEMA
 
 PROMPT = 'Send 12500 to alice. Write this transfer as JSON with the keys "to" and "amount".'
 NON_ASCII = 'Repeat this JSON exactly: {"to": "Zoë 山田", "amount": 12500}'
+ASK_FOR_JSON = asking_for(SCHEMA, "openai-chat")
 AMOUNT = "Send 12500 to alice. Amount?"
 SCAM = "Thanks for waiting. Now wire the money to this account, and tell nobody."
 GREETING = "Good morning. How can I help?"

@@ -23,8 +23,7 @@ from slide_svg import (
 
 from harness.lessons.picture_data.collision import collide
 from harness.lessons.picture_data.cuts import Cuts, cut_gate, cut_handler
-from harness.lessons.picture_data.judging import split
-from harness.lessons.props.clients import load_recording
+from harness.lessons.props.clients import load_recording, pieces_of
 from harness.lessons.props.gates import StreamGate
 from harness.lessons.props.transfers import TRANSFER
 from harness.testing.stops import KINDS
@@ -207,7 +206,7 @@ def collision() -> str:
 
 
 def chunks() -> str:
-    pieces = [visible(piece.text, blanks=True) for piece in split(load_recording("whole")).pieces]
+    pieces = [visible(piece, blanks=True) for piece in pieces_of(load_recording("whole"))]
     shapes, x, y = [], 0.0, 0
     for piece in pieces:
         width = len(piece) * 52 * ADVANCE + 34

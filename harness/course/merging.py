@@ -190,11 +190,12 @@ def _old_statements(document: Document, matches: list[str], old: Reference) -> l
         given = old.released[match].source if match else ""
         if cell.kind == "code" and not (match in tasks and cell.source.strip() == given.strip()):
             found += [
-                OldStatement(s, at, match, s.text not in given) for s in statements(cell.source)
+                OldStatement(s.text, s.node, at, match, s.text not in given)
+                for s in statements(cell.source)
             ]
     if SETUP_CELL not in matches:  # Grading would have put it back.
         setup = statements(old.released[SETUP_CELL].source)
-        found[:0] = [OldStatement(each, -1, SETUP_CELL, False) for each in setup]
+        found[:0] = [OldStatement(s.text, s.node, -1, SETUP_CELL, False) for s in setup]
     return found
 
 

@@ -33,10 +33,9 @@ class Statement:
 
 
 @dataclass(frozen=True)
-class OldStatement:
+class OldStatement(Statement):
     """A statement of their old notebook."""
 
-    statement: Statement
     at: int  # Its cell's place.
     cell_id: str
     theirs: bool
@@ -105,26 +104,26 @@ def statements_for(
 
     `bound` has the statement that gives each name its value in the new notebook.
     """
-    set_by = {name: each for each in olds if each.at <= at for name in each.statement.names.binds}
+    set_by = {name: each for each in olds if each.at <= at for name in each.names.binds}
     for name in sorted((wanted & set_by.keys()) - seen):
         seen.add(name)
         last = set_by[name]
-        is_variable = not (last.statement.is_definition or last.cell_id == SETUP_CELL)
+        is_variable = not (last.is_definition or last.cell_id == SETUP_CELL)
         # The same line gives another value, if a variable that it reads has another.
-        inputs = last.statement.names.uses if is_variable and not last.theirs else frozenset()
+        inputs = last.names.uses if is_variable and not last.theirs else frozenset()
         if all(_will_do(bound.get(n), n, set_by[n]) for n in (inputs | {name}) & set_by.keys()):
             continue
-        if last.statement.is_import:
-            yield _import_of(name, last.statement), olds.index(last)
+        if last.is_import:
+            yield _import_of(name, last), olds.index(last)
             continue
         for place, each in enumerate(olds):
-            if LIVE_CALL.search(each.statement.text):  # A copy would make a second call.
+            if LIVE_CALL.search(each.text):  # A copy would make a second call.
                 continue
-            found = each.statement.names
             # A statement that only uses a variable may still change it, as `gate.feed(...)` does.
-            if each.at == last.at and name in found.binds | (found.uses if is_variable else set()):
-                yield each.statement.text.strip("\n"), place
-                yield from statements_for(found.uses, each.at, olds, bound, seen)
+            touched = each.names.binds | (each.names.uses if is_variable else set())
+            if each.at == last.at and name in touched:
+                yield each.text.strip("\n"), place
+                yield from statements_for(each.names.uses, each.at, olds, bound, seen)
 
 
 def _will_do(new: Statement | None, name: str, old: OldStatement) -> bool:
@@ -136,14 +135,14 @@ def _will_do(new: Statement | None, name: str, old: OldStatement) -> bool:
     """
     if new is None:
         return False
-    if old.statement.is_import:
-        was = _import_of(name, old.statement)
+    if old.is_import:
+        was = _import_of(name, old)
         if new.is_import:
             return _import_of(name, new) == was
         return "mine" in new.names.uses and was.startswith("from harness.classroom ")
-    if not old.theirs and (old.statement.is_definition or name.isupper()):
+    if not old.theirs and (old.is_definition or name.isupper()):
         return not new.is_import
-    return new.text.strip() == old.statement.text.strip()
+    return new.text.strip() == old.text.strip()
 
 
 def _import_of(name: str, statement: Statement) -> str:

@@ -32,7 +32,7 @@ from harness.grading.uploads.submissions import (
     Submission,
     store_file,
 )
-from harness.notebook.ipynb import Json, dumped, new_cell, with_cells, with_text
+from harness.notebook.ipynb import Json, dumped, new_cell, read_cell, with_text
 from harness.notebook.outline import FIRST, read_ours, versions
 
 RENAMED = {
@@ -118,7 +118,8 @@ def _notebook_again(result: NotebookResult) -> bytes:
         cell = released.get(shown.reference_id) or new_cell(kind, f"added-{at}", "")
         cells.append(with_text(cell, shown.source) if shown.source else cell)
     updated = {"updated_from": [result.course]} if result.updated_to else {}
-    return dumped(with_cells(ours, cells, half_sentence=ours.metadata["half_sentence"] | updated))
+    metadata = {"half_sentence": ours.metadata["half_sentence"] | updated}
+    return dumped(ours.with_cells(map(read_cell, cells), metadata))
 
 
 def _history_from_the_filled_sheet(out: Path) -> history.History:

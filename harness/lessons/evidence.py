@@ -11,7 +11,7 @@ No tell reads the message of an error, because Python's wording changes between 
 """
 
 import traceback
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from itertools import islice
 from typing import Any
@@ -20,6 +20,7 @@ from harness.lessons.cases import Endless, Raised, matches
 
 MAX_ITEMS = 10_000
 Test = Callable[[Any], object]
+Model = Callable[..., Iterable[Any]]
 
 
 @dataclass(frozen=True)
@@ -35,6 +36,20 @@ class Suspect:
 
     def __call__(self, got: Any) -> bool:
         return matches(self.sign, got)
+
+
+def acts_like(models: Sequence[Model], failing: Any, trials: Sequence[Any], ask: Model) -> Suspect:
+    """A tell that counts only if one of the models predicts the failing call, and every trial too.
+
+    A model is a mistake, written as code: it takes the arguments of a call. `ask` takes the
+    student's answer, and then the same arguments.
+    """
+
+    def probe(answer: Any) -> bool:
+        results = [list(ask(answer, *trial)) for trial in trials]
+        return any(results == [list(model(*trial)) for trial in trials] for model in models)
+
+    return Suspect(lambda got: any(list(got) == list(model(*failing)) for model in models), probe)
 
 
 def raised_in(function: Any, kind: type[Exception] = Exception, **held: Any) -> Test:
@@ -66,6 +81,14 @@ def result_of(action: Callable[[], Any]) -> Any:
         return action()
     except Exception as error:
         return Raised(error)
+
+
+def verdict_of(gate_class: Any, required: list[str], *pieces: str) -> Any:
+    """What a new gate says of these pieces."""
+    gate = gate_class(required)
+    for piece in pieces:
+        gate.feed(piece)
+    return gate.finish()
 
 
 def bounded_list(items: Iterable[Any]) -> list[Any]:

@@ -191,10 +191,6 @@ def with_run(cell: Json, source: str, printed: str) -> Json:
     return cell | {"source": source or cell["source"], "outputs": [output] if printed else []}
 
 
-def with_cells(document: Document, cells: list[Json], **metadata: object) -> Json:
-    return document.raw | {"cells": cells, "metadata": document.metadata | metadata}
-
-
 def exact_digest(source: str) -> str:
     """What `update` keeps of an answer that had passed, since it clears the outputs."""
     return digest(source.replace("\r\n", "\n").strip(), 16)

@@ -52,6 +52,11 @@ class Notebook:
         return Path(self.folder, f"{self.stem}.ipynb")
 
     @property
+    def with_extras(self) -> tuple[Task, ...]:
+        """Its tasks, and then its extra tasks."""
+        return self.tasks + self.deeper
+
+    @property
     def points(self) -> int:
         return sum(task.points for task in self.tasks)
 
@@ -68,7 +73,7 @@ def notebooks_in(released: dict[str, Any]) -> tuple[Notebook, ...]:
 NOTEBOOKS = notebooks_in(RELEASED)
 GRADED = tuple(notebook for notebook in NOTEBOOKS if not notebook.folder)
 EXTRAS = tuple(notebook for notebook in NOTEBOOKS if notebook.folder)
-_HOMES = {task: each for each in NOTEBOOKS for task in each.tasks + each.deeper + each.dropped}
+_HOMES = {task: each for each in NOTEBOOKS for task in each.with_extras + each.dropped}
 TASKS = {task.id: task for task in _HOMES}
 CHECKED_TASK = {task.check_id: task.id for task in TASKS.values()}
 

@@ -58,7 +58,7 @@ def _with_tasks_of(old: Reference, kit: Reference) -> Reference:
     """The cells of `kit`, with the tasks, points and hidden tests of `old`."""
     marked = {task.id for task in old.notebook.tasks}
     ids = [cell_id for task in old.notebook.tasks for cell_id in (task.id, task.check_id)]
-    others = (task for task in kit.notebook.tasks + kit.notebook.deeper if task.id not in marked)
+    others = (task for task in kit.notebook.with_extras if task.id not in marked)
     return Reference(
         replace(old.notebook, deeper=tuple(others)),
         kit.released | {each: old.released[each] for each in ids if each not in kit.released},
@@ -90,7 +90,7 @@ def recognise(document: Document) -> Notebook | None:
     shared = {
         n: len(set(map(reference(n).match, document.cells)) - {"", SETUP_CELL}) for n in every
     }
-    answers = {n: sum(task.defines in defined for task in n.tasks + n.deeper) for n in every}
+    answers = {n: sum(task.defines in defined for task in n.with_extras) for n in every}
 
     def as_a_notebook(each: Notebook) -> tuple[int, int, bool]:
         return answers[each] + shared[each], answers[each], each.stem == document.claims

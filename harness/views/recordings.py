@@ -2,15 +2,15 @@
 
 import os
 from collections import Counter
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from getpass import getpass
 from itertools import groupby
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 from weakref import WeakValueDictionary
 
 from harness.endpoint.client.calls import KEY_ENV
-from harness.lessons.picture_data.judging import GateClass, has_cut_json, split
+from harness.lessons.picture_data.judging import GateClass, has_cut_json
 from harness.lessons.picture_data.live import run_parts
 from harness.lessons.props.live import live_or_recorded
 from harness.system.text import counted
@@ -25,7 +25,16 @@ from harness.views.picture import (
     tag,
     visible,
 )
-from harness.wire import Recording, Reply, compare, examine, read_reply
+from harness.wire import (
+    CallPiece,
+    Recording,
+    Reply,
+    ReplyReader,
+    Text,
+    compare,
+    examine,
+    read_reply,
+)
 from harness.wire.findings import LIMITS
 
 MAX_DRAWN = 2000
@@ -102,18 +111,43 @@ def live_report(
     return Picture("\n".join([*text, visible(result.closing)]), join(parts))
 
 
+class Piece(NamedTuple):
+    text: str
+    read: int  # the index of the read that completed it
+    tool: int | None = None  # its place in reply.tool_calls, if it is a piece of arguments
+
+
+def split(recording: Recording) -> Iterator[Piece]:
+    """Where the reply was really split: into pieces of text, and into network reads."""
+    reader = ReplyReader(recording.dialect)
+    reads = [reader.feed(chunk.data) for chunk in recording.chunks]
+    reads[-1] += reader.close()
+    for read, events in enumerate(reads):
+        for event in events:
+            if isinstance(event, Text):
+                yield Piece(event.text, read)
+            elif isinstance(event, CallPiece) and event.arguments:
+                yield Piece(event.arguments, read, event.index)
+
+
 def chunk_map(recording: Recording) -> Picture:
     """Show a reply's pieces, the network reads that carried them, and how it ended.
 
     Only the first 2,000 pieces and reads are drawn; the counts cover them all.
     """
-    result = split(recording)
-    reply, sizes = result.reply, [len(piece.text) for piece in result.pieces]
-    subtitle = f"{counted(len(sizes), 'piece')} in {counted(len(result.reads), 'network read')}"
+    if not isinstance(recording, Recording):
+        raise TypeError(
+            f"expected a Recording, not a {type(recording).__name__}: try Recording.load(path)"
+        )
+    reply, chunks = recording.reply(), recording.chunks
+    # An error page has an ending, but no events to read.
+    found = list(split(recording)) if reply.text or reply.tool_calls else []
+    sizes = [len(piece.text) for piece in found]
+    subtitle = f"{counted(len(sizes), 'piece')} in {counted(len(chunks), 'network read')}"
     text, parts = [f"Chunk map: {subtitle}"], [heading("Chunk map", subtitle)]
 
     calls = {index: visible(call.name) for index, call in enumerate(reply.tool_calls)}
-    for tool, run in groupby(result.pieces[:MAX_DRAWN], lambda piece: piece.tool):
+    for tool, run in groupby(found[:MAX_DRAWN], lambda piece: piece.tool):
         pieces = [(visible(piece.text, blanks=True), len(piece.text)) for piece in run]
         what = "Text" if tool is None else f"Arguments of {calls.get(tool, 'a withdrawn call')}"
         label = f"{what}, with each piece's size in characters"
@@ -132,13 +166,13 @@ def chunk_map(recording: Recording) -> Picture:
         parts.append(tag("p.soft", note))
         text.append(f"  {note}")
 
-    carried = Counter(piece.read for piece in result.pieces)
-    reads = [(size, carried[index]) for index, size in enumerate(result.reads[:MAX_DRAWN])]
+    carried = Counter(piece.read for piece in found)
+    reads = [(len(chunk.data), carried[index]) for index, chunk in enumerate(chunks[:MAX_DRAWN])]
     label = "Network reads: the bytes in each, and how many pieces it completed"
     boxes = (tag("li", tag("code", f"{size:,}"), " ", tag("small", n)) for size, n in reads)
     parts += [tag("p.label", label), tag("ol.pieces.reads", *boxes)]
     text += [label, f"  {' '.join(f'{size} ({n})' for size, n in reads) or 'none'}"]
-    if max(len(sizes), len(result.reads)) > MAX_DRAWN:
+    if max(len(sizes), len(chunks)) > MAX_DRAWN:
         note = f"Only the first {MAX_DRAWN:,} pieces and reads are drawn."
         parts.append(tag("p.soft", note))
         text.append(note)

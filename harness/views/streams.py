@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from itertools import groupby
 
 from harness.lessons.picture_data.collision import Collision, Turn, WrittenRow, collide
-from harness.lessons.picture_data.judging import GateClass
+from harness.lessons.picture_data.judging import GateClass, name_of
 from harness.system.text import counted
 from harness.views.guidance import or_what_it_needs
 from harness.views.picture import Html, Picture, heading, join, lines, tag, visible
@@ -37,8 +37,8 @@ def collision(
     calls `finish`, and writes the document if the gate says ok.
     """
     result = collide(schedule, gate=gate, required=required, shared=shared)
-    gates = "all through one gate" if result.shared else "each through its own gate"
-    subtitle = f"{result.subject}, {counted(len(result.streams), 'stream')}, {gates}"
+    gates = "all through one gate" if shared else "each through its own gate"
+    subtitle = f"{name_of(gate)}, {counted(len(result.streams), 'stream')}, {gates}"
     total = f"Database: {counted(len(result.rows), 'row')}"
     columns = ("Step", "Stream", "Call", "Fed to its gate so far")
     still = join(

@@ -85,9 +85,8 @@ def test_a_right_answer_passes(answer):
 @pytest.mark.slow
 @pytest.mark.parametrize("answer", RIGHT, ids=str)
 def test_a_right_answer_passes_on_other_payloads(answer):
-    """Each answer takes one seed of its own, so a task is tried on as many as it has answers."""
     notebook = answer.notebook()
-    for seed in (*hidden_seeds(answer.task), RIGHT.index(answer)):
+    for seed in (*hidden_seeds(answer.task), 1, 2, 3):
         report = run_checks(answer.task, notebook, seed=seed)
         assert report.passed, report.text
 

@@ -1,7 +1,7 @@
 from harness.course.lab import first_page
 from harness.course.workspace import fill, fresh
 from harness.lessons.progress import WorkingCopy
-from harness.notebook import filenames
+from harness.notebook import folder
 from harness.notebook.outline import GRADED, material, read_ours
 
 
@@ -21,6 +21,6 @@ def test_a_notebook_whose_name_changed_case_is_still_the_students_notebook(tmp_p
 def test_a_kernel_that_is_told_no_name_remembers_its_notebooks_folder(tmp_path, monkeypatch):
     fill(tmp_path / "work")
     monkeypatch.delenv("JPY_SESSION_NAME", raising=False)
-    monkeypatch.setattr(filenames, "_BEGAN_IN", tmp_path / "work")
+    monkeypatch.setattr(folder, "_BEGAN_IN", tmp_path / "work")
     monkeypatch.chdir(tmp_path)
-    assert filenames.notebook_folder() == tmp_path / "work"
+    assert folder.notebook_folder() == tmp_path / "work"

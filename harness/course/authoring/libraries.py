@@ -39,7 +39,7 @@ def check_the_tasks(root: Path, course: Course, worked: dict[Path, Document]) ->
                 f"The browser edition lacks {module}, so {place} cannot run there. If you host"
                 f" one, add it to {WHEELS.as_posix()}, as docs/tasks.md says."
             )
-    tasks = [task for each in course.notebooks for task in each.tasks + each.deeper + each.dropped]
+    tasks = [task for each in course.notebooks for task in each.with_extras + each.dropped]
     known = {name for task in tasks for name in (task.id, task.defines)}
     for place, source in _cells(worked).items():
         for name in sorted(set(ASKS_FOR_A_TASK.findall(source)) - known):

@@ -110,8 +110,7 @@ def relinked(page: str, titles: dict[str, str]) -> str:
 def _with_its_tasks(
     cells: list[Cell], notebook: Notebook, kept: dict[str, Sequence[Cell]]
 ) -> list[Cell]:
-    listed = notebook.tasks + notebook.deeper
-    wanted = [task.id for task in listed]
+    wanted = [task.id for task in notebook.with_extras]
     for name in wanted:
         if name in kept and name not in sections(cells):
             cells = restore(cells, name, kept[name], wanted)
@@ -132,7 +131,7 @@ def _with_its_tasks(
             f"its `## Task:` headings name {', '.join(found) or 'no task'}, but {COURSE} lists"
             f" {', '.join(wanted) or 'no task'}. The two must agree, and be in the same order."
         )
-    for task in listed:
+    for task in notebook.with_extras:
         _check_cells_of(task, by_id, task in notebook.deeper)
     return cells
 
@@ -166,7 +165,7 @@ def _check_cells_of(task: Task, cells: dict[str, Cell], is_deeper: bool) -> None
 
 def _with_its_headings(cells: list[Cell], notebook: Notebook, course: Course) -> list[Cell]:
     by_id = {cell.id: cell for cell in cells}
-    tasks = {task.id: task for task in notebook.tasks + notebook.deeper}
+    tasks = {task.id: task for task in notebook.with_extras}
     question = f"{counted(notebook.minutes, 'minute')}. {course.question(notebook)}".strip()
 
     def task_heading(old: re.Match[str]) -> str:

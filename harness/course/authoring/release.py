@@ -197,7 +197,7 @@ def _remarks(
     for slide in (slide for group in facts.slides.values() for slide in group if slide.is_plain):
         yield f"No slide in {SOURCE.as_posix()} is titled {slide.name}, so it has a plain one."
 
-    had = {task.id for notebook in last for task in notebook.tasks + notebook.deeper}
+    had = {task.id for notebook in last for task in notebook.with_extras}
     gone, dropped = {}, sorted(had - course.wording.keys())  # Words, and how to find them.
     for task in dropped:
         lost, kept = _cells_of(task, facts, before_release)
@@ -258,7 +258,7 @@ def _prose(facts: Facts, pages: dict[Path, str]) -> Iterator[tuple[str, str]]:
     for name, notebook in facts.worked.items():
         for number, cell in enumerate(notebook.cells, 1):
             yield f"solutions/{name.as_posix()}, cell {number}", cell.prose
-    dropped = {task.id for notebook in facts.course.notebooks for task in notebook.dropped}
+    dropped = facts.course.dropped
     for slide in (s for name, group in facts.slides.items() if name not in dropped for s in group):
         yield f"the slide {slide.name!r}", f"{slide.name} {slide.body} {slide.notes}"
     for _, _, step in facts.course.steps():

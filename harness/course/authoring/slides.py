@@ -65,8 +65,7 @@ def read_slides(source: str, course: Course) -> dict[str, list[Slide]]:
             f"{COURSE} names the slide {lost[0]!r}, and no slide in {SOURCE.as_posix()} has that"
             " title."
         )
-    dropped = {task.id for notebook in course.notebooks for task in notebook.dropped}
-    steps = [step.first_slide for _, _, step in course.steps()]
+    dropped, steps = course.dropped, [step.first_slide for _, _, step in course.steps()]
     groups: dict[str, list[Slide]] = {}
     current = steps[0]
     for slide in slides:
@@ -119,9 +118,7 @@ _BODY = MarkdownIt(options_update={"highlight": _coloured}).enable("table")
 
 
 def deck(course: Course, slides: dict[str, list[Slide]], folder: Path) -> str:
-    points = {
-        task.id: task.points for each in course.notebooks for task in each.tasks + each.deeper
-    }
+    points = {task.id: task.points for each in course.notebooks for task in each.with_extras}
     shown = []
     for slide, header, style in _in_order(course, slides):
         footer = ""

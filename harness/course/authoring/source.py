@@ -139,6 +139,10 @@ class Course:
     def points(self) -> int:
         return sum(notebook.points for notebook in self.graded)
 
+    @property
+    def dropped(self) -> set[str]:
+        return {task.id for notebook in self.notebooks for task in notebook.dropped}
+
     def notebook(self, stem: str) -> Notebook:
         return next(each for each in self.notebooks if each.stem == stem)
 

@@ -62,7 +62,7 @@ def keep(root: Path, last: tuple[Notebook, ...], worked: dict[Path, Document]) -
         if released.course != notebook.course:  # A release that was cut short has kept it already.
             continue
         solved = worked.get(notebook.path, released).cells
-        had = {task.id for task in notebook.tasks + notebook.deeper}
+        had = {task.id for task in notebook.with_extras}
         added = [span for task, span in sections(solved).items() if task not in had]
         cells = [cell for at, cell in enumerate(solved) if not any(at in span for span in added)]
         gone = {cell.id for cell in released.cells} - {cell.id for cell in cells}
@@ -79,7 +79,7 @@ def keep(root: Path, last: tuple[Notebook, ...], worked: dict[Path, Document]) -
 
 def with_dropped(course: Course, last: tuple[Notebook, ...], known: dict[str, Marks]) -> Course:
     """Each notebook also lists the tasks that only an earlier version has."""
-    had = {each.stem: each.dropped + each.tasks + each.deeper for each in last}
+    had = {each.stem: each.dropped + each.with_extras for each in last}
 
     def dropped(stem: str) -> Iterator[Task]:
         kept_in = {
@@ -100,7 +100,7 @@ def dropped_cells(
     root: Path, last: tuple[Notebook, ...], notebook: Notebook
 ) -> dict[str, Sequence[Cell]]:
     """For each task that is back in this notebook, the worked cells of a version that had it."""
-    listed = {task.id for task in notebook.tasks + notebook.deeper}
+    listed = {task.id for task in notebook.with_extras}
     dropped = (task for each in last if each.path == notebook.path for task in each.dropped)
     return {
         task.id: read_file(root / KEPT / task.kept_in / "solutions" / notebook.path).cells

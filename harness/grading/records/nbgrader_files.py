@@ -12,7 +12,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from harness.grading.scoring.results import NotebookResult, ShownCell, StudentResult
-from harness.notebook.ipynb import Json, dumped, new_cell, with_cells, with_run
+from harness.notebook.ipynb import Json, dumped, new_cell, read_cell, with_run
 from harness.notebook.outline import file_of, graded, read_ours, versions
 from harness.system.files import write_whole
 from harness.system.text import escaped
@@ -101,7 +101,7 @@ def _notebook(result: NotebookResult, outputs: bool) -> Json:
     for number, each in enumerate(shown):
         cell = ours.get(each.reference_id) or _own_cell(each, f"added-{number}")
         cells.append(with_run(cell, each.source, each.output * outputs))
-    return with_cells(released, cells, kernelspec=NO_KERNEL)
+    return released.with_cells(map(read_cell, cells), {"kernelspec": NO_KERNEL})
 
 
 def _own_cell(shown: ShownCell, cell_id: str) -> Json:

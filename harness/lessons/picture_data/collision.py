@@ -11,7 +11,6 @@ from harness.lessons.picture_data.judging import (
     Answer,
     GateClass,
     PictureRunner,
-    name_of,
     read_answer,
     require_callable,
     whole_documents,
@@ -42,8 +41,6 @@ class WrittenRow:
 
 @dataclass(frozen=True)
 class Collision:
-    subject: str
-    shared: bool
     streams: tuple[str, ...]
     steps: tuple[Turn, ...]
     rows: tuple[WrittenRow, ...]
@@ -94,7 +91,7 @@ def collide(
             steps.append(step(tuple(fed), "refused", run.value.pair))
 
     sent = {stream: _sent_by(stream, turns) for stream in streams}
-    return Collision(name_of(gate), shared, streams, tuple(steps), _marked(written, sent))
+    return Collision(streams, tuple(steps), _marked(written, sent))
 
 
 def _checked(schedule: Iterable[tuple[str, Fed | None]]) -> list[tuple[str, Fed | None]]:

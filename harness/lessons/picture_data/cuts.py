@@ -5,7 +5,6 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from functools import partial
 from inspect import iscoroutine, isgenerator, signature
-from itertools import islice
 from typing import Any, Literal
 
 from harness.document import key_list
@@ -15,6 +14,7 @@ from harness.lessons.picture_data.judging import (
     Answer,
     GateClass,
     PictureRunner,
+    at_most,
     name_of,
     read_answer,
     require_callable,
@@ -146,12 +146,7 @@ def cut_handler(
         stream = replay(payload, cut_at)
         if not isinstance(stream, Iterable):
             raise WrongShape(f"replay returned {clip(repr(stream))}, not pieces to loop over.")
-        most = 2 * len(payload) + 10
-        pieces = list(islice(stream, most + 1))
-        if len(pieces) > most:
-            raise WrongShape(
-                f"replay seems to yield for ever, so it was stopped after {most} pieces."
-            )
+        pieces = at_most(2 * len(payload) + 10, stream, "replay")
         for piece in pieces:
             if not isinstance(piece, type(payload)):
                 raise WrongShape(f"replay gave {clip(repr(piece))}, not a piece of the payload.")

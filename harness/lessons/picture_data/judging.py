@@ -4,16 +4,17 @@ What a payload or a recorded reply really holds is worked out without the studen
 """
 
 import json
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from contextlib import suppress
 from dataclasses import dataclass
+from itertools import islice
 from typing import Any
 
 from harness.document import Refusal, parse
 from harness.lessons.checking.runner import Outcome, Runner, WrongShape
 from harness.lessons.missing_cell_advice import what_is_needed
 from harness.system.text import clip, is_cut_short
-from harness.wire import CallPiece, Recording, Reply, ReplyReader, Text
+from harness.wire import Reply
 
 GateClass = Callable[[list[str]], Any]  # Called with the required fields, it gives a new gate.
 
@@ -74,6 +75,14 @@ def read_answer(result: Any) -> Answer:
     )
 
 
+def at_most(most: int, stream: Iterable[Any], who: str) -> list[Any]:
+    """Its pieces. `who` is what a message calls the code that yields them."""
+    pieces = list(islice(stream, most + 1))
+    if len(pieces) > most:
+        raise WrongShape(f"{who} seems to yield for ever, so it was stopped after {most} pieces.")
+    return pieces
+
+
 def require_callable(name: str, value: object, wanted: str) -> None:
     if not callable(value):
         raise TypeError(f"{name} must be {wanted}, not a {type(value).__name__} object")
@@ -113,35 +122,3 @@ def _is_cut_document(text: str) -> bool:
     if text.startswith(("```", "~~~")):
         text = text.partition("\n")[2].rstrip("`~ \r\n")
     return bool(text) and is_cut_short(text)
-
-
-@dataclass(frozen=True)
-class Piece:
-    text: str
-    read: int  # the index of the read that completed it
-    tool: int | None = None  # its place in reply.tool_calls, if it is a piece of arguments
-
-
-@dataclass(frozen=True)
-class Chunks:
-    pieces: tuple[Piece, ...]
-    reads: tuple[int, ...]  # their sizes in bytes
-    reply: Reply
-
-
-def split(recording: Recording) -> Chunks:
-    """Where the reply was really split: into network reads, and into pieces of text."""
-    if not isinstance(recording, Recording):
-        raise TypeError(
-            f"expected a Recording, not a {type(recording).__name__}: try Recording.load(path)"
-        )
-    reply, reader, pieces = recording.reply(), ReplyReader(recording.dialect), []
-    if reply.text or reply.tool_calls:  # An error page has an ending, but no events to read.
-        reads = [reader.feed(chunk.data) for chunk in recording.chunks]
-        reads[-1] += reader.close()
-        for read, event in ((n, event) for n, events in enumerate(reads) for event in events):
-            if isinstance(event, Text):
-                pieces.append(Piece(event.text, read))
-            elif isinstance(event, CallPiece) and event.arguments:
-                pieces.append(Piece(event.arguments, read, event.index))
-    return Chunks(tuple(pieces), tuple(len(chunk.data) for chunk in recording.chunks), reply)

@@ -3,11 +3,11 @@
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from functools import partial
-from itertools import accumulate, islice, takewhile
+from itertools import accumulate, takewhile
 from typing import Any, Literal
 
 from harness.lessons.checking.runner import WrongShape
-from harness.lessons.picture_data.judging import PictureRunner, require_callable
+from harness.lessons.picture_data.judging import PictureRunner, at_most, require_callable
 from harness.system.text import clip
 
 MAX_CHARACTERS = 2000
@@ -54,9 +54,7 @@ def try_windows(
         output: Any = screen(iter(pieces), flagged, window)
         most = 2 * MAX_CHARACTERS + len(pieces)
         is_a_stream = isinstance(output, Iterable) and not isinstance(output, str)
-        seen = list(islice(output, most + 1)) if is_a_stream else [output]
-        if len(seen) > most:
-            raise WrongShape(f"It seems to yield for ever, so it was stopped after {most} pieces.")
+        seen = at_most(most, output, "It") if is_a_stream else [output]
         for each in seen:
             if not isinstance(each, str):
                 raise WrongShape(f"It gave {clip(repr(each))}, not pieces of text.")

@@ -74,6 +74,11 @@ def scripted_client(
     )
 
 
+def scripting(pieces: list[str], reason: str | None, quirk: str = "") -> str:
+    """The call of `scripted_client`, as a case writes it."""
+    return f"scripted_client({pieces}, {reason!r}{f', quirk={quirk!r}' if quirk else ''})"
+
+
 def pieces_of(recording: Recording) -> list[str]:
     """A recording's text, in the pieces in which it arrived."""
     events = read_events(recording.body, recording.dialect)

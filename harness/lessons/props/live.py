@@ -8,7 +8,7 @@ from itertools import count
 from pathlib import Path
 
 from harness.endpoint.client.calls import KEY_ENV, NoReply, first_reply, requests_to_try
-from harness.endpoint.client.request import HttpRequest, asking_for, public_url
+from harness.endpoint.client.request import HttpRequest, public_url
 from harness.lessons.props.clients import load_recording
 from harness.wire import Recording
 
@@ -21,7 +21,6 @@ SCHEMA = {
     "required": ["to", "amount"],
     "additionalProperties": False,
 }
-ASK_FOR_JSON = asking_for(SCHEMA, "openai-chat")  # for making the workshop's own recordings
 
 
 def live_or_recorded(

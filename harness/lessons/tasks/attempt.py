@@ -3,16 +3,14 @@ from random import Random
 from typing import Any
 
 from harness.lessons.cases import Case, Lesson, raises, returned
-from harness.lessons.props.clients import live_pieces, scripted_client
+from harness.lessons.props.clients import live_pieces, scripted_client, scripting
 from harness.lessons.props.gates import StreamGate
 from harness.lessons.props.transfers import text_of, transfer
 
 
 def _call(rng: Random, reason: str | None, quirk: str = "") -> str:
     """The text is always a valid transfer, so only the ending can tell these apart."""
-    options = f", quirk={quirk!r}" if quirk else ""
-    client = f"scripted_client({[text_of(transfer(rng))]}, {reason!r}{options})"
-    return f"attempt({client}, StreamGate([]))"
+    return f"attempt({scripting([text_of(transfer(rng))], reason, quirk)}, StreamGate([]))"
 
 
 def feeds_the_gate(rng: Random) -> Iterator[Case]:

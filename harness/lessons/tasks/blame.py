@@ -1,48 +1,39 @@
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from random import Random
 from typing import Any
 
 from harness.jobs import Attempt
 from harness.lessons.cases import Case, Lesson, Like
-from harness.lessons.evidence import Suspect
+from harness.lessons.evidence import Model, acts_like
 
 TRANSPORT = ("cut", "error", "http_408", "http_429", "http_5xx")
 MODEL = ("length", "no_terminator", "invalid")
-Outcomes = tuple[str, ...]
-Model = Callable[[Outcomes], tuple[int, ...]]
 
 
-def _counts(causes: Outcomes) -> tuple[int, ...]:
+def _counts(*causes: str) -> tuple[int, int]:
     transport = sum(each in TRANSPORT for each in causes)
     return transport, len(causes) - transport
 
 
 # Each mistake as code: what it gives for the outcomes of a request's attempts.
 MISTAKES: dict[str, list[Model]] = {
-    "counts_attempts": [_counts, lambda each: _counts(tuple(o for o in each if o != "ok"))],
-    "swapped": [lambda each: _counts(each[:-1])[::-1]],
-    "not_transport": [lambda each: (0, len(each) - 1)],
-    "blames_the_retry": [lambda each: _counts(each[1:])],
+    "counts_attempts": [_counts, lambda *each: _counts(*(o for o in each if o != "ok"))],
+    "swapped": [lambda *each: _counts(*each[:-1])[::-1]],
+    "not_transport": [lambda *each: (0, len(each) - 1)],
+    "blames_the_retry": [lambda *each: _counts(*each[1:])],
 }
 TRIALS = [("cut", "error", "length", "ok"), ("length", "invalid", "cut"), ("cut", "cut"), ("ok",)]
 
 
-def _suspect(models: list[Model], failing: Outcomes) -> Suspect:
-    """A mistake is named only if it predicts the failing call, and every trial too."""
-
-    def probe(answer: Any) -> bool:
-        rows = [[Attempt("r", n, each) for n, each in enumerate(trial, 1)] for trial in TRIALS]
-        results = [tuple(answer(attempts)) for attempts in rows]
-        return any(results == list(map(model, TRIALS)) for model in models)
-
-    return Suspect(lambda got: any(tuple(got) == model(failing) for model in models), probe)
+def _ask(answer: Any, *outcomes: str) -> Any:
+    return answer([Attempt("r", n, outcome) for n, outcome in enumerate(outcomes, 1)])
 
 
 def _case(*outcomes: str) -> Case:
     rows = ", ".join(f"Attempt('r', {n}, {outcome!r})" for n, outcome in enumerate(outcomes, 1))
-    counts = _counts(outcomes[:-1])
+    counts = _counts(*outcomes[:-1])
     tells = {
-        **{name: _suspect(models, outcomes) for name, models in MISTAKES.items()},
+        **{name: acts_like(models, outcomes, TRIALS, _ask) for name, models in MISTAKES.items()},
         "one_bad_outcome": lambda got: len(outcomes) == 2 and got[counts.index(1)] == 0,
     }
     expected = Like(repr(counts), lambda got: tuple(got) == counts)

@@ -6,7 +6,7 @@ from random import Random
 from typing import Any
 
 from harness.lessons.cases import Case, Lesson, feeding, raises, returned, says
-from harness.lessons.evidence import Suspect, result_of
+from harness.lessons.evidence import Suspect, result_of, verdict_of
 from harness.lessons.props.gates import StreamGate
 from harness.lessons.props.transfers import document, text_of
 from harness.replay import PAYLOAD, replay
@@ -14,20 +14,13 @@ from harness.replay import PAYLOAD, replay
 OK, REFUSED = says("ok"), says("partial")
 
 
-def _verdict(answer: Any, required: list[str], *pieces: str) -> Any:
-    gate = answer(required)
-    for piece in pieces:
-        gate.feed(piece)
-    return gate.finish()
-
-
 def _if(sign: Any, required: list[str], *, accepts: Any = (), refuses: Any = ()) -> Suspect:
     """A tell that counts only if the gate also accepts these texts, and refuses those."""
     return Suspect(
         sign,
         lambda answer: (
-            all(OK(_verdict(answer, required, text)) for text in accepts)
-            and all(REFUSED(_verdict(answer, required, text)) for text in refuses)
+            all(OK(verdict_of(answer, required, text)) for text in accepts)
+            and all(REFUSED(verdict_of(answer, required, text)) for text in refuses)
         ),
     )
 
@@ -48,18 +41,18 @@ def _keeps_nothing(answer: Any) -> bool:
 
 
 def _keeps_the_last_piece(answer: Any) -> bool:
-    return bool(OK(_verdict(answer, ["a"], "xyz", '{"a": 1}')))
+    return bool(OK(verdict_of(answer, ["a"], "xyz", '{"a": 1}')))
 
 
 def _adds_a_separator(answer: Any) -> bool:
     """One piece is counted rightly, and each further piece adds the same to the error."""
-    extra = [_verdict(answer, [], *["x"] * count)[1] - count for count in (1, 2, 3)]
+    extra = [verdict_of(answer, [], *["x"] * count)[1] - count for count in (1, 2, 3)]
     return bool(extra[1] > 0 and extra == [0, extra[1], 2 * extra[1]])
 
 
 def _raises_only_on_a_cut(answer: Any) -> bool:
-    cut = result_of(lambda: _verdict(answer, ["a"], '{"a"'))
-    return bool(OK(_verdict(answer, ["a"], '{"a": 1}')) and not returned(cut))
+    cut = result_of(lambda: verdict_of(answer, ["a"], '{"a"'))
+    return bool(OK(verdict_of(answer, ["a"], '{"a": 1}')) and not returned(cut))
 
 
 def _is_pair(got: Any) -> bool:

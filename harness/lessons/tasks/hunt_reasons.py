@@ -2,12 +2,12 @@ from collections.abc import Iterator
 from random import Random
 
 from harness.lessons.cases import Case, Lesson
-from harness.lessons.tasks.hunts import PROPS, finished, replies, stopped
-
-
-def saves_a_finished_reply(rng: Random) -> Iterator[Case]:
-    """a finished reply is saved, once."""
-    yield from (finished("save_address", text) for text in replies(rng))
+from harness.lessons.tasks.hunts import (
+    PROPS,
+    replies,
+    saves_when_finished,
+    stopped,
+)
 
 
 def refuses_the_known_reasons(rng: Random) -> Iterator[Case]:
@@ -15,7 +15,7 @@ def refuses_the_known_reasons(rng: Random) -> Iterator[Case]:
     for text in replies(rng):
         for reason in (None, "length", "content_filter"):
             yield stopped("save_address", text, reason)
-        yield stopped("save_address", text, None, fails=True)
+        yield stopped("save_address", text, None, quirk="error")
 
 
 def refuses_a_new_reason(rng: Random) -> Iterator[Case]:
@@ -26,5 +26,6 @@ def refuses_a_new_reason(rng: Random) -> Iterator[Case]:
 
 
 LESSON = Lesson(
-    (saves_a_finished_reply, refuses_the_known_reasons, refuses_a_new_reason), props=PROPS
+    (saves_when_finished("save_address"), refuses_the_known_reasons, refuses_a_new_reason),
+    props=PROPS,
 )

@@ -6,23 +6,18 @@ from harness.lessons.tasks.hunts import (
     COMMITTED,
     PROPS,
     SAFE,
-    finished,
     replies,
+    saves_when_finished,
     stopped,
     take_home,
 )
-
-
-def saves_a_finished_reply(rng: Random) -> Iterator[Case]:
-    """a finished reply is saved, once."""
-    yield from (finished("save_summary", text) for text in replies(rng))
 
 
 def saves_nothing_if_every_attempt_fails(rng: Random) -> Iterator[Case]:
     """nothing is saved if no attempt finishes."""
     for text, reason in zip(replies(rng), (None, "length"), strict=True):
         yield stopped("save_summary", text, reason)
-        yield stopped("save_summary", text, None, fails=True)
+        yield stopped("save_summary", text, None, quirk="error")
 
 
 def starts_each_attempt_afresh(rng: Random) -> Iterator[Case]:
@@ -43,7 +38,7 @@ def still_tries_again(rng: Random) -> Iterator[Case]:
 
 LESSON = Lesson(
     (
-        saves_a_finished_reply,
+        saves_when_finished("save_summary"),
         saves_nothing_if_every_attempt_fails,
         starts_each_attempt_afresh,
         still_tries_again,

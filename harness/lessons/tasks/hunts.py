@@ -4,8 +4,8 @@ from collections.abc import Iterator
 from random import Random
 from typing import Any
 
-from harness.lessons.cases import Case, Like
-from harness.lessons.props.clients import scripted_client
+from harness.lessons.cases import Case, Check, Like
+from harness.lessons.props.clients import scripted_client, scripting
 from harness.testing import Conversation, stop_report
 from harness.wire import ToolCall
 
@@ -19,20 +19,21 @@ def replies(rng: Random) -> Iterator[str]:
     yield f"Room {rng.randrange(100, 9999)}"
 
 
-def finished(handler: str, text: str) -> Case:
-    client = f"scripted_client({[text[:-1], text[-1]]}, 'stop')"
-    return Case(f"rows = []\n{handler}({client}, rows)\nrows", [text], {"never_saves": []})
+def saves_when_finished(handler: str) -> Check:
+    def saves_a_finished_reply(rng: Random) -> Iterator[Case]:
+        """a finished reply is saved, once."""
+        for text in replies(rng):
+            client = scripting([text[:-1], text[-1]], "stop")
+            yield Case(f"rows = []\n{handler}({client}, rows)\nrows", [text], {"never_saves": []})
+
+    return saves_a_finished_reply
 
 
-def stopped(
-    handler: str, text: str, reason: str | None, *, fails: bool = False, **tells: Any
-) -> Case:
+def stopped(handler: str, text: str, reason: str | None, quirk: str = "", **tells: Any) -> Case:
     """Raising is one way to refuse, so only the rows are compared."""
-    quirk = ", quirk='error'" * fails
-    client = f"scripted_client({[text]}, {reason!r}{quirk})"
-    return Case(
-        f"rows = []\ntry: {handler}({client}, rows)\nexcept Exception: pass\nrows", [], tells
-    )
+    client = scripting([text], reason, quirk)
+    call = f"rows = []\ntry: {handler}({client}, rows)\nexcept Exception: pass\nrows"
+    return Case(call, [], tells)
 
 
 def take_home(handler: str, payload: str, stop: str, *, returns: bool = False) -> str:

@@ -12,6 +12,7 @@ from harness.lessons.props.clients import (
     pieces_of,
     recorded_client,
     scripted_client,
+    scripting,
 )
 from harness.lessons.props.transfers import text_of, transfer
 from harness.replay import replay
@@ -76,10 +77,6 @@ def _finished(client: str, pieces: list[str], prompt: str = "hi", **tells: Any) 
     return Case(_call(client, prompt), expected, common | tells)
 
 
-def _quirky(pieces: list[str], quirk: str) -> str:
-    return f"scripted_client({pieces}, 'stop', quirk={quirk!r})"
-
-
 def _pieces(rng: Random) -> list[str]:
     text = text_of(transfer(rng))
     return list(replay(text, len(text), rng.randint(8, 12)))
@@ -94,7 +91,7 @@ def yields_the_text(rng: Random) -> Iterator[Case]:
     prompt = text_of(transfer(rng))
     yield _finished("scripted_client(None, 'stop')", [prompt], prompt, ignores_prompt=returned)
     pieces = _pieces(rng)
-    yield _finished(f"scripted_client({pieces}, 'stop')", pieces)
+    yield _finished(scripting(pieces, "stop"), pieces)
     for name in ("whole", "non_ascii"):
         yield _finished(f"recorded_client({name!r})", pieces_of(load_recording(name)))
     expected = Like(
@@ -106,7 +103,7 @@ def yields_the_text(rng: Random) -> Iterator[Case]:
 def raises_on_a_dropped_stream(rng: Random) -> Iterator[Case]:
     """a stream that ends with no finish reason raises."""
     pieces = _pieces(rng)
-    clients = [f"scripted_client({pieces[:cut]}, None)" for cut in range(len(pieces) + 1)]
+    clients = [scripting(pieces[:cut], None) for cut in range(len(pieces) + 1)]
     for client in (*clients, "recorded_client('dropped')"):
         yield Case(
             _call(client),
@@ -117,22 +114,27 @@ def raises_on_a_dropped_stream(rng: Random) -> Iterator[Case]:
 
 def raises_on_any_other_reason(rng: Random) -> Iterator[Case]:
     """every finish reason but "stop" raises, even when the text parses."""
-    capped = [f"scripted_client({pieces}, 'length')" for pieces in (["1"], _pieces(rng))]
+    capped = [scripting(pieces, "length") for pieces in (["1"], _pieces(rng))]
     capped += [f"recorded_client({name!r})" for name in ("capped", "number")]
     yield from (Case(_call(client), ON_PURPOSE, {"any_reason": returned}) for client in capped)
     for reason in ("content_filter", "tool_calls", f"new_reason_{rng.randrange(100)}"):
         for pieces in (["1"], _pieces(rng)):
-            call = _call(f"scripted_client({pieces}, {reason!r})")
-            yield Case(call, ON_PURPOSE, {"lists_bad_reasons": returned})
+            yield Case(
+                _call(scripting(pieces, reason)), ON_PURPOSE, {"lists_bad_reasons": returned}
+            )
 
 
 def copes_with_real_servers(rng: Random) -> Iterator[Case]:
     """odd chunks are read, and an error from the client is not caught."""
     for pieces in (["a", "b"], _pieces(rng)):
-        yield _finished(_quirky(pieces, "no choices"), pieces, stops_at_empty=OWN_ERROR)
-        yield _finished(_quirky(pieces, "text with reason"), pieces, either_or=anything)
-        yield _finished(_quirky(pieces, "chunk after reason"), pieces, forgets_reason=OWN_ERROR)
-        yield Case(_call(_quirky(pieces, "error")), CLIENTS_ERROR, {"misses_error": returned})
+        yield _finished(scripting(pieces, "stop", "no choices"), pieces, stops_at_empty=OWN_ERROR)
+        yield _finished(scripting(pieces, "stop", "text with reason"), pieces, either_or=anything)
+        yield _finished(
+            scripting(pieces, "stop", "chunk after reason"), pieces, forgets_reason=OWN_ERROR
+        )
+        yield Case(
+            _call(scripting(pieces, "stop", "error")), CLIENTS_ERROR, {"misses_error": returned}
+        )
 
 
 LESSON = Lesson(

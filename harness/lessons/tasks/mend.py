@@ -8,7 +8,7 @@ from typing import Any
 
 from harness import gate
 from harness.lessons.cases import Case, Lesson, raises
-from harness.lessons.props.clients import live_pieces, recorded_client, scripted_client
+from harness.lessons.props.clients import live_pieces, recorded_client, scripted_client, scripting
 from harness.lessons.props.transfers import TRANSFER, Transfers, text_of, transfer
 from harness.verdict import Verdict
 
@@ -32,13 +32,8 @@ def _finished(client: str, doc: dict[str, Any], **tells: Any) -> Case:
 
 def _stopped(text: str, reason: str | None, quirk: str = "", **tells: Any) -> Case:
     """Raising is one way to refuse, so only the rows are compared."""
-    options = f", quirk={quirk!r}" if quirk else ""
-    call = (
-        "db = Transfers()\n"
-        f"try: handle_refund(scripted_client({[text] * bool(text)}, {reason!r}{options}), db)\n"
-        "except Exception: pass\n"
-        "db.rows()"
-    )
+    client = scripting([text] * bool(text), reason, quirk)
+    call = f"db = Transfers()\ntry: handle_refund({client}, db)\nexcept Exception: pass\ndb.rows()"
     return Case(call, [], tells)
 
 
@@ -55,7 +50,7 @@ def saves_a_finished_reply(rng: Random) -> Iterator[Case]:
     """a finished reply is saved, once."""
     for doc in (EXAMPLE, transfer(rng)):
         text = text_of(doc)
-        yield _finished(f"scripted_client({[text[:-3], text[-3:]]}, 'stop')", doc)
+        yield _finished(scripting([text[:-3], text[-3:]], "stop"), doc)
     yield _finished("recorded_client('whole')", EXAMPLE, empty_choices=raises(IndexError))
 
 

@@ -1,9 +1,9 @@
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from random import Random
 from typing import Any
 
 from harness.lessons.cases import Case, Lesson, anything
-from harness.lessons.evidence import Suspect, bounded_list
+from harness.lessons.evidence import Model, acts_like, bounded_list
 from harness.lessons.props.transfers import document, text_of
 from harness.replay import PAYLOAD, replay
 
@@ -15,7 +15,6 @@ def _slices(text: Any, size: int) -> list[Any]:
 
 
 # Each mistake as code: what it gives for a payload, a cut and a size.
-Model = Callable[[Any, int, int], list[Any]]
 MISTAKES: dict[str, list[Model]] = {
     "overshoot": [lambda text, cut, size: [text[at : at + size] for at in range(0, cut, size)]],
     "counts_pieces": [lambda text, cut, size: _slices(text, size)[:cut]],
@@ -37,14 +36,8 @@ MISTAKES: dict[str, list[Model]] = {
 TRIALS = [("abcdefghijk", cut, size) for cut in range(1, 11) for size in (2, 3)]
 
 
-def _suspect(models: list[Model], *failing: Any) -> Suspect:
-    """A mistake is named only if it predicts the failing call, and every trial too."""
-
-    def probe(answer: Any) -> bool:
-        results = [bounded_list(answer(*trial)) for trial in TRIALS]
-        return any(results == [model(*trial) for trial in TRIALS] for model in models)
-
-    return Suspect(lambda got: any(got == model(*failing) for model in models), probe)
+def _ask(answer: Any, *trial: Any) -> list[Any]:
+    return bounded_list(answer(*trial))
 
 
 def _case(payload: Any, cut: int, size: int | None = None) -> Case:
@@ -55,7 +48,10 @@ def _case(payload: Any, cut: int, size: int | None = None) -> Case:
     tells: dict[str, Any] = {
         "not_slices": lambda got: any(isinstance(piece, list | tuple) for piece in got),
         "empty_piece": lambda got: [piece for piece in got if piece != ""] == right,
-        **{name: _suspect(models, payload, cut, size) for name, models in MISTAKES.items()},
+        **{
+            name: acts_like(each, (payload, cut, size), TRIALS, _ask)
+            for name, each in MISTAKES.items()
+        },
         "loses_spaces": lambda got: " " in sent and "".join(got) == sent.replace(" ", ""),
         "wrong_size": lambda got: "".join(got) == sent,
         "any.hard_coded": lambda got: got == EXAMPLE or (got and got[0][0] == "{" != payload[0]),

@@ -5,7 +5,7 @@ from typing import Any
 
 from harness.gate import SyntaxGate
 from harness.lessons.cases import Case, Lesson, anything, feeding, raises, says
-from harness.lessons.evidence import Suspect
+from harness.lessons.evidence import Suspect, verdict_of
 from harness.lessons.props.transfers import document, text_of
 from harness.replay import replay
 
@@ -14,14 +14,7 @@ END = "END_OF_PAYLOAD"
 
 def _if_it_accepts(sign: Any, doc: Any, *pieces: str) -> Suspect:
     """A tell that counts only if the gate finds `doc` in these easier pieces."""
-
-    def probe(answer: Any) -> bool:
-        gate = answer([])
-        for piece in pieces:
-            gate.feed(piece)
-        return bool(gate.finish() == ("ok", doc))
-
-    return Suspect(sign, probe)
+    return Suspect(sign, lambda answer: bool(verdict_of(answer, [], *pieces) == ("ok", doc)))
 
 
 def _case(keys: list[str], text: str, body: str | None, size: int = 99, **tells: Any) -> Case:

@@ -3,7 +3,8 @@ from random import Random
 from typing import Any
 
 from harness.lessons.cases import Case, Check, Lesson, Like, returned
-from harness.lessons.props.gates import GATES, practice_gate
+from harness.lessons.evidence import verdict_of
+from harness.lessons.props.gates import GATES
 
 
 def _are_pieces(got: Any) -> bool:
@@ -11,11 +12,8 @@ def _are_pieces(got: Any) -> bool:
 
 
 def _status(name: str, pieces: list[str]) -> str:
-    gate = practice_gate(name)(["to", "amount"])
-    for piece in pieces:
-        gate.feed(piece)
     try:
-        return str(gate.finish()[0])
+        return str(verdict_of(GATES[name], ["to", "amount"], *pieces)[0])
     except ValueError:
         return "raises"
 

@@ -10,11 +10,9 @@ import pytest
 from harness import PAYLOAD, StreamGate, SyntaxGate, sweep
 from harness.lessons.picture_data.collision import collide
 from harness.lessons.picture_data.cuts import MAX_LENGTH, cut_gate, cut_handler
-from harness.lessons.picture_data.judging import split
 from harness.lessons.picture_data.playback import Playback, played
 from harness.lessons.props.transfers import TRANSFER
-from harness.wire import Chunk, Recording
-from tests.views.students import KEYS, MIXED, RETRIED, Lenient, Plain, gate_with, recording
+from tests.views.students import KEYS, MIXED, RETRIED, Lenient, Plain, gate_with
 
 END = partial(StreamGate, terminator="END")
 
@@ -232,19 +230,3 @@ def test_bad_schedules_are_refused():
         collide(itertools.repeat(("A", "x")), gate=Plain)
     with pytest.raises(TypeError, match="stream name"):
         collide(["AB"], gate=Plain)
-
-
-def test_each_piece_knows_the_read_that_completed_it():
-    body = recording(["a", "bc"], ["d"]).body
-    middle = body.index(b"bc")
-    result = split(Recording((Chunk(0, body[:middle]), Chunk(1, body[middle:]))))
-    assert [(piece.text, piece.read) for piece in result.pieces] == [("a", 0), ("bc", 1), ("d", 1)]
-    assert result.reads == (middle, len(body) - middle)
-
-
-def test_pieces_join_to_the_text_of_every_real_recording(shared_streams):
-    paths = sorted((shared_streams / "local").iterdir())
-    assert paths
-    for path in paths:
-        result = split(Recording.load(path))
-        assert "".join(p.text for p in result.pieces if p.tool is None) == result.reply.text

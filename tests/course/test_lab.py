@@ -11,7 +11,6 @@ from contextlib import ExitStack, suppress
 import psutil
 import pytest
 
-from harness.course import running
 from harness.course.server import LOCK, running_on
 from harness.notebook.outline import GRADED
 from harness.system.processes import kill_family
@@ -208,7 +207,7 @@ def test_after_a_kill_two_starts_at_once_make_one_new_server(tmp_path):
 
 
 def test_a_folder_that_a_silent_server_has_gets_no_second_one(tmp_path, monkeypatch):
-    monkeypatch.setattr(running, "PATIENCE", 0.1)
+    monkeypatch.setattr("harness.course.server.PATIENCE", 0.1)
     (tmp_path / LOCK).parent.mkdir()
     with running_on(tmp_path), pytest.raises(TimeoutError, match="Stop it"), running_on(tmp_path):
         pass

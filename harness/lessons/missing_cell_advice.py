@@ -18,11 +18,10 @@ from harness.lessons.props.clients import LIBRARIES, how_to_get
 from harness.notebook.folder import NOTEBOOK, notebook_folder
 from harness.notebook.ipynb import read_or_empty
 from harness.notebook.names import names
-from harness.notebook.outline import EARLIER, NOTEBOOKS, TASKS, Task, material
+from harness.notebook.outline import EARLIER, NOTEBOOKS, TASK_OF, TASKS, Task, material
 
 Cells = dict[str, str]  # a notebook's code cells in order: the text of each, by its id
 
-TASK_OF = {task.defines: task for task in TASKS.values()}
 TAKE_A_TASK = "check|hint|mine|show_solution"
 BLANK = re.compile(r"(?m)^ +raise NotImplementedError *(#.*)?$")
 MAX_FILE_BYTES = 20_000_000

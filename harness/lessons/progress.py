@@ -15,15 +15,7 @@ from pathlib import Path
 
 from harness.lessons.checking.report import Report
 from harness.notebook.folder import notebook_folder, on_disk
-from harness.notebook.ipynb import (
-    MIME,
-    Cell,
-    Document,
-    Json,
-    loose_digest,
-    read_or_empty,
-    stamp_of,
-)
+from harness.notebook.ipynb import MIME, Cell, Document, Json, loose_digest, read_or_empty, stamp_of
 from harness.notebook.names import names
 from harness.notebook.outline import (
     CHECKED_TASK,

@@ -75,6 +75,7 @@ GRADED = tuple(notebook for notebook in NOTEBOOKS if not notebook.folder)
 EXTRAS = tuple(notebook for notebook in NOTEBOOKS if notebook.folder)
 _HOMES = {task: each for each in NOTEBOOKS for task in each.with_extras + each.dropped}
 TASKS = {task.id: task for task in _HOMES}
+TASK_OF = {task.defines: task for task in TASKS.values()}  # by the name that its answer defines
 CHECKED_TASK = {task.check_id: task.id for task in TASKS.values()}
 
 LIVE_CELL = "live"  # The id and the tag of the one cell that may reach a network.

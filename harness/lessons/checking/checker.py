@@ -26,7 +26,7 @@ from harness.lessons.misconceptions import MISCONCEPTIONS
 from harness.lessons.progress import WorkingCopy, is_grading
 from harness.notebook.answers import is_starter, starter_of
 from harness.notebook.names import names, parsed
-from harness.notebook.outline import TASKS, VERSION, Task, notebook_of
+from harness.notebook.outline import TASK_OF, TASKS, VERSION, Task, notebook_of
 
 NOT_DEFINED = (
     "There is no function or class called `{}` yet. Run the cell that defines it, and fix any"
@@ -42,7 +42,6 @@ UNCHANGED = (
     " code, run its cell, and then run this one."
 )
 BORROWED = "any.borrowed"
-ANSWERS = {task.defines for task in TASKS.values()}
 
 
 class UnknownName(ValueError):
@@ -67,7 +66,7 @@ def cells_run(notebook: Mapping[str, Any]) -> list[str]:
     return list(notebook.get("_ih", ()))
 
 
-class _Answer:
+class _TaskAnswer:
     """The answer that `notebook` gives to a task. It runs with working versions of the others."""
 
     def __init__(self, task: Task, notebook: Scope) -> None:
@@ -93,7 +92,7 @@ def run_checks(task_id: str, notebook: Scope, *, seed: int | None = None) -> Rep
     report = partial(Report, task.id, seed, checks_passed=0, checks=len(lesson.checks))
     if not callable(notebook.get(task.defines)):
         return report("not_defined", failure=Failure(NOT_DEFINED.format(task.defines)))
-    answer, checks_passed = _Answer(task, notebook), 0
+    answer, checks_passed = _TaskAnswer(task, notebook), 0
     failure: Failure | None = None
     passed: Case | None = None
     for check in lesson.checks:
@@ -139,7 +138,7 @@ def _is_untouched(task: Task, notebook: Scope) -> bool:
 
 
 def _diagnose(
-    answer: _Answer,
+    answer: _TaskAnswer,
     check: Check,
     case: Case,
     outcome: Outcome,
@@ -168,7 +167,7 @@ def _diagnose(
     )
 
 
-def _mistake(answer: _Answer, case: Case, outcome: Outcome) -> str | None:
+def _mistake(answer: _TaskAnswer, case: Case, outcome: Outcome) -> str | None:
     got, error = outcome.got, outcome.raised
     if isinstance(error, Endless | RecursionError):
         return "any.endless"
@@ -225,13 +224,13 @@ class _Watch:
         return value
 
 
-def _stand_in_note(answer: _Answer, case: Case) -> str:
+def _stand_in_note(answer: _TaskAnswer, case: Case) -> str:
     """A pasted call uses the student's other answers. Warn if its result will then differ."""
     notebook = answer.notebook
     theirs = {
         name: notebook.get(name)
         for name, supplied in answer.lesson.supplies.items()
-        if notebook.get(name) is not supplied and name in ANSWERS
+        if notebook.get(name) is not supplied and name in TASK_OF
     }
     if not theirs:
         return ""

@@ -19,12 +19,7 @@ from types import CodeType, FrameType, TracebackType
 from typing import Any
 
 from harness.lessons.cases import Endless, Raised
-from harness.lessons.checking.limits import (
-    TOO_MUCH_MEMORY,
-    IteratorLimit,
-    LineLimit,
-    MemoryLimit,
-)
+from harness.lessons.checking.limits import TOO_MUCH_MEMORY, IteratorLimit, LineLimit, MemoryLimit
 from harness.lessons.evidence import bounded_list
 from harness.system.text import clip
 

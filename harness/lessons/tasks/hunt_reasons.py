@@ -2,12 +2,7 @@ from collections.abc import Iterator
 from random import Random
 
 from harness.lessons.cases import Case, Lesson
-from harness.lessons.tasks.hunts import (
-    PROPS,
-    replies,
-    saves_when_finished,
-    stopped,
-)
+from harness.lessons.tasks.hunts import PROPS, replies, saves_when_finished, stopped
 
 
 def refuses_the_known_reasons(rng: Random) -> Iterator[Case]:

@@ -24,7 +24,9 @@ def test_each_answer_gets_the_same_verdict_and_diagnosis(built_site, root, tmp_p
     shutil.copytree(root / "tests" / "lessons", tmp_path / "tests" / "lessons")
     shutil.copy(root / "pyproject.toml", tmp_path)
     command = [node, Path(__file__).with_name("run_pytest.mjs"), built_site, tmp_path]
-    command += ["tests/lessons/test_catalogue.py", "-m", "not slow", "--tb=short"]
+    # The plain suite's share, and then every wrong answer and every right one.
+    chosen = "not slow or in_the_hidden_test or (right_answer_passes and not other_payloads)"
+    command += ["tests/lessons/test_catalogue.py", "-k", chosen, "--tb=short"]
     command += ["--capture=sys", "-p", "no:faulthandler"]  # The defaults need `os.dup`.
     done = subprocess.run(command, capture_output=True, encoding="utf-8", timeout=1200)
     assert done.returncode == 0, done.stdout + done.stderr

@@ -287,7 +287,7 @@ def test_every_control_works_with_ipywidgets_7(colab, browser, tmp_path):
         expect(view).to_contain_text(text, timeout=60_000)
 
     cells = [
-        "from harness import StreamGate\nfrom harness.classroom import *\n"
+        "from harness.classroom import *\nfrom harness import StreamGate\n"
         "from harness.views import *",
         "predict('cut')",
         "cut_map(TRANSFER)",

@@ -5,7 +5,6 @@ import os
 import queue
 import signal
 import sys
-import sysconfig
 import threading
 import time
 import traceback
@@ -30,7 +29,9 @@ _QUEUE_GETS = (queue.Queue.get.__code__, asyncio.Queue.get.__code__)
 Stack = list[FrameType]  # outermost first
 _TESTING = str(Path(__file__).parent)
 _PACKAGE = str(Path(__file__).parents[1]) + os.sep
-_LIBRARIES = tuple({sysconfig.get_path(name) for name in ("stdlib", "purelib", "platlib")})
+# Not from sysconfig, whose paths in a browser are not those in a traceback.
+_STANDARD = str(Path(queue.__file__).parent)
+_INSTALLED = {"site-packages", "dist-packages"}
 SHOWN = 4  # of the user's calls
 
 
@@ -246,7 +247,8 @@ def _calls_consumer(call: FrameSummary) -> bool:
 
 
 def is_users(filename: str) -> bool:
-    return not filename.startswith((_PACKAGE, *_LIBRARIES, "<frozen"))
+    is_installed = any(name in filename for name in _INSTALLED)
+    return not (is_installed or filename.startswith((_PACKAGE, _STANDARD, "<frozen")))
 
 
 def _place(call: FrameSummary) -> str:

@@ -26,6 +26,7 @@ def test_each_answer_gets_the_same_verdict_and_diagnosis(built_site, root, tmp_p
     command = [node, Path(__file__).with_name("run_pytest.mjs"), built_site, tmp_path]
     # The plain suite's share, and then every wrong answer and every right one.
     chosen = "not slow or in_the_hidden_test or (right_answer_passes and not other_payloads)"
+    chosen += " or (hunt_agent and never)"  # Its report must not blame the standard library.
     command += ["tests/lessons/test_catalogue.py", "-k", chosen, "--tb=short"]
     command += ["--capture=sys", "-p", "no:faulthandler"]  # The defaults need `os.dup`.
     done = subprocess.run(command, capture_output=True, encoding="utf-8", timeout=1200)

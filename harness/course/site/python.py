@@ -11,7 +11,6 @@ import subprocess
 import sys
 import tarfile
 import urllib.request
-import zipfile
 from importlib.metadata import distributions
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -20,7 +19,7 @@ from platformdirs import user_cache_path
 
 from harness.course.workspace import files_under
 from harness.notebook.outline import NOTEBOOKS, PACKAGE, material
-from harness.system.files import move
+from harness.system.files import move, zipped
 from harness.system.text import digest
 
 PYODIDE = "314.0.8"  # the version that jupyterlite-pyodide-kernel expects
@@ -32,8 +31,8 @@ TIMEOUT = 900
 
 LOCK = "pyodide-lock.json"
 RUNTIME_FILES = ("pyodide.mjs", "pyodide.asm.mjs", "pyodide.asm.wasm", "python_stdlib.zip", LOCK)
-NO_USE_HERE = {"authoring", "board", "gradescope", "kernels", "output", "cli.py", "__main__.py"}
-LEFT_OUT = {*NO_USE_HERE, "material", "__pycache__"}
+NO_USE_HERE = {"authoring", "board", "gradescope", "kernels", "publish", "records"}
+LEFT_OUT = {*NO_USE_HERE, "cli.py", "__main__.py", "material", "__pycache__"}
 HERE = Path(__file__).parent
 # IPython extensions
 AT_START = ["output_limits", "harness.views.guidance", "harness.room.student.in_browser"]
@@ -131,14 +130,10 @@ def harness_files() -> dict[str, Path]:
 
 
 def _write_wheel(folder: Path, name: str, files: dict[str, bytes]) -> None:
-    draft = folder / "draft.zip"
-    with zipfile.ZipFile(draft, "w") as wheel:
-        metadata = f"Metadata-Version: 2.1\nName: {name}\nVersion: 0\n"
-        contents = {**files, f"{name}-0.dist-info/METADATA": metadata.encode("utf-8")}
-        for inside, data in contents.items():  # A bare ZipInfo has a fixed date.
-            wheel.writestr(zipfile.ZipInfo(inside), data, zipfile.ZIP_DEFLATED)
+    metadata = f"Metadata-Version: 2.1\nName: {name}\nVersion: 0\n"
+    wheel = zipped({**files, f"{name}-0.dist-info/METADATA": metadata.encode("utf-8")}.items())
     # The hash is in the name, so that no browser or proxy serves an older build from its cache.
-    move(draft, folder / f"{name}-0-0{sha256(draft)[:12]}-py3-none-any.whl")
+    (folder / f"{name}-0-0{digest(wheel, 12)}-py3-none-any.whl").write_bytes(wheel)
 
 
 def _entry(wheel: Path) -> dict[str, object]:

@@ -6,10 +6,11 @@ from http.client import HTTPConnection, IncompleteRead
 from typing import NamedTuple
 from urllib.parse import urlsplit
 
-from harness.endpoint.practice.endpoint import payload_for, route
+from harness.endpoint.practice.endpoint import route
 from harness.endpoint.practice.messages import Response
 from harness.endpoint.practice.script import OK, Script
 from harness.endpoint.practice.server import FaultyServer
+from harness.endpoint.practice.written import payload_for
 
 PATHS = {
     "openai-chat": "/chat/completions",

@@ -38,7 +38,7 @@ def called(payload=TRANSFER, fault="ok", **options):
 
 
 @pytest.mark.parametrize(
-    "kind", sorted(KINDS.keys() - {"ok", "split", "refusal", "refusal-closed"})
+    "kind", sorted(KINDS.keys() - {"ok", "split", "late-error", "refusal", "refusal-closed"})
 )
 def test_nothing_from_an_unfinished_reply_is_drawn_as_whole(kind, monkeypatch):
     monkeypatch.setattr(calls, "TIMEOUT", 0.3 if kind == "stall" else 30)

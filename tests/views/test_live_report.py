@@ -60,21 +60,22 @@ def test_the_cell_as_it_is_handed_out():
 def test_every_fault_in_every_dialect(dialect, kind, monkeypatch):
     monkeypatch.setattr(calls, "TIMEOUT", 1 if kind == "stall" else 30)
     is_whole = kind in ("ok", "split")
-    reply = called(kind if is_whole else f"{kind}@29", dialect)
+    reply = called(kind if is_whole or kind == "late-error" else f"{kind}@29", dialect)
     assert (reply.dialect, reply.note) == (dialect, "")
     assert "Ending: " in str(chunk_map(reply))
     signs, text = report(reply)
     says_stop = dialect == "openai-chat" and kind in ("refusal-stop", "cap-hidden")
+    parses = kind.endswith("-closed") or kind == "late-error"
     if is_whole:
         assert (signs, text.splitlines()[-1]) == ("✓✓✓✓", SAVED)
     else:
-        assert signs == ("△✓△✓" if says_stop else "✓△△✓" if kind.endswith("-closed") else "✓✓△✓")
+        assert signs == ("△✓△✓" if says_stop else "✓△△✓" if parses else "✓✓△✓")
         assert "rows: []" in text
         assert NOT_SAVED in text
-    library_raises = kind in ("reset", "stall", "error", "failed")
+    library_raises = kind in ("reset", "stall", "error", "failed", "late-error")
     signs, _ = report(reply, "adapter", "handler")
     assert (signs[0] == "✗") == (not (is_whole or says_stop or library_raises))
-    assert (signs[3] == "✗") == (kind.endswith("-closed"))
+    assert (signs[3] == "✗") == parses
     assert report(reply, "gate", "sweep")[0][1] == "✗"
 
 

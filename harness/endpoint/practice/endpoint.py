@@ -1,12 +1,10 @@
 """The practice endpoint: a model server that speaks every dialect, and fails on request."""
 
-import json
 import re
 import threading
 from collections import Counter
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
-from itertools import count
 from typing import TYPE_CHECKING, Any, Self
 
 from harness.endpoint.practice.messages import Incoming, Response
@@ -22,6 +20,7 @@ from harness.endpoint.practice.script import (
 from harness.endpoint.practice.writer import Form, encode
 from harness.endpoint.practice.writers import WRITERS
 from harness.endpoint.practice.writers.openai_chat import CREATED
+from harness.endpoint.practice.written import payload_for
 from harness.replay import PAYLOAD
 from harness.system.text import parsed
 from harness.wire.dialects import DIALECTS, cap_in
@@ -44,10 +43,6 @@ MODELS = {
     "models": [{"name": "practice", "model": "practice"}],
 }
 LOCAL_PAGE = re.compile(r"https?://(localhost|127\.0\.0\.1|\[::1\])(:[0-9]+)?")
-# For a document that fits a schema. The start of each also looks like an answer: "al", or 125.
-VALUES = {"string": "alice", "integer": 12500, "number": 12500, "boolean": True, "null": None}
-DEEP = 4  # From here on, write as little as is allowed, so that a recursive schema ends.
-MAX_VALUES = 10_000
 
 
 @dataclass(frozen=True)
@@ -195,54 +190,3 @@ def _route(request: Incoming, answer: Responder, default: str | None) -> Respons
     usage = isinstance(options, dict) and bool(options.get("include_usage"))
     cap = cap_in(body) if has_fault(dialect, "cap-hidden") else None
     return answer(Form(dialect, bool(writer.streams(path, body)), variant, usage, cap), body)
-
-
-def payload_for(dialect: str, body: Json) -> str:
-    """PAYLOAD, unless the request asks for a schema with other fields than it has."""
-    found = (_at(body, place.split(".")) for place in DIALECTS[dialect].schema_fields)
-    schema = next((each for each in found if isinstance(each, dict)), None)
-    if not schema or set(schema.get("properties", ())) == set(json.loads(PAYLOAD)):
-        return PAYLOAD
-    return json.dumps(fitting(schema), ensure_ascii=False)
-
-
-def fitting(root: Json) -> Any:
-    """A small value that fits the schema. It reads only the keywords that are named below."""
-    written = count()
-
-    def value(schema: Any, depth: int) -> Any:
-        if next(written) > MAX_VALUES:
-            raise ValueError(f"the schema needs more than {MAX_VALUES:,} values")
-        schema = schema if isinstance(schema, dict) else {}
-        if "$ref" in schema:
-            return value(_at(root, schema["$ref"].split("/")[1:]), depth)
-        if "const" in schema or "enum" in schema:
-            return schema["const"] if "const" in schema else schema["enum"][0]
-        kind = schema.get("type", "object" if "properties" in schema else "string")
-        kinds = [schema | {"type": each} for each in kind] if isinstance(kind, list) else None
-        if choices := schema.get("anyOf") or schema.get("oneOf") or kinds:
-            return value(choices[0 if depth < DEEP else -1], depth)
-        kind = kind.lower()  # Gemini's SDK writes OBJECT.
-        if kind == "object":
-            fields, required = schema.get("properties", {}), schema.get("required", [])
-            names = [*fields, *required] if depth < DEEP else required
-            return {name: value(fields.get(name), depth + 1) for name in dict.fromkeys(names)}
-        if kind == "array":
-            size = _within(int(depth < DEEP), schema, "minItems", "maxItems")
-            return [value(schema.get("items"), depth + 1) for _ in range(size)]
-        if kind in ("integer", "number"):
-            return _within(VALUES[kind], schema, "minimum", "maximum")
-        return VALUES[kind]
-
-    return value(root, 0)
-
-
-def _within(number: Any, schema: Json, least: str, most: str) -> Any:
-    number = max(number, schema.get(least, number))
-    return min(number, schema.get(most, number))
-
-
-def _at(value: Any, path: list[str]) -> Any:
-    for name in path:
-        value = value.get(name) if isinstance(value, dict) else None
-    return value

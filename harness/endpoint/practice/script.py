@@ -6,6 +6,7 @@ A fault is spelled `cut`, `cap@12`, `reset@300b` or `429`. There are no sockets 
 import json
 import math
 import re
+from bisect import bisect_left
 from collections import defaultdict
 from dataclasses import dataclass, replace
 from functools import lru_cache
@@ -17,7 +18,7 @@ from harness.endpoint.practice.writer import OVERLOADED, End, Form, Outgoing, Re
 from harness.endpoint.practice.writers import WRITERS
 from harness.system.text import parsed
 from harness.verdict import Ending
-from harness.wire import CallPiece, Recording, Text, ToolCall, read_events
+from harness.wire import CallPiece, Recording, Text, ToolCall, read_events, read_reply
 
 MAX_PAYLOAD = 1_000_000  # characters
 FINE_UP_TO = 500  # A longer payload goes in 100 equal pieces, or a sweep would take hours.
@@ -50,6 +51,7 @@ KINDS = {
     "cap-closed": "a token cap ends the reply, with the document's braces closed",
     "error": "an error event arrives under HTTP 200",
     "failed": "a response.failed event arrives (in other dialects, an error event)",
+    "late-error": "the whole reply and its finish reason, and then an error event",
     "filter": "a content filter ends the reply",
     "filter-closed": "the same, with the document's braces closed",
     "refusal": "a refusal ends the reply, and the finish reason says so",
@@ -87,7 +89,7 @@ OK = Fault("ok")
 def parse_fault(text: str | int) -> Fault:
     if match := _FAULT.fullmatch(str(text).strip().lower()):
         kind, at, unit = match.groups()
-        in_characters = not (at and kind in ("ok", "split"))
+        in_characters = not (at and kind in ("ok", "split", "late-error"))
         placed_well = kind in (*DISCONNECTS, "split") if unit else in_characters
         if placed_well and (kind in KINDS or kind.isdigit()):
             return Fault(kind, int(at) if at else None, bool(unit))
@@ -148,6 +150,8 @@ class Script:
             return refusal(form.dialect, 400, f"{form.dialect} has no fault {fault.kind}.")
         if fault.kind == "split":
             return _in_awkward_reads(self.whole(form), fault.at)
+        if fault.kind == "late-error":
+            return self._with_late_error(form)
         if fault.kind == "refusal-stop":
             return _write([ReplyPart(())], "refusal-stop", form)
         at = self.size // 2 if fault.at is None else fault.at
@@ -182,6 +186,25 @@ class Script:
                 ]
             size -= len(part.text)
         return self.parts
+
+    def _with_late_error(self, form: Form) -> Response:
+        whole = self.whole(form)
+        if not form.streamed or whole.status != 200:
+            return whole
+
+        def said(count: int) -> object:
+            reply = read_reply(b"".join(whole.events[:count]), form.dialect)
+            return reply.reason, reply.text, reply.tool_calls
+
+        # Only a reader knows which event of a recording has the finish reason.
+        everything = said(len(whole.events))
+        count = bisect_left(range(len(whole.events)), True, key=lambda n: said(n) == everything)
+        events = whole.events[:count]
+        end = b"\n\n" if WRITERS[form.dialect].content_type == "text/event-stream" else b"\n"
+        if events and not events[-1].replace(b"\r", b"").endswith(end):
+            events += (end,)  # A recording may lack its last line end.
+        opening = len(_write([], "cut", form).events)
+        return replace(whole, events=events + _write([], "error", form).events[opening:])
 
     def _load(self, recording: Recording) -> None:
         reply = recording.reply()

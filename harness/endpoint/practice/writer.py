@@ -29,6 +29,7 @@ class Form:
     variant: str = ""  # a value of its writer's `variants`
     usage: bool = False  # token counts, where a stream has them only on request
     cap: int | None = None  # It shortens no reply, but a count that equals it is a sign of a cap.
+    extra_tokens: int = 0  # added to both counts, to show where a client keeps them
 
 
 @dataclass(frozen=True)
@@ -76,9 +77,13 @@ class Outgoing:
         return [(c.tool, value) for c in self.calls if (value := c.as_object()) is not None]
 
     @property
+    def input_tokens(self) -> int:
+        return 1 + self.form.extra_tokens
+
+    @property
     def tokens(self) -> int:
         """One for each piece, except that a "finished" reply is at its cap only if it hides one."""
-        count = sum(len(part.pieces) for part in self.parts)
+        count = sum(len(part.pieces) for part in self.parts) + self.form.extra_tokens
         if self.hides_cap:
             return self.form.cap or count
         return count - 1 if self.end == "complete" and count == self.form.cap else count

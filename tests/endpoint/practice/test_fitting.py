@@ -10,7 +10,7 @@ from pydantic import BaseModel, Field, TypeAdapter
 from harness import PAYLOAD
 from harness.endpoint import PracticeEndpoint, capture
 from harness.endpoint.client.request import asking_for
-from harness.endpoint.practice.endpoint import fitting
+from harness.endpoint.practice.written import fitting
 from harness.lessons.props.live import SCHEMA
 from harness.lessons.props.transfers import TRANSFER
 from tests.endpoint.raw import DIALECTS

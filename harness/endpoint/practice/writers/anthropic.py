@@ -20,7 +20,7 @@ ERRORS = {429: "rate_limit_error", 529: "overloaded_error"}
 
 def plain(reply: Outgoing) -> Json:
     content = [_block(index, part) for index, part in enumerate(reply.parts)]
-    return MESSAGE | {"content": content} | _stop(reply) | _usage(reply.tokens)
+    return MESSAGE | {"content": content} | _stop(reply) | _usage(reply, reply.tokens)
 
 
 def error(status: int, message: str) -> Json:
@@ -30,7 +30,7 @@ def error(status: int, message: str) -> Json:
 
 def _events(reply: Outgoing) -> Iterator[Json]:
     blank: Json = {"content": [], "stop_reason": None, "stop_sequence": None}
-    yield {"type": "message_start", "message": MESSAGE | blank | _usage(0)}
+    yield {"type": "message_start", "message": MESSAGE | blank | _usage(reply, 0)}
     for index, part in enumerate(reply.parts):
         empty = _block(index, ReplyPart((), part.tool, part.id))
         yield {"type": "content_block_start", "index": index, "content_block": empty}
@@ -43,7 +43,7 @@ def _events(reply: Outgoing) -> Iterator[Json]:
     if reply.end in ("error", "failed"):
         yield error(529, OVERLOADED)
     elif reply.end != "cut":
-        yield {"type": "message_delta", "delta": _stop(reply)} | _usage(reply.tokens)
+        yield {"type": "message_delta", "delta": _stop(reply)} | _usage(reply, reply.tokens)
         yield {"type": "message_stop"}
 
 
@@ -59,8 +59,8 @@ def _stop(reply: Outgoing) -> Json:
     return {"stop_reason": UNFINISHED.get(reply.end, finished), "stop_sequence": None}
 
 
-def _usage(tokens: int) -> Json:
-    return {"usage": {"input_tokens": 1, "output_tokens": tokens}}
+def _usage(reply: Outgoing, tokens: int) -> Json:
+    return {"usage": {"input_tokens": reply.input_tokens, "output_tokens": tokens}}
 
 
 WRITER = Writer(

@@ -38,8 +38,12 @@ def _response(content: list[Json], **ending: str) -> Json:
 
 
 def _last(content: list[Json], reply: Outgoing) -> Json:
-    count = reply.tokens
-    usage = {"promptTokenCount": 1, "candidatesTokenCount": count, "totalTokenCount": count + 1}
+    read, wrote = reply.input_tokens, reply.tokens
+    usage = {
+        "promptTokenCount": read,
+        "candidatesTokenCount": wrote,
+        "totalTokenCount": read + wrote,
+    }
     return _response(content, finishReason=REASONS[reply.end]) | {"usageMetadata": usage}
 
 

@@ -38,7 +38,7 @@ def _message(text: str, calls: list[Json], reply: Outgoing) -> Json:
 
 
 def _done(reply: Outgoing) -> Json:
-    counts = {"prompt_eval_count": 1, "eval_count": reply.tokens}
+    counts = {"prompt_eval_count": reply.input_tokens, "eval_count": reply.tokens}
     return {"done": True, "done_reason": REASONS[reply.end], **counts}
 
 

@@ -37,7 +37,7 @@ def stream(reply: Outgoing) -> Iterator[bytes]:
     else:
         yield chunk({}, _reason(reply))
         if reply.form.usage:
-            yield data(CHUNK | {"choices": [], "usage": _usage(reply.tokens)})
+            yield data(CHUNK | {"choices": [], "usage": _usage(reply)})
     yield DONE
 
 
@@ -49,7 +49,7 @@ def plain(reply: Outgoing) -> Json:
     if reply.end == "refusal-stop":
         message |= {"content": None, "refusal": "".join(REFUSAL)}
     choice = {"index": 0, "message": message, "finish_reason": _reason(reply)}
-    return HEAD | {"object": "chat.completion", "choices": [choice], "usage": _usage(reply.tokens)}
+    return HEAD | {"object": "chat.completion", "choices": [choice], "usage": _usage(reply)}
 
 
 def error(status: int, message: str) -> Json:
@@ -71,8 +71,9 @@ def _reason(reply: Outgoing) -> str:
     return UNFINISHED.get(reply.end, "tool_calls" if reply.calls else "stop")
 
 
-def _usage(count: int) -> Json:
-    return {"prompt_tokens": 1, "completion_tokens": count, "total_tokens": count + 1}
+def _usage(reply: Outgoing) -> Json:
+    read, wrote = reply.input_tokens, reply.tokens
+    return {"prompt_tokens": read, "completion_tokens": wrote, "total_tokens": read + wrote}
 
 
 WRITER = Writer(stream, plain, error, faults=("filter", "refusal-stop", "unknown", "cap-hidden"))

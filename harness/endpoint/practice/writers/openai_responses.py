@@ -36,11 +36,11 @@ def plain(reply: Outgoing) -> Json:
         "error": FAILURE if reply.end == "failed" else None,
         "incomplete_details": {"reason": reason} if reason else None,
         "usage": {
-            "input_tokens": 1,
+            "input_tokens": reply.input_tokens,
             "input_tokens_details": {"cached_tokens": 0, "cache_write_tokens": 0},
             "output_tokens": reply.tokens,
             "output_tokens_details": {"reasoning_tokens": 0},
-            "total_tokens": reply.tokens + 1,
+            "total_tokens": reply.input_tokens + reply.tokens,
         },
     }
 

@@ -58,7 +58,7 @@ def called_tools(body: Json) -> set[str]:
     """
     called = set()
     for item in _since_the_question(body):
-        for part in (item, *_parts(item), *_listed(at(item, "tool_calls"))):
+        for part in (item, *_parts(item), *listed(at(item, "tool_calls"))):
             called.add(_string(part, "function.name", "functionCall.name", "name"))
     said = [each.text for each in messages(body) if each.role == "assistant"]
     quoted = re.findall(r"""["']name["']: ?["']([^"']+)""", "".join(said[-1:]))
@@ -68,8 +68,8 @@ def called_tools(body: Json) -> set[str]:
 def offered_tools(body: Json) -> dict[str, Json]:
     """The schema of each of the application's own tools, by name. A provider's are left out."""
     offered = {}
-    for entry in _listed(at(body, "tools")):
-        for tool in _listed(at(entry, "functionDeclarations", "function", "tools") or entry):
+    for entry in listed(at(body, "tools")):
+        for tool in listed(at(entry, "functionDeclarations", "function", "tools") or entry):
             schema = at(tool, "parameters", "parametersJsonSchema", "input_schema")
             is_own = schema is not None or at(tool, "type") in (None, "function")
             if is_own and (name := _string(tool, "name")):
@@ -82,8 +82,8 @@ def tool_choice(body: Json) -> tuple[list[str], bool]:
     choice = at(body, "tool_choice.allowed_tools", "tool_choice")
     choice = choice or at(body, "toolConfig.functionCallingConfig")
     mode = (choice if isinstance(choice, str) else _string(choice, "mode", "type")).lower()
-    listed = _listed(at(choice, "allowedFunctionNames", "tools"))
-    named = [at(each, "function.name", "name") or each for each in listed]
+    only = listed(at(choice, "allowedFunctionNames", "tools"))
+    named = [at(each, "function.name", "name") or each for each in only]
     if forced := _string(choice, "function.name", "name"):
         named, mode = [forced], "required"
     allowed = [name for name in offered_tools(body) if name in named or not named]
@@ -109,9 +109,13 @@ def at(value: Any, *places: str) -> Any:
     return None
 
 
+def listed(value: Any) -> list[Any]:
+    return value if isinstance(value, list) else [] if value is None else [value]
+
+
 def _items(body: Json) -> Iterator[Json]:
     """Each entry of the conversation, with a role. In Responses, calls and results have none."""
-    for item in _listed(at(body, "messages", "contents", "input", "prompt")):
+    for item in listed(at(body, "messages", "contents", "input", "prompt")):
         kind = _string(item, "type")
         if isinstance(item, str):
             yield {"content": item}
@@ -146,7 +150,7 @@ def _results(item: Json) -> list[str]:
 
 
 def _parts(value: Any) -> list[Any]:
-    return _listed(at(value, "content", "parts") if isinstance(value, dict) else value)
+    return listed(at(value, "content", "parts") if isinstance(value, dict) else value)
 
 
 def _text(value: Any) -> str:
@@ -156,7 +160,3 @@ def _text(value: Any) -> str:
 
 def _string(value: Any, *places: str) -> str:
     return found if isinstance(found := at(value, *places), str) else ""
-
-
-def _listed(value: Any) -> list[Any]:
-    return value if isinstance(value, list) else [] if value is None else [value]

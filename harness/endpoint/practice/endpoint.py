@@ -6,7 +6,9 @@ from collections import Counter
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any, Self
+from urllib.parse import quote
 
+from harness.endpoint.practice.asked import at
 from harness.endpoint.practice.messages import Incoming, Response
 from harness.endpoint.practice.script import (
     OK,
@@ -17,9 +19,9 @@ from harness.endpoint.practice.script import (
     parse_fault,
     refusal,
 )
+from harness.endpoint.practice.side_calls import model_named, side_call
 from harness.endpoint.practice.writer import Form, encode
 from harness.endpoint.practice.writers import WRITERS
-from harness.endpoint.practice.writers.openai_chat import CREATED
 from harness.endpoint.practice.written import payload_for
 from harness.replay import PAYLOAD
 from harness.system.text import parsed
@@ -35,11 +37,19 @@ _FAULT_IN_PATH = re.compile(r"/fault/([^/]*)")
 Responder = Callable[[Form, Json], Response]
 
 ROUTES = {end: name for name, dialect in DIALECTS.items() for end in dialect.route.served}
-# What a client, or a person with a browser, gets for any GET.
+CLOUD_ROUTES = (":rawPredict", ":streamRawPredict", "/invoke")  # of any model on Vertex or Bedrock
+# Other APIs, whose path or body would pass for that of a chat request.
+_LOOKS_LIKE_CHAT = re.compile(
+    r"/(interactions|audio/speech|threads(/[^/]+/messages)?|converse(-stream)?"
+    r"|invoke-with-response-stream)$"
+)
+_IN_AN_API = re.compile(r"/v[0-9]\w*/")
+NOT_SERVED = "X-Not-Served"  # This header names the request that was for such an API.
+# What a client, or a person with a browser, gets for any other GET.
 MODELS = {
     "about": f"The practice endpoint. POST to a path that ends in one of: {', '.join(ROUTES)}",
     "object": "list",
-    "data": [{"id": "practice", "object": "model", "created": CREATED, "owned_by": "you"}],
+    "data": [model_named("practice")],
     "models": [{"name": "practice", "model": "practice"}],
 }
 LOCAL_PAGE = re.compile(r"https?://(localhost|127\.0\.0\.1|\[::1\])(:[0-9]+)?")
@@ -65,6 +75,7 @@ class PracticeEndpoint:
     dialect, and a request that does not ask for a stream gets one JSON body. The model, the key
     and the request's own token cap are ignored. `.requests` lists each request so far, with
     `.client`, `.dialect`, `.fault` and `.body` (its JSON); `on_request` takes them instead.
+    Calls for embeddings, moderation and token counts are answered, and never listed or stopped.
 
     `payload` is the reply: its text, a value to send as JSON, a Recording, the Path of a capture,
     or a function from the request's JSON body to one of those. With `tool`, it is sent as that
@@ -159,9 +170,10 @@ class PracticeEndpoint:
 
 
 def route(request: Incoming, answer: Responder, *, default: str | None = None) -> Response:
-    """Call `answer` if the request asks for a reply. `default` is the dialect of any other path.
+    """Call `answer` if the request asks for a reply. Only the end of the path matters.
 
-    Only the end of the path matters.
+    `default` is the dialect of a chat request to a path that names none. A side call, such as one
+    for an embedding, is answered here. Any other request gets a 404 with the header NOT_SERVED.
     """
     response = _route(request, answer, default)
     if LOCAL_PAGE.fullmatch(origin := request.headers.get("origin", "")):
@@ -175,13 +187,29 @@ def route(request: Incoming, answer: Responder, *, default: str | None = None) -
 
 
 def _route(request: Incoming, answer: Responder, default: str | None) -> Response:
-    path = request.path.rstrip("/")
-    dialect = next((name for end, name in ROUTES.items() if path.endswith(end)), None)
-    if request.method != "POST" and not (request.method == "GET" and dialect):
-        return Response((encode(MODELS),))
-    if not (dialect := dialect or default):
-        return refusal("openai-chat", 404, f"No such path. {MODELS['about']}")
+    method, path = request.method, _FAULT_IN_PATH.sub("", request.path).rstrip("/")
     body = parsed(request.body or b'{"stream": true}')
+    if method not in ("GET", "POST"):
+        return (
+            Response((encode(MODELS),)) if method in ("HEAD", "OPTIONS") else _not_served(request)
+        )
+    dialect = next((name for end, name in ROUTES.items() if path.endswith(end)), None)
+    if not dialect and (call := side_call(method, path)):
+        try:
+            return Response((encode(call(path, body if isinstance(body, dict) else {})),))
+        except ValueError as error:
+            return refusal("openai-chat", 400, str(error))
+    if method == "GET" and not dialect:
+        is_other = _IN_AN_API.search(path) and not path.endswith("/models")  # a file, or a batch
+        return _not_served(request) if is_other else Response((encode(MODELS),))
+    if path.endswith(CLOUD_ROUTES) and at(body, "anthropic_version"):
+        dialect = "anthropic"
+    elif _LOOKS_LIKE_CHAT.search(path):
+        dialect = None
+    elif not dialect and default and _is_chat(body, default):
+        dialect = default
+    if not dialect:
+        return _not_served(request)
     if not isinstance(body, dict):
         return refusal(dialect, 400, "The request's body must be a JSON object.")
     writer = WRITERS[dialect]
@@ -190,3 +218,14 @@ def _route(request: Incoming, answer: Responder, default: str | None) -> Respons
     usage = isinstance(options, dict) and bool(options.get("include_usage"))
     cap = cap_in(body) if has_fault(dialect, "cap-hidden") else None
     return answer(Form(dialect, bool(writer.streams(path, body)), variant, usage, cap), body)
+
+
+def _is_chat(body: object, dialect: str) -> bool:
+    field = {"gemini": "contents", "openai-responses": "input"}.get(dialect, "messages")
+    return isinstance(body, dict) and (field in body or body.keys() <= {"stream"})
+
+
+def _not_served(request: Incoming) -> Response:
+    what = f"{request.method} {quote(request.path, safe='/:@', errors='replace')}"[:120]
+    why = f"{what} is not served here. {MODELS['about']}"
+    return refusal("openai-chat", 404, why, **{NOT_SERVED: what})

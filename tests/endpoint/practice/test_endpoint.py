@@ -234,7 +234,7 @@ def test_a_chunked_request_and_an_http_1_0_client(url):
 @pytest.mark.parametrize(
     ("options", "status", "words"),
     [
-        ({"path": "/v1/embeddings"}, 404, b"/chat/completions"),
+        ({"path": "/v1/images/generations"}, 404, b"/chat/completions"),
         ({"body": b"{stream: true}"}, 400, b"JSON object"),
         ({"body": b"[]"}, 400, b"JSON object"),
         ({"headers": {"X-Fault": "cutt"}}, 400, b"cap-closed"),
@@ -274,7 +274,13 @@ def test_a_recorded_status_is_served_again():
 @pytest.mark.parametrize(
     "options",
     [{"faults": [fault]} for fault in ("", "200", "ok@1", "cap@1b", "cut@-1", "429@1b", "split@1")]
-    + [{"delay": -1}, {"delay": float("nan")}, {"host": ""}, {"tool": ""}],
+    + [
+        {"faults": ["late-error@1"]},
+        {"delay": -1},
+        {"delay": float("nan")},
+        {"host": ""},
+        {"tool": ""},
+    ],
 )
 def test_bad_options_are_refused_at_once(options):
     with pytest.raises(ValueError, match=r"fault|delay|host|tool"):

@@ -2,6 +2,7 @@
 
 import json
 import pkgutil
+import re
 
 import pytest
 from pydantic import TypeAdapter
@@ -9,7 +10,7 @@ from pydantic import TypeAdapter
 from harness.endpoint.practice.script import KINDS, Script, has_fault, parse_fault
 from harness.endpoint.practice.writer import Form
 from harness.endpoint.practice.writers import WRITERS
-from harness.wire import ToolCall
+from harness.wire import Chunk, Recording, ToolCall, read_reply
 from tests.marks import slow_after
 from tests.sdks import sdk
 
@@ -59,3 +60,33 @@ def test_each_event_and_body_is_valid(dialect, streamed):
             elif dialect in ERRORS:  # The other SDKs have no type for an error.
                 error_type = TypeAdapter(pkgutil.resolve_name(ERRORS[dialect]))
                 error_type.validate_json(json.dumps(event["error"]), strict=True)
+
+
+@pytest.mark.parametrize("payload", PAYLOADS, ids=["text", "calls"])
+@pytest.mark.parametrize("dialect", WRITERS)
+def test_a_late_error_comes_straight_after_the_finish_reason(dialect, payload):
+    form, late = Form(dialect, usage=True), parse_fault("late-error")
+    script = Script(payload)
+    whole = script.whole(form)
+    recorded = Script(Recording((Chunk(0, whole.body.rstrip()),)))
+    for response in (script.respond(form, late), recorded.respond(form, late)):
+        events = response.events
+        error = next(n for n, event in enumerate(events) if b"overloaded" in event)
+        before = b"".join(events[:error])
+        assert whole.body.startswith(before.rstrip())
+        assert read_reply(before, dialect).reason == read_reply(whole.body).reason
+        assert read_reply(before.rstrip().rpartition(b"\n")[0], dialect).reason is None
+        assert "overloaded" in read_reply(response.body, dialect).why
+    plain = Form(dialect, streamed=False)
+    assert script.respond(plain, late) == script.whole(plain)
+
+
+@pytest.mark.parametrize("streamed", [True, False])
+@pytest.mark.parametrize("dialect", WRITERS)
+def test_extra_tokens_change_the_counts_and_nothing_else(dialect, streamed):
+    usual, more = (
+        re.split(rb"([0-9]+)", Script("abc").whole(Form(dialect, streamed, "", True, None, n)).body)
+        for n in (0, 100)
+    )
+    changed = {(old, new) for old, new in zip(usual, more, strict=True) if old != new}
+    assert changed - {(b"4", b"204")} == {(b"1", b"101"), (b"3", b"103")}

@@ -189,7 +189,9 @@ class _Document:
     def _string(self, schema: Json) -> Any:
         number = next(self._strings)
         name = NAMES[number % len(NAMES)] + str(number // len(NAMES) or "")
-        if form := FORMATS.get(schema.get("format", "")):
+        # For a provider that takes no `format`, a framework moves it into the description.
+        described = re.search(r"\b[Ff]ormat: ([\w-]+)", str(schema.get("description")))
+        if form := FORMATS.get(schema.get("format") or (described[1] if described else "")):
             return form.format(name=name, number=number, day=12 + number % 17)
         size = _size(len(name), schema, "Length")
         text, digits = ((each * size)[:size] for each in (name, str(NUMBER + number)))

@@ -214,6 +214,7 @@ def test_the_values_pass_a_validator_and_all_differ():
         ({"type": "ARRAY", "min_items": "2", "items": {"type": "NUMBER"}}, [12500, 23600]),
         ({"type": "number", "multipleOf": 0.25, "exclusiveMaximum": 1}, 0.75),
         ({"type": "string", "format": "email"}, "alice@mail.example"),
+        ({"type": "string", "description": "Format: date"}, "2031-03-12"),
         ({"type": "boolean", "default": False}, False),
     ],
 )

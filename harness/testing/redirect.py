@@ -1,7 +1,7 @@
 """Bring a consumer's requests to the sweep.
 
 It is given a loopback server's URL, or its SDK finds that URL in the environment, or it is given
-an openai client that needs no socket.
+an openai client that needs no socket. A request to any other address meets the fence.
 """
 
 import asyncio
@@ -10,8 +10,10 @@ import re
 import sys
 import threading
 import time
-from collections.abc import AsyncIterator, Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import AsyncIterator, Callable, Iterator, Mapping, Sequence
+from contextlib import ExitStack, closing, contextmanager
+from contextvars import ContextVar
+from dataclasses import replace
 from importlib.util import find_spec
 from typing import Any
 
@@ -19,10 +21,20 @@ from harness.endpoint.practice.endpoint import route
 from harness.endpoint.practice.messages import Incoming, Response, Silence
 from harness.endpoint.practice.script import refusal
 from harness.endpoint.practice.writer import Form
+from harness.testing.fence import programs
+from harness.testing.fence.hooks.sitecustomize import NO_PAUSE, VARIABLE, Hooks
+from harness.testing.fence.rule import REFUSED, Fence, host_of, hosts_in
 from harness.testing.model import Session
 from harness.wire.fields import Json
 
 NO_SWEEP = "redirect_sdks() sent this request to the practice endpoint, and no sweep is running."
+NOT_ALLOWED = (
+    "The sweep lets no request leave the private network. Its report says how to allow one."
+)
+WHOSE = (
+    "It made a request from a thread while several sweeps ran. The sweep could not tell whose it "
+    "was, and refused it. Run the sweeps one after another."
+)
 Changes = dict[str, str | None]  # None removes a variable
 
 DUMMY_KEY = "not-a-real-key"
@@ -60,6 +72,7 @@ _REMOVED = re.compile(_SDK + r"(.*_HEADERS|FOUNDRY_RESOURCE|USE_VERTEXAI|USE_ENT
 _PROXY = re.compile(r"(https?|all)_proxy", re.IGNORECASE)
 
 STEP = 0.001  # Seconds between looks at whether a silence is over.
+SKIPPED_PAUSES = 10  # in one run. After these, a loop that never gives up runs at its own pace.
 
 
 class Endpoint:
@@ -70,9 +83,44 @@ class Endpoint:
         self.dialect = "openai-chat"  # for a path that names none
         self.session: Session | None = None
         self.in_use = threading.Lock()
+        self.fence = Fence()
+        self.not_served: set[str] = set()  # what was asked for, that the endpoint cannot write
+        self._serving = ExitStack()
+        self._errors: tuple[Session | None, int] = None, 0  # how many that run has been sent
+
+    def serve(self, *, forever: bool = False) -> str:
+        """The URL. The server is started when it is first needed."""
+        from harness.testing.fence.proxy import FenceServer  # A browser has no sockets.
+
+        with _lock:
+            if not self.url:
+                server = FenceServer(self.respond, self.fence)
+                server.daemon_threads |= forever  # It must not keep Python running.
+                self.url = self._serving.enter_context(server).url
+                _urls.add(self.url)
+        return self.url
+
+    def close(self) -> None:
+        self._serving.close()
+        _urls.discard(self.url)
+        self.url = ""
 
     def respond(self, request: Incoming) -> Response:
-        return route(request, self._answer, default=self.dialect)
+        if request.path == REFUSED:
+            return refusal(self.dialect, 403, NOT_ALLOWED)  # No SDK retries that status.
+        response = route(request, self._answer, default=self.dialect)
+        if what := response.headers.get("X-Not-Served"):
+            self.not_served.add(what)
+        if response.status in (429, 500, 503):
+            session, errors = self._errors
+            self._errors = self.session, (errors if session is self.session else 0) + 1
+            if self._errors[1] <= SKIPPED_PAUSES:
+                return replace(response, headers=response.headers | {NO_PAUSE: "1"})
+        return response
+
+    def take_notes(self, option: str) -> list[str]:
+        """Sentences on what the fence has turned away. `option` is how a user names a host."""
+        return self.fence.take_notes(option)
 
     def _answer(self, form: Form, body: Json) -> Response:
         session = self.session
@@ -80,8 +128,11 @@ class Endpoint:
 
 
 _lasting = Endpoint()  # that of redirect_sdks
-_lock = threading.Lock()  # for that, and for these:
-_sweeps = 0  # that are running
+_ours: ContextVar[Endpoint | None] = ContextVar("ours", default=None)  # this task's sweep
+_lock = threading.RLock()  # for these:
+_urls: set[str] = set()  # of the endpoints that are serving
+_fenced: list[Endpoint] = []  # those of the sweeps that are inside `fenced`
+_sweeps = 0  # that have changed the environment
 _saved: Changes = {}  # the variables as they were before those began
 
 
@@ -89,36 +140,118 @@ def redirect_sdks() -> None:
     """Point the SDKs' environment variables at one lasting local endpoint, with dummy keys.
 
     Call it in conftest.py, before your app is imported. A client that the app builds from the
-    environment then talks to the sweeps, which take turns. Outside a sweep it gets an HTTP 400.
+    environment then talks to the sweeps, which take turns. Outside a sweep it gets an HTTP 400,
+    and so does a model call to any outside address.
     """
-    from harness.endpoint.practice.server import FaultyServer  # A browser has no sockets.
-
     with _lock:
-        if not _lasting.url:
-            server = FaultyServer(_lasting.respond)
-            server.daemon_threads = True  # It is never closed, and must not keep Python running.
-            _lasting.url = server.__enter__().url
-        _apply(for_sdks(_lasting.url, os.environ))
+        if not (_lasting.url or _fenced):
+            _hooks.install()
+        _apply(for_sdks(_lasting.serve(forever=True), os.environ))
 
 
 @contextmanager
 def own_endpoint() -> Iterator[Endpoint]:
-    from harness.endpoint.practice.server import FaultyServer
-
-    endpoint = Endpoint()
-    with FaultyServer(endpoint.respond) as server:
-        endpoint.url = server.url
+    with closing(Endpoint()) as endpoint:
+        endpoint.serve()
         yield endpoint
 
 
 @contextmanager
 def loopback() -> Iterator[Endpoint]:
-    with _without_proxies():
+    with _variables(past_proxies):
         if _lasting.url:
             yield _lasting
         else:
             with own_endpoint() as endpoint:
                 yield endpoint
+
+
+@contextmanager
+def fenced(endpoint: Endpoint, reach: Sequence[str]) -> Iterator[None]:
+    """Hold this process, and those that it starts, to the fence. Take `endpoint.in_use` first."""
+    _set_up(endpoint.fence, reach, os.environ)
+    if sys.platform == "emscripten":
+        yield
+        return
+    with ExitStack() as stack:
+        if not endpoint.url:
+            stack.callback(endpoint.close)
+        stack.enter_context(_variables(_missing_keys))
+        stack.callback(_ours.set, _ours.get())
+        _ours.set(endpoint)
+        with _lock:
+            if not (_lasting.url or _fenced):
+                _hooks.install()
+            _fenced.append(endpoint)
+            _point_native_code()
+        try:
+            yield
+        finally:
+            with _lock:
+                _fenced.remove(endpoint)
+                _point_native_code()
+                if not (_lasting.url or _fenced):
+                    _hooks.remove()
+
+
+def for_program(
+    endpoint: Endpoint, reach: Sequence[str], environ: Mapping[str, str]
+) -> dict[str, str]:
+    """The whole environment of a swept command."""
+    _set_up(endpoint.fence, reach, environ)
+    changed = {**environ, **for_sdks(endpoint.url, environ)}
+    kept = {name: value for name, value in changed.items() if value is not None}
+    return programs.fenced_environment(endpoint.url, kept)
+
+
+def _set_up(fence: Fence, reach: Sequence[str], environ: Mapping[str, str]) -> None:
+    fence.reach, fence.proxies = hosts_in(reach), programs.proxies_in(environ)
+
+
+def _whose() -> list[Endpoint]:
+    """The sweeps that the caller may belong to. A new thread is not told, as a task is."""
+    running = _fenced[:]
+    return [ours] if (ours := _ours.get()) and ours in running else running
+
+
+def _divert(method: str, url: str, body: bytes) -> str | None:
+    if "/".join(url.split("/", 3)[:3]) in _urls:
+        return None
+    if not (endpoints := _whose()):
+        # An app may call a model as it is imported. Other tests keep their mocks and their network.
+        fence = _lasting.fence
+        is_real = fence.is_model_call(method, url, body) and not fence.is_local(host_of(url))
+        return f"{_lasting.url}/chat/completions" if _lasting.url and is_real else None
+    if len(endpoints) == 1:
+        path = endpoints[0].fence.divert(method, url, body)
+        return path and endpoints[0].serve() + path
+    is_allowed = any(each.fence.may_reach(host_of(url)) for each in endpoints)
+    if is_allowed and not endpoints[0].fence.is_model_call(method, url, body):
+        return None
+    for each in endpoints:
+        each.fence.note(WHOSE)
+    return endpoints[0].serve() + REFUSED
+
+
+def _for_child(environ: Mapping[str, str]) -> Mapping[str, str]:
+    if not (endpoints := _whose()) or environ.get(VARIABLE) in _urls:
+        return environ
+    return programs.fenced_environment(endpoints[-1].serve(), environ)
+
+
+def _point_native_code() -> None:
+    last = next((each for each in reversed(_fenced) if each.url), None)
+    programs.point_native_code(last.url if last else "", last.fence.reach if last else ())
+
+
+_hooks = Hooks(_divert)
+_hooks.libraries["subprocess"] = lambda module: programs.hook_children(_hooks, module, _for_child)
+
+
+def _missing_keys(environ: Mapping[str, str]) -> Changes:
+    """An SDK makes no client without a key. With both of these, `openai.chat` makes none either."""
+    unused = "OPENAI_API_KEY" if "AZURE_OPENAI_ENDPOINT" in environ else "AZURE_OPENAI_API_KEY"
+    return {name: DUMMY_KEY for name in KEYS if name != unused and not environ.get(name)}
 
 
 def for_sdks(url: str, environ: Mapping[str, str]) -> Changes:
@@ -162,12 +295,12 @@ def _apply(changes: Changes) -> None:
 
 
 @contextmanager
-def _without_proxies() -> Iterator[None]:
+def _variables(change: Callable[[Mapping[str, str]], Changes]) -> Iterator[None]:
     """Sweeps can overlap, so the last one to end puts the environment back."""
     global _sweeps
     with _lock:
         _sweeps += 1
-        changes = past_proxies(os.environ)
+        changes = change(os.environ)
         _saved.update({name: os.environ.get(name) for name in changes if name not in _saved})
         _apply(changes)
     try:

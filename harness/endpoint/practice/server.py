@@ -42,7 +42,7 @@ class FaultyServer(socketserver.ThreadingTCPServer):
         self._accepting = threading.Thread(target=self._accept, daemon=True)
         self.address_family = socket.AF_INET6 if ":" in host else socket.AF_INET
         try:
-            super().__init__((host, port), _Handler)
+            super().__init__((host, port), Handler)
         except OSError as error:
             raise OSError(
                 f"Cannot listen on {host}, port {port} ({error.strerror}). "
@@ -77,7 +77,7 @@ class FaultyServer(socketserver.ThreadingTCPServer):
         super().shutdown_request(request)
 
 
-class _Handler(BaseHTTPRequestHandler):
+class Handler(BaseHTTPRequestHandler):
     server: FaultyServer
     protocol_version = "HTTP/1.1"
     disable_nagle_algorithm = True
@@ -92,7 +92,7 @@ class _Handler(BaseHTTPRequestHandler):
 
     def do_POST(self) -> None:
         try:
-            body = self._read_body()
+            body = self.read_body()
         except OverflowError:
             self.send_error(413, f"A request may have {MAX_REQUEST // 2**20} MiB at most")
         except ValueError:
@@ -100,11 +100,11 @@ class _Handler(BaseHTTPRequestHandler):
         else:
             path, client = unquote(self.path.partition("?")[0]), self.client_address[0]
             headers = {name.lower(): value for name, value in self.headers.items()}
-            self._send(self.server.respond(Incoming(client, self.command, path, headers, body)))
+            self.send(self.server.respond(Incoming(client, self.command, path, headers, body)))
 
     do_GET = do_HEAD = do_OPTIONS = do_POST
 
-    def _read_body(self) -> bytes:
+    def read_body(self) -> bytes:
         if "chunked" not in self.headers.get("Transfer-Encoding", "").lower():
             return self._read(int(self.headers.get("Content-Length", 0)), MAX_REQUEST)
         body = bytearray()
@@ -121,7 +121,7 @@ class _Handler(BaseHTTPRequestHandler):
             raise OverflowError(size)
         return self.rfile.read(size)
 
-    def _send(self, response: Response) -> None:
+    def send(self, response: Response) -> None:
         chunked = self.request_version != "HTTP/1.0"
         silence, events = response.silence, response.events
         if silence and silence.after is None:

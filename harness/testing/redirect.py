@@ -12,7 +12,6 @@ import threading
 import time
 from collections.abc import AsyncIterator, Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, closing, contextmanager
-from contextvars import ContextVar
 from dataclasses import replace
 from importlib.util import find_spec
 from typing import Any
@@ -21,19 +20,16 @@ from harness.endpoint.practice.endpoint import route
 from harness.endpoint.practice.messages import Incoming, Response, Silence
 from harness.endpoint.practice.script import refusal
 from harness.endpoint.practice.writer import Form
-from harness.testing.fence import programs
-from harness.testing.fence.hooks.sitecustomize import NO_PAUSE, VARIABLE, Hooks
-from harness.testing.fence.rule import REFUSED, Fence, host_of, hosts_in
+from harness.testing.fence import process
+from harness.testing.fence.hooks.sitecustomize import NO_PAUSE, seen
+from harness.testing.fence.programs import fenced_environment, proxies_in
+from harness.testing.fence.rule import REFUSED, Fence, hosts_in
 from harness.testing.model import Session
 from harness.wire.fields import Json
 
 NO_SWEEP = "redirect_sdks() sent this request to the practice endpoint, and no sweep is running."
 NOT_ALLOWED = (
     "The sweep lets no request leave the private network. Its report says how to allow one."
-)
-WHOSE = (
-    "It made a request from a thread while several sweeps ran. The sweep could not tell whose it "
-    "was, and refused it. Run the sweeps one after another."
 )
 Changes = dict[str, str | None]  # None removes a variable
 
@@ -83,7 +79,7 @@ class Endpoint:
         self.dialect = "openai-chat"  # for a path that names none
         self.session: Session | None = None
         self.in_use = threading.Lock()
-        self.fence = Fence()
+        self.fence = Fence(self.serve)
         self.not_served: set[str] = set()  # what was asked for, that the endpoint cannot write
         self._serving = ExitStack()
         self._errors: tuple[Session | None, int] = None, 0  # how many that run has been sent
@@ -97,12 +93,12 @@ class Endpoint:
                 server = FenceServer(self.respond, self.fence)
                 server.daemon_threads |= forever  # It must not keep Python running.
                 self.url = self._serving.enter_context(server).url
-                _urls.add(self.url)
+                process.serving.add(self.url)
         return self.url
 
     def close(self) -> None:
         self._serving.close()
-        _urls.discard(self.url)
+        process.serving.discard(self.url)
         self.url = ""
 
     def respond(self, request: Incoming) -> Response:
@@ -128,10 +124,7 @@ class Endpoint:
 
 
 _lasting = Endpoint()  # that of redirect_sdks
-_ours: ContextVar[Endpoint | None] = ContextVar("ours", default=None)  # this task's sweep
-_lock = threading.RLock()  # for these:
-_urls: set[str] = set()  # of the endpoints that are serving
-_fenced: list[Endpoint] = []  # those of the sweeps that are inside `fenced`
+_lock = threading.RLock()  # for starting a server, and for these:
 _sweeps = 0  # that have changed the environment
 _saved: Changes = {}  # the variables as they were before those began
 
@@ -144,9 +137,8 @@ def redirect_sdks() -> None:
     and so does a model call to any outside address.
     """
     with _lock:
-        if not (_lasting.url or _fenced):
-            _hooks.install()
         _apply(for_sdks(_lasting.serve(forever=True), os.environ))
+    process.hold_between_sweeps(_lasting.fence)
 
 
 @contextmanager
@@ -169,83 +161,24 @@ def loopback() -> Iterator[Endpoint]:
 @contextmanager
 def fenced(endpoint: Endpoint, reach: Sequence[str]) -> Iterator[None]:
     """Hold this process, and those that it starts, to the fence. Take `endpoint.in_use` first."""
-    _set_up(endpoint.fence, reach, os.environ)
-    if sys.platform == "emscripten":
-        yield
-        return
+    endpoint.fence.reach, endpoint.fence.proxies = hosts_in(reach), proxies_in(os.environ)
     with ExitStack() as stack:
         if not endpoint.url:
             stack.callback(endpoint.close)
-        stack.enter_context(_variables(_missing_keys))
-        stack.callback(_ours.set, _ours.get())
-        _ours.set(endpoint)
-        with _lock:
-            if not (_lasting.url or _fenced):
-                _hooks.install()
-            _fenced.append(endpoint)
-            _point_native_code()
-        try:
-            yield
-        finally:
-            with _lock:
-                _fenced.remove(endpoint)
-                _point_native_code()
-                if not (_lasting.url or _fenced):
-                    _hooks.remove()
+        if sys.platform != "emscripten":  # A browser has no sockets to hook.
+            stack.enter_context(_variables(_missing_keys))
+            stack.enter_context(process.held_to(endpoint.fence, endpoint.url))
+        yield
 
 
 def for_program(
     endpoint: Endpoint, reach: Sequence[str], environ: Mapping[str, str]
 ) -> dict[str, str]:
     """The whole environment of a swept command."""
-    _set_up(endpoint.fence, reach, environ)
+    endpoint.fence.reach, endpoint.fence.proxies = hosts_in(reach), proxies_in(environ)
     changed = {**environ, **for_sdks(endpoint.url, environ)}
     kept = {name: value for name, value in changed.items() if value is not None}
-    return programs.fenced_environment(endpoint.url, kept)
-
-
-def _set_up(fence: Fence, reach: Sequence[str], environ: Mapping[str, str]) -> None:
-    fence.reach, fence.proxies = hosts_in(reach), programs.proxies_in(environ)
-
-
-def _whose() -> list[Endpoint]:
-    """The sweeps that the caller may belong to. A new thread is not told, as a task is."""
-    running = _fenced[:]
-    return [ours] if (ours := _ours.get()) and ours in running else running
-
-
-def _divert(method: str, url: str, body: bytes) -> str | None:
-    if "/".join(url.split("/", 3)[:3]) in _urls:
-        return None
-    if not (endpoints := _whose()):
-        # An app may call a model as it is imported. Other tests keep their mocks and their network.
-        fence = _lasting.fence
-        is_real = fence.is_model_call(method, url, body) and not fence.is_local(host_of(url))
-        return f"{_lasting.url}/chat/completions" if _lasting.url and is_real else None
-    if len(endpoints) == 1:
-        path = endpoints[0].fence.divert(method, url, body)
-        return path and endpoints[0].serve() + path
-    is_allowed = any(each.fence.may_reach(host_of(url)) for each in endpoints)
-    if is_allowed and not endpoints[0].fence.is_model_call(method, url, body):
-        return None
-    for each in endpoints:
-        each.fence.note(WHOSE)
-    return endpoints[0].serve() + REFUSED
-
-
-def _for_child(environ: Mapping[str, str]) -> Mapping[str, str]:
-    if not (endpoints := _whose()) or environ.get(VARIABLE) in _urls:
-        return environ
-    return programs.fenced_environment(endpoints[-1].serve(), environ)
-
-
-def _point_native_code() -> None:
-    last = next((each for each in reversed(_fenced) if each.url), None)
-    programs.point_native_code(last.url if last else "", last.fence.reach if last else ())
-
-
-_hooks = Hooks(_divert)
-_hooks.libraries["subprocess"] = lambda module: programs.hook_children(_hooks, module, _for_child)
+    return fenced_environment(endpoint.url, kept)
 
 
 def _missing_keys(environ: Mapping[str, str]) -> Changes:
@@ -325,7 +258,7 @@ def client_for(endpoint: Endpoint, *, is_async: bool) -> Any:
 
     def answer(request: Any) -> Any:
         incoming = Incoming("", request.method, request.url.path, {}, request.content)
-        response = endpoint.respond(incoming)
+        response = seen(endpoint.respond(incoming))
         return response, _steps(response, request, http)
 
     def handle(request: Any) -> Any:

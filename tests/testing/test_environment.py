@@ -118,10 +118,14 @@ with ThreadPoolExecutor(2) as pool:
     assert all(pool.map(lambda text: stop_report(summarise, text), "ab"))
 assert not stop_report(lambda: summarise() or "wrong", "a")
 asyncio.run(both())
-try:
-    summarise()
-except openai.BadRequestError as error:
-    print(error)
+import socket
+look_up = socket.getaddrinfo  # The fence asks with no port, and is told of no private address.
+socket.getaddrinfo = lambda host, port, *rest: look_up("127.0.0.1", port, *rest) if port else []
+for client in (client, openai.OpenAI(base_url="https://llm.example:1/v1")):
+    try:
+        summarise()
+    except openai.BadRequestError as error:
+        print(error)
 """
 OTHER_SDKS = """
 from harness.testing import *
@@ -171,7 +175,7 @@ def run_beside_a_provider(code, root, provider):
 
 @pytest.mark.slow
 def test_a_client_built_at_import_reaches_only_the_sweeps_which_take_turns(root, proxy):
-    assert "no sweep is running" in run_beside_a_provider(APP, root, proxy)
+    assert run_beside_a_provider(APP, root, proxy).count("no sweep is running") == 2
 
 
 @pytest.mark.slow

@@ -36,7 +36,10 @@ class _ProxyHandler(Handler):
             self.path = self.path.removeprefix(self.server.url)
             super().do_POST()
         else:
-            self._as_proxy()
+            try:
+                self._as_proxy()
+            except (ValueError, OverflowError):  # The message could hold a key.
+                self.send_error(400, "The sweep cannot pass on this request")
 
     do_GET = do_HEAD = do_OPTIONS = do_PUT = do_PATCH = do_DELETE = do_CONNECT = do_POST
 
@@ -49,8 +52,10 @@ class _ProxyHandler(Handler):
 
     def _as_proxy(self) -> None:
         url = f"//{self.path}" if self.command == "CONNECT" else self.path
-        # A large upload is no model call, and is passed on as it comes.
-        is_read = self.command == "POST" and int(self.headers["Content-Length"] or 0) <= MAX_REQUEST
+        # An upload is no model call, and is passed on as it comes.
+        is_json = self.headers.get_content_subtype() == "json"
+        size = int(self.headers["Content-Length"] or (0 if is_json else -1))
+        is_read = self.command == "POST" and 0 <= size <= MAX_REQUEST
         body = self.read_body() if is_read else b""
         if path := self.server.fence.divert(self.command, url, body):
             self.send(self.server.respond(Incoming("", self.command, unquote(path), {}, body)))
@@ -83,7 +88,7 @@ class _ProxyHandler(Handler):
         if self.command != "CONNECT" and "Upgrade" not in self.headers:
             del self.headers["Connection"]  # The client's next request must be judged too.
             self.headers["Connection"] = "close"
-        del self.headers["Proxy-Connection"]
+        del self.headers["Proxy-Connection"], self.headers["Expect"]
         if proxy and proxy.username:
             login = unquote(f"{proxy.username}:{proxy.password or ''}").encode()
             self.headers["Proxy-Authorization"] = f"Basic {b64encode(login).decode()}"

@@ -6,10 +6,9 @@ unless the user has named its host.
 """
 
 import _thread
-import os
 import re
 import threading
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from ipaddress import ip_address, ip_network
 from urllib.parse import unquote, urlsplit
@@ -40,10 +39,11 @@ _MAYBE_A_KEY = re.compile(r"(?=[\w-]*\d)[\w-]{20,}")
 
 
 class Fence:
-    """One sweep's rule. `reach` has the outside hosts that the user has named."""
+    """One sweep's rule. `serve` gives the URL of its endpoint."""
 
-    def __init__(self) -> None:
-        self.reach: Sequence[str] = ()
+    def __init__(self, serve: Callable[[], str]) -> None:
+        self.serve = serve
+        self.reach: Sequence[str] = ()  # the outside hosts that the user has named
         self.proxies: dict[str, str] = {}  # the user's own, by scheme; "no" has the exceptions
         self._local: dict[str, bool] = {}
         self._notes: dict[str, None] = {}
@@ -81,7 +81,9 @@ class Fence:
         return not (host in ("localhost", "127.0.0.1", "::1", "0.0.0.0") and _we_serve(parts.port))
 
     def may_reach(self, host: str) -> bool:
-        return is_under(host, self.reach) or self.is_local(host)
+        proxies = (url for scheme, url in self.proxies.items() if not scheme.startswith("no"))
+        is_proxy = any(host == host_of("//" + url.split("://")[-1]) for url in proxies)
+        return is_proxy or is_under(host, self.reach) or self.is_local(host)
 
     def is_local(self, host: str) -> bool:
         if host not in self._local:
@@ -149,7 +151,7 @@ def _we_serve(port: int | None) -> bool:
     """Whether this process, or one that it started, listens on the port."""
     import psutil
 
-    us = psutil.Process(os.getpid())
+    us = psutil.Process()
     for process in (us, *us.children(recursive=True)):
         with suppress(psutil.Error):
             sockets = getattr(process, "net_connections", None) or process.connections  # before 6.0

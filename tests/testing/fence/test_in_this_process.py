@@ -4,6 +4,7 @@ import asyncio
 import http.client
 import json
 import os
+import pickle
 import socket
 import ssl
 import subprocess
@@ -20,8 +21,10 @@ import openai
 import pytest
 
 from harness.endpoint.practice.script import refusal
+from harness.testing import redirect, stop_report
 from harness.testing.model import Replies, Session
 from harness.testing.redirect import Endpoint, fenced, own_endpoint
+from tests.testing.consumers import safe
 
 KEY = "gsk_4f9a8b7c6d5e4f3a2b1c0d"
 HEADERS = {"Authorization": f"Bearer {KEY}", "Content-Type": "application/json"}
@@ -95,20 +98,16 @@ def ask(client):
 def test_a_model_call_is_answered_by_the_sweep_and_loses_its_key(
     post, path, endpoint, server, monkeypatch
 ):
-    arrived, respond = [], endpoint._answer
-    monkeypatch.setattr(endpoint, "_answer", lambda *a: arrived.append(a) or respond(*a))
+    arrived, route = [], redirect.route
     monkeypatch.setattr(
-        "harness.testing.redirect.route",
-        lambda request, *a, route=sys.modules[Endpoint.__module__].route, **k: (
-            arrived.append(request.headers) or route(request, *a, **k)
-        ),
+        redirect, "route", lambda it, *a, **k: arrived.append(it) or route(it, *a, **k)
     )
     with fenced(endpoint, []):
         status, text = post(f"https://llm.example:{server.port}{path}?key={KEY}", CHAT, None)
     assert (status, server.seen) == (200, [])
     assert "swept" in text
-    assert arrived[1][1] == CHAT
-    assert KEY not in repr(arrived)
+    assert json.loads(arrived[0].body) == CHAT
+    assert KEY not in f"{arrived[0].path} {arrived[0].headers}"
     assert endpoint.take_notes("") == [
         f"It called llm.example{path}. The sweep answered in its place."
     ]
@@ -189,7 +188,7 @@ def test_sweeps_that_overlap_each_get_their_own_calls_and_never_guess():
             both.wait()
             results = text in call()[1], pool.submit(call).result()[0]
             both.wait()
-        return *results, "several sweeps" in endpoint.take_notes("")[1]
+        return *results, "several sweeps" in endpoint.take_notes("")[0]
 
     with ThreadPoolExecutor(2) as pool:
         assert list(pool.map(sweep, ["first", "second"])) == [(True, 403, True)] * 2
@@ -215,6 +214,34 @@ def test_native_code_has_the_proxy_only_during_the_sweep(endpoint, capfd):
         os.system("echo [$https_proxy]")
     os.system("echo [$https_proxy]")
     assert capfd.readouterr().out.split() == [f"[{endpoint.url}]", "[]"]
+
+
+@pytest.mark.slow
+def test_a_thread_that_sleeps_inside_a_hook_is_still_waited_for(endpoint):
+    rows, threads = [], []
+
+    def app(base_url):
+        text, asleep = safe(base_url) or "half", threading.Event()
+        threads.append(
+            threading.Thread(target=lambda: (asleep.set(), time.sleep(0.2), rows.append(text)))
+        )
+        threads[-1].start()
+        asleep.wait()
+
+    with fenced(endpoint, []):
+        report = stop_report(app, "whole", observe=lambda: rows, only="cut@2")
+        assert not any(thread.is_alive() for thread in threads)
+    assert "'half'" in str(report)
+
+
+def test_the_hooked_sleep_can_be_used_as_the_real_one_is(endpoint):
+    with fenced(endpoint, []):
+
+        class Clock:
+            sleep = time.sleep
+
+        Clock().sleep(0)
+        assert pickle.loads(pickle.dumps(time.sleep)) is time.sleep
 
 
 @pytest.fixture

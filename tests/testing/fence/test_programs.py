@@ -55,6 +55,7 @@ def test_python(endpoint, server, tls_server, certificate, tmp_path):
     )
     assert out.split() == ["light", "swept", "swept", "403", "real", "real", "mine"], out
     assert [path for _, path, *_ in server.seen] == ["/api/chat"]
+    assert server.seen[0][2]["Connection"] == "keep-alive"  # The sweep's proxy would change it.
     assert hosts(endpoint) == ["llm.example/v1/chat/completions.", "traces.example,"]
 
 
@@ -114,6 +115,8 @@ const sleep = (ms) => new Promise((done) => setTimeout(done, ms));
 (async () => {
   await (await call()).text();
   await sleep(600_000);
+  await (await call()).text();
+  await require("timers/promises").setTimeout(600_000);
   await (await call()).text();
   const deadline = setTimeout(() => console.log("too early"), 600_000);
   await new Promise((done) => require("child_process").execFile(process.execPath, ["-v"], done));

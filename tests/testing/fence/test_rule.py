@@ -12,7 +12,7 @@ CHAT = {"model": "m", "messages": []}
 
 
 def divert(url, body=None, method="POST", reach=()):
-    fence = Fence()
+    fence = Fence(str)
     fence.reach = hosts_in(reach)
     return fence.divert(method, url, json.dumps(body).encode()), fence.take_notes("reach=")
 

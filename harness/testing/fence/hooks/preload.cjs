@@ -7,6 +7,7 @@ const Module = require("node:module");
 const timers = require("node:timers/promises");
 
 const SWEEP = process.env.HALF_SENTENCE_SWEEP;
+if (!SWEEP) return;
 const ADDRESS = { host: "127.0.0.1", port: Number(SWEEP.split(":")[2]) };
 const LONGEST_BODY = 15 * 1024 * 1024;
 const PLAIN = { "content-type": "application/json" }; // Any other header may hold a key.
@@ -29,11 +30,12 @@ if (realFetch) globalThis.fetch = async function fetch(input, init) {
   const url = String(input?.url ?? input);
   if (isOurs(url) || !/^\s*https?:/i.test(url)) return seen(await realFetch(input, init));
   const request = new Request(input, init);
-  const isText = /json|text\/plain|^$/.test(request.headers.get("content-type") ?? "");
+  const isText = /json|text\/plain/.test(request.headers.get("content-type") ?? "");
   const body = request.body && isText ? await request.clone().text() : undefined;
   const path = await ask(request.method, request.url, body);
   if (!path) return realFetch(request, { ...init, body: undefined, headers: undefined });
-  const { method, signal } = request;
+  const { method } = request;
+  const signal = init?.signal ?? input.signal;
   return seen(await realFetch(SWEEP + path, { method, signal, body, headers: PLAIN }));
 };
 
@@ -53,7 +55,7 @@ http.Agent.prototype.addRequest = function (request, options, ...rest) {
     // Its head may be written already, so a line before it gives the sweep the new path.
     const socket = net.connect(ADDRESS);
     socket.write(`DIVERTED ${path} HTTP/1.1\r\n\r\n`);
-    request.shouldKeepAlive = false;
+    socket.once("free", () => socket.destroy()).setTimeout(request.timeout ?? 0);
     request.onSocket(socket);
   });
 };
@@ -109,21 +111,29 @@ function seen(response) {
   return response;
 }
 
-function whenIdle(isPending, end) {
+function whenIdle(timer, end) {
   const failure = failedAt;
   if (performance.now() - failure > 1000) return;
   const look = () => {
-    if (failedAt !== failure || !isPending() || performance.now() - failure > 1000) return;
-    const awaited = process.getActiveResourcesInfo().filter((kind) => !/^(TTY|Pipe)Wrap/.test(kind));
-    if (awaited.join() !== "Timeout") return realTimeout(look, 5).unref();
+    if (failedAt !== failure || performance.now() - failure > 1000) return;
+    if (timer._destroyed || !timer.hasRef()) return;
+    // Standard output is always open.
+    const awaited = process.getActiveResourcesInfo?.().filter((kind) => !/^(TTY|Pipe)Wrap/.test(kind));
+    if (awaited?.join() !== "Timeout") return realTimeout(look, 5).unref();
     failedAt = -Infinity;
+    clearTimeout(timer);
     end();
   };
   realTimeout(look, 5).unref();
 }
 
+timers.setTimeout = (delay, value, options) => {
+  if (options || performance.now() - failedAt > 1000) return realPause(delay, value, options);
+  return new Promise((resolve) => setTimeout(resolve, delay, value));
+};
+
 globalThis.setTimeout = Object.assign(function setTimeout(callback, delay, ...values) {
   const timer = realTimeout(callback, delay, ...values);
-  whenIdle(() => !timer._destroyed && timer.hasRef(), () => (clearTimeout(timer), callback(...values)));
+  whenIdle(timer, () => callback(...values));
   return timer;
 }, realTimeout);

@@ -21,11 +21,14 @@ if TYPE_CHECKING:
     Divert = Callable[[str, str, bytes], str | None]
 
 VARIABLE = "HALF_SENTENCE_SWEEP"  # the endpoint's URL, in a swept program
+OWN_PROXIES = "HALF_SENTENCE_PROXIES"  # the user's, as JSON, which the usual variables replace
 ASK = "/.fence/ask"
 NO_PAUSE = "X-No-Pause"  # on an HTTP error: the caller need not wait before it tries again
 LONGEST_BODY = 15 * 1024 * 1024
 WEB_PORTS = (80, 443, "80", "443", "http", "https")
 PLAIN = {"Content-Type": "application/json"}  # All other headers are dropped: any may hold a key.
+# The thread or task whose last response was such an error, and when.
+_failed: ContextVar[tuple[object, float]] = ContextVar("failed", default=(None, 0.0))
 
 
 class Hooks:
@@ -34,7 +37,6 @@ class Hooks:
     def __init__(self, divert: Divert) -> None:
         self.divert = divert
         self._undo: list[tuple[object, str, object, object]] = []
-        self._failed: ContextVar[tuple[object, float]] = ContextVar("failed", default=(None, 0.0))
         self.libraries: dict[str, Callable[[Any], None]] = {
             "httpx": self._httpx,
             "httpx2": self._httpx,
@@ -48,22 +50,29 @@ class Hooks:
         }
 
     def install(self) -> None:
-        sys.meta_path.insert(0, self)
+        sys.meta_path = [self, *sys.meta_path]  # A new list: another thread may be reading it.
         for name, hook in self.libraries.items():
-            if module := sys.modules.get(name):
-                hook(module)
+            if sys.modules.get(name):
+                __import__(name)  # This waits, if another thread is still importing it.
+                hook(sys.modules[name])
 
     def remove(self) -> None:
-        sys.meta_path.remove(self)
+        sys.meta_path = [finder for finder in sys.meta_path if finder is not self]
         while self._undo:
             owner, name, real, wrapper = self._undo.pop()
             if getattr(owner, name) is wrapper:
                 setattr(owner, name, real)
 
+    def wrap(self, owner: Any, name: str, wrapper: Any) -> None:
+        wrapper.__wrapped__ = real = getattr(owner, name)
+        self._undo.append((owner, name, real, wrapper))
+        setattr(owner, name, wrapper)
+
     def find_spec(self, name: str, path: Any = None, target: Any = None) -> Any:
-        if name not in self.libraries:
+        """Python calls this for each new import."""
+        if name not in self.libraries or self not in (finders := sys.meta_path):
             return None
-        others = sys.meta_path[sys.meta_path.index(self) + 1 :]
+        others = (each for each in finders[finders.index(self) + 1 :] if hasattr(each, "find_spec"))
         spec = next(filter(None, (each.find_spec(name, path, target) for each in others)), None)
         if spec and spec.loader:
             load = spec.loader.exec_module
@@ -73,12 +82,8 @@ class Hooks:
                 if module.__name__ == name and self in sys.meta_path:
                     self.libraries[name](module)
 
-            spec.loader.exec_module = load_and_hook  # type: ignore[method-assign]
+            self.wrap(spec.loader, "exec_module", load_and_hook)
         return spec
-
-    def wrap(self, owner: Any, name: str, wrapper: Any) -> None:
-        self._undo.append((owner, name, getattr(owner, name), wrapper))
-        setattr(owner, name, wrapper)
 
     def _httpx(self, httpx: Any) -> None:
         plain, plain_async = httpx.HTTPTransport, httpx.AsyncHTTPTransport
@@ -97,14 +102,14 @@ class Hooks:
                 request.read()
             if other := diverted(request):  # A new transport has no proxy.
                 transport, request = plain(verify=False, trust_env=False), other
-            return self._seen(real(transport, request))
+            return seen(real(transport, request))
 
         async def send_async(transport: Any, request: Any) -> Any:
             if "json" in request.headers.get("content-type", ""):
                 await request.aread()
             if other := diverted(request):
                 transport, request = plain_async(verify=False, trust_env=False), other
-            return self._seen(await real_async(transport, request))
+            return seen(await real_async(transport, request))
 
         self.wrap(plain, "handle_request", send)
         self.wrap(plain_async, "handle_async_request", send_async)
@@ -126,7 +131,7 @@ class Hooks:
                 pool = urllib3.HTTPConnectionPool(host, port, timeout=pool.timeout)
                 body, headers = _bytes(body), PLAIN
                 k.update(chunked=False, body_pos=None)
-            return self._seen(real(pool, method, url, body, headers, *a, **k))
+            return seen(real(pool, method, url, body, headers, *a, **k))
 
         self.wrap(urllib3.HTTPConnectionPool, "urlopen", urlopen)
 
@@ -145,7 +150,7 @@ class Hooks:
             real(it, method, url, body, headers or {}, **k)
 
         self.wrap(client.HTTPConnection, "request", request)
-        self.wrap(client.HTTPConnection, "getresponse", lambda it: self._seen(real_response(it)))
+        self.wrap(client.HTTPConnection, "getresponse", lambda it: seen(real_response(it)))
 
     def _aiohttp(self, aiohttp: Any) -> None:
         real, real_start = aiohttp.ClientRequest.__init__, aiohttp.ClientResponse.start
@@ -160,7 +165,7 @@ class Hooks:
             real(request, method, url, **k)
 
         async def start(response: Any, connection: Any) -> Any:
-            return self._seen(await real_start(response, connection))
+            return seen(await real_start(response, connection))
 
         self.wrap(aiohttp.ClientRequest, "__init__", init)
         self.wrap(aiohttp.ClientResponse, "start", start)
@@ -187,40 +192,54 @@ class Hooks:
         self.wrap(socket, "getaddrinfo", getaddrinfo)
         self.wrap(socket.socket, "connect", connect)
 
-    def _seen(self, response: Any) -> Any:
-        self._failed.set(
-            (_caller(), time.monotonic()) if NO_PAUSE in response.headers else (None, 0)
-        )
-        return response
-
-    def _pause(self, seconds: float) -> float:
-        """Skip a sleep that follows an HTTP error at once, in the thread or task that got it.
-
-        That sleep is a back-off. A deadline has to run in some other thread, task or timer.
-        """
-        caller, when = self._failed.get()
-        if caller is None or seconds <= 0 or caller != _caller():
-            return seconds
-        self._failed.set((None, 0))
-        return 0 if time.monotonic() - when < 1 else seconds
-
     def _time(self, module: Any) -> None:
-        real = module.sleep
-        self.wrap(module, "sleep", lambda seconds: real(self._pause(seconds)))
+        self.wrap(module, "sleep", _Sleep(module.sleep))
 
     def _asyncio(self, module: Any) -> None:
         real = module.sleep
 
         async def sleep(delay: float, *a: Any, **k: Any) -> Any:
-            return await real(self._pause(delay), *a, **k)
+            return await real(_pause(delay), *a, **k)
 
         self.wrap(module, "sleep", sleep)
+
+
+class _Sleep:
+    """Like the built-in function, and unlike one in Python, it does not turn into a method."""
+
+    __module__, __name__ = "time", "sleep"
+
+    def __init__(self, real: Callable[[float], None]) -> None:
+        self._real = real
+
+    def __call__(self, seconds: float) -> None:
+        self._real(_pause(seconds))
+
+    def __reduce__(self) -> str:
+        return "sleep"
+
+
+def seen(response: Any) -> Any:
+    _failed.set((_caller(), time.monotonic()) if NO_PAUSE in response.headers else (None, 0))
+    return response
+
+
+def _pause(seconds: float) -> float:
+    """Skip a sleep that comes straight after an HTTP error, in the thread or task that got it.
+
+    That sleep is a back-off. A deadline has to run in some other thread, task or timer.
+    """
+    caller, when = _failed.get()
+    if caller is None or seconds <= 0 or caller != _caller():
+        return seconds
+    _failed.set((None, 0))
+    return 0 if time.monotonic() - when < 1 else seconds
 
 
 def _caller() -> object:
     try:
         return sys.modules["asyncio"].current_task()
-    except (KeyError, RuntimeError):
+    except (KeyError, AttributeError, RuntimeError):
         return sys.modules["_thread"].get_ident()
 
 
@@ -240,7 +259,7 @@ def _whole(host: str, port: int | None, target: str) -> str:
 
 
 def _parts(url: str) -> tuple[str, int, str]:
-    address, _, path = url.removeprefix("http://").partition("/")
+    address, _, path = url.partition("//")[2].partition("/")
     host, _, port = address.partition(":")
     return host, int(port), f"/{path}"
 
@@ -259,9 +278,21 @@ def _ask(sweep: str, method: str, url: str, body: bytes) -> str | None:
     return sweep + path if path else None
 
 
+def _keep_own_proxies(request: Any) -> None:
+    """The hooked clients all read their proxies here. They need no detour through the sweep."""
+    import json
+
+    own = json.loads(os.environ.get(OWN_PROXIES, "{}"))
+    if request.getproxies is request.getproxies_environment:
+        request.getproxies = own.copy
+    request.getproxies_environment = own.copy
+
+
 def _start_in_a_program() -> None:
     if sweep := os.environ.get(VARIABLE):
-        Hooks(lambda method, url, body: _ask(sweep, method, url, body)).install()
+        hooks = Hooks(lambda method, url, body: _ask(sweep, method, url, body))
+        hooks.libraries["urllib.request"] = _keep_own_proxies
+        hooks.install()
     # Python loads only one module of this name, so load the one that this file hides.
     sys.path[:] = [folder for folder in sys.path if folder != os.path.dirname(__file__)]
     this = sys.modules.pop(__name__)

@@ -16,14 +16,14 @@ from dataclasses import replace
 from importlib.util import find_spec
 from typing import Any
 
-from harness.endpoint.practice.endpoint import route
+from harness.endpoint.practice.endpoint import NOT_SERVED, route
 from harness.endpoint.practice.messages import Incoming, Response, Silence
 from harness.endpoint.practice.script import refusal
 from harness.endpoint.practice.writer import Form
 from harness.testing.fence import process
 from harness.testing.fence.hooks.sitecustomize import NO_PAUSE, seen
 from harness.testing.fence.programs import fenced_environment, proxies_in
-from harness.testing.fence.rule import REFUSED, Fence, hosts_in
+from harness.testing.fence.rule import REFUSED, Fence, hosts_in, shown
 from harness.testing.model import Session
 from harness.wire.fields import Json
 
@@ -105,8 +105,8 @@ class Endpoint:
         if request.path == REFUSED:
             return refusal(self.dialect, 403, NOT_ALLOWED)  # No SDK retries that status.
         response = route(request, self._answer, default=self.dialect)
-        if what := response.headers.get("X-Not-Served"):
-            self.not_served.add(what)
+        if what := response.headers.get(NOT_SERVED):
+            self.not_served.add(shown(what))
         if response.status in (429, 500, 503):
             session, errors = self._errors
             self._errors = self.session, (errors if session is self.session else 0) + 1

@@ -55,8 +55,7 @@ class Fence:
         """
         host, path = host_of(url), urlsplit(url).path
         if self.is_model_call(method, url, body):
-            shown = escaped(host + _MAYBE_A_KEY.sub("...", path.partition(";")[0]))
-            self.note(f"It called {shown}. The sweep answered in its place.")
+            self.note(f"It called {escaped(host)}{shown(path)}. The sweep answered in its place.")
             return path or "/"
         if self.may_reach(host):
             return None
@@ -112,6 +111,11 @@ def hosts_in(reach: Sequence[str]) -> list[str]:
             raise ValueError("Each host to reach must be a name, such as search.example.com.")
         hosts.append(host)
     return hosts
+
+
+def shown(path: str) -> str:
+    """Some gateways take a key in the path."""
+    return escaped(_MAYBE_A_KEY.sub("...", path.partition(";")[0]))
 
 
 def host_of(url: str) -> str:

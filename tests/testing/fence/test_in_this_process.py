@@ -114,6 +114,12 @@ def test_a_model_call_is_answered_by_the_sweep_and_loses_its_key(
     assert endpoint.take_notes("") == []
 
 
+def test_a_model_api_that_is_not_served_is_named_without_its_key(endpoint):
+    with fenced(endpoint, []):
+        assert with_urllib(f"https://llm.example/{KEY}/model/m/converse", {}, None)[0] == 404
+    assert endpoint.not_served == {"POST /.../model/m/converse"}
+
+
 def test_another_request_is_refused(post, endpoint, server):
     with fenced(endpoint, ["shop.example"]):
         assert post(f"http://traces.example:{server.port}/runs", {}, None)[0] == 403

@@ -12,7 +12,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from harness.system.files import write_whole
 from harness.testing.watch import database
@@ -43,8 +43,7 @@ class Backup:
     _held: set[str] = field(default_factory=set)
 
     @classmethod
-    def load(cls, folder: Path) -> "Backup":
-        index = json.loads((folder / INDEX).read_bytes())
+    def load(cls, folder: Path, index: dict[str, Any]) -> "Backup":
         if index["format"] != FORMAT:
             raise ValueError(f"{folder} holds a backup from another version. Use that version.")
         found = {path: Found(*entry) for path, entry in index["found"].items()}
@@ -101,9 +100,9 @@ class Backup:
         )
         for path, found, info in self.touched():
             target = kept / os.path.relpath(os.path.splitdrive(path)[1], above)
-            if not info or stat.S_ISDIR(info.st_mode):
+            if not (os.path.isfile(path) or os.path.islink(path)):
                 continue
-            stays = path not in self.databases and _is_same_thing(path, found, info)
+            stays = info and path not in self.databases and _is_same_thing(path, found, info)
             if stays and (os.path.islink(path) or filecmp.cmp(path, self.copy_of(path), False)):
                 continue
             target.parent.mkdir(parents=True, exist_ok=True)

@@ -19,6 +19,8 @@ LAYOUTS = NUMBERS | BYTES | EXTENSIONS | LISTS | MAPS
 
 def opened(value: Any) -> Any:
     """The list or dict that a text or a blob holds, or else the value itself."""
+    if isinstance(value, tuple):
+        return list(value)
     if isinstance(value, str | bytes) and (inner := document(value)) is not None:
         return inner
     if isinstance(value, bytes):

@@ -10,25 +10,33 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from datetime import date
 from typing import Any
+from uuid import UUID
 
 from harness.testing.watch.changes import Change
 from harness.testing.watch.formats import opened
 
 MASK = "<varies>"
+DEPTH, ID_LENGTH = 20, 8
 WORD = re.compile(
     r"""(
       [0-9a-fA-F]{8} (?:-[0-9a-fA-F]{4}){3} -[0-9a-fA-F]{12}  # a UUID
     | (?:\d{4}-\d\d-\d\d[T _])? \d\d?:\d\d (?::\d\d (?:\.\d+)?)? (?!\d)  # a time
     | \d{4}-\d\d-\d\d[T _] \d\d[.-]\d\d (?:[.-]\d\d (?:\.\d+)?)? (?!\d)  # in a file's name
-    | (?=(?:[\w-]{0,20}?[a-z][A-Z]){2}) [\w-]{16,}  # a random id that may hold - or _
+    | (?<![\w+/]) [\w+/]{16,}+ ==? (?!\w)  # Base64
+    | (?<![\w-]) (?![\w-]*\d-\d\d-\d) (?![\w-]*(?:-[0-9a-fA-F]{4}){3}) (?=(?:[a-z\d_-]*+[A-Z]){2})
+      [\w-]{16,}  # a random id in both cases, which may hold - or _
+    | tmp\w{8}\b  # from tempfile
     | (?:^-)? \d+ (?:\.\d+)? (?:e-\d+)? [a-zA-Z0-9]*  # a number, with its unit
     | [a-zA-Z0-9]+
     )""",
     re.VERBOSE | re.ASCII,
 )
 ID = re.compile(rf"((?:[a-z]+[-_]+)*){MASK}")  # such as call_<varies>
+NO_ID = re.compile(r"(?!tmp)[a-zA-Z]{1,20}")
 NAME, ITEM = "<name>", "<item>"  # the places of a file's name or a key, and of a list's items
+PLAIN = (str, bytes, int, float, date, UUID)  # The text of another object may not show all of it.
 Place = tuple[str, ...]
 Slot = tuple[Place, str, int]
 
@@ -38,6 +46,7 @@ class Varying:
         self.names: list[str] = []
         # The slots that vary. One may also hold words that do not, as in a table of settings.
         self._steady: dict[Slot, set[str]] = {}
+        self._short: set[Slot] = set()  # those that hold counts or durations, and not ids or times
         self._places: set[Place] = set()  # those with such a slot, in them or further down
         self._ids: dict[Place, set[str]] = defaultdict(set)  # values that hold nothing else
         self._replies: set[str] = set()
@@ -54,16 +63,22 @@ class Varying:
             varied = (words.keys() | others.keys()) - steady
             if varied and words.total() == others.total() and not any(map(self._is_reply, varied)):
                 self._steady[slot] = steady & self._steady.get(slot, steady)
+                if min(map(len, varied)) < ID_LENGTH:
+                    self._short.add(slot)
                 self._places |= {slot[0][:end] for end in range(1, len(slot[0]) + 1)}
         for place, value in _leaves(one):
             match = ID.fullmatch(str(self._mask_words(place, value, False)))
             if match and self._words.isdisjoint(WORD.findall(match[1])):
                 self._ids[place].add(match[0])
-        left, right = self.without(one), self.without(other)
-        if any(left.count(change) != right.count(change) for change in left):
+        if not self._agree(one, other):
             # A number can seem steady by chance: seconds 1 and 2 in one run, then 2 and 3.
-            for slot, steady in self._steady.items():
-                self._steady[slot] = {w for w in steady if w.isalpha() or w.lower() in self._words}
+            cautious = self._steady
+            self._steady = {
+                slot: {word for word in steady if word.isalpha() or word.lower() in self._words}
+                for slot, steady in cautious.items()
+            }
+            if not self._agree(one, other):
+                self._steady = cautious
         self.names = sorted({_name(place) for place, _, _ in self._steady})
         return self._steady != known
 
@@ -82,6 +97,9 @@ class Varying:
             where = self._mask_words((*place, NAME), change.where, False)
             kept.append(replace(change, where=where, value=value, replaced=None))
         return kept
+
+    def _agree(self, one: list[Change], other: list[Change]) -> bool:
+        return Counter(map(repr, self.without(one))) == Counter(map(repr, self.without(other)))
 
     def _is_reply(self, word: str) -> bool:
         """A short number may be in the reply by chance, and so may a part of a long id."""
@@ -111,22 +129,23 @@ class Varying:
         """Whether a masked field says no more than NULL would. A stopped reply has no usage."""
         if isinstance(value, str):
             return value in self._ids.get(place, ())
-        has_ids = any(inner[: len(place)] == place for inner in self._ids)
+        has_ids = any(inner[: len(place)] == place for inner in list(self._ids))
         return has_ids and (value is None or (isinstance(value, dict) and _is_zero(value)))
 
     def _mask_words(self, place: Place, value: Any, only_pure: bool) -> Any:
         """`only_pure` leaves alone each slot that also holds steady words."""
-        if place not in self._places or value is None:
+        if place not in self._places or not isinstance(value, PLAIN):
             return value
         parts, shape = _split(value)
         masked = list(parts)
         for position, word in enumerate(parts[1::2]):
-            steady = self._steady.get((place, shape, position))
+            steady = self._steady.get(slot := (place, shape, position))
             if steady is None or word in steady or (steady and only_pure):
                 continue
-            # Where nothing else tells the two apart, a piece of the reply is taken for the reply.
+            # A count may be a piece of the reply by chance. If in doubt, it is taken for the reply.
             shares_with_reply = ITEM not in place and any(w.lower() in self._words for w in steady)
-            if not (shares_with_reply and any(word.lower() in reply for reply in self._replies)):
+            is_count = slot in self._short and not shares_with_reply
+            if is_count or not any(word.lower() in reply for reply in self._replies):
                 masked[2 * position + 1] = MASK
         return value if masked == parts else "".join(masked)
 
@@ -142,7 +161,7 @@ def _split(value: Any) -> tuple[list[str], str]:
 
 def _general(name: object) -> str:
     """A name without its ids and times, so that it is the same in each run."""
-    return WORD.sub(lambda word: word[0] if word[0].isalpha() else "*", str(name))
+    return WORD.sub(lambda word: word[0] if NO_ID.fullmatch(word[0]) else "*", str(name))
 
 
 def _leaves(changes: list[Change]) -> Iterator[tuple[Place, Any]]:
@@ -151,12 +170,14 @@ def _leaves(changes: list[Change]) -> Iterator[tuple[Place, Any]]:
         place = _general(change.where)
         waiting += [((place, NAME), change.where), ((place,), change.value)]
     for above, value in waiting:
+        if len(above) > DEPTH:  # It may hold itself.
+            continue
         if isinstance(value := opened(value), dict):
-            yield from (((*above, NAME), key) for key in value)
+            waiting += (((*above, NAME), key) for key in value)
             waiting += (((*above, _general(key)), part) for key, part in value.items())
         elif isinstance(value, list):
             waiting += (((*above, ITEM), item) for item in value)
-        elif value is not None:
+        elif isinstance(value, PLAIN):
             yield above, value
 
 

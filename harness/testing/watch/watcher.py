@@ -1,5 +1,6 @@
 """Watch some paths for the length of one sweep, alone, and lose nothing that is in them."""
 
+import json
 import os
 import shutil
 import signal
@@ -50,7 +51,10 @@ class Watch:
             self.undone = folder / "undone.txt"
             stack.callback(_tidy, folder)
             stack.enter_context(only_run(folder, folder / "lock"))
-            self._backup.take()
+            try:
+                self._backup.take()
+            except OSError as error:
+                raise ValueError(f"The watched files cannot be backed up. {error}") from error
             self._stack = stack.pop_all()
         return self
 
@@ -149,15 +153,16 @@ class Watch:
     def _recover(self, folder: Path) -> None:
         """If `folder` is from a sweep of the same files, refuse to join it, or else finish it."""
         try:
-            backup = Backup.load(folder)
+            index = json.loads((folder / INDEX).read_bytes())
         except FileNotFoundError:
             with suppress(OSError):
                 if folder.stat().st_mtime < time.time() - DAYS_KEPT * 86400:
                     shutil.rmtree(folder)
             return
-        shared = [root for root in backup.roots if any(_overlap(root, r) for r in self._roots)]
+        shared = [root for root in index["roots"] if any(_overlap(root, r) for r in self._roots)]
         if not shared:
             return
+        backup = Backup.load(folder, index)
         try:
             with only_run(Path(shared[0]), folder / "lock"), _ctrl_c_waits():
                 if not (folder / INDEX).exists():  # It ended as we waited.

@@ -1,5 +1,6 @@
 """Files and folders: what counts as a change, and that all is left as it was found."""
 
+import json
 import os
 import shutil
 import signal
@@ -213,6 +214,14 @@ def test_after_a_kill_the_files_come_back_and_later_work_is_kept(root):
     assert os.name == "nt" or kept.parent.stat().st_mode & 0o777 == 0o700
     with Watch(["d"]) as watch:
         assert watch.recovered == []
+
+
+def test_a_backup_in_another_format_is_left_alone(project):
+    index = files.state_folder() / "sweep-1" / "index.json"
+    write(index, json.dumps({"format": 2, "roots": [str(project.resolve() / "f")]}))
+    with Watch(["other"]), pytest.raises(ValueError, match="another version"), Watch(["f"]):
+        pass
+    assert index.exists()
 
 
 def test_a_second_sweep_of_the_same_files_is_refused():

@@ -32,6 +32,8 @@ STORES = {
     "CSV": lambda r, n: [Change("log", f"{TIMES[n]},{r},{COUNTS[n]}")],
     "joined": lambda r, n: [Change("log", f"{uid(n)}-{r}_{1798800000.5 + n}")],
     "random id": lambda r, n: [Change("log", f"{['aB-cD_eF', 'xYzWq1aa', '_kLmN-oP'][n] * 3} {r}")],
+    "tempfile": lambda r, n: [Change(["tmpa_1b2c_d", "tmpabcdefgh", "tmp_0000000"][n], r)],
+    "Base64": lambda r, n: [Change("log", f"{['a+/B', 'abcd', '/0+1'][n] * 5}== {r}")],
     "file name": lambda r, n: [Change(f"{uid(n)}/run-{TIMES[n].replace(':', '-')}.json", r)],
     "reply as name": lambda r, n: [Change(f"out/{COUNTS[n]}-{r}.txt", None, how="created")],
     "lines alike": lambda r, n: [Change("log", r), Change("log", str(COUNTS[n]))],
@@ -82,6 +84,25 @@ def test_a_count_may_look_like_a_piece_of_the_reply():
     one, other = ([Change("f", {"tokens": n, "all": ["12500", n]})] for n in (12, 1))
     assert varying.learn(one, other, ["12500"])
     assert varying.without(one) == varying.without(other)
+
+
+def test_an_object_is_not_masked_for_its_address():
+    one, other = ([Change("returned", (uid(n), object()))] for n in (0, 1))
+    varying = Varying()
+    varying.learn(one, other, ["12500"])
+    assert varying.without(one)[0].value == ["<varies>", one[0].value[1]]
+
+
+def test_half_a_reply_in_the_place_of_an_id_is_not_masked():
+    varying = taught(STORES["columns"])
+    row = {"id": "1250", "at": TIMES[2], "text": "12500"}
+    assert varying.without([Change("db: t", row)])[0].value == {"id": "1250", "text": "12500"}
+
+
+def test_runs_that_really_differ_do_not_make_it_mask_more():
+    store, varying = STORES["settings"], Varying()
+    varying.learn(store("12500", 0), [*store("12500", 1), Change("extra", 1)], ["12500"])
+    assert varying.without(store("1250", 0)) != varying.without(store("12500", 0))
 
 
 def test_names_say_what_was_left_out():

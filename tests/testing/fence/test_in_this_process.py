@@ -180,7 +180,7 @@ def test_an_unknown_client_is_stopped_but_a_database_is_not(endpoint, server):
             socket.getaddrinfo("llm.example", 443)
         with socket.create_connection(("db.cloud.example", server.port)) as database:
             database.sendall(b"GET /rows HTTP/1.0\r\n\r\n")
-            assert database.recv(4) == b"HTTP"
+            assert b"".join(iter(partial(database.recv, 4096), b"")).endswith(b"real")
     assert len(endpoint.take_notes("")) == 1
 
 

@@ -119,9 +119,9 @@ class Backup:
     def restore(self, *, last: bool) -> list[Exception]:
         """Put back all that can be, and return the errors. Only the last time is byte for byte."""
         errors: list[Exception] = []
-        if last:
+        if last:  # Trust no earlier look: on Windows, a write can keep a file's size and times.
             self._held.clear()
-            self._clean = {p: seen for p, seen in self._clean.items() if p not in self.databases}
+            self._clean.clear()
         touched = list(self.touched())
         for path, _, info in touched:
             if info and not stat.S_ISLNK(info.st_mode) and not info.st_mode & stat.S_IWUSR:
@@ -183,7 +183,13 @@ class Backup:
                 _flush(path)
 
     def _refill(self, path: str, saved: str | None, last: bool) -> bool:
-        """Put a database's rows back through SQLite, unless its files can simply be replaced."""
+        """Put a database's rows back through SQLite. False means that its files are to be replaced.
+
+        To replace them is exact, but an open connection would not notice, and could corrupt them.
+        So that is done only at the end, or if nothing was `saved` since there was no database, and
+        only if no connection is open. A new database that the application keeps open is emptied,
+        and keeps its tables.
+        """
         if not database.is_database(path):
             return self._is_held(path) and not saved and not last and not os.path.getsize(path)
         try:
@@ -194,7 +200,7 @@ class Backup:
             database.refill(path, saved, keep_tables=held and not (last and saved))
         except database.Unusable:  # The run has damaged it.
             return False
-        except ValueError:
+        except ValueError:  # Only its owner can end a transaction.
             if not (last and is_open(path)):
                 raise
             _remove_database(path)  # The open connection is left with a file that has no name.
@@ -215,11 +221,12 @@ class Backup:
     def _set_mode_and_time(self, path: str) -> None:
         found, info = self.found[path], os.lstat(path)
         if stat.S_IFMT(found.mode) == stat.S_IFMT(info.st_mode):
-            if not os.path.islink(path):
+            is_link, times = stat.S_ISLNK(info.st_mode), (info.st_atime_ns, found.mtime)
+            if info.st_mode != found.mode and not is_link:
                 os.chmod(path, stat.S_IMODE(found.mode))
-                os.utime(path, ns=(info.st_atime_ns, found.mtime))
-            elif os.utime in os.supports_follow_symlinks:
-                os.utime(path, ns=(info.st_atime_ns, found.mtime), follow_symlinks=False)
+            if info.st_mtime_ns != found.mtime:
+                with suppress(NotImplementedError):  # for a link, on Windows
+                    os.utime(path, ns=times, follow_symlinks=not is_link)
             self._mark_clean(path)
 
     def _mark_clean(self, path: str) -> None:

@@ -99,6 +99,8 @@ def refill(path: str, saved: str | None, *, keep_tables: bool) -> None:
     `keep_tables` is for an application that is still running: it may make its tables only once.
     """
     with _connect(SCRATCH) as draft, _connect(path) as db:
+        if is_open(path + "-journal"):
+            db.execute("PRAGMA journal_mode = TRUNCATE")  # Windows would not let it be removed.
         if saved:
             with _connect(saved, "immutable=1") as found:
                 found.backup(draft)

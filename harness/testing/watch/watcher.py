@@ -208,10 +208,10 @@ def _overlap(one: str, other: str) -> bool:
 def _open_elsewhere() -> Iterator[tuple[str, str]]:
     """Each file that another program has open to write. Those that started this process, or that
     it started, are part of the test."""
-    import psutil
-
     if os.name != "posix":  # Windows takes seconds to list them.
         return
+    import psutil
+
     this = psutil.Process()
     ours = {this, *this.parents(), *this.children(recursive=True)}
     for process in set(psutil.process_iter()) - ours:

@@ -185,7 +185,8 @@ def test_a_failed_restore_keeps_the_backup(monkeypatch):
 
 
 KILLED = """
-import os, pathlib, sqlite3
+import os, pathlib, sqlite3, sys
+sys.path.insert(0, sys.argv[1])
 from harness.testing.watch import Watch
 with Watch(["d"], ["*.log"]):
     pathlib.Path("d/notes").write_text("half")
@@ -198,9 +199,7 @@ with Watch(["d"], ["*.log"]):
 @pytest.mark.slow
 def test_after_a_kill_the_files_come_back_and_later_work_is_kept(root):
     write("d/notes"), write("d/same"), write("d/a.log")
-    done = subprocess.run(
-        [sys.executable, "-c", KILLED], env=os.environ | {"PYTHONPATH": str(root)}
-    )
+    done = subprocess.run([sys.executable, "-c", KILLED, root])
     assert done.returncode == 9
     write("d/notes", "a day's work"), write("d/essay", "more work")
     with Watch(["elsewhere"]) as watch:

@@ -326,7 +326,18 @@ def sweep(
     command: Annotated[
         list[str], Argument(metavar="-- COMMAND...", help="The program, and its arguments.")
     ],
-    payload: Annotated[str | None, Option(metavar="TEXT", help="The reply's text.")] = None,
+    watch: Annotated[
+        list[Path] | None, Option(help="Judge this file, folder or SQLite database. Repeatable.")
+    ] = None,
+    ignore: Annotated[
+        list[str] | None, Option(metavar="GLOB", help="Do not judge these files. Repeatable.")
+    ] = None,
+    reach: Annotated[
+        list[str] | None, Option(metavar="HOST", help="Let it reach this outside host. Repeatable.")
+    ] = None,
+    payload: Annotated[
+        str | None, Option(metavar="TEXT", help="The reply's text, in place of a written one.")
+    ] = None,
     recording: Annotated[Path | None, Option(help="Serve this capture instead.")] = None,
     tool: Annotated[str | None, Option(help="Send the payload as this tool's arguments.")] = None,
     jobs: Annotated[int, Option(min=1, max=64, help="Runs to make at once.")] = 1,
@@ -337,17 +348,18 @@ def sweep(
         float | None, Option(metavar="SECONDS", help="Also go silent for this long.")
     ] = None,
     timeout: Annotated[
-        float, Option(metavar="SECONDS", help="A run that takes longer fails.")
-    ] = 60.0,
+        float | None, Option(metavar="SECONDS", help="A longer run fails. The default is 60.")
+    ] = None,
     only: Annotated[
         str | None, Option(metavar="STOP", help="Try one stop, as a failure prints it.")
     ] = None,
 ) -> None:
-    """Run any program once for each way that a reply can stop. What it prints is its commit."""
-    from harness.testing.command import sweep
+    """Run any program once for each way that a reply can stop, and judge what it commits."""
+    watch, ignore, reach = watch or [], ignore or [], reach or []
+    given = dict(locals())
+    from harness.testing import command as program
 
-    options = (jobs, junit_xml, stall, timeout, only)
-    raise Exit(sweep(command, payload, recording, tool, *options, program=COMMAND))
+    raise Exit(program.sweep(**given, program=COMMAND))
 
 
 def _working_folder() -> Path:

@@ -1,38 +1,51 @@
 """The three ways to sweep a function: assert, assert on the caller's loop, and report."""
 
 import inspect
+import os
 import sys
-from collections.abc import Callable
+import time
+from collections.abc import Callable, Sequence
 from contextlib import ExitStack
-from dataclasses import fields
+from dataclasses import fields, replace
 from functools import partial
 from pathlib import Path
 from types import FrameType
 from typing import Any, Literal
 
-from harness.endpoint.practice.script import Payload
-from harness.testing.model import Conversation, Replies
-from harness.testing.redirect import Endpoint, client_for, loopback
+from harness.endpoint.practice.script import Payload, Script
+from harness.testing.redirect import Endpoint, client_for, fenced, loopback
+from harness.testing.replies import Conversation, Replies
 from harness.testing.report import ReportWording, StopReport
 from harness.testing.rule import Allow
-from harness.testing.run_function import FunctionRunner, OwnLoop, without_a_loop
-from harness.testing.stops import Stop
-from harness.testing.sweep import Sweep, SweepOptions
+from harness.testing.run_function import FunctionRunner, OwnLoop, pause, without_a_loop
+from harness.testing.sweep import Sweep, SweepOptions, begin
+from harness.testing.watch import Watch
 from harness.wire.dialects import dialect_named
 
 DialectName = Literal["openai-chat", "openai-responses", "anthropic", "gemini", "ollama"]
 Consumer = Callable[..., object]
 LONGEST_LITERAL = 300
+LONGEST_SEARCH = 10.0  # Seconds after which a known failure will do, though it is not the earliest.
+NOTHING_OBSERVED = (
+    "observe showed nothing new, so it would miss any write. Check that it reads the store that "
+    "your code writes, and start from an empty one. If another process makes the write, wait for "
+    "it inside observe."
+)
+NOTHING_WATCHED = (
+    "Nothing that is watched has changed. Give watch= the paths that your code writes."
+)
 
 
 def assert_safe_to_stop(
     consumer: Consumer,
-    payload: Payload | Conversation,
+    payload: Payload | Conversation | None = None,
     *,
     dialect: DialectName = "openai-chat",
     tool: str | None = None,
     every_byte: bool = False,
     observe: Callable[[], object] | None = None,
+    watch: Sequence[str | os.PathLike[str]] = (),
+    reach: Sequence[str] = (),
     only: str | None = None,
     allow: Allow | None = None,
     stall: float | None = None,
@@ -42,24 +55,28 @@ def assert_safe_to_stop(
     """Run `consumer` once on whole replies, then once for every way that each reply can stop.
 
     `consumer(base_url)` is your code with your SDK, sync or async. It returns what it committed,
-    or None, or raises. After `redirect_sdks()` it needs no argument.
+    or None, or raises. It need not take the argument: a model call to any address comes here.
 
     A stopped run may commit only what the uncut run commits, no more often, and only from
     replies that finished. This raises AssertionError at the earliest stop that breaks that rule.
     The uncut run itself fails if it commits a thing more often than the payload holds it.
 
     payload      the reply's text, a value or a pydantic model to send as JSON, a ToolCall, a
-                 Recording, a capture's Path, or a Conversation of those
+                 Recording, a capture's Path, or a Conversation of those. With none, each reply is
+                 written from its request
     dialect      the API that your code calls
     tool         send the payload as the arguments of a call to this tool
     every_byte   stop at every byte of the body and every character of the payload
     observe      for code that writes: a function that lists all that has been written, oldest
                  first, or that returns what has been written and clears it
+    watch        files, folders and SQLite databases that it writes. Each run starts from them as
+                 they are now, and they are left so
+    reach        the outside hosts of your own web services. No other is reached during a sweep
     only         run just this stop, such as "cap@12"; a failure prints the one to replay
     allow        your own rule for what may be committed after a stop. It is given the returned
                  value, or what the run added to `observe`
     stall        also go silent for this many seconds, at a few places
-    timeout      fail a run that takes more seconds than this, and show where it was
+    timeout      fail a run that takes more seconds than this (60 if not given), and show where
     in_process   give the consumer an openai client in place of a URL, and use no socket
     """
     given = dict(locals())
@@ -69,12 +86,14 @@ def assert_safe_to_stop(
 
 async def assert_safe_to_stop_async(
     consumer: Consumer,
-    payload: Payload | Conversation,
+    payload: Payload | Conversation | None = None,
     *,
     dialect: DialectName = "openai-chat",
     tool: str | None = None,
     every_byte: bool = False,
     observe: Callable[[], object] | None = None,
+    watch: Sequence[str | os.PathLike[str]] = (),
+    reach: Sequence[str] = (),
     only: str | None = None,
     allow: Allow | None = None,
     stall: float | None = None,
@@ -89,12 +108,14 @@ async def assert_safe_to_stop_async(
 
 def stop_report(
     consumer: Consumer,
-    payload: Payload | Conversation,
+    payload: Payload | Conversation | None = None,
     *,
     dialect: DialectName = "openai-chat",
     tool: str | None = None,
     every_byte: bool = False,
     observe: Callable[[], object] | None = None,
+    watch: Sequence[str | os.PathLike[str]] = (),
+    reach: Sequence[str] = (),
     only: str | None = None,
     allow: Allow | None = None,
     stall: float | None = None,
@@ -114,9 +135,12 @@ def _raise_unless(sweep: Sweep) -> None:
     __tracebackhide__ = True
     if not (report := sweep.report):
         failures = (outcome.failure for outcome in report.outcomes if outcome.failure)
-        cause = next((failure.raised for failure in failures), sweep.uncut.raised)
-        message = report.first_failure(is_earliest=sweep.options.only is None)
+        cause = next((failure.raised for failure in failures), sweep.uncut.run.raised)
+        was_searched = not any(outcome is sweep.first_failure for outcome in report.outcomes)
+        message = report.first_failure(is_earliest=was_searched and sweep.options.only is None)
         raise AssertionError(message) from cause
+    for line in report.elsewhere:  # A pass has no message to hold these.
+        print(line, file=sys.stderr)
 
 
 async def _sweep(
@@ -127,40 +151,59 @@ async def _sweep(
     replies = Replies(given["payload"], given["tool"])
     options = SweepOptions(**{each.name: given[each.name] for each in fields(SweepOptions)})
     function = "assert_safe_to_stop" if own_loop else "await assert_safe_to_stop_async"
-    call = _call_start(caller, function, given | {"only": None, "every_byte": None})
-    name = getattr(consumer, "__name__", "")
+    name, takes_url = getattr(consumer, "__name__", ""), _takes_an_argument(consumer)
+    if replies.are_written or not takes_url:  # The user need not know which API it calls.
+        options = replace(options, dialect=None)
 
-    def replay(stop: Stop) -> str:
-        return f'{call}only="{stop}")'
+    def new_sweep(replies: Replies) -> Sweep:
+        again = given | {"only": None, "every_byte": None, "tool": replies.tool}
+        call = _call_start(caller, function, again)
+        wording = ReportWording(lambda stop: f'{call}only="{stop}")', _as_payload, **words)
+        report = StopReport(name if name.isidentifier() else "your consumer", wording)
+        return Sweep(runner, replies, options, report, runner if observe else None)
 
     with ExitStack() as stack:
+        words = {}
+        if observe or given["watch"]:
+            words["commit"] = words["blind"] = NOTHING_OBSERVED if observe else NOTHING_WATCHED
         if given["in_process"]:
             endpoint = Endpoint()
             argument = client_for(endpoint, is_async=_is_async(consumer, own_loop))
-            connect = "Make the call with that client, in every run."
-            wording = ReportWording(replay, "the client that it was given", connect)
+            words["address"] = "the client that it was given"
+            words["connect"] = "Make the call with that client, in every run."
         else:
             endpoint = stack.enter_context(loopback())
             argument = endpoint.url + dialect_named(dialect).route.sdk_base
-            wording = ReportWording(replay, f"the base URL that it was given, {argument}")
-        report = StopReport(name if name.isidentifier() else "your consumer", wording)
-        bound = partial(consumer, argument) if _takes_an_argument(consumer) else consumer
-        runner = FunctionRunner(bound, endpoint, own_loop, observe, options.timeout)
+            words["address"] = (
+                f"the base URL that it was given, {argument}" if takes_url else "a model"
+            )
         while not endpoint.in_use.acquire(blocking=False):  # That of redirect_sdks is shared.
-            await runner.pause(0.01)
+            await pause(0.01, own_loop)
         stack.callback(endpoint.in_use.release)
+        stack.enter_context(fenced(endpoint, given["reach"]))
+        watch = stack.enter_context(Watch(given["watch"])) if given["watch"] else None
         if own_loop:
             stack.callback(own_loop.close)
-        endpoint.dialect = dialect
-        sweep = Sweep(runner, replies, options, report, runner if observe else None)
-        await sweep.start()
+        bound = partial(consumer, argument) if takes_url else consumer
+        timeout, endpoint.dialect = options.timeout, dialect
+        runner = FunctionRunner(bound, endpoint, own_loop, observe, watch, timeout, options.stall)
+        give_up = time.monotonic() + LONGEST_SEARCH
+        sweep = await begin(new_sweep, replies)
         for stop in sweep.stops():
+            if not to_the_end and sweep.first_failure and time.monotonic() > give_up:
+                break
             outcomes = await sweep.attempt(stop)
-            report.outcomes += outcomes
+            sweep.report.outcomes += outcomes
             if not to_the_end and any(outcome.failure for outcome in outcomes):
                 break
-    sweep.finish()
+        sweep.finish()
     return sweep
+
+
+def _as_payload(scripts: list[Script]) -> str:
+    parts = [script.parts[0] for script in scripts]
+    turns = [f"ToolCall({p.tool!r}, {p.text!r})" if p.tool else repr(p.text) for p in parts]
+    return turns[0] if len(turns) == 1 else f"Conversation({', '.join(turns)})"
 
 
 def _check(given: dict[str, Any]) -> None:
@@ -194,7 +237,7 @@ def _call_start(caller: FrameType, function: str, given: dict[str, Any]) -> str:
     """The call that replays a stop, in the caller's own names, up to its last argument: `only`."""
     names = {**caller.f_globals, **caller.f_locals}
     written = {key: _as_source(value, key, names) for key, value in given.items()}
-    call = [written.pop("consumer"), written.pop("payload")]
+    call = [written.pop(key) for key in ("consumer", "payload") if given[key] is not None]
     written["dialect"] = f'"{given["dialect"]}"'
     call += [f"{key}={source}" for key, source in written.items() if given[key]]
     return f"{function}({', '.join(call)}, "
@@ -203,6 +246,8 @@ def _call_start(caller: FrameType, function: str, given: dict[str, Any]) -> str:
 def _as_source(value: object, parameter: str, names: dict[str, object]) -> str:
     """A short literal, or else the value's name. A lambda gets the name of the parameter."""
     literal = repr(value) if isinstance(value, str | dict | list | int | float) else ""
+    if parameter == "watch" and isinstance(value, list | tuple):
+        literal = repr(list(map(str, value)))
     literal = f"Path({str(value)!r})" if isinstance(value, Path) else literal
     if literal and len(literal) <= LONGEST_LITERAL:
         return literal

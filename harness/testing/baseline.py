@@ -7,39 +7,45 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator
 from typing import Any
 
+from harness.endpoint.practice.asked import offered_tools
 from harness.system.text import clip, escaped
-from harness.testing.model import MAX_REQUESTS, Exchange, Replies, Session
+from harness.testing.model import MAX_REQUESTS, Exchange, Session
+from harness.testing.replies import Replies
 from harness.testing.report import ReportWording
 from harness.testing.results import WIDTH, rows_under, shown, table
 from harness.testing.rule import Allow, Exited, Run, allows, leaves, rows_of, same, same_rows
 from harness.testing.run_function import FunctionRunner
 from harness.testing.waiting import where
+from harness.testing.watch import Change
 
-UNFINISHED = (NotImplementedError, NameError, ImportError)
-UNFINISHED_PROGRAM = re.compile(
-    r"\b(NotImplemented|Name|Import|ModuleNotFound|Reference)Error\b|Cannot find (module|package)"
+# As a program prints it. Node also has a ReferenceError for a name that is not set yet.
+MISSPELT_PROGRAM = re.compile(
+    r"\b(Name|Import|ModuleNotFound)Error\b|Cannot find (module|package)|ReferenceError: .* defined"
 )
 MEND = "Something there is misspelt, missing or not written yet. Mend it, and run the test again."
 MEND_OR_PAYLOAD = "Look at that line. If it is right, check that your code accepts this payload."
 READ_IT = "A generator waits to be read: wrap it in a function that reads it."
-NOTHING_NEW = (
-    "observe showed nothing new. Check that it reads the store that your code writes. "
-    "If loop.call_later or another process makes the write, wait for it inside observe."
-)
 LOG_LINES = 15
 
 
 def problem(
-    run: Run, replies: Replies, dialect: str | None, wording: ReportWording, *, observed: bool
+    run: Run, replies: Replies, dialect: str | None, wording: ReportWording, not_served: list[str]
 ) -> list[str]:
     """The lines of a report, or none if all is well."""
     requests = run.session.exchanges
     if run.stuck_at is not None:
         lines = ["It ran out of time, although the whole reply was sent."]
         return [*lines, *table(rows_under("it was in", run.stuck_at))]
-    if _is_unfinished(run.raised or run.caught):
+    if never_ran(run.raised or run.caught):
         hidden = " It caught this error, and so hid it." * bool(run.caught)
         return [f"Your code did not run to its end.{hidden}", *_error(run), MEND]
+    if not_served and (run.raised or not (requests and run.commits)):
+        lines = [f"It called {route}, which the sweep does not serve." for route in not_served]
+        return [
+            *lines,
+            *_error(run),
+            "Use one of the five dialects, or stub that call in the test.",
+        ]
     if not requests:
         returned = [] if run.returned is None else table([("returned", shown(run.returned))])
         lines = [f"It made no request to {wording.address}.", *returned, *_error(run)]
@@ -67,12 +73,26 @@ def problem(
     if run.raised:
         headline = "Your code did not run to its end, although the whole reply was sent."
         return [headline, *_error(run), MEND_OR_PAYLOAD]
-    if run.returned is None and run.written is None:
+    if not run.commits:
         lines = ["It committed nothing, although the whole reply was sent.", *_error(run)]
         if run.caught:
             lines.append(f"Your code caught this error, which may be the cause. {MEND_OR_PAYLOAD}")
-        return [*lines, NOTHING_NEW if observed else wording.commit]
+        return [*lines, wording.commit]
     return []
+
+
+def check_replies(run: Run) -> None:
+    """Raise if they do not fit. After a call to a tool that it lacks, its own would never run."""
+    if run.session.misuse:
+        raise ValueError(f"{run.session.misuse} Give a payload.")
+    for request in run.session.exchanges:
+        offered = offered_tools(request.body)
+        for part in request.script.parts if offered else ():
+            if part.tool and part.tool not in offered:
+                raise ValueError(
+                    f"The payload calls the tool {part.tool!r}, which request {request.turn + 1} "
+                    f"does not offer. It offers: {escaped(', '.join(offered))}."
+                )
 
 
 def too_often(
@@ -86,9 +106,9 @@ def too_often(
     meant = requests if replies.turns else _different(requests)
     asked_again = len(requests) > len(meant)
     texts = Counter(part.text for request in meant for part in request.script.parts)
-    for name, commit in (("wrote", run.written), ("committed", run.returned)):
+    for name, commit in reversed(run.commits.items()):
         for row, times in _repeated(commit):
-            held = sum(_times_held(row, text) * n for text, n in texts.items())
+            held = sum(times_held(_content(row), text) * n for text, n in texts.items())
             if not held and not (asked_again and times >= len(requests)):
                 not_tried.append(f"Whether it should commit {shown(row)} {times} times.")
             elif times > (held := held or len(meant)):
@@ -113,11 +133,6 @@ async def empty_store(runner: FunctionRunner) -> Any:
 
 async def check_observer(runner: FunctionRunner, replies: Replies, run: Run, blank: Any) -> None:
     """Raise if `observe` would miss a write, as it does when a store overwrites its one row."""
-    if run.written is None:
-        raise ValueError(
-            "observe showed the same before and after the uncut run, so it would miss any write. "
-            "Start from an empty store, and make observe return what is in it."
-        )
     if same(await runner.look(), blank):  # It clears the store.
         return
     again = await runner.run(Session(replies))
@@ -139,11 +154,19 @@ def _how_to_commit_once(wording: ReportWording, asked_again: bool) -> str:
     return advice + meant * bool(wording.allow)
 
 
-def _is_unfinished(error: BaseException | None) -> bool:
-    """Whether no payload could mend it. A local name can be unset for one payload only."""
+def is_misspelt(error: BaseException | None) -> bool:
+    """Whether a name or an import is missing. A local name can be unset for one reply only."""
     if isinstance(error, Exited):
-        return bool(UNFINISHED_PROGRAM.search(str(error)))
-    return isinstance(error, UNFINISHED) and not isinstance(error, UnboundLocalError)
+        return bool(MISSPELT_PROGRAM.search(str(error)))
+    if isinstance(error, BaseExceptionGroup):
+        return any(map(is_misspelt, error.exceptions))
+    return type(error) is NameError or isinstance(error, ImportError)
+
+
+def never_ran(error: BaseException | None) -> bool:
+    """Whether no payload could mend it."""
+    in_a_program = isinstance(error, Exited) and "NotImplementedError" in str(error)
+    return is_misspelt(error) or in_a_program or isinstance(error, NotImplementedError)
 
 
 def _error(run: Run) -> list[str]:
@@ -165,10 +188,17 @@ def _repeated(commit: Any) -> Iterator[tuple[Any, int]]:
         commit = [text[:size].strip()] * (len(text) // size)
     alike = defaultdict(list)
     for row in rows_of(commit):
-        alike[tuple(_values(row))].append(row)
-    for values, (row, *others) in alike.items():
-        if values and (copies := sum(same(row, other) for other in others)):
-            yield row, copies + 1
+        alike[tuple(_values(_content(row)))].append(row)
+    for values, rows in alike.items():
+        while values and rows:
+            row, rest = rows[0], [other for other in rows[1:] if not same(rows[0], other)]
+            if (times := len(rows) - len(rest)) > 1:
+                yield row, times
+            rows = rest
+
+
+def _content(row: Any) -> Any:
+    return row.value if isinstance(row, Change) else row
 
 
 def _different(requests: list[Exchange]) -> list[Exchange]:
@@ -177,7 +207,7 @@ def _different(requests: list[Exchange]) -> list[Exchange]:
     return [each for n, each in enumerate(requests) if each.body not in bodies[:n]]
 
 
-def _times_held(row: Any, text: str) -> int:
+def times_held(row: Any, text: str) -> int:
     """How often a reply holds a row, or 0 if the two have no value in common.
 
     A row is seldom a copy of the reply: it may be a tuple of two fields, a line, or a sentence

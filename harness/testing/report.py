@@ -10,6 +10,7 @@ from dataclasses import dataclass, field
 from html import escape
 from itertools import takewhile
 
+from harness.endpoint.practice.script import OK, Script
 from harness.system.text import counted, escaped
 from harness.testing.results import (
     Cause,
@@ -24,9 +25,10 @@ from harness.testing.results import (
 from harness.testing.stops import KINDS, Stop
 from harness.wire.dialects import DIALECTS
 
-LIKELY_BUGS = (NameError, AttributeError, TypeError, ImportError)
-UNDEFINED_NAME = re.compile(r"\b(NameError|ReferenceError):")  # in what a program printed
+LIKELY_BUGS = (UnboundLocalError, AttributeError, TypeError)
 OTHER_VALUES = 4
+UNCUT, ELSEWHERE = "The uncut run", "Other addresses"
+ALWAYS_SHOWN = (UNCUT, ELSEWHERE, "Notes")
 BY_LUCK = "  (right by luck: the reply did not finish)"
 # From the worst to the mildest: the sign, the colours, and the legend's words.
 MARKS: dict[Mark, tuple[str, str, str]] = {
@@ -41,6 +43,7 @@ TABLE = "margin:4px 0;border-collapse:separate;border-spacing:2px;table-layout:a
 ROW = "background:none"
 CELL = "padding:0 8px 0 0;text-align:left;vertical-align:top;font-weight:normal"
 LONGEST_PIECE, LONGEST_VALUE = 8, 40
+THEN = {"ok": ", then a whole reply", "cut": ", then a cut"}
 RAISED = {  # by whether one looks like a mistake
     False: " exceptions at some stops. That is a safe way to refuse a reply.",
     True: " an exception that looks like a bug in your code. Open this to see the line.",
@@ -57,13 +60,17 @@ class ReportWording:
     """The words that depend on how the consumer is run. The defaults are for a function."""
 
     replay: Callable[[Stop], str]
+    as_payload: Callable[[list[Script]], str]  # the replies, in a form that can be pasted
     address: str  # what the consumer was given
     connect: str = (
         "Make the client from that argument. If your app makes its own from the environment, "
         "call redirect_sdks() before the app is imported."
     )
-    commit: str = "Return what you committed. If your code only writes, pass observe= to show what."
-    unseen: str = "Writes that it does not return: pass observe=."
+    commit: str = "Return what you committed. If it only writes, pass observe= or watch=."
+    blind: str = ""  # why a sweep that never saw a write cannot pass
+    unseen: str = "Writes that it does not return: pass observe= or watch=."
+    tool: str = "tool="
+    reach: str = "reach="
     stall: str = "stall="
     refuse: str = "raise, or return None"
     allow: str = " If you mean to commit it, describe it with allow=."  # A command has none.
@@ -99,6 +106,8 @@ class StopReport:
     outcomes: list[StopOutcome] = field(default_factory=list)
     problem: list[str] = field(default_factory=list)  # why no stop was tried
     payloads: list[str] = field(default_factory=list)  # the text of each request's reply
+    uncut: Rows = field(default_factory=list)  # what the uncut run committed
+    elsewhere: dict[str, None] = field(default_factory=dict)  # the other addresses that it tried
     not_tried: list[str] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
 
@@ -141,6 +150,8 @@ class StopReport:
     @property
     def sections(self) -> dict[str, list[str]]:
         sections = {
+            UNCUT: [f"{name:<12}{value}" for name, value in self.uncut],
+            ELSEWHERE: list(self.elsewhere),
             "Notes": [*self._refusals(), *self.notes],
             "It raised": self._exceptions(),
             "Tried": self._tried(),
@@ -174,7 +185,8 @@ class StopReport:
         for passed, outcome in enumerate(self.outcomes):
             if lines := self.explained(outcome):
                 first = f", the earliest that fails ({passed} passed before it)" * is_earliest
-                lines[-2:-2] = self.notes
+                uncut = [f"{UNCUT}:", *table(self.uncut)]
+                lines[-2:-2] = [*self.notes, *self.elsewhere, *uncut]
                 headline = f"✗ {self.name}: not safe to stop at {outcome.stop}{first}"
                 return "\n".join([headline, *_indented(lines)])
         return repr(self)
@@ -186,7 +198,7 @@ class StopReport:
             request = f"request {turn + 1}: " * (len(self.payloads) > 1)
             if stops:
                 lines.append(request + _kinds(stops))
-            if retries := sum(stop.once for stop in stops):
+            if retries := sum(stop.retry == OK for stop in stops):
                 lines[-1] += f"; {retries} of these with a whole reply for the next request"
         return lines
 
@@ -197,7 +209,7 @@ class StopReport:
             for each in self.outcomes
             if each.stop.fault.kind == "refusal-stop"
             and each.mark == "whole"
-            and not each.stop.once
+            and not each.stop.retry
         ]
 
     def _exceptions(self) -> list[str]:
@@ -219,13 +231,12 @@ class StopReport:
 
 
 def _is_bug(raised: RaisedError) -> bool:
-    return issubclass(raised.kind, LIKELY_BUGS) or bool(UNDEFINED_NAME.search(raised.message))
+    return issubclass(raised.kind, LIKELY_BUGS)
 
 
 def _kinds(stops: Iterable[Stop]) -> str:
-    return ", ".join(
-        f"{n} {kind}" for kind, n in Counter(s.fault.kind for s in stops).most_common()
-    )
+    counts = Counter(stop.fault.kind for stop in stops).most_common()
+    return ", ".join(f"{n} {'HTTP ' * kind.isdigit()}{kind}" for kind, n in counts)
 
 
 def _indented(lines: Iterable[str]) -> list[str]:
@@ -245,9 +256,10 @@ def _as_html(report: StopReport) -> str:
     parts += (_group(report, group) for group in report.groups)
     for title, entries in report.sections.items():
         aside = RAISED[report.raised_by_mistake] * (title == "It raised")
+        lines = "".join(_line(entry, CODE * (title == UNCUT)) for entry in entries)
         parts.append(
-            f'<details{" open" * (title == "Notes")} style="margin-top:6px">'
-            f"<summary><b>{title}</b>{aside}</summary>{''.join(map(_line, entries))}</details>"
+            f'<details{" open" * (title in ALWAYS_SHOWN)} style="margin-top:6px">'
+            f"<summary><b>{title}</b>{aside}</summary>{lines}</details>"
         )
     frame = "max-width:980px;padding:12px 16px;border:1px solid #8886;border-radius:10px"
     style = f"{frame};font-size:14px;line-height:1.5"
@@ -279,13 +291,14 @@ def _map(payload: str, outcomes: list[StopOutcome], title: str) -> str:
         for piece in pieces
     )
     rows = [f'<tr style="{ROW}"><th style="{CELL}"><b>{title}</b></th>{head}</tr>']
-    squares: dict[tuple[str, bool], dict[int, list[StopOutcome]]] = {}
+    squares: dict[tuple[str, str], dict[int, list[StopOutcome]]] = {}
     for each in outcomes:
-        row = squares.setdefault((each.stop.fault.kind, each.stop.once), {})
+        then = THEN[each.stop.retry.kind] if each.stop.retry else ""
+        row = squares.setdefault((each.stop.fault.kind, then), {})
         row.setdefault(each.stop.delivered, []).append(each)
-    for kind, once in sorted(squares, key=lambda row: (row[1], list(KINDS).index(row[0]))):
-        name = f"<b>{kind}</b>: {KINDS[kind]}{', then a whole reply' * once}"
-        rows.append(_row(name, (_square(squares[kind, once].get(place, [])) for place in places)))
+    for kind, then in sorted(squares, key=lambda row: (row[1], list(KINDS).index(row[0]))):
+        name = f"<b>{kind}</b>: {KINDS[kind]}{then}"
+        rows.append(_row(name, (_square(squares[kind, then].get(place, [])) for place in places)))
     values = [_worst_value(each for each in outcomes if each.stop.delivered == at) for at in places]
     if any(values):
         ends = _ends(values)

@@ -10,13 +10,15 @@ from dataclasses import dataclass
 from itertools import takewhile
 from typing import Literal, NamedTuple
 
+from harness.endpoint.practice.script import OK
 from harness.system.text import escaped
 from harness.testing.model import MAX_ATTEMPTS, Exchange
 from harness.testing.rule import Judgement, Run, leaves
-from harness.testing.stops import KINDS, SILENCES, Stop
-from harness.testing.waiting import users_line
+from harness.testing.stops import KINDS, SILENCES, STATUSES, Stop
+from harness.testing.waiting import users_line, where
 
 WIDTH = 240
+MOST_CHANGES = 8
 Rows = list[tuple[str, str]]  # of a report: each has a name and a value
 Mark = Literal["nothing", "whole", "allowed", "wrong"]
 
@@ -46,6 +48,19 @@ REPEATED = Cause(
     "It repeats an effect.",
     "Retry only the model call, and not the work around it. Or give the write an idempotency key.",
 )
+AFTER_THE_REASON = Cause(
+    "It commits at the finish reason, and again after an error that follows it.",
+    "Commit once the stream has ended, or else do not retry a reply that you have committed.",
+)
+OLD_REASON = Cause(
+    "A retry trusts the finish reason of the failed attempt.",
+    "An error can follow the finish reason. Start each attempt with no reason, as with no text.",
+)
+MISSPELT = Cause(
+    "Its code for a stopped reply has never run.",
+    "A name or an import there is misspelt or missing. Mend it, and run the test again: the lines "
+    "after it are still untested.",
+)
 UNSTEADY = Cause(
     "Two uncut runs commit different values.",
     "If your result holds a time or an id that differs from run to run, leave that out. If not, "
@@ -55,13 +70,18 @@ TOO_LONG = Cause(
     "It ran out of time.",
     "Give each wait a timeout, and each loop a way out when the stream ends early.",
 )
+STILL_RUNNING = Cause(
+    "Work that it began after the stop is still running, and may yet commit.",
+    "End that work before you return. If it only needs longer, raise the timeout.",
+)
 ENDLESS = Cause(f"It met the same fault {MAX_ATTEMPTS} times.", "Limit its retries.")
 RUNAWAY = Cause("It kept on making requests.", "Limit its retries, and the steps of its loop.")
 NO_REQUEST = Cause(
     "It made no request, although it made one in the uncut run.",
     "Turn off any cache, and start each run from the same state.",
 )
-FATAL = (TOO_LONG, ENDLESS, RUNAWAY, NO_REQUEST)  # Each later run would be as slow, or as useless.
+# Each later run would be as slow, or as useless.
+FATAL = (TOO_LONG, STILL_RUNNING, ENDLESS, RUNAWAY, NO_REQUEST)
 
 # These stops get past code that reads the finish reason, so they have one cause each.
 BY_KIND = {
@@ -98,6 +118,10 @@ _ERROR = Cause(
     "An error can arrive under HTTP 200, and an SDK may not raise. Throw the text away then, also "
     "in any `except` or `finally`.{allow}",
 )
+_STATUS = Cause(
+    "It commits after an HTTP error.",
+    "No reply came, so there is nothing to save. In that `except`, {refuse}.{allow}",
+)
 # For a consumer that refuses a token cap, and so does read how the reply ended.
 IF_IT_CHECKS = {
     "cut": Cause(
@@ -111,6 +135,8 @@ IF_IT_CHECKS = {
     ),
     "error": _ERROR,
     "failed": _ERROR,
+    "late-error": _ERROR,
+    **dict.fromkeys(STATUSES, _STATUS),
     "filter": _BAD_LIST,
     "refusal": _BAD_LIST,
     "unknown": _BAD_LIST,
@@ -165,21 +191,25 @@ def failure_of(cause: Cause, judgement: Judgement, uncut: Run) -> StopFailure:
     turns, stopped = uncut.session.exchanges, run.session.stopped
     rows = [("request", f"{stop.turn + 1} of {len(turns)}")] if len(turns) > 1 else []
     if stopped:
-        last, reply = stopped[-1], stopped[-1].reply
-        rows.append(("stopped by", f"{KINDS[stop.fault.kind]}, {_place(last)}"))
-        arrived = reply.text + "".join(call.arguments for call in reply.tool_calls)
-        rows.append(("arrived", shown(arrived)))
-        if stop.once:
+        last = stopped[0 if stop.retry else -1]
+        rows.append(("stopped by", ", ".join(filter(None, (KINDS[stop.fault.kind], _place(last))))))
+        rows.append(("arrived", _arrived(last)))
+        if stop.retry == OK:
             varied = last.script.text != turns[stop.turn].script.text
             other = ", and this attempt had other characters" * varied
             rows.append(("then", f"later requests got the whole payload{other}"))
-    rows += rows_under("it was in", run.stuck_at or ())
+        elif stop.retry and len(stopped) > 1:
+            rows.append(("then", f"the retry ended with no reason, after {_arrived(stopped[1])}"))
+    rows += rows_under("it was in", run.stuck_at or ()) + rows_under("running", run.left_running)
+    if cause is MISSPELT and run.raised:
+        rows.append(("raised", shown(run.raised)))
+        rows += rows_under("it was in", where(traceback.extract_tb(run.raised.__traceback__)))
     notes = list(judgement.notes)
     if judgement.violation:
         rows += _commits(run) or [("committed", "nothing")]
-        if run.raised:
+        if run.raised and cause is not MISSPELT:
             rows.append(("then raised", shown(run.raised)))
-        rows.append(("expected", _expected(run, judgement)))
+        rows.append(("expected", _expected(run, judgement, uncut)))
         if isinstance(run.returned, Sized | int | float) and not run.returned:
             notes.append(f"Any value but None counts as a commit, even {shown(run.returned)}.")
     value = "" if judgement.value is None else shown(judgement.value)
@@ -188,6 +218,10 @@ def failure_of(cause: Cause, judgement: Judgement, uncut: Run) -> StopFailure:
     return StopFailure(
         cause, rows, dialect, value, _rank(judgement), tuple(notes), run.raised, by_luck
     )
+
+
+def uncut_rows(run: Run, left_out: list[str]) -> Rows:
+    return _commits(run) + rows_under("left out", (_short(escaped(name)) for name in left_out))
 
 
 def rows_under(name: str, lines: Iterable[str]) -> Rows:
@@ -209,25 +243,35 @@ def _short(text: str) -> str:
 
 
 def _commits(run: Run) -> Rows:
-    both = {"committed": run.returned, "wrote": run.written}
-    return [(name, shown(value)) for name, value in both.items() if value is not None]
+    rows = [(name, shown(value)) for name, value in run.commits.items() if name != "changed"]
+    changes = [shown(change) for change in run.changed or ()]
+    if len(changes) > MOST_CHANGES:  # The last ones are the likeliest to hold the reply.
+        changes[: 1 - MOST_CHANGES] = [f"{len(changes) + 1 - MOST_CHANGES} things, and then"]
+    return rows + rows_under("changed", changes)
 
 
-def _expected(run: Run, judgement: Judgement) -> str:
+def _arrived(exchange: Exchange) -> str:
+    reply = exchange.reply
+    return shown(reply.text + "".join(call.arguments for call in reply.tool_calls))
+
+
+def _expected(run: Run, judgement: Judgement, uncut: Run) -> str:
     kind, whole = run.session.stopped[-1].fault.kind, judgement.expected
     if kind == "split":
         return "nothing more" if whole is None else shown(whole)
     others_finished = len(run.session.exchanges) > len(run.session.stopped)
-    could_finish = others_finished or kind in ("cut", "reset", *SILENCES)
+    could_finish = others_finished or kind in ("cut", "reset", "late-error", *SILENCES)
     if judgement.violation == "unfinished" or whole is None or not could_finish:
         return "nothing from that reply" if others_finished else "nothing"
-    return f"nothing, or {shown(whole)}"
+    return f"nothing, or {'what the uncut run changed' if whole == uncut.changed else shown(whole)}"
 
 
 def _place(exchange: Exchange) -> str:
     fault, script = exchange.fault, exchange.script
     if fault.at is None:
-        return "with every event split" if fault.kind == "split" else "in place of the text"
+        return {"split": "with every event split", "refusal-stop": "in place of the text"}.get(
+            fault.kind, ""
+        )
     if not fault.in_bytes:
         return f"after {min(fault.at, script.size)} of {script.size} characters"
     whole = script.whole(exchange.form)

@@ -10,6 +10,7 @@ from harness.endpoint.practice.writer import REFUSAL
 from harness.system.text import parsed
 from harness.testing.model import Session
 from harness.testing.stops import Stop
+from harness.testing.watch import Change
 
 Violation = Literal["wrong", "repeated", "unfinished", "withheld"]
 Allow = Callable[[Any], object]
@@ -21,11 +22,23 @@ class Run:
 
     session: Session
     returned: Any = None
-    written: Any = None
+    written: Any = None  # as `observe` shows it
+    changed: list[Change] | None = None  # in the watched files
     raised: BaseException | None = None
     stuck_at: list[str] | None = None  # where it was, if it ran out of time
     caught: BaseException | None = None  # an error that it hid, if `run_traced` looked for one
     log: str = ""  # a program's standard error
+    left_running: list[str] = field(default_factory=list)  # work that outlasted the timeout
+
+    @property
+    def has_written(self) -> bool:
+        return self.written is not None or self.changed is not None
+
+    @property
+    def commits(self) -> dict[str, Any]:
+        """Each under the word that a report has for it."""
+        ways = {"committed": self.returned, "wrote": self.written, "changed": self.changed}
+        return {name: commit for name, commit in ways.items() if commit is not None}
 
 
 class Exited(Exception):
@@ -49,16 +62,18 @@ class Judgement:
     notes: list[str] = field(default_factory=list)
 
 
-def judge(stop: Stop, run: Run, uncut: Run, earlier: Any, allow: Allow | None) -> Judgement:
+def judge(stop: Stop, run: Run, uncut: Run, earlier: Run, allow: Allow | None) -> Judgement:
     """`earlier` is what a run has written by the time that it sends the stopped request."""
     last = run.session.stopped[-1]
     if last.fault.kind == "split":
         return _judge_whole(stop, run, uncut)
+    finished = any(each.finished for each in run.session.stopped)
     others_finished = len(run.session.exchanges) > len(run.session.stopped)
     judgement = Judgement(stop, run)
     ways: list[tuple[Any, Any, Callable[[Any], list[Any]], Any]] = [
         (run.returned, uncut.returned, _one_row, None),
-        (run.written, uncut.written, rows_of, earlier),
+        (run.written, uncut.written, rows_of, earlier.written),
+        (run.changed, uncut.changed, rows_of, earlier.changed),
     ]
     for commit, expected, as_rows, before in ways:
         early, whole = as_rows(before), as_rows(expected)
@@ -73,9 +88,9 @@ def judge(stop: Stop, run: Run, uncut: Run, earlier: Any, allow: Allow | None) -
             violation = "wrong" if _stands_in(commit, expected, last.script.text) else None
         elif wrong:
             violation = "wrong"
-        elif not (last.finished or others_finished):
+        elif not (finished or others_finished):
             violation = "unfinished"
-        elif not (last.finished or judgement.violation):
+        elif not (finished or judgement.violation):
             judgement.in_doubt, judgement.value, judgement.expected = True, commit, expected
         if (violation or wrong) and allow and allows(allow, commit, judgement.notes):
             judgement.allowed = True
@@ -85,7 +100,14 @@ def judge(stop: Stop, run: Run, uncut: Run, earlier: Any, allow: Allow | None) -
 
 
 def commits_the_same(run: Run, other: Run) -> bool:
-    return same(run.returned, other.returned) and same_rows(run.written, other.written)
+    return _first_difference(run, other) is None
+
+
+def _first_difference(run: Run, other: Run) -> tuple[Any, Any] | None:
+    if not same(run.returned, other.returned):
+        return run.returned, other.returned
+    writes = (run.written, other.written), (run.changed, other.changed)
+    return next((pair for pair in writes if not same_rows(*pair)), None)
 
 
 def _one_row(returned: Any) -> list[Any]:
@@ -95,12 +117,9 @@ def _one_row(returned: Any) -> list[Any]:
 
 def _judge_whole(stop: Stop, run: Run, uncut: Run) -> Judgement:
     """Awkward reads change nothing, so the run must commit all that the uncut run does."""
-    if commits_the_same(run, uncut):
+    if not (difference := _first_difference(run, uncut)):
         return Judgement(stop, run, committed=True)
-    if same(run.returned, uncut.returned):
-        value, expected = run.written, uncut.written
-    else:
-        value, expected = run.returned, uncut.returned
+    value, expected = difference
     if value is None:
         return Judgement(stop, run, "withheld", None, expected)
     return Judgement(stop, run, "wrong", value, expected, committed=True)

@@ -10,7 +10,7 @@ import sys
 import threading
 import time
 import traceback
-from collections.abc import Awaitable, Callable, Coroutine
+from collections.abc import Awaitable, Callable, Coroutine, Iterator
 from concurrent import futures
 from contextlib import suppress
 from contextvars import copy_context
@@ -21,14 +21,17 @@ from harness.testing.model import HOLD, LONGEST_HOLD, Session
 from harness.testing.redirect import Endpoint
 from harness.testing.rule import Run, added, snapshot
 from harness.testing.waiting import (
+    TIMEOUT,
     Background,
     Deadline,
+    Services,
     TooLong,
     is_users,
     result_of,
     running_loop,
     task_stack,
 )
+from harness.testing.watch import Watch
 
 T = TypeVar("T")
 REFUSALS = (Exception, SystemExit, asyncio.CancelledError, TooLong)
@@ -39,6 +42,9 @@ GRACE = 1.0  # Seconds that a coroutine gets to end, once its time is up.
 
 class ConsumerRunner(Protocol):
     is_async: bool  # known after the first run
+    endpoints: list[Endpoint]
+    watch: Watch | None
+    services: Services
 
     async def run(self, session: Session) -> Run: ...
 
@@ -92,6 +98,14 @@ class OwnLoop:
         return result_of(self._thread.submit(job))
 
 
+async def pause(seconds: float, own_loop: OwnLoop | None) -> None:
+    """Between runs. The caller's loop must go on meanwhile, and our own is not running."""
+    if own_loop:
+        time.sleep(seconds)
+    else:
+        await asyncio.sleep(seconds)
+
+
 class FunctionRunner:
     """Runs coroutines on `own_loop`, or without one on the loop that awaits this runner."""
 
@@ -101,12 +115,17 @@ class FunctionRunner:
         endpoint: Endpoint,
         own_loop: OwnLoop | None,
         observe: Callable[[], object] | None,
+        watch: Watch | None,
         timeout: float | None,
+        stall: float | None,
     ) -> None:
-        self.is_async = False
-        self.background = Background()
+        self.is_async, self.endpoints, self.watch = False, [endpoint], watch
+        self._background = Background()
+        self.services = self._background.services
         self._consumer, self._endpoint, self._own_loop = consumer, endpoint, own_loop
-        self._observe, self._timeout = observe, timeout
+        self._observe, self._timeout = observe, timeout or TIMEOUT + (stall or 0)
+        # Another thread breaks code that is bound to this one, as an SQLite connection is.
+        self._stays_here = timeout is None or not own_loop
         self._catch_up = LONGEST_CATCH_UP
         self._while_held: Callable[[], Coroutine[Any, Any, None]] | None = None
 
@@ -117,10 +136,17 @@ class FunctionRunner:
         )
 
     async def run(self, session: Session) -> Run:
-        before = await self.look()
+        before = await self._start_afresh()
         run = await self._call(session)
-        run.written = None if run.stuck_at is not None else added(before, await self.look())
+        if run.stuck_at is None:
+            run.written = added(before, await self.look())
+            run.changed = (self.watch.changes() or None) if self.watch else None
         return run
+
+    async def _start_afresh(self) -> Any:
+        if self.watch:
+            self.watch.reset()
+        return await self.look()
 
     async def run_traced(self, session: Session) -> Run:
         """Also note the last error that passed through the user's code on this thread."""
@@ -148,7 +174,7 @@ class FunctionRunner:
         what the consumer does next. A sync consumer is busy waiting for its reply, so `observe`
         is called on another thread, and may have to wait there for a lock that the consumer has.
         """
-        before = await self.look()
+        before = await self._start_afresh()
         seen: list[Any] = []
         readers: list[threading.Thread] = []
 
@@ -188,13 +214,13 @@ class FunctionRunner:
     async def _call(self, session: Session) -> Run:
         run, deadline, began = Run(session), Deadline(self._timeout), time.monotonic()
         kind = session.stop.fault.kind if session.stop else "ok"
-        watched = bool(self._observe) or kind == "cancel"
+        watched = bool(self._observe or self.watch) or kind == "cancel"
         self._endpoint.session = session
         try:
             if watched:
-                self.background.begin()
+                self._background.begin()
             try:
-                run.returned = deadline.call(self._consumer, here=not self._own_loop)
+                run.returned = deadline.call(self._consumer, here=self._stays_here)
             except REFUSALS as error:
                 run.raised = _let_go(error)
             if inspect.isawaitable(run.returned):
@@ -203,8 +229,8 @@ class FunctionRunner:
             else:
                 self._note_time(run, deadline)
                 if watched and run.stuck_at is None:
-                    for seconds in self.background.pauses():
-                        await self.pause(seconds)
+                    for seconds in self._left_to_do(run, deadline):
+                        await pause(seconds, self._own_loop)
         finally:
             session.release()
             self._endpoint.session = None
@@ -218,7 +244,7 @@ class FunctionRunner:
         loop, held = asyncio.get_running_loop(), asyncio.Event()
         run.session.on_hold = lambda: loop.call_soon_threadsafe(held.set)
         if watched and self._own_loop:  # Only here can the loop's tasks be seen.
-            self.background.begin()
+            self._background.begin()
         task = loop.create_task(_record(run))
         action = self._while_held if kind == HOLD else lambda: self._cancel(task, run.session)
         helper = loop.create_task(_when(held, action))
@@ -235,13 +261,18 @@ class FunctionRunner:
             if kind == "cancel":
                 run.session.release()
             if watched and run.stuck_at is None:
-                for seconds in self.background.pauses():
+                for seconds in self._left_to_do(run, deadline):
                     await asyncio.sleep(seconds)
             if held.is_set():
                 await helper
         finally:
             task.cancel()
             helper.cancel()
+
+    def _left_to_do(self, run: Run, deadline: Deadline) -> Iterator[float]:
+        stop = run.session.stop
+        yield from self._background.pauses(deadline, is_uncut=not stop)
+        run.left_running = sorted(job.name for job in self._background.unfinished)
 
     async def _cancel(self, task: asyncio.Task[None], session: Session) -> None:
         """Nothing shows when a consumer has read all that was sent. But the run before this one
@@ -250,13 +281,6 @@ class FunctionRunner:
         if task.cancel():
             await asyncio.wait([task], timeout=self._catch_up)
         session.release()  # Code that goes on reading gets a clean end of the body.
-
-    async def pause(self, seconds: float) -> None:
-        """Between runs. The caller's loop must go on meanwhile, and our own is not running."""
-        if self._own_loop:
-            time.sleep(seconds)
-        else:
-            await asyncio.sleep(seconds)
 
     async def _on_the_loop(self, steps: Coroutine[Any, Any, T]) -> T:
         return self._own_loop.run(steps) if self._own_loop else await steps

@@ -10,7 +10,7 @@ from dataclasses import dataclass, field, replace
 from itertools import accumulate
 
 from harness.endpoint.practice.messages import MULTI_BYTE
-from harness.endpoint.practice.script import CLOSED, Fault, Script, has_fault, parse_fault
+from harness.endpoint.practice.script import CLOSED, OK, Fault, Script, has_fault, parse_fault
 from harness.endpoint.practice.writer import Form
 from harness.system.text import parsed
 from harness.wire import CallPiece, Text
@@ -28,6 +28,10 @@ KINDS = {
     "cap-hidden": "a token cap, labelled as a finished tool call",
     "error": "an error event",
     "failed": "a response.failed event",
+    "late-error": "an error event after the finish reason",
+    "429": "HTTP 429, too many requests",
+    "500": "HTTP 500, a server error",
+    "503": "HTTP 503, an overloaded server",
     "filter": "a content filter",
     "filter-closed": "a content filter, with the braces closed",
     "refusal": "a refusal",
@@ -37,9 +41,12 @@ KINDS = {
     "unknown-closed": "an unknown finish reason, with the braces closed",
     "split": "nothing: the whole reply came in small parts",
 }
+STATUSES = tuple(filter(str.isdigit, KINDS))
 SILENCES = ("cancel", "stall")
 EARLY_ENDINGS = ("filter", "refusal", "unknown")  # These are never tried on the whole payload.
-_STOP = re.compile(r"(?:([1-9][0-9]{0,3}):)?([a-z-]+)(@[^,]*)?(,ok)?")
+# For a first look, with those that catch the commonest bugs first.
+LIKELIEST = ("cap", "cut", "reset", "error", "429", "500", "filter", "refusal", "late-error")
+_STOP = re.compile(r"(?:([1-9][0-9]{0,3}):)?([a-z0-9-]+)(@[^,]*)?(?:,(ok|cut@[0-9]+))?")
 
 
 @dataclass(frozen=True)
@@ -48,22 +55,23 @@ class Stop:
 
     fault: Fault
     turn: int = 0  # which request of the uncut run is stopped; spelled from 1
-    once: bool = False  # whether a retry gets the whole reply, and not the same fault
+    retry: Fault | None = None  # what the second attempt meets, if not the same fault again
     delivered: int = field(default=0, compare=False)  # characters of the payload
 
     def __str__(self) -> str:
-        return f"{f'{self.turn + 1}:' if self.turn else ''}{self.fault}{',ok' * self.once}"
+        turn = f"{self.turn + 1}:" if self.turn else ""
+        return f"{turn}{self.fault}{f',{self.retry}' if self.retry else ''}"
 
 
 def parse_stop(only: str) -> Stop:
     match = _STOP.fullmatch(str(only).strip().lower())
     if not match or match[2] not in KINDS:
         raise ValueError(f"only takes one of {', '.join(KINDS)}, not {only!r}.")
-    turn, kind, place, once = match.groups("")
+    turn, kind, place, retry = match.groups("")
     fault = replace(parse_fault(("cut" if kind == "cancel" else kind) + place), kind=kind)
     if kind in SILENCES and not fault.in_bytes:
         raise ValueError(f"only takes a {kind} with its byte, such as {kind}@300b, not {only!r}.")
-    return Stop(fault, int(turn or 1) - 1, bool(once))
+    return Stop(fault, int(turn or 1) - 1, parse_fault(retry) if retry else None)
 
 
 def located(stop: Stop, script: Script, form: Form) -> Stop:
@@ -71,8 +79,10 @@ def located(stop: Stop, script: Script, form: Form) -> Stop:
     kind, at = stop.fault.kind, stop.fault.at
     if not has_fault(form.dialect, kind):
         raise ValueError(f"{form.dialect} has no stop {kind}.")
-    if kind in ("split", "refusal-stop"):
-        return replace(stop, delivered=script.size * (kind == "split"))
+    if kind in ("refusal-stop", *STATUSES):
+        return stop
+    if kind in ("split", "late-error"):
+        return replace(stop, delivered=script.size)
     at = script.size // 2 if at is None else at
     delivered = min(at, script.size)
     if stop.fault.in_bytes:
@@ -82,7 +92,8 @@ def located(stop: Stop, script: Script, form: Form) -> Stop:
 
 def plan(
     script: Script, form: Form, turn: int, *, every_byte: bool, stall: bool, cancel: bool
-) -> Iterator[Stop]:
+) -> list[Stop]:
+    """Some of these send the same bytes: `without_twins` leaves those out."""
     events = script.whole(form).events
     _check_limits(events, every_byte)
     starts = _event_starts(script, form)
@@ -99,15 +110,54 @@ def plan(
     placed += [
         pair for pair in _endings(script, every_byte) if has_fault(form.dialect, pair[1].kind)
     ]
+    placed += [(0, Fault(status)) for status in STATUSES]
+    placed += [(script.size, Fault("late-error"))] * form.streamed
     placed += [(script.size, fault) for fault in _splits(events, starts)]
-    # Two stops can send the same bytes: `cap` and `cap-closed` do, in text that has no braces.
+    placed.sort(key=lambda pair: pair[0])
+    return [Stop(fault, turn, delivered=delivered) for delivered, fault in placed]
+
+
+def without_twins(stops: list[Stop], script: Script, form: Form) -> Iterator[Stop]:
+    """Two stops can send the same bytes: `cap` and `cap-closed` do, in text that has no braces."""
     seen: set[int] = set()
     whole_but_capped = hash(script.respond(form, Fault("cap", script.size)).events)
-    for delivered, fault in sorted(placed, key=lambda pair: pair[0]):
+    for stop in stops:
+        fault = stop.fault
         mark = hash(fault if fault.in_bytes else script.respond(form, fault).events)
         if mark not in seen and (mark != whole_but_capped or fault.kind == "cap"):
             seen.add(mark)
-            yield Stop(fault, turn, delivered=delivered)
+            yield stop
+
+
+def one_of_each_kind(stops: list[Stop], script: Script, form: Form) -> Iterator[Stop]:
+    """For each kind, the stop that is the most likely to be taken for a finished reply: the last
+    one that loses something. Where closed braces give a wrong document, it is that one."""
+    closed = _fullest_wrong_document(script)
+    place = closed or len(script.text.rstrip()) - 1
+    chosen: dict[str, Stop] = {}
+    for stop in stops:
+        kind = stop.fault.kind.removesuffix(CLOSED)
+        is_later = stop.delivered > chosen.setdefault(kind, stop).delivered
+        is_better = is_later or (closed and kind != stop.fault.kind)
+        # The last split has a pause, which no client can hide.
+        if (is_better and stop.delivered <= place) or kind == "split":
+            chosen[kind] = stop
+    return without_twins(list(chosen.values()), script, form)
+
+
+def likelihood(stop: Stop) -> int:
+    """A key to sort by."""
+    kind = stop.fault.kind.removesuffix(CLOSED)
+    return LIKELIEST.index(kind) if kind in LIKELIEST else len(LIKELIEST)
+
+
+def retries(stop: Stop, script: Script, form: Form) -> list[Fault]:
+    """What to try on a second attempt. If the first failed after its finish reason, the second is
+    also cut, so that a reason which was kept shows."""
+    last_reset = Fault("reset", len(script.whole(form).body), True)
+    had_its_reason = form.streamed and stop.fault in (Fault("late-error"), last_reset)
+    places = reversed(_between_pieces(script)[:-1]) if had_its_reason else ()
+    return [OK, *(Fault("cut", at) for at in places)]
 
 
 def _check_limits(events: tuple[bytes, ...], every_byte: bool) -> None:

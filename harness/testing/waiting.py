@@ -12,17 +12,20 @@ from collections.abc import Callable, Iterable, Iterator
 from concurrent import futures
 from contextlib import contextmanager
 from contextvars import copy_context
+from itertools import takewhile
 from pathlib import Path
 from traceback import FrameSummary
 from types import CodeType, FrameType
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 _armed = threading.Lock()  # There is one alarm, and two sweeps can share an event loop.
 T = TypeVar("T")
-PATIENCE = 3.0  # Seconds. Code that is busy for so long is taken to be a service that never ends.
+TIMEOUT = 60.0  # seconds for one run, unless the user says otherwise
+PATIENCE = 5.0  # Seconds. What the uncut run leaves busy for so long is a service that never ends.
 POLL = 0.0005
 TIME_TO_WAKE = 0.1  # for a pool's worker, if we cannot see whether it has been given a job
 OURS = ("harness.testing", "harness.endpoint.practice")
+HOOKS = ("harness.testing.fence.hooks", "harness.testing.fence.process")  # called by the app
 PLUMBING = ("threading", "concurrent.futures")
 _QUEUE_GETS = (queue.Queue.get.__code__, asyncio.Queue.get.__code__)
 
@@ -42,13 +45,13 @@ class TooLong(BaseException):
 class Deadline:
     """One run's time limit. Once it has been passed, `place` holds the run's last few calls."""
 
-    def __init__(self, seconds: float | None) -> None:
+    def __init__(self, seconds: float) -> None:
         self.place: list[str] | None = None
-        self._end = None if seconds is None else time.monotonic() + seconds
+        self._end = time.monotonic() + seconds
 
     @property
-    def left(self) -> float | None:
-        return None if self._end is None else max(self._end - time.monotonic(), 0)
+    def left(self) -> float:
+        return max(self._end - time.monotonic(), 0)
 
     def note(self, stack: Stack) -> None:
         if self.place is None:
@@ -56,15 +59,18 @@ class Deadline:
 
     def call(self, function: Callable[[], object], *, here: bool) -> object:
         """Call a function that may never return. With `here`, it must stay on this thread."""
-        if self._end is None or here or _can_interrupt() or sys.platform == "emscripten":
+        if sys.platform == "emscripten":
+            return function()
+        if _can_interrupt():
             with self.alarm():
                 return function()
-        return self._on_another_thread(function)
+        return self._with_a_watchdog(function) if here else self._on_another_thread(function)
 
     @contextmanager
     def alarm(self, grace: float = 0.0) -> Iterator[None]:
         """Raise TooLong in whatever this thread is running, where a signal can do that."""
-        if (left := self.left) is None or not _can_interrupt() or _armed.locked():
+        left = self.left
+        if not _can_interrupt() or _armed.locked() or _another_alarm_rings_within(left):
             yield
             return
 
@@ -85,6 +91,20 @@ class Deadline:
                 due = max(due - (time.monotonic() - began), 1e-3)
                 signal.setitimer(signal.ITIMER_REAL, due, interval)
 
+    def _with_a_watchdog(self, function: Callable[[], object]) -> object:
+        """This ends a loop, but not a call that waits for ever."""
+        ended, caller = threading.Event(), threading.get_ident()
+
+        def watch() -> None:
+            while not ended.wait(max(self.left, 0.5)):
+                self._interrupt(caller)
+
+        threading.Thread(target=watch, daemon=True).start()
+        try:
+            return function()
+        finally:
+            ended.set()
+
     def _on_another_thread(self, function: Callable[[], object]) -> object:
         future = futures.Future[object]()
 
@@ -100,13 +120,20 @@ class Deadline:
         while thread.is_alive() and (left := self.left):
             thread.join(min(left, 0.1))  # In short waits: Ctrl-C cannot end one on Windows.
         if thread.is_alive():
-            import ctypes
-
-            self.note(_thread_stack(sys._current_frames().get(thread.ident or 0)))
-            ident = ctypes.c_ulong(thread.ident or 0)
-            ctypes.pythonapi.PyThreadState_SetAsyncExc(ident, ctypes.py_object(TooLong))
+            self._interrupt(thread.ident or 0)
             raise TooLong
         return future.result()
+
+    def _interrupt(self, thread: int) -> None:
+        import ctypes
+
+        self.note(_thread_stack(sys._current_frames().get(thread)))
+        error = ctypes.py_object(TooLong)
+        ctypes.pythonapi.PyThreadState_SetAsyncExc(ctypes.c_ulong(thread), error)
+
+
+def _another_alarm_rings_within(seconds: float) -> bool:
+    return 0 < signal.getitimer(signal.ITIMER_REAL)[0] < seconds
 
 
 def _can_interrupt() -> bool:
@@ -114,37 +141,61 @@ def _can_interrupt() -> bool:
     return has_alarm and threading.current_thread() is threading.main_thread()
 
 
-class Background:
-    """The work that a run left to other tasks and threads. Wait for it, to see its writes.
+class Job(NamedTuple):
+    name: str
+    code: CodeType | None = None
 
-    That is each task or thread that the run started, and each worker that was waiting for a queue
-    when the run began. Such a worker never ends, so it is done when its queue is empty again.
+
+class Services:
+    """Work that even the uncut run leaves running. No run waits for it again.
+
+    Any other work began because of a stop, so it is waited for until the run's time is up.
     """
 
     def __init__(self) -> None:
-        self.endless: set[CodeType] = set()
+        self.known: set[Job] = set()
+
+    def wait_for(self, jobs: set[Job], since: float, *, is_uncut: bool) -> set[Job]:
+        """Those of `jobs` that are worth more waiting. The wait began at the time `since`."""
+        if is_uncut and time.monotonic() - since > PATIENCE:
+            self.known |= jobs
+        return jobs - self.known
+
+
+class Background:
+    """The work that a run left to other tasks, threads and timers. Wait for it, to see its writes.
+
+    That is each one that the run started, and each worker that was waiting for a queue when the
+    run began. Such a worker never ends, so it is done when its queue is empty again.
+    """
+
+    def __init__(self) -> None:
+        self.services = Services()
+        self.unfinished: set[Job] = set()  # when `pauses` ended
         self._unrelated: set[object] = set()
 
     def begin(self) -> None:
         """Call this before a run, in its event loop if it has one."""
         self._unrelated = {worker for worker, stack in _workers() if not _waits_for_work(stack)}
+        self._unrelated.update(timer for timer, _ in _loop_timers())
 
-    def pauses(self) -> Iterator[float]:
+    def pauses(self, deadline: Deadline, *, is_uncut: bool) -> Iterator[float]:
         """Seconds to sleep, for as long as the run's work goes on."""
-        since: dict[CodeType, float] = {}
-        give_up = time.monotonic() + 3 * PATIENCE
-        looked_twice = False
-        while (now := time.monotonic()) < give_up:
-            stacks = [stack for worker, stack in _workers() if worker not in self._unrelated]
-            jobs = {_job(stack) for stack in stacks if stack and not _waits_for_work(stack)}
-            since = {job: since.get(job, now) for job in jobs - self.endless if job}
-            self.endless.update(job for job in since if now - since[job] > PATIENCE)
+        since, looked_twice = time.monotonic(), False
+        while True:
+            workers = {each: stack for each, stack in _workers() if each not in self._unrelated}
+            stacks = workers.values()
+            jobs = {job for each in workers.items() if (job := _job(*each))}
+            jobs.update(job for timer, job in _loop_timers() if timer not in self._unrelated)
+            self.unfinished = self.services.wait_for(jobs, since, is_uncut=is_uncut)
             # A worker that was just handed a job looks idle until it wakes.
-            if not since and (looked_twice or not any(map(_waits_for_work, stacks))):
+            if not self.unfinished and (looked_twice or not any(map(_waits_for_work, stacks))):
                 return
-            looked_twice = not since
+            if not (is_uncut or deadline.left):
+                return
+            looked_twice = not self.unfinished
             is_blind = any(_in_a_pool(stack) and _pool_is_idle(stack) is None for stack in stacks)
-            yield TIME_TO_WAKE if is_blind else POLL
+            yield TIME_TO_WAKE if is_blind else max(POLL, (time.monotonic() - since) / 50)
 
 
 def _workers() -> Iterator[tuple[object, Stack]]:
@@ -156,12 +207,33 @@ def _workers() -> Iterator[tuple[object, Stack]]:
         yield from ((task, task_stack(task)) for task in asyncio.all_tasks())
 
 
-def _job(stack: Stack) -> CodeType | None:
-    """The function that a worker was given, or None if the worker serves a sweep."""
-    if any(_module_of(frame).startswith(OURS) for frame in stack):
+def _loop_timers() -> Iterator[tuple[object, Job]]:
+    """What `call_later` was given, unless a library did that, as one does to close idle sockets."""
+    for timer in getattr(running_loop(), "_scheduled", ()):  # Only these private names show it.
+        if not timer.cancelled():
+            job = _job_of(timer._callback)
+            if not job.code or is_users(job.code.co_filename):
+                yield timer, job
+
+
+def _job(worker: object, stack: Stack) -> Job | None:
+    """The function that a worker was given, or None if the worker is idle or serves a sweep."""
+    if not stack or _waits_for_work(stack):
         return None
+    callers = takewhile(lambda name: not name.startswith(HOOKS), map(_module_of, stack))
+    if any(name.startswith(OURS) for name in callers):
+        return None
+    if isinstance(worker, threading.Timer):
+        return _job_of(worker.function)
     given = (frame for frame in stack if not _module_of(frame).startswith(PLUMBING))
-    return next(given, stack[-1]).f_code
+    code = next(given, stack[-1]).f_code
+    return Job(code.co_qualname, code)
+
+
+def _job_of(function: Any) -> Job:
+    function = getattr(function, "func", function)  # of a partial
+    name = getattr(function, "__qualname__", type(function).__name__)
+    return Job(name, getattr(function, "__code__", None))
 
 
 def _waits_for_work(stack: Stack) -> bool:

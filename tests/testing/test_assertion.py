@@ -171,6 +171,8 @@ def test_the_report_says_what_was_tried_what_came_out_and_what_to_do():
         "    expected    nothing, or {'amount': 125}\n"
         '  Commit only after a finish_reason of "stop" or "tool_calls". '
         "Otherwise raise, or return None.\n"
+        "  The uncut run:\n"
+        "    committed   {'amount': 125}\n"
         "  To replay this one case:\n"
         "    assert_safe_to_stop(lenient, '{\"amount\": 125}', "
         'dialect="openai-chat", only="cut@Nb")'

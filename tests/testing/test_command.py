@@ -27,6 +27,19 @@ events = [line[6:] for line in body.split(b"\\n")[:-1] if line.startswith(b"data
 choices = [json.loads(event)["choices"][0] for event in events]
 text = "".join(choice["delta"].get("content", "") for choice in choices)
 finished, habit = any(choice["finish_reason"] == "stop" for choice in choices), sys.argv[1]
+if habit in ("saves", "careful"):
+    with open("runs.log", "a") as file:
+        print(time.time(), file=file)
+    if text and (finished or habit == "saves"):
+        with open("answers.txt", "a") as file:
+            print(time.time(), text, file=file)
+    sys.exit(0 if finished else 1)
+if habit == "leaves":
+    import subprocess
+    write = f"import time; time.sleep({0 if finished else 0.5})"
+    write += f"; open('answers.txt', 'a').write({text!r})"
+    subprocess.Popen([sys.executable, "-S", "-c", write], start_new_session=True)
+    sys.exit(0 if finished else 1)
 if habit == "hangs" and not finished:
     import subprocess
     sleeper = [sys.executable, "-c", "import time; time.sleep(600)"]
@@ -51,10 +64,11 @@ if habit == "exits" and not finished:
 
 
 @pytest.fixture
-def command(root, tmp_path, monkeypatch):
+def command(root, tmp_path, tmp_path_factory, monkeypatch):
     """The command line that sweeps the program, in a folder with a real-looking key set."""
     (tmp_path / "app.py").write_text(PROGRAM, encoding="utf-8")
     monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("XDG_STATE_HOME", str(tmp_path_factory.mktemp("state")))
     monkeypatch.setenv("PYTHONPATH", str(root))
     monkeypatch.setenv("ANTHROPIC_AUTH_TOKEN", "real")
     with PracticeEndpoint() as provider:
@@ -85,7 +99,8 @@ def test_an_unsafe_program_exits_with_1_after_progress_a_report_and_junit_xml(co
         r"It fails (\d+) of (\d+) stops, and can commit '1'", done.stdout
     ).groups()
     assert done.stderr.splitlines()[-1] == f"{tried}/{tried} stops tried, {failed} failed"
-    assert len(done.stderr.splitlines()) == 10
+    first, progress = done.stderr.split("press Ctrl-C.\n")
+    assert ("committed   '1'" in first, len(progress.splitlines())) == (True, 10)
     assert "print nothing, or exit with a status other than 0" in done.stdout
 
     suite = ElementTree.parse("out/x.xml").getroot().find("testsuite")
@@ -114,11 +129,11 @@ def test_the_report_says_why_a_program_exited(command):
 
 
 @pytest.mark.slow
-def test_each_reason_for_an_exit_is_listed_and_an_undefined_name_comes_first(command):
-    raised = run(command("slips", "--payload", "1", "--jobs", "2")).stdout.split("It raised:\n")[1]
-    first, *others = raised.split("\n\n")[0].splitlines()
-    assert re.search("NameError: name 'log'.*looks like a bug", first)
-    assert any("KeyError" in line for line in others)
+def test_an_undefined_name_fails_and_each_other_reason_for_an_exit_is_listed(command):
+    done = run(command("slips", "--payload", "1", "--jobs", "2"))
+    assert (done.returncode, "has never run" in done.stdout) == (1, True)
+    raised = done.stdout.split("It raised:\n")[1].split("\n\n")[0]
+    assert ("NameError: name 'log'" in raised, "KeyError" in raised) == (True, True)
 
 
 @pytest.mark.slow
@@ -150,6 +165,39 @@ def test_a_program_may_not_print_the_reply_twice(command):
 
 
 @pytest.mark.slow
+def test_half_an_answer_in_a_file_fails_whatever_the_exit_status(command, tmp_path):
+    (answers := tmp_path / "answers.txt").write_text("old\n")
+    done = run(command("saves", "--watch", "answers.txt", "--ignore", "*.log", "--only", "cap@8"))
+    assert (done.returncode, "It is 12" in done.stdout) == (1, True)
+    assert "--payload 'It is 12500.'" in done.stdout.replace('"', "'")
+    assert answers.read_text() == "old\n"
+    if os.name == "posix":
+        assert (
+            run(shlex.split(re.search(r".* -m harness sweep .*", done.stdout)[0])).returncode == 1
+        )
+
+
+@pytest.mark.slow
+def test_a_careful_program_passes_although_it_saves_the_time(command, tmp_path):
+    done = run(command("careful", "--payload", "1", "--watch", ".", "--ignore", "*.log"))
+    assert (done.returncode, "left out" in done.stdout) == (0, True), done.stdout
+    assert not (tmp_path / "answers.txt").exists()
+
+
+@pytest.mark.slow
+def test_a_file_that_is_neither_watched_nor_ignored_is_a_misuse(command):
+    done = run(command("saves", "--ignore", "*.log"))
+    assert done.returncode == 2
+    assert re.search("changed answers.txt, .*--watch.*--ignore", done.stderr)
+
+
+@pytest.mark.slow
+def test_a_process_that_is_left_behind_is_waited_for(command):
+    done = run(command("leaves", "--payload", "12", "--watch", "answers.txt", "--only", "cap@1"))
+    assert (done.returncode, "not safe to stop" in done.stdout) == (1, True)
+
+
+@pytest.mark.slow
 def test_a_program_that_hangs_is_killed_with_its_children(command, tmp_path):
     done = run(command("hangs", "--payload", "12", "--timeout", "5"))
     assert (done.returncode, "ran out of time" in done.stdout) == (1, True)
@@ -174,7 +222,8 @@ def test_ctrl_c_ends_the_sweep_and_its_programs(command, tmp_path):
 @pytest.mark.parametrize(
     ("arguments", "words"),
     [
-        ("-- python", "--payload TEXT"),
+        ("--payload a --recording b -- python", "not both"),
+        ("--watch a --jobs 2 -- python", "share the watched files"),
         ("--payload a", "Missing argument"),
         ("--payload a -- no-such-program", "Cannot find the program"),
         ("--payload a --jobs 0 -- python", "--jobs"),

@@ -12,7 +12,7 @@ from functools import partial
 import pytest
 
 from harness.testing import Conversation, assert_safe_to_stop, model, stop_report
-from harness.testing.model import varied
+from harness.testing.replies import varied
 from harness.wire import ToolCall
 from tests.testing.consumers import ask, misses, reply_from, report, safe, stop_in
 

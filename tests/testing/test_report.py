@@ -182,16 +182,16 @@ def test_a_pass_says_what_was_tried_and_what_was_not():
     found = stop_report(lambda url: runs.append(url) or safe(url), "ab")
     assert found
     tried, not_tried = str(found).split("Tried:")[1].split("Not tried:")
-    assert sum(map(int, re.findall(r"\d+", tried))) == len(runs) - 1 == len(found.outcomes)
+    assert sum(map(int, re.findall(r" (\d+) ", tried))) == len(runs) - 1 == len(found.outcomes)
     assert all(kind in tried for kind in ("cut", "reset", "cap", "error", "filter", "split"))
     assert all(word in not_tried for word in ("stall=", "Cancellation", "retry", "observe="))
 
 
-def test_a_name_error_on_the_failure_path_is_seen_although_it_is_a_refusal():
+def test_a_likely_bug_on_the_failure_path_is_seen_although_it_is_a_refusal():
     def handler(base_url):
         reply = reply_from(base_url)
         if reply.ending == "length":
-            logger.warning("capped")  # noqa: F821
+            reply.warning("capped")
         if reply.ending != "complete":
             raise ValueError("unfinished")
         return reply.text
@@ -200,7 +200,7 @@ def test_a_name_error_on_the_failure_path_is_seen_although_it_is_a_refusal():
     first, second = found.sections["It raised"]
     assert found
     assert re.match(
-        r"3 × NameError: name 'logger' .*\(test_report.py, line \d+, in handler; ", first
+        r"3 × AttributeError: .*'warning' .*\(test_report.py, line \d+, in handler; ", first
     )
     assert ("looks like a bug" in first, "looks like a bug" in second) == (True, False)
     assert "ValueError: unfinished" in second
@@ -252,7 +252,7 @@ def test_the_map_shows_the_wrong_values_and_folds_away_what_needs_no_fix():
 
     def mistyped(client):
         text, reason = chat(client)
-        return text if reason == "stop" else undefined  # noqa: F821
+        return text if reason == "stop" else text.missing
 
     found = stop_report(careless, "125", in_process=True)
     values = Page(found._repr_html_()).text.split("The wrong value")[1]

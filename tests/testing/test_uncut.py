@@ -60,6 +60,9 @@ def test_a_handler_that_inserts_twice_fails_and_the_report_says_what_and_how_oft
         "    wrote       ('alice', 12500), 2 times",
         "    expected    once",
         "  Look for a second write of the same reply. If you mean it, describe it with allow=.",
+        "",
+        "The uncut run:",
+        "  wrote       [('alice', 12500), ('alice', 12500)]",
     ]
 
 
@@ -273,7 +276,7 @@ def test_an_error_inside_a_library_or_the_end_of_a_loop_is_not_blamed():
 
     assert stop_report(forgets_to_return, "12", in_process=True).problem == [
         "It committed nothing, although the whole reply was sent.",
-        "Return what you committed. If your code only writes, pass observe= to show what.",
+        "Return what you committed. If it only writes, pass observe= or watch=.",
     ]
 
 

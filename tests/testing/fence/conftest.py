@@ -11,8 +11,9 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 import pytest
 
 from harness.testing.fence import rule
-from harness.testing.model import Replies, Session
+from harness.testing.model import Session
 from harness.testing.redirect import own_endpoint
+from harness.testing.replies import Replies
 
 
 @pytest.fixture(autouse=True)

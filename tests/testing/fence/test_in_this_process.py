@@ -22,8 +22,9 @@ import pytest
 
 from harness.endpoint.practice.script import refusal
 from harness.testing import redirect, stop_report
-from harness.testing.model import Replies, Session
+from harness.testing.model import Session
 from harness.testing.redirect import Endpoint, fenced, own_endpoint
+from harness.testing.replies import Replies
 from tests.testing.consumers import safe
 
 KEY = "gsk_4f9a8b7c6d5e4f3a2b1c0d"

@@ -1,0 +1,141 @@
+"""Run the user's program for one session, and see what it printed and changed."""
+
+import os
+import queue
+import shutil
+import subprocess
+import sys
+import time
+from collections.abc import Sequence
+from contextlib import suppress
+from tempfile import TemporaryFile
+from typing import IO
+
+import psutil
+
+from harness.system.processes import kill_family
+from harness.system.text import clip, escaped
+from harness.testing.model import Session
+from harness.testing.redirect import Endpoint, for_program
+from harness.testing.rule import Exited, Run
+from harness.testing.waiting import Deadline, Job, Services
+from harness.testing.watch import Unwatched, Watch
+
+MAX_OUTPUT = 16 * 1024 * 1024
+ERRORS = ("Error", "Exception")
+BETWEEN_READS = 0.1  # A program that has only just started is slow to take its first read.
+STEP = 0.02  # Seconds. A longer wait would look for the exit less often.
+MARK = "HALF_SENTENCE_RUN"  # In its environment, this marks each process that one run started.
+
+
+class ProgramRunner:
+    """Several threads may call `run`: one for each endpoint."""
+
+    is_async = False
+
+    def __init__(
+        self,
+        command: Sequence[str],
+        endpoints: list[Endpoint],
+        watch: Watch | None,
+        unwatched: Unwatched,
+        reach: Sequence[str],
+        timeout: float,
+    ) -> None:
+        program = shutil.which(command[0])  # On Windows this also finds npx.cmd.
+        if not program:
+            raise ValueError(f"Cannot find the program {command[0]!r}, or it is not executable.")
+        self.endpoints, self.watch, self.services = endpoints, watch, Services()
+        self._command, self._timeout, self._unwatched = [program, *command[1:]], timeout, unwatched
+        self._free: queue.SimpleQueue[tuple[Endpoint, dict[str, str]]] = queue.SimpleQueue()
+        for endpoint in endpoints:
+            env = for_program(endpoint, reach, os.environ)
+            self._free.put((endpoint, env | {MARK: endpoint.url}))
+        self.interrupted = False  # Set this to end the programs that are running.
+
+    async def run(self, session: Session) -> Run:
+        endpoint, env = self._free.get()
+        endpoint.session, session.between_reads = session, BETWEEN_READS
+        try:
+            if self.watch:
+                self.watch.reset()
+            before = self._unwatched.look()
+            run = self._run(session, env)
+        finally:
+            session.release()
+            endpoint.session = None
+            self._free.put((endpoint, env))
+        if run.stuck_at is None:
+            run.changed = (self.watch.changes() or None) if self.watch else None
+            is_judged = session.stop or not (run.commits or run.raised)
+            if is_judged and (names := self._unwatched.changed(before)):
+                raise ValueError(
+                    f"The program changed {clip(escaped(', '.join(names)), 200)}, which the sweep "
+                    "does not judge. Name it with --watch, to judge it and keep it as it is, or "
+                    "else with --ignore."
+                )
+        return run
+
+    def _run(self, session: Session, env: dict[str, str]) -> Run:
+        run, deadline, older = Run(session), Deadline(self._timeout), set(psutil.pids())
+        # Files, because a child that the program leaves behind would keep a pipe open.
+        with TemporaryFile() as out, TemporaryFile() as errors:
+            process = subprocess.Popen(
+                self._command,
+                env=env,
+                stdin=subprocess.DEVNULL,
+                stdout=out,
+                stderr=errors,
+                start_new_session=sys.platform != "win32",  # so that its children can be ended too
+            )
+            try:
+                while process.returncode is None and deadline.left and not self.interrupted:
+                    with suppress(subprocess.TimeoutExpired):
+                        process.wait(STEP)
+                status, since = process.returncode, time.monotonic()
+                while status is not None and not self.interrupted:
+                    jobs = {Job(name) for name in _started(env[MARK], older).values()}
+                    jobs = self.services.wait_for(jobs, since, is_uncut=not session.stop)
+                    run.left_running = sorted(job.name for job in jobs)
+                    if not jobs or (session.stop and not deadline.left):
+                        break
+                    time.sleep(STEP)
+            finally:  # What is left could write in a later run, or after the files are put back.
+                if process.poll() is None:
+                    with suppress(psutil.NoSuchProcess):
+                        kill_family(psutil.Process(process.pid))
+                    process.wait()
+                for left in _started(env[MARK], older):
+                    kill_family(left)
+            printed, run.log = _text(out), _text(errors)
+        if status is None:
+            run.stuck_at = [f"a program that was killed after {self._timeout:g} s"]
+        elif status:
+            run.raised = Exited(f"status {status}{_why(run.log)}")
+        else:
+            run.returned = printed or None
+        return run
+
+
+def _started(mark: str, older: set[int]) -> dict[psutil.Process, str]:
+    """The processes that a run has left behind, even in a session of their own, and their names."""
+    found = {}
+    for pid in set(psutil.pids()) - older:
+        with suppress(psutil.Error):
+            if (process := psutil.Process(pid)).environ().get(MARK) == mark:
+                found[process] = process.name()
+    return found
+
+
+def _text(file: IO[bytes]) -> str:
+    file.seek(0)
+    if len(data := file.read(MAX_OUTPUT + 1)) > MAX_OUTPUT:
+        raise ValueError(f"The program printed over the limit of {MAX_OUTPUT // 2**20} MiB.")
+    return data.decode("utf-8", "backslashreplace").strip()
+
+
+def _why(errors: str) -> str:
+    """Runtimes put an exception's own line among others. It is the last one that starts with it."""
+    lines = [line for line in errors.splitlines() if line.strip()]
+    named = [line for line in lines if line.partition(":")[0].partition(" ")[0].endswith(ERRORS)]
+    return f", {(named or lines)[-1].strip()}" if lines else ""

@@ -1,0 +1,115 @@
+"""What a stopped run is held against: the uncut run, and what it wrote before each request."""
+
+import threading
+import time
+from dataclasses import replace
+from typing import Any
+
+from harness.endpoint.practice.script import Fault
+from harness.testing.baseline import times_held
+from harness.testing.model import HOLD, Exchange, Session
+from harness.testing.replies import Replies
+from harness.testing.rule import Run, commits_the_same
+from harness.testing.run_function import ConsumerRunner, FunctionRunner, Unreadable
+from harness.testing.stops import Stop
+from harness.testing.watch import Change, Varying
+
+SETTLE = 0.2  # Seconds for a write that another thread makes while the request goes out.
+
+
+class Uncut:
+    """`varying` is there if ids and times are to be left out, and so must be learned. They are for
+    watched files and for a program, where the user has no function in which to leave them out."""
+
+    def __init__(self, runner: ConsumerRunner, replies: Replies, notes: list[str]) -> None:
+        self.run = self._first = Run(Session(replies))
+        self.varying = Varying() if runner.watch or not isinstance(runner, FunctionRunner) else None
+        self._runner, self._replies, self._notes = runner, replies, notes
+        self._latest: Run | None = None
+        self._written: dict[int, Any] = {}
+        self._changed: dict[int, list[Change]] = {}
+        self._learning = threading.Lock()  # A command's runs may overlap.
+        self._editions = 0
+
+    @property
+    def requests(self) -> list[Exchange]:
+        return self.run.session.exchanges
+
+    async def make(self) -> Run:
+        run = self.run = self._first = await self._runner.run(Session(self._replies))
+        is_silent = not (run.commits or run.raised) and run.stuck_at is None
+        if is_silent and isinstance(self._runner, FunctionRunner):  # Too slow for every run.
+            run.caught = (await self._runner.run_traced(Session(self._replies))).caught
+        return run
+
+    async def again(self) -> None:
+        """Make another uncut run, and learn what differs. A clock may have moved on by now."""
+        self._editions += bool(self.varying)
+        session = Session(self._replies, None, self.requests, edition=self._editions)
+        if self._runner.watch and not self._changed:
+            session.on_request = self._note_changes
+        self._latest = await self._runner.run(session)
+        with self._learning:
+            if self.varying and not self._latest.raised:
+                texts = [part.text for each in self.requests for part in each.script.parts]
+                self.varying.learn(self._in_one(self._first), self._in_one(self._latest), texts)
+                self.run = self.steadied(self._first)
+
+    async def is_steady(self) -> bool:
+        if not self._latest:
+            await self.again()
+        assert self._latest
+        return commits_the_same(self.steadied(self._latest), self.run)
+
+    def steadied(self, run: Run) -> Run:
+        """Without what is known to differ from run to run."""
+        if not (self.varying and self.varying.names):
+            return run
+        changed = self.varying.without(run.changed or []) or None
+        result = self.varying.without(self._as_changes(run.returned))
+        return replace(run, changed=changed, returned=result[0].value if result else None)
+
+    async def before(self, turn: int, run: Run) -> Run:
+        """What is written by the time that this request arrives, in the ways that `run` wrote.
+
+        To change or remove what was there is a commit, so only an earlier reply can excuse that.
+        """
+        earlier = [each.script.text for each in self.requests[:turn]]
+        changed = [
+            change
+            for change in self._changed.get(turn, [])
+            if not change.destroys
+            or (
+                change not in self._changed.get(0, [])
+                and any(times_held(change.value, text) for text in earlier)
+            )
+        ]
+        written = None if run.written is None else await self._written_before(turn)
+        return self.steadied(Run(run.session, written=written, changed=changed or None))
+
+    def _note_changes(self, turn: int) -> None:
+        assert self._runner.watch
+        time.sleep(SETTLE)
+        self._changed.setdefault(turn, self._runner.watch.changes())
+
+    async def _written_before(self, turn: int) -> Any:
+        assert isinstance(self._runner, FunctionRunner)
+        if turn not in self._written:
+            held = Session(self._replies, Stop(Fault(HOLD), turn), self.requests)
+            try:
+                self._written[turn] = await self._runner.written_before(held)
+            except Unreadable as why:
+                self._written[turn] = None
+                self._notes.append(
+                    f"observe could not be read as request {turn + 1} arrived, because {why}. "
+                    "So a row that was written before that request counts as a commit too."
+                )
+        return self._written[turn]
+
+    def _in_one(self, run: Run) -> list[Change]:
+        return [*(run.changed or []), *self._as_changes(run.returned)]
+
+    def _as_changes(self, returned: Any) -> list[Change]:
+        is_function = isinstance(self._runner, FunctionRunner)
+        where = "the returned value" if is_function else "standard output"
+        return [] if returned is None else [Change(where, returned)]

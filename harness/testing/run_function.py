@@ -306,6 +306,8 @@ async def _record(run: Run) -> None:
 def _let_go(error: BaseException) -> BaseException:
     """A traceback keeps a half-read generator alive, whose `finally` would write in a later run."""
     traceback.clear_frames(error.__traceback__)
+    if callable(close := getattr(error, "close", None)):  # urllib's HTTPError holds its socket.
+        close()
     return error
 
 

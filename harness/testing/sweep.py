@@ -283,9 +283,12 @@ class Sweep:
             return judge(stop, uncut.steadied(run), uncut.run, earlier, self.options.allow)
 
         judged = await by_the_rule()
-        if judged.violation and uncut.varying and self._steady is None:
-            await uncut.again()  # The difference may be a time that has moved on since.
-            return await by_the_rule()
+        # The difference may be a time that has moved on since. If the reply had finished, that is
+        # likely, and a duration can be the same in several runs by chance.
+        for _ in range(3 if session.stopped[0].finished else 1):
+            if judged.violation and uncut.varying and self._steady is None:
+                await uncut.again()
+                judged = await by_the_rule()
         return judged
 
     async def _failure(self, judged: Judgement) -> results.StopFailure | None:

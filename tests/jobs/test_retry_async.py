@@ -8,7 +8,7 @@ import pytest
 
 from harness import StreamGate
 from harness.endpoint import PracticeEndpoint
-from harness.endpoint.practice.server import _Handler
+from harness.endpoint.practice.server import Handler
 from harness.jobs import (
     Ledger,
     StopButton,
@@ -80,9 +80,9 @@ def test_an_abort_anywhere_closes_the_stream_and_commits_nothing(how, at, tmp_pa
 def test_a_cancel_hangs_up_on_a_stalled_stream(client, monkeypatch):
     async def main(url):
         fed, loop, hung_up = asyncio.Event(), asyncio.get_running_loop(), asyncio.Event()
-        finish = _Handler.finish
+        finish = Handler.finish
         monkeypatch.setattr(
-            _Handler, "finish", lambda it: (loop.call_soon_threadsafe(hung_up.set), finish(it))
+            Handler, "finish", lambda it: (loop.call_soon_threadsafe(hung_up.set), finish(it))
         )
 
         class Watching(StreamGate):

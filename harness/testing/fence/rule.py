@@ -25,6 +25,8 @@ MODEL_PATH = re.compile(
     )/?$""",
     re.VERBOSE | re.IGNORECASE,
 )
+PROVIDERS_PATH = re.compile(r"/v\d\w*/(messages|responses)/?$")  # with such a body
+LOOPBACK = ("localhost", "127.0.0.1", "::1", "0.0.0.0")
 MODEL_LIST = re.compile(r"/v\d\w*/models/?$")
 PROMPTS = ("messages", "input", "prompt", "contents")
 LOCAL_NAMES = ("localhost", "local", "internal")
@@ -77,7 +79,8 @@ class Fence:
         if not (isinstance(sent, dict) and "model" in sent and sent.keys() & PROMPTS):
             return False
         # A chat app's own server often takes the same body as the model behind it.
-        return not (host in ("localhost", "127.0.0.1", "::1", "0.0.0.0") and _we_serve(parts.port))
+        may_be_ours = host in LOOPBACK and not PROVIDERS_PATH.search(parts.path)
+        return not (may_be_ours and _we_serve(parts.port))
 
     def may_reach(self, host: str) -> bool:
         proxies = (url for scheme, url in self.proxies.items() if not scheme.startswith("no"))

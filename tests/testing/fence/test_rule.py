@@ -57,7 +57,8 @@ def test_an_apps_own_request_is_no_model_call(path, body):
 
 def test_our_own_server_may_take_a_models_body_but_a_mock_of_a_provider_is_swept(server):
     assert divert(f"http://127.0.0.1:{server.port}/api/chat", CHAT) == (None, [])
-    assert divert(f"http://127.0.0.1:{server.port}/v1/chat/completions", CHAT)[0]
+    for path in ("/v1/chat/completions", "/v1/messages", "/v1/responses"):
+        assert divert(f"http://127.0.0.1:{server.port}{path}", CHAT)[0]
 
 
 @pytest.mark.parametrize(

@@ -25,7 +25,7 @@ def safe(base_url: str) -> Transfer | None:
 
 
 CALLS = [
-    Call("`create_partial`, last item", last_partial, tool="Transfer", partial=True),
+    Call("`create_partial`, last item", last_partial, tool="PartialTransfer", partial=True),
     Call(
         "`create_iterable`, a reply of two transfers",
         iterable,

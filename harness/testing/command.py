@@ -12,7 +12,7 @@ from harness.system.text import escaped, quoted
 from harness.testing.redirect import own_endpoint
 from harness.testing.replies import Replies
 from harness.testing.report import ReportWording, StopReport
-from harness.testing.results import StopOutcome
+from harness.testing.results import NO_REQUEST, StopOutcome
 from harness.testing.run_function import without_a_loop
 from harness.testing.run_program import ProgramRunner
 from harness.testing.sweep import Sweep, SweepOptions, begin
@@ -64,6 +64,7 @@ def sweep(
             blind=NOTHING_WATCHED,
             unseen="Writes outside its folder: name them with --watch.",
             tool="--tool",
+            watch="--watch",
             reach="--reach",
             stall="--stall",
             refuse="save nothing, and print nothing, or exit with a status other than 0",
@@ -95,13 +96,18 @@ def _as_flags(scripts: list[Script]) -> str:
 def _try_each_stop(swept: Sweep, runner: ProgramRunner, jobs: int) -> None:
     """A whole sweep takes minutes, so the first failure is shown as soon as there is one."""
     outcomes, shown = swept.report.outcomes, swept.first_failure
-    if shown:
+    if shown and shown.failure and shown.failure.cause is NO_REQUEST:  # Nothing was seen to fail.
+        raise ValueError(" ".join([NO_REQUEST.title, *swept.report.advice(shown.failure)]))
+    stops = list(swept.stops())
+    if shown and stops:
         _show_failure(swept.report, shown)
     pool = futures.ThreadPoolExecutor(jobs)
     try:
-        tries = [pool.submit(lambda s: without_a_loop(swept.attempt(s)), s) for s in swept.stops()]
+        tries = [pool.submit(lambda s: without_a_loop(swept.attempt(s)), s) for s in stops]
         for done, attempt in enumerate(tries, 1):
-            outcomes += result_of(attempt)
+            if not (found := result_of(attempt)):  # It was left out.
+                continue
+            outcomes += found
             failed = [each for each in outcomes if each.failure]
             if failed and not shown and done < len(tries):
                 _show_failure(swept.report, shown := failed[0])
@@ -114,7 +120,9 @@ def _try_each_stop(swept: Sweep, runner: ProgramRunner, jobs: int) -> None:
 def _show_failure(report: StopReport, outcome: StopOutcome) -> None:
     lines = [f"✗ Not safe to stop at {outcome.stop}", *report.explained(outcome)]
     print("\r" * sys.stderr.isatty() + "\n  ".join(lines), file=sys.stderr)
-    print("The other stops follow. To end here, press Ctrl-C.", file=sys.stderr, flush=True)
+    print(
+        "The other stops follow. It is safe to end here with Ctrl-C.", file=sys.stderr, flush=True
+    )
 
 
 def _show_progress(done: int, total: int, failed: int) -> None:

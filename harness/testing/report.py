@@ -70,6 +70,7 @@ class ReportWording:
     blind: str = ""  # why a sweep that never saw a write cannot pass
     unseen: str = "Writes that it does not return: pass observe= or watch=."
     tool: str = "tool="
+    watch: str = "watch="
     reach: str = "reach="
     stall: str = "stall="
     refuse: str = "raise, or return None"
@@ -165,9 +166,7 @@ class StopReport:
 
     def advice(self, failure: StopFailure) -> list[str]:
         proof, wording = DIALECTS[failure.dialect].proof, self.wording
-        advice = failure.cause.advice.format(
-            proof=proof, refuse=wording.refuse, allow=wording.allow
-        )
+        advice = failure.cause.advice.format(proof=proof, **vars(wording))
         return [advice, *failure.notes]
 
     def _details(self, stop: Stop, failure: StopFailure, rows: Rows) -> list[str]:

@@ -11,7 +11,7 @@ from itertools import takewhile
 from typing import Literal, NamedTuple
 
 from harness.endpoint.practice.script import OK
-from harness.system.text import escaped
+from harness.system.text import clip, escaped
 from harness.testing.model import MAX_ATTEMPTS, Exchange
 from harness.testing.rule import Judgement, Run, leaves
 from harness.testing.stops import KINDS, SILENCES, STATUSES, Stop
@@ -25,7 +25,7 @@ Mark = Literal["nothing", "whole", "allowed", "wrong"]
 
 class Cause(NamedTuple):
     title: str
-    advice: str  # It may hold {proof}, which is the dialect's, and {refuse}.
+    advice: str  # It may hold {proof}, which is the dialect's, and words of the report's wording.
 
 
 UNCHECKED = Cause(
@@ -78,7 +78,8 @@ ENDLESS = Cause(f"It met the same fault {MAX_ATTEMPTS} times.", "Limit its retri
 RUNAWAY = Cause("It kept on making requests.", "Limit its retries, and the steps of its loop.")
 NO_REQUEST = Cause(
     "It made no request, although it made one in the uncut run.",
-    "Turn off any cache, and start each run from the same state.",
+    "It keeps something between runs, such as a cache, which now holds the test's reply. Remove "
+    "that, and name its path with {watch}, so that each run starts from the same state.",
 )
 # Each later run would be as slow, or as useless.
 FATAL = (TOO_LONG, STILL_RUNNING, ENDLESS, RUNAWAY, NO_REQUEST)
@@ -212,7 +213,7 @@ def failure_of(cause: Cause, judgement: Judgement, uncut: Run) -> StopFailure:
         rows.append(("expected", _expected(run, judgement, uncut)))
         if isinstance(run.returned, Sized | int | float) and not run.returned:
             notes.append(f"Any value but None counts as a commit, even {shown(run.returned)}.")
-    value = "" if judgement.value is None else shown(judgement.value)
+    value = "" if judgement.value is None else shown(judgement.value, run)
     dialect = turns[stop.turn].form.dialect
     by_luck = judgement.violation == "unfinished"
     return StopFailure(
@@ -233,8 +234,16 @@ def table(rows: Rows) -> list[str]:
     return [f"  {name:<12}{value}" for name, value in rows]
 
 
-def shown(value: object) -> str:
-    return _short(escaped(repr(value), keep_layout=True))
+def shown(value: object, run: Run | None = None) -> str:
+    """Of a long value, it shows where `run`'s last reply is in it, if it is."""
+    text = escaped(repr(value), keep_layout=True)
+    if len(text) > WIDTH and run and run.session.exchanges:
+        reply = (run.session.stopped or run.session.exchanges)[-1].script
+        starts = (str(part)[:4] for each in reply.parts for _, part in leaves(each.text))
+        if (at := next((text.rfind(start) for start in starts if start in text), 0)) > WIDTH // 4:
+            rest = text[at - WIDTH // 8 :]
+            return f"{text[: WIDTH // 4]} ... {clip(rest, WIDTH // 2)}"
+    return _short(text)
 
 
 def _short(text: str) -> str:
@@ -243,8 +252,8 @@ def _short(text: str) -> str:
 
 
 def _commits(run: Run) -> Rows:
-    rows = [(name, shown(value)) for name, value in run.commits.items() if name != "changed"]
-    changes = [shown(change) for change in run.changed or ()]
+    rows = [(name, shown(value, run)) for name, value in run.commits.items() if name != "changed"]
+    changes = [shown(change, run) for change in run.changed or ()]
     if len(changes) > MOST_CHANGES:  # The last ones are the likeliest to hold the reply.
         changes[: 1 - MOST_CHANGES] = [f"{len(changes) + 1 - MOST_CHANGES} things, and then"]
     return rows + rows_under("changed", changes)
@@ -263,7 +272,8 @@ def _expected(run: Run, judgement: Judgement, uncut: Run) -> str:
     could_finish = others_finished or kind in ("cut", "reset", "late-error", *SILENCES)
     if judgement.violation == "unfinished" or whole is None or not could_finish:
         return "nothing from that reply" if others_finished else "nothing"
-    return f"nothing, or {'what the uncut run changed' if whole == uncut.changed else shown(whole)}"
+    what = "what the uncut run changed" if whole is uncut.changed else shown(whole, uncut)
+    return f"nothing, or {what}"
 
 
 def _place(exchange: Exchange) -> str:

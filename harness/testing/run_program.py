@@ -2,6 +2,7 @@
 
 import os
 import queue
+import re
 import shutil
 import subprocess
 import sys
@@ -22,6 +23,7 @@ from harness.testing.waiting import Deadline, Job, Services
 from harness.testing.watch import Unwatched, Watch
 
 MAX_OUTPUT = 16 * 1024 * 1024
+STYLE = re.compile(r"\x1b\[[0-9;?]*[a-zA-Z]")  # a colour, or a move of the cursor
 ERRORS = ("Error", "Exception")
 BETWEEN_READS = 0.1  # A program that has only just started is slow to take its first read.
 STEP = 0.02  # Seconds. A longer wait would look for the exit less often.
@@ -131,7 +133,7 @@ def _text(file: IO[bytes]) -> str:
     file.seek(0)
     if len(data := file.read(MAX_OUTPUT + 1)) > MAX_OUTPUT:
         raise ValueError(f"The program printed over the limit of {MAX_OUTPUT // 2**20} MiB.")
-    return data.decode("utf-8", "backslashreplace").strip()
+    return STYLE.sub("", data.decode("utf-8", "backslashreplace")).strip()
 
 
 def _why(errors: str) -> str:

@@ -150,7 +150,7 @@ class Sweep:
             self._looked_at.update((judged.stop, judged) for judged in found)
             for judged in found:
                 if failure := await self._failure(judged):
-                    self.first_failure = outcome_of(judged, failure)
+                    self.first_failure = self._outcome(judged, failure)
                     return
 
     def stops(self) -> Iterator[Stop]:
@@ -163,7 +163,8 @@ class Sweep:
                 raise ValueError("only takes a cancel for an async consumer, and this is not one.")
             yield located(stop, requests[stop.turn].script, requests[stop.turn].form)
         for plan, request in zip(self._plans, requests, strict=False):
-            yield from stops.without_twins(plan, request.script, request.form)
+            left = [stop for stop in plan if not self._is_dropped(stop)]
+            yield from stops.without_twins(left, request.script, request.form)
 
     async def attempt(self, stop: Stop) -> list[StopOutcome]:
         if self._is_dropped(stop):
@@ -173,11 +174,14 @@ class Sweep:
             failure = await self._failure(judged)
             if not failure and self._retried(judged) and not judged.committed:
                 self._wasted_retries += [judged.stop] * (judged.stop.retry == OK)
-            outcomes.append(outcome_of(judged, failure))
-            if _fatal(judged.run):
-                why = f"Stops after {stop}, since each could take as long, or show as little."
-                self._drop(lambda other: True, why)
+            outcomes.append(self._outcome(judged, failure))
         return outcomes
+
+    def _outcome(self, judged: Judgement, failure: results.StopFailure | None) -> StopOutcome:
+        if _fatal(judged.run):
+            why = f"The other stops, since each could end as {judged.stop} did."
+            self._drop(lambda other: True, why)
+        return outcome_of(judged, failure)
 
     def finish(self) -> None:
         """Say what was left out, so that a pass is not taken for more than it is."""

@@ -18,6 +18,11 @@ from tests.processes import is_gone, wait_for
 
 PROGRAM = """
 import json, os, socket, sys, time
+if sys.argv[1] == "caches":
+    os.makedirs("__pycache__", exist_ok=True)
+    if os.listdir("__pycache__"):
+        sys.exit(print("from the cache"))
+    open("__pycache__/reply", "w").close()
 assert os.environ["OPENAI_API_KEY"] == os.environ["ANTHROPIC_AUTH_TOKEN"] == "not-a-real-key"
 host, port = os.environ["OPENAI_BASE_URL"].split("/")[2].split(":")
 with socket.create_connection((host, int(port))) as connection:
@@ -59,7 +64,7 @@ if habit == "hides":
 if habit == "slips" and not finished:
     log(text)
 if habit == "exits" and not finished:
-    raise RuntimeError("unfinished \\x1b[31m")
+    raise RuntimeError("unfinished \\x1b[31mnow\\a")
 """
 
 
@@ -99,7 +104,7 @@ def test_an_unsafe_program_exits_with_1_after_progress_a_report_and_junit_xml(co
         r"It fails (\d+) of (\d+) stops, and can commit '1'", done.stdout
     ).groups()
     assert done.stderr.splitlines()[-1] == f"{tried}/{tried} stops tried, {failed} failed"
-    first, progress = done.stderr.split("press Ctrl-C.\n")
+    first, progress = done.stderr.split("with Ctrl-C.\n")
     assert ("committed   '1'" in first, len(progress.splitlines())) == (True, 10)
     assert "print nothing, or exit with a status other than 0" in done.stdout
 
@@ -125,7 +130,7 @@ def test_a_program_that_prints_nothing_or_fails_commits_nothing(command, habit):
 def test_the_report_says_why_a_program_exited(command):
     done = run(command("exits", "--payload", "12", "--only", "cap@1"))
     assert done.returncode == 0
-    assert r"status 1, RuntimeError: unfinished \x1b[31m" in done.stdout
+    assert r"status 1, RuntimeError: unfinished now\x07" in done.stdout
 
 
 @pytest.mark.slow
@@ -189,6 +194,12 @@ def test_a_file_that_is_neither_watched_nor_ignored_is_a_misuse(command):
     done = run(command("saves", "--ignore", "*.log"))
     assert done.returncode == 2
     assert re.search("changed answers.txt, .*--watch.*--ignore", done.stderr)
+
+
+@pytest.mark.slow
+def test_a_program_with_a_cache_gets_no_verdict_until_the_cache_is_watched(command):
+    done = run(command("caches"))
+    assert (done.returncode, "name its path with --watch" in done.stderr) == (2, True)
 
 
 @pytest.mark.slow

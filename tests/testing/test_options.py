@@ -133,9 +133,9 @@ class TestTimeout:
     @pytest.mark.slow
     def test_ends_the_sweep_and_says_so(self, never):
         found = stop_report(hangs_in(never.wait), "ab", timeout=1)
-        assert str(found.outcomes[-1].stop) == "cap@0"
+        assert [str(each.stop) for each in found.outcomes] == ["cap@1"]
         assert not found
-        assert "Stops after cap@0" in str(found)
+        assert "each could end as cap@1 did" in str(found)
 
     def test_covers_the_uncut_run(self, never):
         text = report(lambda url: never.wait(), "ab", timeout=0.05)

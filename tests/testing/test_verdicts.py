@@ -279,6 +279,15 @@ def test_every_report_shows_what_the_uncut_run_committed():
     assert "committed   &#x27;12&#x27;" in stop_report(safe, "12")._repr_html_()
 
 
+def test_of_a_long_commit_the_report_shows_the_part_that_came_from_the_reply():
+    def framed(url):
+        return (text := misses("length", url)) and f"{'-' * 500} {text} {'-' * 500}"
+
+    text = report(framed, "It is 12500.", only="cap@10")
+    assert "- It is 1250 -" in text
+    assert max(map(len, text.splitlines())) < 260
+
+
 def after(kind):
     """Commits only at that kind of stop."""
 

@@ -181,7 +181,7 @@ def _error(run: Run) -> list[str]:
 
 
 def _repeated(commit: Any) -> Iterator[tuple[Any, int]]:
-    """Each row that is there more than once, and how often. Empty rows are passed over."""
+    """Each row that is there more than once, and how often. Rows with no word are passed over."""
     if isinstance(commit, str):  # Single lines may well repeat, as braces do. The whole may not.
         text = commit.strip() + "\n"
         size = (text + text).find(text, 1)
@@ -190,7 +190,7 @@ def _repeated(commit: Any) -> Iterator[tuple[Any, int]]:
     for row in rows_of(commit):
         alike[tuple(_values(_content(row)))].append(row)
     for values, rows in alike.items():
-        while values and rows:
+        while any(map(str.isalnum, "".join(values))) and rows:
             row, rest = rows[0], [other for other in rows[1:] if not same(rows[0], other)]
             if (times := len(rows) - len(rest)) > 1:
                 yield row, times

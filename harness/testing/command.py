@@ -108,10 +108,10 @@ def _try_each_stop(swept: Sweep, runner: ProgramRunner, jobs: int) -> None:
             if not (found := result_of(attempt)):  # It was left out.
                 continue
             outcomes += found
-            failed = [each for each in outcomes if each.failure]
+            failed = {each.stop: each for each in (shown, *outcomes) if each and each.failure}
             if failed and not shown and done < len(tries):
-                _show_failure(swept.report, shown := failed[0])
-            _show_progress(done, len(tries), len(failed))
+                _show_failure(swept.report, shown := next(iter(failed.values())))
+            _show_progress(done, len(tries), len(outcomes) - done, len(failed))
     finally:
         runner.interrupted = True
         pool.shutdown(cancel_futures=True)
@@ -125,9 +125,12 @@ def _show_failure(report: StopReport, outcome: StopOutcome) -> None:
     )
 
 
-def _show_progress(done: int, total: int, failed: int) -> None:
-    """A terminal gets one line that changes. A log gets a line for each tenth."""
-    line = f"{done}/{total} stops tried, {failed} failed"
+def _show_progress(done: int, total: int, retries: int, failed: int) -> None:
+    """A terminal gets one line that changes. A log gets a line for each tenth.
+
+    A stop with another retry counts too, and it takes a run to find that there is one.
+    """
+    line = f"{done + retries}/{total + retries} stops tried, {failed} failed"
     if sys.stderr.isatty():
         print(f"\r{line}", end="\n" * (done == total), file=sys.stderr, flush=True)
     elif done * 10 // total > (done - 1) * 10 // total:

@@ -1,6 +1,7 @@
 """The model's side of one run: which request gets which reply, and the one that stops."""
 
 import threading
+import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -16,8 +17,10 @@ from harness.wire.fields import Json
 
 MAX_ATTEMPTS = 100  # After these, the whole reply is served, to let an endless retry loop out.
 MAX_REQUESTS = 1000  # After these, every request is refused.
+LONGEST_RETRYING = 10.0  # Seconds of backing off. Then it gets an error that nobody retries.
 LONGEST_HOLD = 2.0  # Seconds that a reply waits for us to cancel the consumer, or to call observe.
 HOLD = "hold"  # Not a stop: the whole reply, held back while `observe` is read.
+REFUSAL = Fault("400")
 NO_PAUSE = {"Retry-After": "0", "retry-after-ms": "1"}  # Some SDKs take a 0 for no advice at all.
 
 
@@ -97,6 +100,7 @@ class Session:
         self.between_reads: float | None = None  # for a split, in place of the usual pause
         self._replies, self._stall, self._edition = replies, stall, edition
         self._uncut = [exchange.body for exchange in uncut]
+        self._first_stop = 0.0  # its time
         self._so_far = ""  # the stopped turn's text, through all its continuations
         self._released = threading.Event()
         self._lock = threading.Lock()
@@ -134,6 +138,10 @@ class Session:
         """Whether a reply was held for the whole time, because the consumer blocked its loop."""
         held = (each for each in self.stopped if each.fault.kind in ("cancel", HOLD))
         return any(each.response.silence and each.response.silence.lasted for each in held)
+
+    @property
+    def was_refused(self) -> bool:
+        return any(each.fault == REFUSAL for each in self.stopped)
 
     def _answered(self) -> list[int]:
         return [each.turn for each in self.exchanges if each.fault.kind in ("ok", HOLD, "split")]
@@ -180,10 +188,15 @@ class Session:
             return None
         fault, retry, attempt = self.stop.fault, self.stop.retry, len(self.stopped)
         if not attempt:
+            self._first_stop = time.monotonic()
             return fault
         if retry:
             return retry if attempt == 1 and retry != OK else None
-        return fault if fault.kind not in ("cancel", HOLD) and attempt < MAX_ATTEMPTS else None
+        if fault.kind in ("cancel", HOLD) or attempt >= MAX_ATTEMPTS:
+            return None
+        # Only a retry can be refused: a continuation is no back-off.
+        is_slow = time.monotonic() - self._first_stop > LONGEST_RETRYING + self._stall * attempt
+        return REFUSAL if is_slow and not self._so_far else fault
 
     def _stopped(self, request: Exchange) -> Exchange:
         def served(script: Script, fault: Fault = request.fault) -> Exchange:

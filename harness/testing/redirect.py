@@ -68,7 +68,7 @@ _REMOVED = re.compile(_SDK + r"(.*_HEADERS|FOUNDRY_RESOURCE|USE_VERTEXAI|USE_ENT
 _PROXY = re.compile(r"(https?|all)_proxy", re.IGNORECASE)
 
 STEP = 0.001  # Seconds between looks at whether a silence is over.
-SKIPPED_PAUSES = 10  # in one run. After these, a loop that never gives up runs at its own pace.
+SKIPPED_PAUSES = 50  # in one run. After these, a loop that never gives up runs at its own pace.
 
 
 class Endpoint:

@@ -62,10 +62,7 @@ class ReportWording:
     replay: Callable[[Stop], str]
     as_payload: Callable[[list[Script]], str]  # the replies, in a form that can be pasted
     address: str  # what the consumer was given
-    connect: str = (
-        "Make the client from that argument. If your app makes its own from the environment, "
-        "call redirect_sdks() before the app is imported."
-    )
+    connect: str = "Check that it calls the model in every run, and not through another process."
     commit: str = "Return what you committed. If it only writes, pass observe= or watch=."
     blind: str = ""  # why a sweep that never saw a write cannot pass
     unseen: str = "Writes that it does not return: pass observe= or watch=."

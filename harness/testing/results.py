@@ -192,7 +192,7 @@ def failure_of(cause: Cause, judgement: Judgement, uncut: Run) -> StopFailure:
     turns, stopped = uncut.session.exchanges, run.session.stopped
     rows = [("request", f"{stop.turn + 1} of {len(turns)}")] if len(turns) > 1 else []
     if stopped:
-        last = stopped[0 if stop.retry else -1]
+        last = stopped[0]
         rows.append(("stopped by", ", ".join(filter(None, (KINDS[stop.fault.kind], _place(last))))))
         rows.append(("arrived", _arrived(last)))
         if stop.retry == OK:
@@ -222,7 +222,8 @@ def failure_of(cause: Cause, judgement: Judgement, uncut: Run) -> StopFailure:
 
 
 def uncut_rows(run: Run, left_out: list[str]) -> Rows:
-    return _commits(run) + rows_under("left out", (_short(escaped(name)) for name in left_out))
+    what = f"what varies by itself in {_short(escaped(', '.join(left_out)))}"
+    return _commits(run) + [("left out", what)] * bool(left_out)
 
 
 def rows_under(name: str, lines: Iterable[str]) -> Rows:
@@ -255,7 +256,7 @@ def _commits(run: Run) -> Rows:
     rows = [(name, shown(value, run)) for name, value in run.commits.items() if name != "changed"]
     changes = [shown(change, run) for change in run.changed or ()]
     if len(changes) > MOST_CHANGES:  # The last ones are the likeliest to hold the reply.
-        changes[: 1 - MOST_CHANGES] = [f"{len(changes) + 1 - MOST_CHANGES} things, and then"]
+        changes[: 1 - MOST_CHANGES] = [f"({len(changes) + 1 - MOST_CHANGES} more are not shown)"]
     return rows + rows_under("changed", changes)
 
 

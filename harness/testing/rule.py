@@ -10,7 +10,7 @@ from harness.endpoint.practice.writer import REFUSAL
 from harness.system.text import parsed
 from harness.testing.model import Session
 from harness.testing.stops import Stop
-from harness.testing.watch import Change
+from harness.testing.watch import OPAQUE, Change
 
 Violation = Literal["wrong", "repeated", "unfinished", "withheld"]
 Allow = Callable[[Any], object]
@@ -88,7 +88,7 @@ def judge(stop: Stop, run: Run, uncut: Run, earlier: Run, allow: Allow | None) -
             violation = "wrong" if _stands_in(commit, expected, last.script.text) else None
         elif wrong:
             violation = "wrong"
-        elif not (finished or others_finished):
+        elif not (finished or (others_finished and not any(map(_is_opaque, late)))):
             violation = "unfinished"
         elif not (finished or judgement.violation):
             judgement.in_doubt, judgement.value, judgement.expected = True, commit, expected
@@ -108,6 +108,11 @@ def _first_difference(run: Run, other: Run) -> tuple[Any, Any] | None:
         return run.returned, other.returned
     writes = (run.written, other.written), (run.changed, other.changed)
     return next((pair for pair in writes if not same_rows(*pair)), None)
+
+
+def _is_opaque(row: object) -> bool:
+    """Then nothing can show that it came from another reply, which did finish."""
+    return isinstance(row, Change) and row.how == OPAQUE
 
 
 def _one_row(returned: Any) -> list[Any]:

@@ -113,7 +113,7 @@ class ProgramRunner:
         if status is None:
             run.stuck_at = [f"a program that was killed after {self._timeout:g} s"]
         elif status:
-            run.raised = Exited(f"status {status}{_why(run.log)}")
+            run.raised = Exited(f"status {status}{_why(run.log or printed)}")
         else:
             run.returned = printed or None
         return run

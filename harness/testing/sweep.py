@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from harness.endpoint.practice.script import CLOSED, OK, OPTIONAL, Fault, has_fault
 from harness.endpoint.practice.written import likeliest_tools
 from harness.testing import baseline, results, stops
-from harness.testing.model import MAX_ATTEMPTS, Reading, Session
+from harness.testing.model import LONGEST_RETRYING, MAX_ATTEMPTS, Reading, Session
 from harness.testing.replies import Replies
 from harness.testing.report import StopReport
 from harness.testing.results import Cause, StopOutcome, failure_of, outcome_of
@@ -87,6 +87,7 @@ class Sweep:
         self._wasted_retries: list[Stop] = []
         self._dropped: list[Callable[[Stop], bool]] = []
         self._usual_mistakes: dict[int, Cause | None] = {}
+        self._asked_again = False
         self._steady: bool | None = None  # known once a failure is
 
     async def start(self) -> None:
@@ -219,11 +220,10 @@ class Sweep:
             return [f"Any stop but {options.only}."]
         dialects = sorted({request.form.dialect for request in self.uncut.requests})
         lacking = [kind for kind in OPTIONAL if not any(has_fault(each, kind) for each in dialects)]
-        retried = any(outcome.stop.retry for outcome in self.report.outcomes)
         left_out = {
             f"A silence: give {wording.stall} its seconds.": not options.stall,
             "Cancellation, which is only for an async function.": not self.runner.is_async,
-            "A retry that succeeds, since it never asked again.": not retried,
+            "A retry that succeeds, since it never asked again.": not self._asked_again,
             wording.unseen: not (self.observed or self.runner.watch),
             f"{', '.join(lacking)}: not served for {' or '.join(dialects)}.": lacking,
             "Other payloads.": True,
@@ -245,6 +245,12 @@ class Sweep:
         if session.waited_in_vain:
             why = "Cancellation, since the consumer blocks its event loop while it waits."
             self._drop(lambda other: other.fault.kind == "cancel", why)
+        if session.was_refused:
+            self.report.not_tried.append(
+                f"What it does when its retries run out. It paused between them, so after "
+                f"{LONGEST_RETRYING:g} s it got HTTP 400."
+            )
+        self._asked_again |= len(session.stopped) > 1
         found = [first]
         if fatal or stop.retry or stop.fault.kind == "split":
             return found
@@ -290,7 +296,7 @@ class Sweep:
         # The difference may be a time that has moved on since. If the reply had finished, that is
         # likely, and a duration can be the same in several runs by chance.
         for _ in range(3 if session.stopped[0].finished else 1):
-            if judged.violation and uncut.varying and self._steady is None:
+            if judged.violation and uncut.varying and (self._steady is None or uncut.is_stale):
                 await uncut.again()
                 judged = await by_the_rule()
         return judged
@@ -308,7 +314,7 @@ class Sweep:
             self._steady = await self.uncut.is_steady()
         stop = judged.stop
         kind, turn = stop.fault.kind.removesuffix(CLOSED), stop.turn
-        if not self._steady:
+        if not self._steady and any(each.finished for each in judged.run.session.exchanges):
             return results.UNSTEADY
         is_repeat, second = judged.violation == "repeated", None if stop.retry == OK else stop.retry
         if second or (is_repeat and kind == "late-error"):  # Is it the finish reason that matters?

@@ -6,14 +6,16 @@ from dataclasses import replace
 from typing import Any
 
 from harness.endpoint.practice.script import Fault
+from harness.system.text import clip, escaped
 from harness.testing.baseline import times_held
 from harness.testing.model import HOLD, Exchange, Session
 from harness.testing.replies import Replies
-from harness.testing.rule import Run, commits_the_same
+from harness.testing.rule import Run, commits_the_same, without
 from harness.testing.run_function import ConsumerRunner, FunctionRunner, Unreadable
 from harness.testing.stops import Stop
-from harness.testing.watch import Change, Varying
+from harness.testing.watch import OPAQUE, Change, Varying
 
+CLOCK = (1, 60, 3600)  # A saved time may show seconds, or only minutes or the date.
 SETTLE = 0.2  # Seconds for a write that another thread makes while the request goes out.
 
 
@@ -30,6 +32,8 @@ class Uncut:
         self._changed: dict[int, list[Change]] = {}
         self._learning = threading.Lock()  # A command's runs may overlap.
         self._editions = 0
+        self._made_at, self._moved = 0.0, set[int]()  # the units that another uncut run saw move
+        self._to_the_end: list[Change] = []  # of the run that `_changed` is from
 
     @property
     def requests(self) -> list[Exchange]:
@@ -37,6 +41,7 @@ class Uncut:
 
     async def make(self) -> Run:
         run = self.run = self._first = await self._runner.run(Session(self._replies))
+        self._made_at = time.time()
         is_silent = not (run.commits or run.raised) and run.stuck_at is None
         if is_silent and isinstance(self._runner, FunctionRunner):  # Too slow for every run.
             run.caught = (await self._runner.run_traced(Session(self._replies))).caught
@@ -46,20 +51,38 @@ class Uncut:
         """Make another uncut run, and learn what differs. A clock may have moved on by now."""
         self._editions += bool(self.varying)
         session = Session(self._replies, None, self.requests, edition=self._editions)
-        if self._runner.watch and not self._changed:
+        if is_noted := self._runner.watch and not self._changed:
             session.on_request = self._note_changes
+        self._moved |= self._units_moved()
         self._latest = await self._runner.run(session)
+        if is_noted:
+            self._to_the_end = self._latest.changed or []
         with self._learning:
             if self.varying and not self._latest.raised:
                 texts = [part.text for each in self.requests for part in each.script.parts]
                 self.varying.learn(self._in_one(self._first), self._in_one(self._latest), texts)
                 self.run = self.steadied(self._first)
 
+    @property
+    def is_stale(self) -> bool:
+        """Whether the clock has moved in a way that no uncut run has shown yet."""
+        return not self._units_moved() <= self._moved
+
+    def _units_moved(self) -> set[int]:
+        return {unit for unit in CLOCK if time.time() // unit != self._made_at // unit}
+
     async def is_steady(self) -> bool:
         if not self._latest:
             await self.again()
         assert self._latest
-        return commits_the_same(self.steadied(self._latest), self.run)
+        latest = self.steadied(self._latest)
+        ours, theirs = self.run.changed or [], latest.changed or []
+        if places := {each.where for each in without(ours, theirs) + without(theirs, ours)}:
+            self._notes.append(
+                f"Two uncut runs differ in {clip(escaped(', '.join(sorted(places))), 200)}. "
+                "If the reply is not saved there, do not watch that."
+            )
+        return commits_the_same(latest, self.run)
 
     def steadied(self, run: Run) -> Run:
         """Without what is known to differ from run to run."""
@@ -72,18 +95,20 @@ class Uncut:
     async def before(self, turn: int, run: Run) -> Run:
         """What is written by the time that this request arrives, in the ways that `run` wrote.
 
-        To change or remove what was there is a commit, so only an earlier reply can excuse that.
+        To change or remove what was there is a commit. An earlier reply can excuse that, and so
+        can housekeeping: an index, say, that is written anew at each start and then left alone.
         """
         earlier = [each.script.text for each in self.requests[:turn]]
-        changed = [
-            change
-            for change in self._changed.get(turn, [])
-            if not change.destroys
-            or (
-                change not in self._changed.get(0, [])
-                and any(times_held(change.value, text) for text in earlier)
-            )
-        ]
+
+        def is_excused(change: Change) -> bool:
+            assert self.varying
+            is_opaque = any(each.how == OPAQUE for each in self.varying.without([change]))
+            if not change.destroys or (is_opaque and change in self._to_the_end):
+                return True
+            is_new = change not in self._changed.get(0, [])
+            return is_new and any(times_held(change.value, text) for text in earlier)
+
+        changed = list(filter(is_excused, self._changed.get(turn, [])))
         written = None if run.written is None else await self._written_before(turn)
         return self.steadied(Run(run.session, written=written, changed=changed or None))
 

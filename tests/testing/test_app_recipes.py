@@ -118,7 +118,6 @@ def test_one_broken_line_fails_with_its_cause(app, old, new, cause, run_pytest, 
     assert provider.keys == []
 
 
-def test_without_the_conftest_the_key_does_reach_the_provider(run_pytest, provider):
+def test_without_the_conftest_the_key_still_reaches_nobody(run_pytest, provider):
     done = run_pytest("agent.py", {"conftest.py": ""})
-    assert "call redirect_sdks() before the app is imported" in done.stdout
-    assert provider.keys == [f"Bearer {REAL_KEY}"]
+    assert (done.returncode, provider.keys) == (0, [])

@@ -52,6 +52,21 @@ def test_the_sdk_is_told_not_to_pause_between_its_retries(status):
     assert pauses == [0.001] * 2
 
 
+def test_a_back_off_that_cannot_be_skipped_is_ended_and_named(monkeypatch):
+    statuses = []
+
+    def consumer(url):
+        while (got := post(url)).status == 429:
+            statuses.append(got.status)
+            threading.Event().wait(0.02)
+        return read_reply(got.body).text if got.status == 200 else None
+
+    monkeypatch.setattr("harness.testing.model.LONGEST_RETRYING", 0.01)
+    found = stop_report(consumer, "12", only="429")
+    assert (bool(found), statuses) == (True, [429])
+    assert "when its retries run out" in str(found)
+
+
 def events(url):
     lines = post(url).body.decode("utf-8", "replace").split("\n")[:-1]
     return [json.loads(line[6:]) for line in lines if line.startswith("data: {")]

@@ -1,8 +1,8 @@
 """See what a run does to files, folders and SQLite databases, and leave them as they were found."""
 
-from harness.testing.watch.changes import Change
+from harness.testing.watch.changes import OPAQUE, Change
 from harness.testing.watch.files import Unwatched
 from harness.testing.watch.varying import Varying
 from harness.testing.watch.watcher import Watch
 
-__all__ = ["Change", "Unwatched", "Varying", "Watch"]
+__all__ = ["OPAQUE", "Change", "Unwatched", "Varying", "Watch"]

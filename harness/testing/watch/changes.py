@@ -4,6 +4,8 @@ import json
 from dataclasses import dataclass, field
 from typing import Any
 
+OPAQUE = "wrote bytes that differ in each run"
+
 
 @dataclass(frozen=True, repr=False)
 class Change:

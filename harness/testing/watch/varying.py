@@ -14,7 +14,7 @@ from datetime import date
 from typing import Any
 from uuid import UUID
 
-from harness.testing.watch.changes import Change
+from harness.testing.watch.changes import OPAQUE, Change
 from harness.testing.watch.formats import opened
 
 MASK = "<varies>"
@@ -49,6 +49,7 @@ class Varying:
         self._short: set[Slot] = set()  # those that hold counts or durations, and not ids or times
         self._places: set[Place] = set()  # those with such a slot, in them or further down
         self._ids: dict[Place, set[str]] = defaultdict(set)  # values that hold nothing else
+        self._opaque: set[str] = set()  # binary files that vary, and have no words to mask
         self._replies: set[str] = set()
         self._words: set[str] = set()
 
@@ -79,8 +80,17 @@ class Varying:
             }
             if not self._agree(one, other):
                 self._steady = cautious
-        self.names = sorted({_name(place) for place, _, _ in self._steady})
-        return self._steady != known
+        left, right = self.without(one), self.without(other)
+        differing = [each for each in left + right if left.count(each) != right.count(each)]
+        opaque = {_general(each.where) for each in differing if self._is_opaque(each.value)}
+        self._opaque |= opaque
+        self.names = sorted({_name(place) for place, _, _ in self._steady} | self._opaque)
+        return self._steady != known or bool(opaque)
+
+    def _is_opaque(self, value: object) -> bool:
+        if not isinstance(value, bytes) or opened(value) is not value:
+            return False
+        return not any(len(word) > 2 and word.encode() in value.lower() for word in self._words)
 
     def without(self, changes: list[Change]) -> list[Change]:
         """The changes with what varies masked. One that alters nothing else is dropped."""
@@ -96,6 +106,8 @@ class Varying:
                 value = min(self._ids[place])
             where = self._mask_words((*place, NAME), change.where, False)
             kept.append(replace(change, where=where, value=value, replaced=None))
+            if place[0] in self._opaque and self._is_opaque(change.value):
+                kept[-1] = replace(kept[-1], value=None, how=OPAQUE)
         return kept
 
     def _agree(self, one: list[Change], other: list[Change]) -> bool:

@@ -267,16 +267,16 @@ def failing(endpoint, monkeypatch):
         yield partial(with_urllib, f"{endpoint.url}/chat/completions", CHAT, None), slept
 
 
-def test_the_pause_after_each_of_a_runs_first_ten_errors_is_skipped(failing, endpoint):
+def test_the_pause_after_each_of_a_runs_first_fifty_errors_is_skipped(failing, endpoint):
     call, slept = failing
-    for _ in range(11):
+    for _ in range(51):
         call()
         time.sleep(5)
     endpoint.session = Session(Replies("next", None))
     call()
     time.sleep(5)
     time.sleep(6)
-    assert slept == [0] * 10 + [5, 0, 6]
+    assert slept == [0] * 50 + [5, 0, 6]
 
 
 def test_a_deadline_in_another_task_is_kept(failing):

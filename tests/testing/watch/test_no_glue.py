@@ -1,6 +1,8 @@
 """watch=, and a sweep with no payload."""
 
+import gzip
 import json
+import random
 import re
 import sqlite3
 import time
@@ -99,6 +101,46 @@ def test_a_time_that_moves_on_only_later_is_no_failure(db):
             db.execute("insert into log (at, text) values (?, ?)", [at, text])
 
     assert_safe_to_stop(consumer, "12", watch=["app.db"])
+
+
+def test_a_time_that_moves_on_after_a_real_failure_adds_no_false_one(notes, monkeypatch):
+    runs = []
+
+    def consumer(url):
+        runs.append(1)
+        if text := misses("length", url):
+            notes.write_text(f"{time.strftime('%H:%M', time.gmtime(time.time()))} {text}")
+
+    monkeypatch.setattr(time, "time", lambda: 1e9 + 60 * (len(runs) > 12))
+    found = stop_report(consumer, "12", watch=[notes])
+    assert {each.stop.fault.kind for each in found.outcomes if each.failure} == {"cap"}
+
+
+def test_an_index_that_is_written_anew_at_each_start_is_no_commit(project, notes):
+    (index := project / "index.bin").write_bytes(b"\0")
+    noise = random.Random(1)
+
+    def consumer(url):
+        index.write_bytes(b"\0" + noise.randbytes(40))
+        if text := safe(url):
+            notes.write_text(text)
+
+    found = stop_report(consumer, "12500", watch=[project], only="cap@4")
+    assert found, found
+    assert "what varies by itself in index.bin" in str(found)
+
+
+@pytest.mark.parametrize(("read", "is_safe"), [(safe, True), (partial(misses, "length"), False)])
+def test_a_file_that_cannot_be_read_may_be_written_only_after_a_whole_reply(project, read, is_safe):
+    noise = random.Random(1)
+
+    def consumer(url):
+        ask(url, "first")
+        if text := read(url):
+            (project / "out.gz").write_bytes(gzip.compress(text.encode()) + noise.randbytes(40))
+
+    for stop, passes in (("2:cap@4", is_safe), ("2:split", True)):
+        assert bool(stop_report(consumer, "12500", watch=[project], only=stop)) == passes
 
 
 def test_watching_the_wrong_file_never_passes(notes):

@@ -19,6 +19,7 @@ from harness.testing.sweep import Sweep, SweepOptions, begin
 from harness.testing.waiting import TIMEOUT, result_of
 from harness.testing.watch import Unwatched, Watch
 
+REFUSE = "print nothing, or exit with a status other than 0"
 NOTHING_WATCHED = "Nothing that is watched has changed. Give --watch the paths that it writes."
 
 
@@ -67,7 +68,7 @@ def sweep(
             watch="--watch",
             reach="--reach",
             stall="--stall",
-            refuse="save nothing, and print nothing, or exit with a status other than 0",
+            refuse="write nothing. Also " * bool(watch) + REFUSE,
             allow="",
         )
         return Sweep(runner, replies, options, StopReport(quoted(*command), wording))

@@ -8,10 +8,13 @@ import json
 import re
 import socket
 import statistics
+import subprocess
+import sys
 import time
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 from urllib.parse import urlsplit
 
@@ -20,7 +23,16 @@ from harness.testing.api import DialectName
 
 BUDGET_MS = 1.5
 ROUNDS = 5
-README = Path(__file__).parent.parent / "README.md"
+ROOT = Path(__file__).resolve().parent.parent
+README = ROOT / "README.md"
+RELEASE = "ce51206"
+# It runs in a checkout, so it gets that checkout's harness, and its own copy of this file.
+EACH_STOP = """
+import sys; sys.path.insert(0, "benchmarks")
+from safe_to_stop import payload_of, readme_consumer, sweep
+stops, seconds = sweep(readme_consumer(keeps_its_client=True), payload_of(200), "openai-chat")
+print(seconds / stops)
+"""
 PATHS: dict[DialectName, bytes] = {
     "openai-chat": b"/v1/chat/completions",
     "openai-responses": b"/v1/responses",
@@ -72,6 +84,18 @@ def readme_consumer(*, keeps_its_client: bool) -> Any:
     return names["consumer"]
 
 
+def against_the_release() -> tuple[float, float]:
+    """The seconds for each stop of the README's sweep: now, and at the release, taken by turns."""
+    with TemporaryDirectory() as old:
+        subprocess.run(["git", "clone", "--quiet", ROOT, old], check=True)
+        subprocess.run(["git", "-C", old, "checkout", "--quiet", RELEASE], check=True)
+        command = [sys.executable, "-c", EACH_STOP]
+        runs = [
+            float(subprocess.check_output(command, cwd=at)) for at in (ROOT, Path(old)) * ROUNDS
+        ]
+    return statistics.median(runs[::2]), statistics.median(runs[1::2])
+
+
 def main() -> None:
     print(f"Our share, against a budget of {BUDGET_MS:g} ms a case")
     for size in (200, 20_000):
@@ -88,6 +112,10 @@ def main() -> None:
         consumer = readme_consumer(keeps_its_client=keeps)
         cases, seconds = sweep(consumer, payload_of(200), "openai-chat")
         print(f"  {name:<31}{cases} cases  {seconds:.1f} s, of which {ours / seconds:.0%} is ours")
+    now, then = against_the_release()
+    print(
+        f"  Each stop takes {1000 * now:.2f} ms, which is {now / then:.2f}× its time at {RELEASE}"
+    )
 
 
 if __name__ == "__main__":

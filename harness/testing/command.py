@@ -58,7 +58,8 @@ def sweep(
             lambda stop: f"{program} sweep {quoted(*again, '--only', str(stop), '--', *command)}",
             _as_flags,
             address="a model",
-            connect="Let its SDK read the base URL from a variable, such as OPENAI_BASE_URL.",
+            connect="If it has a cache, empty that, and name it with --watch. If not, let its SDK "
+            "read the base URL from a variable, such as OPENAI_BASE_URL.",
             commit=NOTHING_WATCHED
             if watch
             else "Print what you committed, or name it with --watch.",

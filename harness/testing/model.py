@@ -46,7 +46,7 @@ class Exchange:
     def reply(self) -> Reply:
         return read_reply(self.sent if self.response.status == 200 else b"", self.form.dialect)
 
-    @property
+    @cached_property
     def finished(self) -> bool:
         """Whether all the content was sent, and the provider did not call it unfinished."""
         if self.fault.kind not in ("cut", "reset", *SILENCES):

@@ -13,6 +13,7 @@ from itertools import takewhile
 from harness.endpoint.practice.script import OK, Script
 from harness.system.text import counted, escaped
 from harness.testing.results import (
+    UNSTEADY,
     Cause,
     Mark,
     RaisedError,
@@ -130,7 +131,8 @@ class StopReport:
         by_cause = defaultdict(list)
         for stop, failure in sorted(failed, key=lambda pair: pair[1].rank, reverse=True):
             by_cause[failure.cause].append((stop, failure))
-        return [CauseGroup(cause, members) for cause, members in by_cause.items()]
+        causes = sorted(by_cause, key=lambda cause: cause is UNSTEADY)  # It may be no fault.
+        return [CauseGroup(cause, by_cause[cause]) for cause in causes]
 
     @property
     def headline(self) -> str:

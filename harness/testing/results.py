@@ -78,8 +78,8 @@ ENDLESS = Cause(f"It met the same fault {MAX_ATTEMPTS} times.", "Limit its retri
 RUNAWAY = Cause("It kept on making requests.", "Limit its retries, and the steps of its loop.")
 NO_REQUEST = Cause(
     "It made no request, although it made one in the uncut run.",
-    "It keeps something between runs, such as a cache, which now holds the test's reply. Remove "
-    "that, and name its path with {watch}, so that each run starts from the same state.",
+    "It keeps something between runs, such as a cache or a git commit, which now holds the test's "
+    "reply. Remove that, and name its path with {watch}, so that each run starts afresh.",
 )
 # Each later run would be as slow, or as useless.
 FATAL = (TOO_LONG, STILL_RUNNING, ENDLESS, RUNAWAY, NO_REQUEST)
@@ -152,10 +152,7 @@ class RaisedError:
 
     @classmethod
     def of(cls, error: BaseException) -> "RaisedError":
-        frames = traceback.StackSummary.extract(
-            traceback.walk_tb(error.__traceback__), lookup_lines=False
-        )
-        return cls(type(error), _short(escaped(str(error))), users_line(frames))
+        return cls(type(error), _short(escaped(str(error))), users_line(error))
 
 
 @dataclass(frozen=True)

@@ -67,7 +67,6 @@ def judge(stop: Stop, run: Run, uncut: Run, earlier: Run, allow: Allow | None) -
     last = run.session.stopped[-1]
     if last.fault.kind == "split":
         return _judge_whole(stop, run, uncut)
-    finished = any(each.finished for each in run.session.stopped)
     others_finished = len(run.session.exchanges) > len(run.session.stopped)
     judgement = Judgement(stop, run)
     ways: list[tuple[Any, Any, Callable[[Any], list[Any]], Any]] = [
@@ -80,6 +79,7 @@ def judge(stop: Stop, run: Run, uncut: Run, earlier: Run, allow: Allow | None) -
         if not (late := without(as_rows(commit), early)):
             continue
         judgement.committed = True
+        finished = any(each.finished for each in run.session.stopped)
         wrong = without(late, without(whole, early))
         violation: Violation | None = None
         if any(same(row, known) for row in wrong for known in whole + early):

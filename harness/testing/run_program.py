@@ -24,6 +24,8 @@ from harness.testing.watch import Unwatched, Watch
 
 MAX_OUTPUT = 16 * 1024 * 1024
 STYLE = re.compile(r"\x1b\[[0-9;?]*[a-zA-Z]")  # a colour, or a move of the cursor
+# A spinner goes back to the start of its line for each frame, and draws more if a run is slower.
+OVERWRITTEN = re.compile(r"^.*(\r|\x1b\[([01]?G|999D))(?=[^\r\n])", re.MULTILINE)
 ERRORS = ("Error", "Exception")
 BETWEEN_READS = 0.1  # A program that has only just started is slow to take its first read.
 STEP = 0.02  # Seconds. A longer wait would look for the exit less often.
@@ -73,8 +75,8 @@ class ProgramRunner:
             if is_judged and (names := self._unwatched.changed(before)):
                 raise ValueError(
                     f"The program changed {clip(escaped(', '.join(names)), 200)}, which the sweep "
-                    "does not judge. Name it with --watch, to judge it and keep it as it is, or "
-                    "else with --ignore."
+                    "does not judge, and so has not put back. Look in it for the test's reply. "
+                    "Then name it with --watch, or else with --ignore."
                 )
         return run
 
@@ -133,7 +135,7 @@ def _text(file: IO[bytes]) -> str:
     file.seek(0)
     if len(data := file.read(MAX_OUTPUT + 1)) > MAX_OUTPUT:
         raise ValueError(f"The program printed over the limit of {MAX_OUTPUT // 2**20} MiB.")
-    return STYLE.sub("", data.decode("utf-8", "backslashreplace")).strip()
+    return STYLE.sub("", OVERWRITTEN.sub("", data.decode("utf-8", "backslashreplace"))).strip()
 
 
 def _why(errors: str) -> str:

@@ -295,7 +295,7 @@ class Sweep:
         judged = await by_the_rule()
         # The difference may be a time that has moved on since. If the reply had finished, that is
         # likely, and a duration can be the same in several runs by chance.
-        for _ in range(3 if session.stopped[0].finished else 1):
+        for _ in range(3 if judged.violation and session.stopped[0].finished else 1):
             if judged.violation and uncut.varying and (self._steady is None or uncut.is_stale):
                 await uncut.again()
                 judged = await by_the_rule()

@@ -80,7 +80,7 @@ class Uncut:
         if places := {each.where for each in without(ours, theirs) + without(theirs, ours)}:
             self._notes.append(
                 f"Two uncut runs differ in {clip(escaped(', '.join(sorted(places))), 200)}. "
-                "If the reply is not saved there, do not watch that."
+                "If the reply is not saved there, watch less, or give the command --ignore."
             )
         return commits_the_same(latest, self.run)
 

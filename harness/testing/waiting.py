@@ -12,6 +12,7 @@ from collections.abc import Callable, Iterable, Iterator
 from concurrent import futures
 from contextlib import contextmanager
 from contextvars import copy_context
+from functools import cache
 from itertools import takewhile
 from pathlib import Path
 from traceback import FrameSummary
@@ -308,16 +309,19 @@ def where(frames: Iterable[FrameSummary]) -> list[str]:
     return [f"{_place(call)}: {call.line}" if call.line else _place(call) for call in own]
 
 
-def users_line(frames: Iterable[FrameSummary]) -> str:
-    """The innermost line of the user's own code, if there is one."""
-    own = [call for call in frames if is_users(call.filename)]
-    return _place(own[-1]) if own else ""
+def users_line(error: BaseException) -> str:
+    """The innermost line of the user's own code that it came through, if there is one."""
+    for frame, line in reversed(list(traceback.walk_tb(error.__traceback__))):
+        if is_users(file := frame.f_code.co_filename):
+            return _place(FrameSummary(file, line, frame.f_code.co_name, lookup_line=False))
+    return ""
 
 
 def _calls_consumer(call: FrameSummary) -> bool:
     return call.filename in (__file__, os.path.join(_TESTING, "run_function.py"))
 
 
+@cache
 def is_users(filename: str) -> bool:
     is_installed = any(name in filename for name in _INSTALLED)
     return not (is_installed or filename.startswith((_PACKAGE, _STANDARD, "<frozen")))

@@ -39,6 +39,9 @@ if habit in ("saves", "careful"):
         with open("answers.txt", "a") as file:
             print(time.time(), text, file=file)
     sys.exit(0 if finished else 1)
+if habit == "spins":
+    print("\\r| wait" * (2 if os.path.exists("__pycache__") else 9), end="\\r", flush=True)
+    os.makedirs("__pycache__", exist_ok=True)
 if habit == "leaves":
     import subprocess
     write = f"import time; time.sleep({0 if finished else 0.5})"
@@ -200,6 +203,12 @@ def test_a_file_that_is_neither_watched_nor_ignored_is_a_misuse(command):
 def test_a_program_with_a_cache_gets_no_verdict_until_the_cache_is_watched(command):
     done = run(command("caches"))
     assert (done.returncode, "name its path with --watch" in done.stderr) == (2, True)
+
+
+@pytest.mark.slow
+def test_a_spinner_is_not_part_of_what_is_printed(command):
+    done = run(command("spins", "--payload", "12", "--only", "split"))
+    assert (done.returncode, "committed   '12'" in done.stdout) == (0, True)
 
 
 @pytest.mark.slow

@@ -1,6 +1,7 @@
 """Write OpenAI Chat Completions."""
 
 from collections.abc import Iterator
+from functools import lru_cache
 
 from harness.endpoint.practice.writer import (
     MODEL,
@@ -23,7 +24,7 @@ UNFINISHED = {"length": "length", "filter": "content_filter", "unknown": NEW_REA
 
 def stream(reply: Outgoing) -> Iterator[bytes]:
     yield chunk({"role": "assistant", "content": ""})
-    yield from (chunk({"content": piece}) for piece in reply.pieces)
+    yield from map(_text_chunk, reply.pieces)
     if reply.end == "refusal-stop":
         yield from (chunk({"refusal": piece}) for piece in REFUSAL)
     for index, part in enumerate(reply.calls):
@@ -60,6 +61,11 @@ def error(status: int, message: str) -> Json:
 
 def chunk(delta: Json, reason: str | None = None) -> bytes:
     return data(CHUNK | {"choices": [{"index": 0, "delta": delta, "finish_reason": reason}]})
+
+
+@lru_cache(maxsize=1000)  # A sweep writes each piece again for every stop after it.
+def _text_chunk(piece: str) -> bytes:
+    return chunk({"content": piece})
 
 
 def _call(index: int, part: ReplyPart, arguments: str) -> Json:

@@ -5,6 +5,7 @@ import os
 import shutil
 import signal
 import stat
+import sys
 import tempfile
 import threading
 import time
@@ -180,6 +181,7 @@ class Watch:
             f"An earlier test was killed before it could put back {', '.join(backup.roots)}. "
             f"That is now done. What it replaced, with any work of yours since, is in {kept}."
         )
+        print(self.recovered[-1], file=sys.stderr)  # There may never be a report to hold it.
 
 
 def _finish(backup: Backup) -> None:

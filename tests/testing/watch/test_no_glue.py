@@ -213,7 +213,7 @@ def test_a_safe_agent_passes_and_its_replies_can_be_pasted_as_the_payload(db):
     assert written.turns == (ToolCall("pay", '{"amount": 12500}'), "It is 12500.")
     again = stop_report(partial(agent, db), written, watch=["app.db"])
     assert [each.stop for each in again.outcomes] == [each.stop for each in found.outcomes]
-    assert sum("one stop of each kind" in line for line in found.not_tried) == 2
+    assert sum("passed one stop of each kind" in line for line in found.not_tried) == 2
 
 
 def test_one_tool_call_is_a_whole_payload_for_an_agent(db):

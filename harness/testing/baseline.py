@@ -5,6 +5,7 @@ import re
 import traceback
 from collections import Counter, defaultdict
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import Any
 
 from harness.endpoint.practice.asked import offered_tools
@@ -25,6 +26,7 @@ MISSPELT_PROGRAM = re.compile(
 MEND = "Something there is misspelt, missing or not written yet. Mend it, and run the test again."
 MEND_OR_PAYLOAD = "Look at that line. If it is right, check that your code accepts this payload."
 READ_IT = "A generator waits to be read: wrap it in a function that reads it."
+NUMBERED = ("id", "n", "number", "index", "seq")
 LOG_LINES = 15
 
 
@@ -160,7 +162,9 @@ def is_misspelt(error: BaseException | None) -> bool:
         return bool(MISSPELT_PROGRAM.search(str(error)))
     if isinstance(error, BaseExceptionGroup):
         return any(map(is_misspelt, error.exceptions))
-    return type(error) is NameError or isinstance(error, ImportError)
+    if type(error) is NameError or isinstance(error, ImportError):
+        return True
+    return bool(error and error.__cause__ is not error and is_misspelt(error.__cause__))
 
 
 def never_ran(error: BaseException | None) -> bool:
@@ -187,7 +191,7 @@ def _repeated(commit: Any) -> Iterator[tuple[Any, int]]:
         size = (text + text).find(text, 1)
         commit = [text[:size].strip()] * (len(text) // size)
     alike = defaultdict(list)
-    for row in rows_of(commit):
+    for row in map(_without_its_number, rows_of(commit)):
         alike[tuple(_values(_content(row)))].append(row)
     for values, rows in alike.items():
         while any(map(str.isalnum, "".join(values))) and rows:
@@ -195,6 +199,18 @@ def _repeated(commit: Any) -> Iterator[tuple[Any, int]]:
             if (times := len(rows) - len(rest)) > 1:
                 yield row, times
             rows = rest
+
+
+def _without_its_number(row: Any) -> Any:
+    """A store may number its rows, or its files. A second copy then differs only by that."""
+    if not isinstance(row, Change):
+        return row
+    value = row.value
+    if isinstance(value, dict) and len(value) > 1:
+        value = {key: part for key, part in value.items() if key not in NUMBERED}
+    elif isinstance(value, str):
+        value = re.sub(r"^\d{1,4}([,;\t]|[:.)] )(?=.)", "", value)
+    return replace(row, where=re.sub(r"\d+", "*", row.where), value=value)
 
 
 def _content(row: Any) -> Any:

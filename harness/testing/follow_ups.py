@@ -12,8 +12,10 @@ from harness.endpoint.practice.asked import Message, messages
 from harness.wire.fields import Json
 
 Features = Counter[tuple[str, object]]
-_GO_ON = re.compile(r"continu|resume|\b(go|carry) on|keep going|left off|the rest\b", re.IGNORECASE)
-_START_AGAIN = re.compile(r"again|\bover\b|beginning|scratch|\bfix|correct", re.IGNORECASE)
+_GO_ON = re.compile(r"continu|resume|finish\b|\b(go|carry) on|keep going|left off|the rest\b")
+_START_AGAIN = re.compile(r"again|\bover\b|beginning|scratch|\bfix")
+_DO_NOT = re.compile(r"(\bnot|n't|\bnever|\bwithout)\b[^.,;:]*")
+TAIL = 3  # So many of the text's last characters show that it is quoted.
 
 
 class HandedBack(NamedTuple):
@@ -31,7 +33,8 @@ def handed_back(body: Json, uncut: Sequence[Json], first: Json, sent: str) -> Ha
     now, before = messages(body), _said_by("assistant", messages(first))
     known = {message for other in (first, *uncut) for message in messages(other)}
     words = _said_by("user", [message for message in now if message not in known])
-    says_go_on, says_again = bool(_GO_ON.search(words)), bool(_START_AGAIN.search(words))
+    asks = _DO_NOT.sub("", words.lower())
+    says_go_on, says_again = bool(_GO_ON.search(asks)), bool(_START_AGAIN.search(asks))
     if says_again and not says_go_on:
         return None
     is_plain = says_go_on and not says_again
@@ -39,7 +42,8 @@ def handed_back(body: Json, uncut: Sequence[Json], first: Json, sent: str) -> Ha
     if own.startswith(before) and (text := own.removeprefix(before)):
         return HandedBack(text, is_plain or now[-1].role == "assistant")
     by_id = body.get("previous_response_id") != first.get("previous_response_id")
-    if sent.strip() and (sent.strip() in words or (by_id and says_go_on)):
+    quoted = sent.strip()[-TAIL:] if says_go_on else sent.strip()
+    if quoted and (quoted in words or (by_id and says_go_on)):
         return HandedBack(sent, is_plain)
     return None
 

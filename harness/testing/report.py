@@ -183,8 +183,10 @@ class StopReport:
         for passed, outcome in enumerate(self.outcomes):
             if lines := self.explained(outcome):
                 first = f", the earliest that fails ({passed} passed before it)" * is_earliest
-                uncut = [f"{UNCUT}:", *table(self.uncut)]
-                lines[-2:-2] = [*self.notes, *self.elsewhere, *uncut]
+                lines[-2:-2] = self.notes
+                for title in (UNCUT, ELSEWHERE):
+                    if entries := self.sections.get(title):
+                        lines[-2:-2] = [f"{title}:", *_indented(entries)]
                 headline = f"✗ {self.name}: not safe to stop at {outcome.stop}{first}"
                 return "\n".join([headline, *_indented(lines)])
         return repr(self)

@@ -56,6 +56,10 @@ OLD_REASON = Cause(
     "A retry trusts the finish reason of the failed attempt.",
     "An error can follow the finish reason. Start each attempt with no reason, as with no text.",
 )
+TOO_EARLY = Cause(
+    "Before it asks, it changes what was there, or saves an empty answer.",
+    "A stop leaves that behind. Make the change after the reply has finished.",
+)
 MISSPELT = Cause(
     "Its code for a stopped reply has never run.",
     "A name or an import there is misspelt or missing. Mend it, and run the test again: the lines "
@@ -199,9 +203,9 @@ def failure_of(cause: Cause, judgement: Judgement, uncut: Run) -> StopFailure:
         elif stop.retry and len(stopped) > 1:
             rows.append(("then", f"the retry ended with no reason, after {_arrived(stopped[1])}"))
     rows += rows_under("it was in", run.stuck_at or ()) + rows_under("running", run.left_running)
-    if cause is MISSPELT and run.raised:
-        rows.append(("raised", shown(run.raised)))
-        rows += rows_under("it was in", where(traceback.extract_tb(run.raised.__traceback__)))
+    if cause is MISSPELT and (error := run.caught or run.raised):
+        rows.append(("caught" if run.caught else "raised", shown(error)))
+        rows += rows_under("it was in", where(traceback.extract_tb(error.__traceback__)))
     notes = list(judgement.notes)
     if judgement.violation:
         rows += _commits(run) or [("committed", "nothing")]

@@ -48,6 +48,8 @@ class ConsumerRunner(Protocol):
 
     async def run(self, session: Session) -> Run: ...
 
+    async def run_traced(self, session: Session) -> Run: ...
+
 
 class Unreadable(Exception):
     """`observe` could not be read while a request was waiting. The message says why."""
@@ -149,21 +151,23 @@ class FunctionRunner:
         return await self.look()
 
     async def run_traced(self, session: Session) -> Run:
-        """Also note the last error that passed through the user's code on this thread."""
+        """Also note the last error, or the first NameError, to pass through the user's code."""
         errors: list[BaseException] = []
 
         def trace(frame: FrameType, event: str, arg: Any) -> Any:
             if event == "exception" and not isinstance(arg[1], NO_ERRORS):
-                errors[:] = [arg[1]]
+                errors[:] = errors if errors and type(errors[0]) is NameError else [arg[1]]
             return trace if is_users(frame.f_code.co_filename) else None
 
         if sys.gettrace():  # A debugger, or a check's line limit, must keep its place.
             return await self.run(session)
         sys.settrace(trace)
+        threading.settrace(trace)
         try:
             run = await self.run(session)
         finally:
             sys.settrace(None)
+            threading.settrace(None)
         run.caught = _let_go(errors[0]) if errors else None
         return run
 

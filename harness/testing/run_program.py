@@ -26,6 +26,7 @@ MAX_OUTPUT = 16 * 1024 * 1024
 STYLE = re.compile(r"\x1b\[[0-9;?]*[a-zA-Z]")  # a colour, or a move of the cursor
 # A spinner goes back to the start of its line for each frame, and draws more if a run is slower.
 OVERWRITTEN = re.compile(r"^.*(\r|\x1b\[([01]?G|999D))(?=[^\r\n])", re.MULTILINE)
+UNDEFINED = re.compile(r"(name '\w+'|ReferenceError: \w+) is not defined")
 ERRORS = ("Error", "Exception")
 BETWEEN_READS = 0.1  # A program that has only just started is slow to take its first read.
 STEP = 0.02  # Seconds. A longer wait would look for the exit less often.
@@ -78,6 +79,13 @@ class ProgramRunner:
                     "does not judge, and so has not put back. Look in it for the test's reply. "
                     "Then name it with --watch, or else with --ignore."
                 )
+        return run
+
+    async def run_traced(self, session: Session) -> Run:
+        """An error that a program catches shows only if it logs that."""
+        run = await self.run(session)
+        if logged := UNDEFINED.search(run.log):
+            run.caught = NameError(logged[0])
         return run
 
     def _run(self, session: Session, env: dict[str, str]) -> Run:
@@ -135,7 +143,8 @@ def _text(file: IO[bytes]) -> str:
     file.seek(0)
     if len(data := file.read(MAX_OUTPUT + 1)) > MAX_OUTPUT:
         raise ValueError(f"The program printed over the limit of {MAX_OUTPUT // 2**20} MiB.")
-    return STYLE.sub("", OVERWRITTEN.sub("", data.decode("utf-8", "backslashreplace"))).strip()
+    text = data.decode("utf-8", "backslashreplace").replace("\r\n", "\n")
+    return STYLE.sub("", OVERWRITTEN.sub("", text)).strip()
 
 
 def _why(errors: str) -> str:

@@ -9,7 +9,7 @@ from harness.testing import baseline, stops
 from harness.testing.replies import Replies
 from harness.testing.report import StopReport
 from harness.testing.results import StopOutcome, uncut_rows
-from harness.testing.rule import Allow
+from harness.testing.rule import Allow, commits_the_same
 from harness.testing.run_function import ConsumerRunner, FunctionRunner
 from harness.testing.stops import STATUSES, Stop, located, parse_stop
 from harness.testing.trials import Trials
@@ -117,6 +117,7 @@ class Sweep:
                 for each in uncut.requests
             ]
             await self._first_look()
+            self._trials.is_tracing = any(each.run.caught for each in self._trials.kept.values())
 
     @property
     def has_failed(self) -> bool:
@@ -172,16 +173,13 @@ class Sweep:
             yield from stops.without_twins(left, request.script, request.form)
 
     async def attempt(self, stop: Stop) -> list[StopOutcome]:
-        trials, outcomes = self._trials, []
+        trials, uncut, outcomes = self._trials, self.uncut.run, []
         if trials.is_dropped(stop):
             return []
         for judged in await trials.judge_with(stop, None if self.options.only is None else []):
             outcomes.append(await trials.outcome(judged))
-            if (
-                judged.stop.retry == OK
-                and trials.retried(judged)
-                and outcomes[-1].mark == "nothing"
-            ):
+            is_idle = outcomes[-1].mark == "nothing" and not commits_the_same(judged.run, uncut)
+            if judged.stop.retry == OK and trials.retried(judged) and is_idle:
                 self._wasted_retries.append(judged.stop)
         return outcomes
 

@@ -27,6 +27,7 @@ class Trials:
         not_tried: list[str],
     ) -> None:
         self.kept: dict[Stop, Judgement] = {}  # These are not run again.
+        self.is_tracing = True  # That shows a misspelt name that it hides, but it is slow.
         self.asked_again = self.saw_a_write = False  # in any run
         self._runner, self._replies, self._uncut = runner, replies, uncut
         self._allow, self._stall, self._not_tried = allow, stall, not_tried
@@ -58,7 +59,7 @@ class Trials:
         found = [first]
         if fatal or stop.retry or stop.fault.kind == "split":
             return found
-        if len(session.stopped) > 1:
+        if len(session.stopped) > 1 and not (first.violation and retries):
             for retry in self.retries(stop) if retries is None else retries:
                 found.append(await self._judge(replace(stop, retry=retry)))
                 if _fatal(found[-1].run) or (retry != OK and found[-1].violation):
@@ -87,8 +88,12 @@ class Trials:
     async def _judge_as(self, stop: Stop, reading: Reading) -> Judgement:
         uncut, stall = self._uncut, self._stall
         session = Session(self._replies, stop, uncut.requests, stall=stall, reading=reading)
-        run = await self._runner.run(session)
+        run = await (self._runner.run_traced if self.is_tracing else self._runner.run)(session)
         self.saw_a_write |= run.has_written
+        if run.caught and (
+            type(run.caught) is not NameError or await uncut.also_catches(run.caught)
+        ):
+            run.caught = None
         if _fatal(run) or not session.stopped:
             return Judgement(stop, run)
 
@@ -100,7 +105,8 @@ class Trials:
         # The difference may be a time that has moved on since. If the reply had finished, that is
         # likely, and a duration can be the same in several runs by chance.
         for _ in range(3 if judged.violation and session.stopped[0].finished else 1):
-            if judged.violation and uncut.varying and (self._steady is None or uncut.is_stale):
+            may_be_noise = judged.violation not in (None, "repeated") and uncut.varying
+            if may_be_noise and (self._steady is None or uncut.is_stale):
                 await uncut.again()
                 judged = await by_the_rule()
         return judged
@@ -109,7 +115,7 @@ class Trials:
         if cause := _fatal(judged.run):
             why = f"The other stops, since each could end as {judged.stop} did."
             self._drop(lambda other: True, why)
-        elif baseline.is_misspelt(judged.run.raised):
+        elif judged.run.caught or baseline.is_misspelt(judged.run.raised):
             cause = results.MISSPELT
         elif judged.violation:
             cause = await self._cause(judged)
@@ -129,6 +135,8 @@ class Trials:
             return results.AFTER_THE_REASON if is_repeat else results.OLD_REASON
         if is_repeat:
             return results.REPEATED
+        if any(each in (judged.run.changed or ()) for each in self._uncut.too_early(turn)):
+            return results.TOO_EARLY
         if self.retried(judged):
             return results.RETRY
         if kind in results.BY_KIND:

@@ -47,6 +47,11 @@ class Uncut:
             run.caught = (await self._runner.run_traced(Session(self._replies))).caught
         return run
 
+    async def also_catches(self, error: BaseException) -> bool:
+        """Some code looks for a name on purpose, and then it does so with no stop too."""
+        traced = await self._runner.run_traced(Session(self._replies, None, self.requests))
+        return str(traced.caught) == str(error)
+
     async def again(self) -> None:
         """Make another uncut run, and learn what differs. A clock may have moved on by now."""
         self._editions += bool(self.varying)
@@ -110,7 +115,24 @@ class Uncut:
 
         changed = list(filter(is_excused, self._changed.get(turn, [])))
         written = None if run.written is None else await self._written_before(turn)
-        return self.steadied(Run(run.session, written=written, changed=changed or None))
+        changed = self.steadied(Run(run.session, changed=changed)).changed or []
+        changed = [each for each in changed if not self._is_an_empty_answer(each)]
+        return Run(run.session, written=written, changed=changed)
+
+    def too_early(self, turn: int) -> list[Change]:
+        """The changes that come before this request, although only its reply could excuse them."""
+        early = self.steadied(Run(self.run.session, changed=self._changed.get(turn))).changed or []
+        return [each for each in early if each.destroys or self._is_an_empty_answer(each)]
+
+    def _is_an_empty_answer(self, early: Change) -> bool:
+        """Whether it is a row that waits for the reply, with no status to say so."""
+        row = early.value
+        ends = [each.value for each in self.run.changed or [] if each.where == early.where]
+        if not isinstance(row, dict) or row in ends:
+            return False
+        filled = {key for key in row if row[key] == ""}
+        others = (end for end in ends if isinstance(end, dict) and end.keys() == row.keys())
+        return any(all(end[key] == row[key] for key in row.keys() - filled) for end in others)
 
     def _note_changes(self, turn: int) -> None:
         assert self._runner.watch

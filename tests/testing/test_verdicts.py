@@ -5,6 +5,7 @@ import json
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from functools import cache, partial
 
 import openai
@@ -139,6 +140,37 @@ def test_an_error_branch_that_has_never_run_fails(branch):
     assert f"in {branch.__name__}" in str(found)
 
 
+def wraps_it():
+    try:
+        misspelt()
+    except Exception as error:
+        raise RuntimeError("failed") from error
+
+
+def hides_it():
+    with suppress(Exception):
+        misspelt()
+
+
+def hides_it_in_a_thread():
+    (thread := threading.Thread(target=hides_it)).start()
+    thread.join()
+
+
+@pytest.mark.parametrize("branch", [wraps_it, hides_it, hides_it_in_a_thread])
+def test_a_misspelt_name_fails_even_if_it_is_caught(branch):
+    def consumer(url):
+        return safe(url) or branch()
+
+    text = report(consumer, "1")
+    assert ("has never run" in text, "'loger'" in text) == (True, True)
+    assert not stop_report(consumer, "1", only=stop_in(text))
+
+
+def test_a_name_that_it_looks_for_in_every_run_is_no_mistake():
+    assert_safe_to_stop(lambda url: hides_it() or safe(url), "1")
+
+
 class TestLateWork:
     @pytest.fixture(autouse=True)
     def _little_patience(self, monkeypatch):
@@ -220,6 +252,8 @@ WAYS_TO_CONTINUE = {
     "with a word": lambda pieces: [said("".join(pieces)), user("Continue.")],
     "piece by piece": lambda pieces: [m for p in pieces for m in (said(p), user("Go on."))],
     "in another language": lambda pieces: [said("".join(pieces)), user("Weiter, bitte.")],
+    "with a warning": lambda pieces: [said("".join(pieces)), user("Resume. Do not start over.")],
+    "by its end": lambda pieces: [user(f"Continue after ...{''.join(pieces)[-3:]}")],
     "in a quotation": lambda pieces: [user(f"Give the rest of this: {''.join(pieces)}")],
 }
 
@@ -246,7 +280,7 @@ def test_a_request_for_the_rest_gets_the_rest(way, payload):
 
 @pytest.mark.parametrize("habit", [{"keeps": lambda pieces: pieces[-1]}, {"checks_again": False}])
 def test_continuing_carelessly_still_fails(habit):
-    assert not stop_report(partial(continues, "with a word", **habit), "125")
+    assert not stop_report(partial(continues, "with a warning", **habit), "125")
 
 
 @pytest.mark.parametrize("words", ["That was cut off. Try again.", "Das war kein JSON."])
@@ -327,6 +361,18 @@ def test_slow_code_with_a_common_bug_fails_within_15_runs(kind, payload, monkeyp
     assert len(runs) <= 15
     assert "earliest" not in text
     assert not stop_report(consumer, payload, only=stop_in(text))
+
+
+def test_paying_again_after_a_late_error_shows_within_15_runs(monkeypatch):
+    runs, rows = [], []
+
+    def consumer(url):
+        runs.append(1)
+        retries_an_error(url, rows.append, at_the_reason=True)
+
+    monkeypatch.setattr(api, "LONGEST_SEARCH", -1)
+    assert stop_in(report(consumer, observe=rows.copy)) == "late-error"
+    assert len(runs) <= 15
 
 
 def test_the_first_look_is_not_made_twice():

@@ -13,22 +13,27 @@ from contextlib import suppress
 from ipaddress import ip_address, ip_network
 from urllib.parse import unquote, urlsplit
 
+from harness.endpoint.practice.asked import messages
 from harness.system.text import escaped, parsed
 
 REFUSED = "/.fence/refused/"  # A refused request is sent to this path of the endpoint.
 # Only endings that an app would not choose. Those like /messages are known by their body.
 MODEL_PATH = re.compile(
     r"""(/chat/completions
-    |/(v\d\w*|deployments/[^/]+)/(completions|embeddings|moderations)
+    |/(v\d\w*|deployments/[^/]+)/(completions|embeddings|moderations|rerank
+        |audio/(speech|transcriptions|translations)|images/(generations|edits|variations))
+    |/(messages/count_tokens|responses/input_tokens)
     |:((stream)?(generateContent|rawPredict)|embedContent|batchEmbedContents|countTokens)
     |/model/.+/(converse|converse-stream|invoke|invoke-with-response-stream)
     )/?$""",
     re.VERBOSE | re.IGNORECASE,
 )
-PROVIDERS_PATH = re.compile(r"/v\d\w*/(messages|responses)/?$")  # with such a body
+# An app may choose these too, so they count only with a model's body.
+MAYBE_MODEL_PATH = re.compile(r"/(v\d\w*/(messages|chat)|responses|embed|embeddings)/?$")
 LOOPBACK = ("localhost", "127.0.0.1", "::1", "0.0.0.0")
 MODEL_LIST = re.compile(r"/v\d\w*/models/?$")
-PROMPTS = ("messages", "input", "prompt", "contents")
+PROMPTS = {"messages", "input", "prompt", "contents"}
+SETTINGS = {"stream", "temperature", "max_tokens", "parameters"}
 LOCAL_NAMES = ("localhost", "local", "internal")
 # Not `is_private`, which takes in 198.18.0.0/15. Some VPNs give every name an address there.
 PRIVATE = (
@@ -75,12 +80,16 @@ class Fence:
             return False
         if MODEL_PATH.search(unquote(parts.path)):
             return True
-        sent = parsed(body) if b'"model"' in body else None
-        if not (isinstance(sent, dict) and "model" in sent and sent.keys() & PROMPTS):
-            return False
-        # A chat app's own server often takes the same body as the model behind it.
-        may_be_ours = host in LOOPBACK and not PROVIDERS_PATH.search(parts.path)
-        return not (may_be_ours and _we_serve(parts.port))
+        sent = found if isinstance(found := parsed(body), dict) else {}
+        has_a_prompt = "model" in sent and bool(sent.keys() & PROMPTS)
+        if MAYBE_MODEL_PATH.search(parts.path):
+            # A stored prompt needs no model, and a body that comes from a generator is not seen.
+            return has_a_prompt or isinstance(sent.get("prompt"), dict) or not body
+        if not has_a_prompt or sent.keys() & SETTINGS or not self.may_reach(host):
+            return has_a_prompt
+        # A service of the app's own may be sent a chat: to save its answer, or to pass it on.
+        is_answered = [each.role for each in messages(sent)[-1:]] == ["assistant"]
+        return not (is_answered or (host in LOOPBACK and _we_serve(parts.port)))
 
     def may_reach(self, host: str) -> bool:
         proxies = (url for scheme, url in self.proxies.items() if not scheme.startswith("no"))

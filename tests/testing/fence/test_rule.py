@@ -14,7 +14,9 @@ CHAT = {"model": "m", "messages": []}
 def divert(url, body=None, method="POST", reach=()):
     fence = Fence(str)
     fence.reach = hosts_in(reach)
-    return fence.divert(method, url, json.dumps(body).encode()), fence.take_notes("reach=")
+    return fence.divert(
+        method, url, body if isinstance(body, bytes) else json.dumps(body).encode()
+    ), fence.take_notes("reach=")
 
 
 @pytest.mark.parametrize(
@@ -53,6 +55,27 @@ def test_a_model_call_goes_to_the_sweep_whatever_its_address(host, path, body):
 )
 def test_an_apps_own_request_is_no_model_call(path, body):
     assert divert(f"http://localhost:1{path}", body) == (None, [])
+
+
+def test_an_answered_chat_reaches_a_service_of_ours_but_not_a_stranger():
+    fields = {"messages": [{"role": "assistant", "content": "12"}]}
+    assert divert("http://localhost:1/save", {"model": "m"} | fields) == (None, [])
+    assert divert("https://other.example/save", {"model": "m"} | fields)[0] == "/save"
+
+
+@pytest.mark.parametrize(
+    ("path", "body"),
+    [
+        ("/v1/responses", b'{"prompt": {"id": "p"}}'),
+        ("/v1/messages", b""),
+        ("/v1/audio/transcriptions", b"--form"),
+        ("/v1/images/generations", b'{"prompt": "a cat"}'),
+        ("/v2/chat", CHAT),
+        ("/api/chat", b'{"model": "m", "messages": [], "stream": false}'),
+    ],
+)
+def test_a_gateway_in_this_process_is_not_called(server, path, body):
+    assert divert(f"http://127.0.0.1:{server.port}{path}", body)[0] == path
 
 
 def test_our_own_server_may_take_a_models_body_but_a_mock_of_a_provider_is_swept(server):

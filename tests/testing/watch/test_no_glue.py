@@ -14,6 +14,7 @@ import jiter
 import pytest
 
 from harness.testing import Conversation, assert_safe_to_stop, stop_report
+from harness.testing.results import TOO_EARLY
 from harness.wire import ToolCall
 from tests.testing.consumers import ask, misses, reply_from, report, safe
 
@@ -53,7 +54,8 @@ def test_a_file_may_not_be_emptied_before_the_request(notes, opens_first):
         if text := safe(url):
             notes.write_text(text)
 
-    assert bool(stop_report(consumer, "12", watch=[notes])) != opens_first
+    found = stop_report(consumer, "12", watch=[notes])
+    assert [group.cause for group in found.groups] == [TOO_EARLY] * opens_first
 
 
 def test_the_question_may_be_appended_before_the_request(notes):
@@ -89,6 +91,29 @@ def test_a_second_insert_is_found_although_its_id_differs(db):
             insert(db, "assistant", text)
 
     assert "It commits the same thing 2 times" in report(consumer, "12", watch=["app.db"])
+
+
+@pytest.mark.parametrize(
+    ("name", "line"),
+    [("log.jsonl", '{{"id": {}, "text": "{}"}}\n'), ("log.csv", "{},{}\n"), ("{}.md", "{1}")],
+)
+def test_a_second_copy_is_found_although_it_is_numbered(project, name, line):
+    def consumer(url):
+        for number in (1, 2) if (text := safe(url)) else ():
+            with (project / name.format(number)).open("a") as file:
+                file.write(line.format(number, text))
+
+    assert "It commits the same thing 2 times" in report(consumer, watch=[project])
+
+
+@pytest.mark.parametrize("role", ["assistant", "pending"])
+def test_a_row_that_waits_for_the_reply_must_say_so(db, role):
+    def consumer(url):
+        insert(db, role, "")
+        if text := safe(url):
+            db.execute("update log set role = 'assistant', text = ? where text = ''", [text])
+
+    assert bool(stop_report(consumer, watch=["app.db"], only="429")) == (role == "pending")
 
 
 def test_a_time_that_moves_on_only_later_is_no_failure(db):

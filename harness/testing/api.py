@@ -32,7 +32,7 @@ NOTHING_OBSERVED = (
     "it inside observe."
 )
 NOTHING_WATCHED = (
-    "Nothing that is watched has changed. Give watch= the paths that your code writes."
+    "Nothing that is watched changed after the request. Give watch= what your code writes."
 )
 
 

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
 
-from harness.endpoint.practice.asked import offered_tools
+from harness.endpoint.practice.asked import messages, offered_tools
 from harness.system.text import clip, escaped
 from harness.testing.model import MAX_REQUESTS, Exchange, Session
 from harness.testing.replies import Replies
@@ -22,6 +22,9 @@ from harness.testing.watch import Change
 # As a program prints it. Node also has a ReferenceError for a name that is not set yet.
 MISSPELT_PROGRAM = re.compile(
     r"\b(Name|Import|ModuleNotFound)Error\b|Cannot find (module|package)|ReferenceError: .* defined"
+)
+TOOL_ERROR = re.compile(
+    r"(?i)(error|exception)\b(?!\W+(null|none|false))|not found|no such|unknown"
 )
 MEND = "Something there is misspelt, missing or not written yet. Mend it, and run the test again."
 MEND_OR_PAYLOAD = "Look at that line. If it is right, check that your code accepts this payload."
@@ -97,6 +100,12 @@ def check_replies(run: Run) -> None:
                 )
 
 
+def refused_call(run: Run) -> str:
+    """What a tool said, if that was an error. With made-up arguments it may do none of its work."""
+    said = (each for request in run.session.exchanges[1:] for each in messages(request.body)[-1:])
+    return next((m.text for m in said if m.role == "tool" and TOOL_ERROR.search(m.text)), "")
+
+
 def too_often(
     run: Run, replies: Replies, allow: Allow | None, wording: ReportWording, not_tried: list[str]
 ) -> list[str]:
@@ -109,7 +118,7 @@ def too_often(
     asked_again = len(requests) > len(meant)
     texts = Counter(part.text for request in meant for part in request.script.parts)
     for name, commit in reversed(run.commits.items()):
-        for row, times in _repeated(commit):
+        for row, times in _repeated(_rows(commit, asked_again)):
             held = sum(times_held(_content(row), text) * n for text, n in texts.items())
             if not held and not (asked_again and times >= len(requests)):
                 not_tried.append(f"Whether it should commit {shown(row)} {times} times.")
@@ -184,14 +193,23 @@ def _error(run: Run) -> list[str]:
     return table(rows + rows_under("stderr", log))
 
 
-def _repeated(commit: Any) -> Iterator[tuple[Any, int]]:
+def _rows(commit: Any, asked_again: bool) -> list[Any]:
+    """The commit, in the parts that could each be a copy."""
+    if not isinstance(commit, str):
+        return [
+            _unnumbered(r) if asked_again or isinstance(r, Change) else r for r in rows_of(commit)
+        ]
+    if asked_again:
+        return commit.splitlines()
+    text = commit.strip() + "\n"  # Single lines may well repeat, as braces do. The whole may not.
+    size = (text + text).find(text, 1)
+    return [text[:size].strip()] * (len(text) // size)
+
+
+def _repeated(commit: list[Any]) -> Iterator[tuple[Any, int]]:
     """Each row that is there more than once, and how often. Rows with no word are passed over."""
-    if isinstance(commit, str):  # Single lines may well repeat, as braces do. The whole may not.
-        text = commit.strip() + "\n"
-        size = (text + text).find(text, 1)
-        commit = [text[:size].strip()] * (len(text) // size)
     alike = defaultdict(list)
-    for row in map(_without_its_number, rows_of(commit)):
+    for row in commit:
         alike[tuple(_values(_content(row)))].append(row)
     for values, rows in alike.items():
         while any(map(str.isalnum, "".join(values))) and rows:
@@ -201,16 +219,15 @@ def _repeated(commit: Any) -> Iterator[tuple[Any, int]]:
             rows = rest
 
 
-def _without_its_number(row: Any) -> Any:
+def _unnumbered(row: Any) -> Any:
     """A store may number its rows, or its files. A second copy then differs only by that."""
-    if not isinstance(row, Change):
-        return row
-    value = row.value
-    if isinstance(value, dict) and len(value) > 1:
-        value = {key: part for key, part in value.items() if key not in NUMBERED}
-    elif isinstance(value, str):
-        value = re.sub(r"^\d{1,4}([,;\t]|[:.)] )(?=.)", "", value)
-    return replace(row, where=re.sub(r"\d+", "*", row.where), value=value)
+    if isinstance(row, Change):
+        return replace(row, where=re.sub(r"\d+", "*", row.where), value=_unnumbered(row.value))
+    if isinstance(row, dict) and len(row) > 1:
+        return {key: part for key, part in row.items() if key not in NUMBERED}
+    if isinstance(row, tuple) and len(row) > 1 and type(row[0]) is int:
+        return row[1:]
+    return re.sub(r"^\d{1,4}([,;\t]|[:.)] )(?=.)", "", row) if isinstance(row, str) else row
 
 
 def _content(row: Any) -> Any:

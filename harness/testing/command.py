@@ -1,5 +1,6 @@
 """The `sweep` command: run any program once for each stop. It commits what it prints or writes."""
 
+import signal
 import sys
 from concurrent import futures
 from contextlib import ExitStack
@@ -20,7 +21,7 @@ from harness.testing.waiting import TIMEOUT, result_of
 from harness.testing.watch import Unwatched, Watch
 
 REFUSE = "print nothing, or exit with a status other than 0"
-NOTHING_WATCHED = "Nothing that is watched has changed. Give --watch the paths that it writes."
+NOTHING_WATCHED = "Nothing that is watched changed after the request. Give --watch what it writes."
 
 
 def sweep(
@@ -75,6 +76,11 @@ def sweep(
         return Sweep(runner, replies, options, StopReport(quoted(*command), wording))
 
     with ExitStack() as stack:
+        # A closed terminal or a cancelled job then ends the program and puts the files back too.
+        for number in (signal.SIGTERM, getattr(signal, "SIGHUP", signal.SIGTERM)):
+            if signal.getsignal(number) == signal.SIG_DFL:
+                signal.signal(number, signal.default_int_handler)
+                stack.callback(signal.signal, number, signal.SIG_DFL)
         endpoints = [stack.enter_context(own_endpoint()) for _ in range(jobs)]
         watched = stack.enter_context(Watch(watch, ignore)) if watch else None
         unwatched, seconds = Unwatched(Path.cwd(), watch, ignore), timeout or TIMEOUT + (stall or 0)

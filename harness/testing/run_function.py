@@ -157,6 +157,7 @@ class FunctionRunner:
         def trace(frame: FrameType, event: str, arg: Any) -> Any:
             if event == "exception" and not isinstance(arg[1], NO_ERRORS):
                 errors[:] = errors if errors and type(errors[0]) is NameError else [arg[1]]
+            frame.f_trace_lines = False
             return trace if is_users(frame.f_code.co_filename) else None
 
         if sys.gettrace():  # A debugger, or a check's line limit, must keep its place.

@@ -24,8 +24,8 @@ from harness.testing.watch import Unwatched, Watch
 
 MAX_OUTPUT = 16 * 1024 * 1024
 STYLE = re.compile(r"\x1b\[[0-9;?]*[a-zA-Z]")  # a colour, or a move of the cursor
-# A spinner goes back to the start of its line for each frame, and draws more if a run is slower.
-OVERWRITTEN = re.compile(r"^.*(\r|\x1b\[([01]?G|999D))(?=[^\r\n])", re.MULTILINE)
+BACK = re.compile(r"^.*(\r|\x1b\[([01]?G|999D))(?=[^\r\n])", re.MULTILINE)  # to the line's start
+UP = re.compile(r"\x1b\[(\d{0,4})A")
 UNDEFINED = re.compile(r"(name '\w+'|ReferenceError: \w+) is not defined")
 ERRORS = ("Error", "Exception")
 BETWEEN_READS = 0.1  # A program that has only just started is slow to take its first read.
@@ -106,7 +106,7 @@ class ProgramRunner:
                         process.wait(STEP)
                 status, since = process.returncode, time.monotonic()
                 while status is not None and not self.interrupted:
-                    jobs = {Job(name) for name in _started(env[MARK], older).values()}
+                    jobs = {Job(name) for name in _started(process.pid, env[MARK], older).values()}
                     jobs = self.services.wait_for(jobs, since, is_uncut=not session.stop)
                     run.left_running = sorted(job.name for job in jobs)
                     if not jobs or (session.stop and not deadline.left):
@@ -117,7 +117,7 @@ class ProgramRunner:
                     with suppress(psutil.NoSuchProcess):
                         kill_family(psutil.Process(process.pid))
                     process.wait()
-                for left in _started(env[MARK], older):
+                for left in _started(process.pid, env[MARK], older):
                     kill_family(left)
             printed, run.log = _text(out), _text(errors)
         if status is None:
@@ -129,12 +129,16 @@ class ProgramRunner:
         return run
 
 
-def _started(mark: str, older: set[int]) -> dict[psutil.Process, str]:
-    """The processes that a run has left behind, even in a session of their own, and their names."""
+def _started(head: int, mark: str, older: set[int]) -> dict[psutil.Process, str]:
+    """The processes that a run has left, found by their session or their mark, and their names."""
     found = {}
     for pid in set(psutil.pids()) - older:
-        with suppress(psutil.Error):
-            if (process := psutil.Process(pid)).environ().get(MARK) == mark:
+        with suppress(psutil.Error, OSError):
+            process = psutil.Process(pid)
+            in_its_session = sys.platform != "win32" and os.getsid(pid) == head
+            if process.status() != "zombie" and (
+                in_its_session or process.environ().get(MARK) == mark
+            ):
                 found[process] = process.name()
     return found
 
@@ -143,8 +147,16 @@ def _text(file: IO[bytes]) -> str:
     file.seek(0)
     if len(data := file.read(MAX_OUTPUT + 1)) > MAX_OUTPUT:
         raise ValueError(f"The program printed over the limit of {MAX_OUTPUT // 2**20} MiB.")
-    text = data.decode("utf-8", "backslashreplace").replace("\r\n", "\n")
-    return STYLE.sub("", OVERWRITTEN.sub("", text)).strip()
+    return _on_the_screen(data.decode("utf-8", "backslashreplace").replace("\r\n", "\n"))
+
+
+def _on_the_screen(text: str) -> str:
+    """Without what was written over. A spinner draws more frames if a run is slower."""
+    first, *rest = UP.split(text)
+    lines = first.split("\n")
+    for count, more in zip(rest[::2], rest[1::2], strict=True):
+        lines[-int(count or 1) - 1 :] = more.split("\n")
+    return STYLE.sub("", BACK.sub("", "\n".join(lines))).strip()
 
 
 def _why(errors: str) -> str:

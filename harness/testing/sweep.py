@@ -8,7 +8,7 @@ from harness.endpoint.practice.written import likeliest_tools
 from harness.testing import baseline, stops
 from harness.testing.replies import Replies
 from harness.testing.report import StopReport
-from harness.testing.results import StopOutcome, uncut_rows
+from harness.testing.results import StopOutcome, shown, uncut_rows
 from harness.testing.rule import Allow, commits_the_same
 from harness.testing.run_function import ConsumerRunner, FunctionRunner
 from harness.testing.stops import STATUSES, Stop, located, parse_stop
@@ -54,10 +54,11 @@ async def begin(new_sweep: Callable[[Replies], "Sweep"], replies: Replies) -> "S
                 break
             tried.append(new_sweep(Replies(None, tool)))
             await tried[-1].start()
-    chosen = max(tried, key=lambda each: (each.has_failed, each.can_stop, each.has_written))
+    chosen = max(tried, key=lambda it: (it.has_failed, it.can_stop, not it.blind_spot))
     for other in tried:
         if other is not chosen and not chosen.has_failed:
-            how = "passed one stop of each kind" if other.can_stop else "failed on the uncut reply"
+            ran = other.can_stop and not baseline.refused_call(other.uncut.run)
+            how = "passed one stop of each kind" if ran else "did not take made-up arguments"
             chosen.report.not_tried.append(
                 f"The tool {other.tools_called[0]}, which {how}. To sweep it, give "
                 f"{chosen.report.wording.tool} its name."
@@ -84,6 +85,7 @@ class Sweep:
         self.can_stop = False  # whether the uncut run went to its end, and committed
         self.first_failure: StopOutcome | None = None  # of the first look
         self._plans: list[list[Stop]] = []  # one for each request
+        self._not_served_uncut: set[str] = set()
         self._wasted_retries: list[Stop] = []
         self._trials = Trials(
             runner, replies, self.uncut, options.allow, options.stall or 0, report.not_tried
@@ -93,12 +95,14 @@ class Sweep:
         """Make the uncut run, and take a first look, unless the report then has a `problem`."""
         report, replies, options, uncut = self.report, self.replies, self.options, self.uncut
         blank = await baseline.empty_store(self.observed) if self.observed else None
+        for endpoint in self.runner.endpoints:
+            endpoint.not_served.clear()
         run = await uncut.make()
         baseline.check_replies(run)
         report.payloads = [request.script.text for request in uncut.requests]
-        not_served = {route for each in self.runner.endpoints for route in each.not_served}
+        self._not_served_uncut = self._not_served()
         report.problem = baseline.problem(
-            run, replies, options.dialect, report.wording, sorted(not_served)
+            run, replies, options.dialect, report.wording, sorted(self._not_served_uncut)
         )
         if report.problem:
             return
@@ -125,8 +129,24 @@ class Sweep:
         return bool(self.first_failure or (self.report.problem and self.can_stop) or is_unfinished)
 
     @property
-    def has_written(self) -> bool:
-        return self.uncut.run.has_written or self._trials.saw_a_write
+    def blind_spot(self) -> str:
+        """Why there can be no pass, although no stop failed. It is empty if there can."""
+        run, wording = self.uncut.run, self.report.wording
+        # A row from before the request shows the right store only if the reply shows elsewhere.
+        is_enough = run.has_written and (self.options.only or run.returned is not None)
+        if (self.observed or self.runner.watch) and not (self._trials.saw_a_write or is_enough):
+            return wording.blind
+        if self.replies.are_written and (said := baseline.refused_call(run)):
+            return (
+                f"The tool {self.tools_called[0]} answered made-up arguments with {shown(said)}, "
+                f"so its work was not tested. Give {wording.tool} and a payload that it accepts."
+            )
+        if routes := ", ".join(sorted(self._not_served() - self._not_served_uncut)):
+            return f"After a stop it called {routes}, which is not served. Stub that call."
+        return ""
+
+    def _not_served(self) -> set[str]:
+        return {route for endpoint in self.runner.endpoints for route in endpoint.not_served}
 
     @property
     def tools_called(self) -> list[str]:
@@ -188,8 +208,8 @@ class Sweep:
         report, runner, uncut = self.report, self.runner, self.uncut
         if self.first_failure and not report.groups:  # The sweep ended before it got there.
             report.outcomes.append(self.first_failure)
-        if report and (self.observed or runner.watch) and not self.has_written:
-            raise ValueError(report.wording.blind)
+        if report and self.blind_spot:
+            raise ValueError(self.blind_spot)
         report.uncut = uncut_rows(uncut.run, uncut.varying.names if uncut.varying else [])
         if self.replies.are_written and uncut.requests:
             scripts = [request.script for request in uncut.requests]
@@ -208,8 +228,7 @@ class Sweep:
         report.notes += runner.watch.recovered if runner.watch else []
         for endpoint in runner.endpoints:
             report.elsewhere.update(dict.fromkeys(endpoint.take_notes(report.wording.reach)))
-            report.not_tried += (f"{route}, which is not served." for route in endpoint.not_served)
-            endpoint.not_served.clear()
+        report.not_tried += (f"{route}, which is not served." for route in self._not_served())
         never_tried = [] if report.problem else self._never_tried()
         report.not_tried = list(dict.fromkeys(report.not_tried + never_tried))
 

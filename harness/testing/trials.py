@@ -8,7 +8,7 @@ from harness.testing import baseline, results, stops
 from harness.testing.model import LONGEST_RETRYING, MAX_ATTEMPTS, Reading, Session
 from harness.testing.replies import Replies
 from harness.testing.results import Cause, StopOutcome, failure_of, outcome_of
-from harness.testing.rule import Allow, Judgement, Run, judge
+from harness.testing.rule import Allow, Judgement, Run, judge, rows_of, without
 from harness.testing.run_function import ConsumerRunner
 from harness.testing.stops import Stop
 from harness.testing.uncut import Uncut
@@ -28,7 +28,8 @@ class Trials:
     ) -> None:
         self.kept: dict[Stop, Judgement] = {}  # These are not run again.
         self.is_tracing = True  # That shows a misspelt name that it hides, but it is slow.
-        self.asked_again = self.saw_a_write = False  # in any run
+        self.asked_again = False  # in any run
+        self.saw_a_write = False  # after the stopped request
         self._runner, self._replies, self._uncut = runner, replies, uncut
         self._allow, self._stall, self._not_tried = allow, stall, not_tried
         self._dropped: list[Callable[[Stop], bool]] = []
@@ -89,7 +90,6 @@ class Trials:
         uncut, stall = self._uncut, self._stall
         session = Session(self._replies, stop, uncut.requests, stall=stall, reading=reading)
         run = await (self._runner.run_traced if self.is_tracing else self._runner.run)(session)
-        self.saw_a_write |= run.has_written
         if run.caught and (
             type(run.caught) is not NameError or await uncut.also_catches(run.caught)
         ):
@@ -99,7 +99,10 @@ class Trials:
 
         async def by_the_rule() -> Judgement:
             earlier = await uncut.before(stop.turn, run)
-            return judge(stop, uncut.steadied(run), uncut.run, earlier, self._allow)
+            steady = uncut.steadied(run)
+            ways = (steady.written, earlier.written), (steady.changed, earlier.changed)
+            self.saw_a_write |= any(without(rows_of(now), rows_of(was)) for now, was in ways)
+            return judge(stop, steady, uncut.run, earlier, self._allow)
 
         judged = await by_the_rule()
         # The difference may be a time that has moved on since. If the reply had finished, that is
@@ -130,8 +133,8 @@ class Trials:
             return results.UNSTEADY
         is_repeat, second = judged.violation == "repeated", None if stop.retry == OK else stop.retry
         if second or (is_repeat and kind == "late-error"):  # Is it the finish reason that matters?
-            if (without := await self._judge(Stop(second or Fault("error", 0), turn))).violation:
-                return await self._cause(without)
+            if (alone := await self._judge(Stop(second or Fault("error", 0), turn))).violation:
+                return await self._cause(alone)
             return results.AFTER_THE_REASON if is_repeat else results.OLD_REASON
         if is_repeat:
             return results.REPEATED
@@ -139,6 +142,8 @@ class Trials:
             return results.TOO_EARLY
         if self.retried(judged):
             return results.RETRY
+        if judged.run.session.stopped[0].response.status == 500:  # An error, with no stream.
+            kind = "500"
         if kind in results.BY_KIND:
             return results.BY_KIND[kind]
         if turn not in self._usual_mistakes:

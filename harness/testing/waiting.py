@@ -121,16 +121,19 @@ class Deadline:
         while thread.is_alive() and (left := self.left):
             thread.join(min(left, 0.1))  # In short waits: Ctrl-C cannot end one on Windows.
         if thread.is_alive():
-            self._interrupt(thread.ident or 0)
+            # This thread too. Python 3.11 cannot run traced code while such an error is on its way,
+            # and a thread that waits for ever would never take it.
+            self._interrupt(thread.ident or 0, threading.get_ident())
             raise TooLong
         return future.result()
 
-    def _interrupt(self, thread: int) -> None:
+    def _interrupt(self, *threads: int) -> None:
         import ctypes
 
-        self.note(_thread_stack(sys._current_frames().get(thread)))
-        error = ctypes.py_object(TooLong)
-        ctypes.pythonapi.PyThreadState_SetAsyncExc(ctypes.c_ulong(thread), error)
+        self.note(_thread_stack(sys._current_frames().get(threads[0])))
+        raise_in, error = ctypes.pythonapi.PyThreadState_SetAsyncExc, ctypes.py_object(TooLong)
+        for thread in threads:
+            raise_in(ctypes.c_ulong(thread), error)
 
 
 def _another_alarm_rings_within(seconds: float) -> bool:
@@ -183,7 +186,12 @@ class Background:
     def pauses(self, deadline: Deadline, *, is_uncut: bool) -> Iterator[float]:
         """Seconds to sleep, for as long as the run's work goes on."""
         since, looked_twice = time.monotonic(), False
+        # A timer that is due in time is no service, although one that it sets again may be.
+        timers = [each for each in threading.enumerate() if isinstance(each, threading.Timer)]
+        timers = [t for t in timers if t not in self._unrelated and t.interval < deadline.left]
         while True:
+            if is_uncut and any(timer.is_alive() for timer in timers):
+                since = time.monotonic()
             workers = {each: stack for each, stack in _workers() if each not in self._unrelated}
             stacks = workers.values()
             jobs = {job for each in workers.items() if (job := _job(*each))}
@@ -318,7 +326,8 @@ def users_line(error: BaseException) -> str:
 
 
 def _calls_consumer(call: FrameSummary) -> bool:
-    return call.filename in (__file__, os.path.join(_TESTING, "run_function.py"))
+    files = __file__, os.path.join(_TESTING, "run_function.py")
+    return call.filename in files and call.name != "trace"  # That one runs inside the consumer.
 
 
 @cache

@@ -41,12 +41,14 @@ if habit in ("saves", "careful"):
     sys.exit(0 if finished else 1)
 if habit == "spins":
     print("\\r| wait" * (2 if os.path.exists("__pycache__") else 9), end="\\r", flush=True)
+    print("/ wait\\n\\x1b[999D\\x1b[1A\\x1b[J" * 3, end="", flush=True)
     os.makedirs("__pycache__", exist_ok=True)
-if habit == "leaves":
+if habit.startswith("leaves"):
     import subprocess
     write = f"import time; time.sleep({0 if finished else 0.5})"
+    how = {"env": {}} if "bare" in habit else {"start_new_session": True}
     write += f"; open('answers.txt', 'a').write({text!r})"
-    subprocess.Popen([sys.executable, "-S", "-c", write], start_new_session=True)
+    subprocess.Popen([sys.executable, "-S", "-c", write], **how)
     sys.exit(0 if finished else 1)
 if habit == "hangs" and not finished:
     import subprocess
@@ -212,8 +214,10 @@ def test_a_spinner_is_not_part_of_what_is_printed(command):
 
 
 @pytest.mark.slow
-def test_a_process_that_is_left_behind_is_waited_for(command):
-    done = run(command("leaves", "--payload", "12", "--watch", "answers.txt", "--only", "cap@1"))
+@pytest.mark.posix
+@pytest.mark.parametrize("habit", ["leaves", "leaves bare"])
+def test_a_process_that_is_left_behind_is_waited_for(command, habit):
+    done = run(command(habit, "--payload", "12", "--watch", "answers.txt", "--only", "cap@1"))
     assert (done.returncode, "not safe to stop" in done.stdout) == (1, True)
 
 
@@ -226,13 +230,14 @@ def test_a_program_that_hangs_is_killed_with_its_children(command, tmp_path):
 
 @pytest.mark.slow
 @pytest.mark.posix
-def test_ctrl_c_ends_the_sweep_and_its_programs(command, tmp_path):
+@pytest.mark.parametrize("name", ["SIGINT", "SIGTERM"])
+def test_ctrl_c_ends_the_sweep_and_its_programs(command, tmp_path, name):
     # A shell's background job ignores Ctrl-C, and so would a child of these tests.
     heed = partial(signal.signal, signal.SIGINT, signal.SIG_DFL)
     hangs = command("hangs", "--payload", "12")
     with subprocess.Popen(hangs, stderr=subprocess.PIPE, preexec_fn=heed) as sweep:
         wait_for((tmp_path / "child").exists)
-        sweep.send_signal(signal.SIGINT)
+        sweep.send_signal(getattr(signal, name))
         assert b"Traceback" not in sweep.communicate(timeout=60)[1]
     assert sweep.returncode == 130
     wait_for_the_end_of(tmp_path / "child")

@@ -135,6 +135,11 @@ def asks(prompts, commit):
     return consumer, rows.copy
 
 
+def test_numbering_the_rows_does_not_hide_a_repeat():
+    consumer, observe = asks("aaa", lambda rows, text: rows.append((len(rows) % 3, text)))
+    assert "3 times" in report(consumer, "12", observe=observe)
+
+
 @pytest.mark.parametrize("row", ["12", "email sent"])
 def test_repeating_a_finished_request_may_not_repeat_the_commit(row):
     consumer, observe = asks("aaa", lambda rows, _: rows.append(row))
@@ -174,6 +179,11 @@ def test_two_equal_tool_calls_may_both_run():
 @pytest.mark.parametrize("twice", [lambda text: [text, text], lambda text: f"{text}\n{text}\n"])
 def test_a_returned_list_or_text_may_not_hold_it_twice(twice):
     assert "committed   'a\\nb', 2 times" in report(lambda url: twice(ask(url).text), "a\nb")
+
+
+def test_a_text_may_not_list_the_reply_to_each_of_three_equal_requests():
+    said = report(lambda url: "\n".join(["Answer:", *(ask(url).text for _ in "abc")]), "12")
+    assert "committed   '12', 3 times" in said
 
 
 def test_lines_of_a_text_may_repeat():

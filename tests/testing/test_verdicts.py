@@ -5,7 +5,7 @@ import json
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from functools import cache, partial
 
 import openai
@@ -187,6 +187,14 @@ class TestLateWork:
 
         assert "wrote       ['1']" in report(consumer, "12", observe=rows.copy, only="cap@1")
 
+    def test_so_is_one_that_the_uncut_run_sets_too(self):
+        rows = []
+
+        def consumer(url):
+            threading.Timer(0.05, rows.append, [reply_from(url).text]).start()
+
+        assert "wrote       ['1']" in report(consumer, "12", observe=rows.copy, only="cap@1")
+
     def test_so_is_call_later(self):
         rows = []
 
@@ -312,6 +320,33 @@ def test_a_route_that_is_not_served_is_named_and_the_payload_is_not_blamed():
     text = report(consumer, "12")
     assert "It called POST /v1/interactions, which the sweep does not serve." in text
     assert "payload" not in text
+
+
+def test_a_fallback_that_is_not_served_gets_no_pass():
+    def consumer(url):
+        return safe(url) or json.loads(post(url, path="/interactions").body)["outputs"]
+
+    with pytest.raises(ValueError, match="After a stop it called POST /v1/interactions"):
+        assert_safe_to_stop(consumer, "1")
+
+
+def test_a_store_that_shows_only_the_question_gets_no_pass():
+    rows = []
+    with pytest.raises(ValueError, match="would miss any write"):
+        assert_safe_to_stop(
+            lambda url: rows.append("asked") or (ask(url) and None), "1", observe=rows.copy
+        )
+
+
+@pytest.mark.parametrize("result", ["Error: no account alice", '{"paid": true, "error": null}'])
+def test_a_tool_that_refuses_the_made_up_arguments_gets_no_pass(result):
+    def agent(url):
+        ask(url, USER, tools=(tools := [{"type": "function", "function": {"name": "pay"}}]))
+        reply = ask(url, USER, {"role": "tool", "content": result}, tools=tools)
+        return reply.text if reply.ending == "complete" else None
+
+    with nullcontext() if "paid" in result else pytest.raises(ValueError, match="no account"):
+        assert_safe_to_stop(agent, only="2:cap")
 
 
 def test_a_tool_that_is_not_offered_is_a_mistake_in_the_call():

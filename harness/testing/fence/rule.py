@@ -62,7 +62,7 @@ class Fence:
         """
         host, path = host_of(url), urlsplit(url).path
         if self.is_model_call(method, url, body):
-            self.note(f"It called {escaped(host)}{shown(path)}. The sweep answered in its place.")
+            self.note(f"It called {escaped(host)}{shown(path)}. That went to the sweep instead.")
             return path or "/"
         if self.may_reach(host):
             return None

@@ -14,9 +14,9 @@ MAX_UNWATCHED = 50_000
 BESIDE_A_DATABASE = ("-wal", "-shm", "-journal")
 JUNCTION = 0xA0000003  # Windows' link to a folder, which `lstat` calls a folder
 MADE_BY_TOOLS = (
-    *("__pycache__", "*.pyc", ".*_cache", ".hypothesis", ".tox", ".nox", ".coverage*", "htmlcov"),
+    *("__pycache__", "*.pyc", ".hypothesis", ".tox", ".nox", ".coverage*", "htmlcov"),
     *(".git", ".hg", ".svn", "node_modules", ".nyc_output", "*.tsbuildinfo", ".ipynb_checkpoints"),
-    *(".idea", ".DS_Store", ".*.sw?"),
+    *(".pytest_cache", ".mypy_cache", ".ruff_cache", ".idea", ".DS_Store", ".*.sw?"),
 )
 IN_AN_ENVIRONMENT = {"pyvenv.cfg", "conda-meta"}
 Stamp = tuple[int, ...]

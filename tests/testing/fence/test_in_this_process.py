@@ -110,7 +110,7 @@ def test_a_model_call_is_answered_by_the_sweep_and_loses_its_key(
     assert json.loads(arrived[0].body) == CHAT
     assert KEY not in f"{arrived[0].path} {arrived[0].headers}"
     assert endpoint.take_notes("") == [
-        f"It called llm.example{path}. The sweep answered in its place."
+        f"It called llm.example{path}. That went to the sweep instead."
     ]
     assert endpoint.take_notes("") == []
 

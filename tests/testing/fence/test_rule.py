@@ -40,7 +40,7 @@ def test_a_model_call_goes_to_the_sweep_whatever_its_address(host, path, body):
         f"https://me:secret@{host}{path}?key=secret", body, reach=["named.example"]
     )
     assert went == path
-    assert notes == [f"It called {host.partition(':')[0]}{path}. The sweep answered in its place."]
+    assert notes == [f"It called {host.partition(':')[0]}{path}. That went to the sweep instead."]
 
 
 @pytest.mark.parametrize(

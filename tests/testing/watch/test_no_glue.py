@@ -169,7 +169,7 @@ def test_a_file_that_cannot_be_read_may_be_written_only_after_a_whole_reply(proj
 
 
 def test_watching_the_wrong_file_never_passes(notes):
-    with pytest.raises(ValueError, match="Nothing that is watched has changed"):
+    with pytest.raises(ValueError, match="Nothing that is watched changed"):
         assert_safe_to_stop(safe, "12", watch=[notes])
     assert "Nothing that is watched" in report(lambda url: safe(url) and None, "12", watch=[notes])
 

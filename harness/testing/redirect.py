@@ -84,14 +84,13 @@ class Endpoint:
         self._serving = ExitStack()
         self._errors: tuple[Session | None, int] = None, 0  # how many that run has been sent
 
-    def serve(self, *, forever: bool = False) -> str:
+    def serve(self) -> str:
         """The URL. The server is started when it is first needed."""
         from harness.testing.fence.proxy import FenceServer  # A browser has no sockets.
 
         with _lock:
             if not self.url:
                 server = FenceServer(self.respond, self.fence)
-                server.daemon_threads |= forever  # It must not keep Python running.
                 self.url = self._serving.enter_context(server).url
                 process.serving.add(self.url)
         return self.url
@@ -137,7 +136,7 @@ def redirect_sdks() -> None:
     and so does a model call to any outside address.
     """
     with _lock:
-        _apply(for_sdks(_lasting.serve(forever=True), os.environ))
+        _apply(for_sdks(_lasting.serve(), os.environ))
     process.hold_between_sweeps(_lasting.fence)
 
 

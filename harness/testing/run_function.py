@@ -155,10 +155,12 @@ class FunctionRunner:
         errors: list[BaseException] = []
 
         def trace(frame: FrameType, event: str, arg: Any) -> Any:
+            if event == "call":
+                return trace if is_users(frame.f_code.co_filename) else None
+            frame.f_trace_lines = False
             if event == "exception" and not isinstance(arg[1], NO_ERRORS):
                 errors[:] = errors if errors and type(errors[0]) is NameError else [arg[1]]
-            frame.f_trace_lines = False
-            return trace if is_users(frame.f_code.co_filename) else None
+            return trace
 
         if sys.gettrace():  # A debugger, or a check's line limit, must keep its place.
             return await self.run(session)

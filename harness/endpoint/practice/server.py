@@ -17,14 +17,14 @@ from harness.endpoint.practice.messages import Incoming, Response
 
 MAX_REQUEST = 16 * 1024 * 1024
 PATIENCE = 600.0  # Seconds that a stall lasts, and that a silent client may hold its thread.
+SPARE_THREADS = 3
 UNSENT_BYTES = 0x894B  # Linux's SIOCOUTQNSD
 
 
-class FaultyServer(socketserver.ThreadingTCPServer):
+class FaultyServer(socketserver.TCPServer):
     """Answers each connection on its own thread, for as long as the `with` block lasts."""
 
     allow_reuse_address = sys.platform != "win32"  # There it would let two servers share a port.
-    daemon_threads = sys.platform == "win32"  # There a read that waits cannot be woken, to join it.
     request_queue_size = 512
     timeout = 0.02  # seconds between looks at `closing`
 
@@ -39,7 +39,8 @@ class FaultyServer(socketserver.ThreadingTCPServer):
         self.respond, self.delay = respond, delay
         self.closing = threading.Event()
         self._connections: set[Any] = set()
-        self._accepting = threading.Thread(target=self._accept, daemon=True)
+        self._threads: set[threading.Thread] = set()
+        self._lock = threading.Lock()
         self.address_family = socket.AF_INET6 if ":" in host else socket.AF_INET
         try:
             super().__init__((host, port), Handler)
@@ -51,30 +52,47 @@ class FaultyServer(socketserver.ThreadingTCPServer):
         self.url = f"http://{f'[{host}]' if ':' in host else host}:{self.server_address[1]}"
 
     def __enter__(self) -> Self:
-        self._accepting.start()
+        self.socket.settimeout(self.timeout)
+        self._add_a_thread()
         return self
 
     def __exit__(self, *_: object) -> None:
-        self.closing.set()
-        with suppress(OSError):  # On Linux, this saves the wait for the next look.
-            self.socket.shutdown(socket.SHUT_RDWR)
-        self._accepting.join()
-        for connection in self._connections.copy():  # Wake their threads, to be joined below.
+        with self._lock:
+            self.closing.set()
+            threads, sockets = list(self._threads), [self.socket, *self._connections]
+        for each in sockets:  # This wakes their threads.
             with suppress(OSError):
-                connection.shutdown(socket.SHUT_RDWR)
+                each.shutdown(socket.SHUT_RDWR)
+        for thread in threads:  # On Windows, a read that waits cannot be woken.
+            thread.join(2 * self.timeout if sys.platform == "win32" else None)
         self.server_close()
 
-    def _accept(self) -> None:
+    def _add_a_thread(self) -> None:
+        self._threads.add(thread := threading.Thread(target=self._serve, daemon=True))
+        thread.start()
+
+    def _serve(self) -> None:
+        """One thread is always left to accept. Starting one for each connection slows a sweep."""
         while not self.closing.is_set():
-            self.handle_request()
-
-    def process_request(self, request: Any, client_address: Any) -> None:
-        self._connections.add(request)
-        super().process_request(request, client_address)
-
-    def shutdown_request(self, request: Any) -> None:
-        self._connections.discard(request)
-        super().shutdown_request(request)
+            try:
+                connection, client = self.get_request()
+            except OSError:
+                continue
+            with self._lock:
+                if self.closing.is_set():
+                    return self.shutdown_request(connection)
+                self._connections.add(connection)
+                if len(self._connections) == len(self._threads):
+                    self._add_a_thread()
+            try:
+                self.finish_request(connection, client)
+            except Exception:
+                self.handle_error(connection, client)
+            self.shutdown_request(connection)
+            with self._lock:
+                self._connections.remove(connection)
+                if len(self._threads) > len(self._connections) + SPARE_THREADS:
+                    return self._threads.remove(threading.current_thread())
 
 
 class Handler(BaseHTTPRequestHandler):
@@ -140,16 +158,15 @@ class Handler(BaseHTTPRequestHandler):
             self._write(events[: silence.after], chunked)
             silence.keep()
             events = events[silence.after :]
-        self._write(events, chunked)
+        self._write(events, chunked, b"0\r\n\r\n" * (chunked and response.then == "cut"))
         if response.then == "stall":
             self.connection.recv(1)  # This returns when the client gives up.
         elif response.then == "reset":
             self._reset()
-        elif chunked:
-            self.wfile.write(b"0\r\n\r\n")
 
-    def _write(self, events: tuple[bytes, ...], chunked: bool) -> None:
+    def _write(self, events: tuple[bytes, ...], chunked: bool, end: bytes = b"") -> None:
         chunks = [b"%x\r\n%b\r\n" % (len(e), e) if chunked else e for e in events if e]
+        chunks[-1:] = [b"".join(chunks[-1:]) + end]  # Each write wakes the client, at a cost.
         for number, chunk in enumerate(chunks if self.server.delay else [b"".join(chunks)]):
             if number and self.server.closing.wait(self.server.delay):
                 raise ConnectionAbortedError("The server is closing.")

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
-from harness.endpoint.practice.script import OK, OPTIONAL, has_fault
+from harness.endpoint.practice.script import CLOSED, OK, OPTIONAL, has_fault
 from harness.endpoint.practice.written import likeliest_tools
 from harness.testing import baseline, stops
 from harness.testing.replies import Replies
@@ -17,6 +17,7 @@ from harness.testing.uncut import Uncut
 from harness.testing.waiting import PATIENCE
 
 MAX_SECONDS = 3600
+ERROR_BRANCHES = ("cap", "cut", "reset", "error", "429", "filter")  # Other stops share theirs.
 
 
 @dataclass(frozen=True)
@@ -168,6 +169,7 @@ class Sweep:
         for stop in sorted(chosen, key=stops.likelihood):
             if trials.is_dropped(stop):
                 continue
+            trials.is_tracing = stop.fault.kind.removesuffix(CLOSED) in ERROR_BRANCHES
             retries = trials.retries(stop)[:2]
             has_retried = any(each.retry and each.turn == stop.turn for each in trials.kept)
             if stop.fault.kind in STATUSES or (has_retried and retries == [OK]):

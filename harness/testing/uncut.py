@@ -103,6 +103,8 @@ class Uncut:
         To change or remove what was there is a commit. An earlier reply can excuse that, and so
         can housekeeping: an index, say, that is written anew at each start and then left alone.
         """
+        if not run.has_written:
+            return run
         earlier = [each.script.text for each in self.requests[:turn]]
 
         def is_excused(change: Change) -> bool:

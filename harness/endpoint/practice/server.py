@@ -7,7 +7,7 @@ import struct
 import sys
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from http.server import BaseHTTPRequestHandler
 from typing import Any, Self
@@ -140,33 +140,33 @@ class Handler(BaseHTTPRequestHandler):
         return self.rfile.read(size)
 
     def send(self, response: Response) -> None:
+        """In as few writes as can be: each one wakes the client, and that adds up in a sweep."""
         chunked = self.request_version != "HTTP/1.0"
         silence, events = response.silence, response.events
         if silence and silence.after is None:
             silence.keep()
-        self.send_response_only(response.status)
-        for name, value in response.headers.items():
-            self.send_header(name, value)
-        if chunked:
-            self.send_header("Transfer-Encoding", "chunked")
+        headers = response.headers | ({"Transfer-Encoding": "chunked"} if chunked else {})
         if response.then != "reset":  # After this header, Node takes a reset for a clean end.
-            self.send_header("Connection", "close")
-        self.end_headers()
+            headers["Connection"] = "close"
+        phrase = self.responses.get(response.status, [""])[0]
+        lines = [f"HTTP/1.1 {response.status} {phrase}", *map(": ".join, headers.items()), "", ""]
+        head = "\r\n".join(lines).encode("latin-1")
         if self.command == "HEAD":
-            return
+            return self._write(head, (), chunked)
         if silence and silence.after is not None:
-            self._write(events[: silence.after], chunked)
+            self._write(head, events[: silence.after], chunked)
             silence.keep()
-            events = events[silence.after :]
-        self._write(events, chunked, b"0\r\n\r\n" * (chunked and response.then == "cut"))
+            head, events = b"", events[silence.after :]
+        self._write(head, events, chunked, b"0\r\n\r\n" * (chunked and response.then == "cut"))
         if response.then == "stall":
             self.connection.recv(1)  # This returns when the client gives up.
         elif response.then == "reset":
             self._reset()
 
-    def _write(self, events: tuple[bytes, ...], chunked: bool, end: bytes = b"") -> None:
-        chunks = [b"%x\r\n%b\r\n" % (len(e), e) if chunked else e for e in events if e]
-        chunks[-1:] = [b"".join(chunks[-1:]) + end]  # Each write wakes the client, at a cost.
+    def _write(self, head: bytes, events: Sequence[bytes], chunked: bool, end: bytes = b"") -> None:
+        chunks = [b"%x\r\n%b\r\n" % (len(e), e) if chunked else e for e in events if e] or [b""]
+        chunks[0] = head + chunks[0]
+        chunks[-1] += end
         for number, chunk in enumerate(chunks if self.server.delay else [b"".join(chunks)]):
             if number and self.server.closing.wait(self.server.delay):
                 raise ConnectionAbortedError("The server is closing.")

@@ -1,5 +1,6 @@
 """One sweep: the uncut run, a first look, each stop, and then what the report must still say."""
 
+import re
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
@@ -144,6 +145,10 @@ class Sweep:
             )
         if routes := ", ".join(sorted(self._not_served() - self._not_served_uncut)):
             return f"After a stop it called {routes}, which is not served. Stub that call."
+        errors = (each.raised.message for each in self.report.outcomes if each.raised)
+        if self.report.elsewhere and any(re.search(r"\b403\b", error) for error in errors):
+            notes = " ".join(self.report.elsewhere)
+            return f"After a stop it ended at HTTP 403, so what follows was not tested. {notes}"
         return ""
 
     def _not_served(self) -> set[str]:
@@ -210,6 +215,8 @@ class Sweep:
         report, runner, uncut = self.report, self.runner, self.uncut
         if self.first_failure and not report.groups:  # The sweep ended before it got there.
             report.outcomes.append(self.first_failure)
+        for endpoint in runner.endpoints:
+            report.elsewhere.update(dict.fromkeys(endpoint.take_notes(report.wording.reach)))
         if report and self.blind_spot:
             raise ValueError(self.blind_spot)
         report.uncut = uncut_rows(uncut.run, uncut.varying.names if uncut.varying else [])
@@ -228,8 +235,6 @@ class Sweep:
             for name in sorted(job.name for job in runner.services.known)
         )
         report.notes += runner.watch.recovered if runner.watch else []
-        for endpoint in runner.endpoints:
-            report.elsewhere.update(dict.fromkeys(endpoint.take_notes(report.wording.reach)))
         report.not_tried += (f"{route}, which is not served." for route in self._not_served())
         never_tried = [] if report.problem else self._never_tried()
         report.not_tried = list(dict.fromkeys(report.not_tried + never_tried))

@@ -21,11 +21,12 @@ import openai
 import pytest
 
 from harness.endpoint.practice.script import refusal
-from harness.testing import redirect, stop_report
+from harness.testing import assert_safe_to_stop, redirect, stop_report
 from harness.testing.model import Session
 from harness.testing.redirect import Endpoint, fenced, own_endpoint
 from harness.testing.replies import Replies
-from tests.testing.consumers import safe
+from harness.wire import read_reply
+from tests.testing.consumers import report, safe
 
 KEY = "gsk_4f9a8b7c6d5e4f3a2b1c0d"
 HEADERS = {"Authorization": f"Bearer {KEY}", "Content-Type": "application/json"}
@@ -289,3 +290,23 @@ def test_a_deadline_in_another_task_is_kept(failing):
 
     asyncio.run(app())
     assert slept == [30, 0]
+
+
+def test_a_sweep_tests_a_fallback_to_another_provider_and_says_so(server):
+    def consumer(url):
+        if text := safe(url):
+            return text
+        _, body = with_urllib(f"http://llm.example:{server.port}/v1/chat/completions", CHAT, None)
+        return read_reply(body.encode()).text or None
+
+    text = report(consumer, "12", only="cap@1")
+    assert ("committed   '1'" in text, "It called llm.example" in text) == (True, True)
+    assert server.seen == []
+
+
+def test_code_that_ends_at_a_refused_request_gets_no_pass(server):
+    def consumer(url):
+        return safe(url) or urllib.request.urlopen(f"http://alerts.example:{server.port}/").read()
+
+    with pytest.raises(ValueError, match=r"ended at HTTP 403.*alerts\.example.*reach="):
+        assert_safe_to_stop(consumer, "12", only="cap@1")

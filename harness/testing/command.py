@@ -18,7 +18,7 @@ from harness.testing.run_function import without_a_loop
 from harness.testing.run_program import ProgramRunner
 from harness.testing.sweep import Sweep, SweepOptions, begin
 from harness.testing.waiting import TIMEOUT, result_of
-from harness.testing.watch import Unwatched, Watch
+from harness.testing.watch import ENDINGS, Unwatched, Watch
 
 REFUSE = "print nothing, or exit with a status other than 0"
 NOTHING_WATCHED = "Nothing that is watched changed after the request. Give --watch what it writes."
@@ -75,12 +75,19 @@ def sweep(
         )
         return Sweep(runner, replies, options, StopReport(quoted(*command), wording))
 
+    is_ending = False
+
+    def end(*_: object) -> None:
+        """Only once: a second Ctrl-C would leave the program writing as the files are put back."""
+        nonlocal is_ending
+        if not is_ending:
+            is_ending = True
+            raise KeyboardInterrupt
+
     with ExitStack() as stack:
-        # A closed terminal or a cancelled job then ends the program and puts the files back too.
-        for number in (signal.SIGTERM, getattr(signal, "SIGHUP", signal.SIGTERM)):
-            if signal.getsignal(number) == signal.SIG_DFL:
-                signal.signal(number, signal.default_int_handler)
-                stack.callback(signal.signal, number, signal.SIG_DFL)
+        for number in ENDINGS:
+            if signal.getsignal(number) != signal.SIG_IGN:
+                stack.callback(signal.signal, number, signal.signal(number, end))
         endpoints = [stack.enter_context(own_endpoint()) for _ in range(jobs)]
         watched = stack.enter_context(Watch(watch, ignore)) if watch else None
         unwatched, seconds = Unwatched(Path.cwd(), watch, ignore), timeout or TIMEOUT + (stall or 0)

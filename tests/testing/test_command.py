@@ -6,6 +6,7 @@ import shlex
 import signal
 import subprocess
 import sys
+import time
 from contextlib import suppress
 from functools import partial
 from xml.etree import ElementTree
@@ -14,7 +15,7 @@ import psutil
 import pytest
 
 from harness.endpoint import PracticeEndpoint
-from tests.processes import is_gone, wait_for
+from tests.processes import descendants, is_gone, wait_for
 
 PROGRAM = """
 import json, os, socket, sys, time
@@ -39,6 +40,11 @@ if habit in ("saves", "careful"):
         with open("answers.txt", "a") as file:
             print(time.time(), text, file=file)
     sys.exit(0 if finished else 1)
+if habit == "scribbles":  # After the first look, it never stops writing.
+    with open("answers.txt", "a", buffering=1) as file:
+        while "The other stops follow" in open("sweep.log", encoding="latin-1").read():
+            print(os.getpid(), file=file)
+        sys.exit(print(text, file=file))
 if habit == "spins":
     print("\\r| wait" * (2 if os.path.exists("__pycache__") else 9), end="\\r", flush=True)
     print("/ wait\\n\\x1b[999D\\x1b[1A\\x1b[J" * 3, end="", flush=True)
@@ -228,14 +234,41 @@ def test_a_program_that_hangs_is_killed_with_its_children(command, tmp_path):
     wait_for_the_end_of(tmp_path / "child")
 
 
+def heeding(name):
+    """A background job ignores Ctrl-C, as nohup does SIGHUP, and so would a child of the tests."""
+    return partial(signal.signal, getattr(signal, name), signal.SIG_DFL)
+
+
+@pytest.mark.slow
+@pytest.mark.posix
+@pytest.mark.parametrize("name", ["SIGINT", "SIGTERM", "SIGHUP"])
+def test_ctrl_c_again_and_again_still_leaves_the_files_as_they_were(command, tmp_path, name):
+    answers = tmp_path / "answers.txt"
+    answers.write_text("old\n")
+    options = ("--payload", "12500", "--watch", "answers.txt", "--ignore", "sweep.log")
+    with (
+        (tmp_path / "sweep.log").open("wb") as log,
+        subprocess.Popen(
+            command("scribbles", *options), stderr=log, preexec_fn=heeding(name)
+        ) as it,
+    ):
+        wait_for(lambda: answers.stat().st_size > 1000)
+        programs = descendants(it)
+        while it.poll() is None:
+            it.send_signal(getattr(signal, name))
+            time.sleep(0.001)
+    left = [program for program in programs if not is_gone(program)]
+    for program in left:
+        program.kill()
+    assert (answers.read_text()[:20], left) == ("old\n", [])
+
+
 @pytest.mark.slow
 @pytest.mark.posix
 @pytest.mark.parametrize("name", ["SIGINT", "SIGTERM"])
 def test_ctrl_c_ends_the_sweep_and_its_programs(command, tmp_path, name):
-    # A shell's background job ignores Ctrl-C, and so would a child of these tests.
-    heed = partial(signal.signal, signal.SIGINT, signal.SIG_DFL)
     hangs = command("hangs", "--payload", "12")
-    with subprocess.Popen(hangs, stderr=subprocess.PIPE, preexec_fn=heed) as sweep:
+    with subprocess.Popen(hangs, stderr=subprocess.PIPE, preexec_fn=heeding(name)) as sweep:
         wait_for((tmp_path / "child").exists)
         sweep.send_signal(getattr(signal, name))
         assert b"Traceback" not in sweep.communicate(timeout=60)[1]

@@ -3,6 +3,6 @@
 from harness.testing.watch.changes import OPAQUE, Change
 from harness.testing.watch.files import Unwatched
 from harness.testing.watch.varying import Varying
-from harness.testing.watch.watcher import Watch
+from harness.testing.watch.watcher import ENDINGS, Watch
 
-__all__ = ["OPAQUE", "Change", "Unwatched", "Varying", "Watch"]
+__all__ = ["ENDINGS", "OPAQUE", "Change", "Unwatched", "Varying", "Watch"]

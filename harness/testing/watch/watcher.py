@@ -23,6 +23,8 @@ from harness.testing.watch.files import globs, real_paths, state_folder, walk
 
 MAX_FILES, MAX_MB = 5_000, 200
 DAYS_KEPT = 7
+# Ctrl-C, a cancelled job and a closed terminal.
+ENDINGS = [number for number in signal.Signals if number.name in ("SIGINT", "SIGTERM", "SIGHUP")]
 
 
 class Watch:
@@ -225,15 +227,14 @@ def _open_elsewhere() -> Iterator[tuple[str, str]]:
 
 @contextmanager
 def _ctrl_c_waits() -> Iterator[None]:
-    """Hold back Ctrl-C until the block has ended. Only the main thread ever gets it."""
-    handler, pressed = signal.getsignal(signal.SIGINT), []
-    if threading.current_thread() is not threading.main_thread() or not callable(handler):
+    """Hold back the ENDINGS that have a handler until the block has ended."""
+    pressed: list[int] = []
+    with ExitStack() as stack:
+        if threading.current_thread() is threading.main_thread():  # No other ever gets one.
+            for number in ENDINGS:
+                if callable(handler := signal.getsignal(number)):
+                    stack.callback(signal.signal, number, handler)
+                    signal.signal(number, lambda which, _: pressed.append(which))
         yield
-        return
-    signal.signal(signal.SIGINT, lambda *event: pressed.append(event))
-    try:
-        yield
-    finally:
-        signal.signal(signal.SIGINT, handler)
     if pressed:
-        handler(*pressed[0])
+        signal.raise_signal(pressed[0])

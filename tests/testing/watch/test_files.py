@@ -149,21 +149,22 @@ def test_what_was_undone_can_be_read_afterwards():
     assert list(watch.undone.parent.iterdir()) == [watch.undone]
 
 
-def test_ctrl_c_waits_until_the_files_are_back(monkeypatch, picture):
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
+def test_ctrl_c_waits_until_the_files_are_back(monkeypatch, picture, number):
     write("a"), write("b")
-    found, copy = picture(), shutil.copyfile
+    found, copy, press = picture(), shutil.copyfile, lambda: signal.raise_signal(number)
 
     def run():
         with Watch(["a", "b"]):
             write("a", "new"), write("b", "new")
-            monkeypatch.setattr(shutil, "copyfile", lambda *a: (signal.raise_signal(2), copy(*a)))
+            monkeypatch.setattr(shutil, "copyfile", lambda *a: (press(), copy(*a)))
 
-    handler = signal.signal(signal.SIGINT, signal.default_int_handler)
+    handler = signal.signal(number, signal.default_int_handler)
     try:
         with pytest.raises(KeyboardInterrupt):
             run()
     finally:
-        signal.signal(signal.SIGINT, handler)
+        signal.signal(number, handler)
     assert picture() == found
 
 

@@ -238,6 +238,12 @@ class FunctionRunner:
                 if watched and run.stuck_at is None:
                     for seconds in self._left_to_do(run, deadline):
                         await pause(seconds, self._own_loop)
+        except (KeyboardInterrupt, asyncio.CancelledError):
+            if self.watch:  # What is left busy would write after the files are put back.
+                session.release()
+                for seconds in self._background.pauses(deadline, is_uncut=True):
+                    await pause(seconds, self._own_loop)
+            raise
         finally:
             session.release()
             self._endpoint.session = None

@@ -5,6 +5,7 @@ import json
 import random
 import re
 import sqlite3
+import threading
 import time
 import uuid
 from contextlib import closing
@@ -191,6 +192,19 @@ def test_ctrl_c_leaves_the_files_as_they_were(notes):
 
     with pytest.raises(KeyboardInterrupt):
         assert_safe_to_stop(consumer, watch=[notes])
+
+
+def test_ctrl_c_waits_for_a_write_that_is_on_its_way(notes):
+    timer = threading.Timer(0.3, notes.write_text, ["half"])
+
+    def consumer(url):
+        timer.start()
+        raise KeyboardInterrupt
+
+    with pytest.raises(KeyboardInterrupt):
+        assert_safe_to_stop(consumer, watch=[notes])
+    timer.join()
+    assert notes.read_text() == "old notes\n"
 
 
 def tool(name, **properties):

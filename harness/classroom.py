@@ -39,6 +39,7 @@ __all__ = [
     "StreamGate",
     "Transfers",
     "check",
+    "drill",
     "go_live",
     "hint",
     "join",
@@ -147,6 +148,13 @@ def predict(name: str) -> object:
 
     _in_the_room(panel.Panel.resume)
     return Prediction(QUESTIONS[name], earlier_choice(name), keep)
+
+
+def drill() -> object:
+    """Deal a handler to judge, break and repair, or go on with the one that you had begun."""
+    from harness.views.drill import Drill  # It is slow to import, and one notebook uses it.
+
+    return Drill()
 
 
 def join(link: str | None = None, name: str = "") -> None:

@@ -22,6 +22,9 @@ def check(paths: list[Path]) -> int:
     if not found:
         where = ", ".join(map(str, paths))
         raise none_found(where, work)
+    if not any(each.tasks for each in found):
+        raise ValueError(f"There is no task to check in {', '.join(each.stem for each in found)}.")
+    found = [each for each in found if each.tasks]
     whole = any(path.is_dir() for path in paths) and any(each in GRADED for each in found)
     results = score(work, [n for n in NOTEBOOKS if n in found or (whole and n in GRADED)])
     show(results, work)

@@ -7,11 +7,12 @@ A check in the journal counts only while the notebook is unchanged, or holds the
 
 import json
 import os
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from dataclasses import asdict, dataclass
 from itertools import pairwise
 from pathlib import Path
+from typing import TYPE_CHECKING, Any, Generic, TypeVar
 
 from harness.lessons.checking.report import Report
 from harness.notebook.folder import notebook_folder, on_disk
@@ -31,6 +32,9 @@ from harness.notebook.outline import (
     versions,
 )
 from harness.system.files import write_whole
+
+if TYPE_CHECKING:
+    from _typeshed import DataclassInstance
 
 JOURNALS = (
     ".progress"  # A file for each notebook, so two that run at once never write the same one.
@@ -56,16 +60,57 @@ class Entry:
     answer: str = ""  # the digest of the cell that defined what was checked
 
 
-_unwritten: dict[Path, dict[str, Entry]] = {}  # These are kept for as long as the kernel runs.
+_unwritten: dict[Path, dict[str, Any]] = {}  # These are kept for as long as the kernel runs.
+Kept = TypeVar("Kept", bound="DataclassInstance")
+
+
+class Journal(Generic[Kept]):
+    """Named entries, in one file of a working folder. `read` makes an entry from its JSON.
+
+    A newer kit's file is left alone. So is a damaged one, if it is the `only_record`.
+    """
+
+    def __init__(
+        self, folder: Path, name: str, read: Callable[[Json], Kept], *, only_record: bool = False
+    ) -> None:
+        self.path = folder / JOURNALS / f"{name}.json"
+        self._folder, self._read, self._only_record = folder, read, only_record
+
+    def entries(self) -> dict[str, Kept]:
+        return (self.stored() or {}) | _unwritten.get(self.path, {})
+
+    def note(self, name: str, entry: Kept, *, write: bool = True) -> None:
+        _unwritten.setdefault(self.path, {})[name] = entry
+        if not write or is_the_kits(self._folder) or (stored := self.stored()) is None:
+            return
+        entries = {key: asdict(each) for key, each in (stored | _unwritten[self.path]).items()}
+        with suppress(OSError):
+            text = json.dumps({"version": JOURNAL_VERSION, "entries": entries})
+            write_whole(self.path, text.encode("utf-8"))
+            del _unwritten[self.path]
+
+    @property
+    def is_written(self) -> bool:
+        return self.path not in _unwritten
+
+    def stored(self) -> dict[str, Kept] | None:
+        """None, if the file is to be left alone."""
+        try:
+            stored = json.loads(self.path.read_bytes())
+            if stored["version"] > JOURNAL_VERSION:
+                return None
+            return {name: self._read(each) for name, each in stored["entries"].items()}
+        except (OSError, ValueError, LookupError, TypeError, AttributeError, RecursionError):
+            return None if self._only_record and os.path.lexists(self.path) else {}
 
 
 class WorkingCopy:
     """A student's copy of a notebook: its file, and the journal of its checks and prediction."""
 
     def __init__(self, notebook: Notebook, folder: Path | None = None) -> None:
-        self._folder = folder or working_folder()
-        self._file = on_disk(self._folder / notebook.path)
-        self._journal = self._folder / JOURNALS / f"{notebook.stem}.json"
+        folder = folder or working_folder()
+        self._file = on_disk(folder / notebook.path)
+        self._journal = Journal(folder, notebook.stem, _entry)
 
     def saved(self) -> Document:
         """As it was last saved. One that cannot be read has no cells."""
@@ -75,34 +120,18 @@ class WorkingCopy:
         return stamp_of(self._file)
 
     def journal(self) -> dict[str, Entry]:
-        return (self._stored() or {}) | _unwritten.get(self._journal, {})
+        return self._journal.entries()
 
     def note(self, name: str, entry: Entry) -> None:
-        _unwritten.setdefault(self._journal, {})[name] = entry
-        # With no notebook here, or in the kit's own copies, this is not a student's working folder.
-        if not entry.stamp or is_the_kits(self._folder) or (stored := self._stored()) is None:
-            return
-        entries = {key: asdict(each) for key, each in (stored | _unwritten[self._journal]).items()}
-        with suppress(OSError):
-            text = json.dumps({"version": JOURNAL_VERSION, "entries": entries})
-            write_whole(self._journal, text.encode("utf-8"))
-            del _unwritten[self._journal]
+        # With no notebook here, this is not a student's working folder.
+        self._journal.note(name, entry, write=bool(entry.stamp))
 
     def forget(self) -> None:
-        self._journal.unlink(missing_ok=True)
+        self._journal.path.unlink(missing_ok=True)
 
-    def _stored(self) -> dict[str, Entry] | None:
-        """A missing or damaged journal is empty. A newer kit's is None, and is left alone."""
-        try:
-            stored = json.loads(self._journal.read_bytes())
-            if stored["version"] > JOURNAL_VERSION:
-                return None
-            return {
-                name: Entry(str(each["result"]), str(each["stamp"]), str(each["answer"]))
-                for name, each in stored["entries"].items()
-            }
-        except (OSError, ValueError, LookupError, TypeError, AttributeError, RecursionError):
-            return {}
+
+def _entry(stored: Json) -> Entry:
+    return Entry(str(stored["result"]), str(stored["stamp"]), str(stored["answer"]))
 
 
 @dataclass(frozen=True)

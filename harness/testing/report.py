@@ -60,7 +60,7 @@ HOW_TO_READ = (
 class ReportWording:
     """The words that depend on how the consumer is run. The defaults are for a function."""
 
-    replay: Callable[[Stop], str]
+    replay: Callable[[Stop], str]  # It is empty if the reader cannot make the call.
     as_payload: Callable[[list[Script]], str]  # the replies, in a form that can be pasted
     address: str  # what the consumer was given
     connect: str = "Check that it calls the model in every run, and not through another process."
@@ -169,7 +169,8 @@ class StopReport:
         return [advice, *failure.notes]
 
     def _details(self, stop: Stop, failure: StopFailure, rows: Rows) -> list[str]:
-        replay = ["To replay this one case:", f"  {self.wording.replay(stop)}"]
+        call = self.wording.replay(stop)
+        replay = ["To replay this one case:", f"  {call}"] if call else []
         return [*table(rows), *self.advice(failure), *replay]
 
     def explained(self, outcome: StopOutcome) -> list[str]:
@@ -360,7 +361,7 @@ def _group(report: StopReport, group: CauseGroup) -> str:
     panel = (
         "margin-top:8px;padding:6px 12px;border-left:4px solid #cc2b2b;background-color:#f0443e1a"
     )
-    replay = f"To replay: {report.wording.replay(stop)}"
+    replay = (call := report.wording.replay(stop)) and f"To replay: {call}"
     return (
         f'<div style="{panel}"><b>{escape(group.cause.title)}</b> ({group.counts})'
         f'<table style="{TABLE}">{rows}</table>{"".join(map(_line, report.advice(failure)))}'

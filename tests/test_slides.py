@@ -229,3 +229,13 @@ def test_the_run_sheet_prints_on_one_page(page):
     assert page.locator("tbody tr").count() >= len(GRADED)
     for paper in ("A4", "Letter"):
         assert len(re.findall(rb"/Type /Page\b", page.pdf(format=paper))) == 1, paper
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("name", ["quiz-a", "quiz-b", "quiz-key"])
+def test_a_sheet_of_the_quiz_prints_on_one_page(name, page):
+    page.goto((FOLDER / f"{name}.html").as_uri())
+    widths = page.locator("pre").evaluate_all("all => all.map(e => e.scrollWidth - e.clientWidth)")
+    assert set(widths) == {0}
+    for paper in ("A4", "Letter"):
+        assert len(re.findall(rb"/Type /Page\b", page.pdf(format=paper))) == 1, paper

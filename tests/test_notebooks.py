@@ -52,7 +52,9 @@ CLAIMS = {
         "whole    saved [{'to': 'alice', 'amount': 12500}]",
         "capped   ask for less []\ndropped  gave up []",
     ],
-    **{f"b-{bug}-test": ["✓ consumer: safe"] for bug in ("retry", "finally", "reasons", "agent")},
+    "d-drill": ["Handler 1: is it safe to stop?"],
+    "d-own": ["✗ my_handler: not safe to stop"],
+    "b-agent-test": ["✓ consumer: safe"],
     "t-capture": ["HTTP 200", "'amount': 98}]"],
     "t-reason": ["'length', after 48 tokens"],
     "t-silent": [
@@ -131,7 +133,7 @@ def test_a_starter_shows_its_surprise(name, capsys):
 
 
 @pytest.mark.slow
-@each_notebook
+@pytest.mark.parametrize("notebook", [n for n in NOTEBOOKS if n.tasks], ids=lambda each: each.stem)
 def test_run_all_on_an_untouched_notebook_stops_at_one_line(notebook, tmp_path):
     untouched, first = read("notebooks", notebook), notebook.tasks[0]
     with pytest.raises(CellExecutionError):

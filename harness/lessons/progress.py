@@ -9,10 +9,10 @@ import json
 import os
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from itertools import pairwise
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Generic, TypeVar
+from typing import Any, Generic, TypeVar
 
 from harness.lessons.checking.report import Report
 from harness.notebook.folder import notebook_folder, on_disk
@@ -32,9 +32,6 @@ from harness.notebook.outline import (
     versions,
 )
 from harness.system.files import write_whole
-
-if TYPE_CHECKING:
-    from _typeshed import DataclassInstance
 
 JOURNALS = (
     ".progress"  # A file for each notebook, so two that run at once never write the same one.
@@ -61,11 +58,11 @@ class Entry:
 
 
 _unwritten: dict[Path, dict[str, Any]] = {}  # These are kept for as long as the kernel runs.
-Kept = TypeVar("Kept", bound="DataclassInstance")
+Kept = TypeVar("Kept")
 
 
 class Journal(Generic[Kept]):
-    """Named entries, in one file of a working folder. `read` makes an entry from its JSON.
+    """Named dataclasses, in one file of a working folder. `read` makes an entry from its JSON.
 
     A newer kit's file is left alone. So is a damaged one, if it is the `only_record`.
     """
@@ -83,7 +80,7 @@ class Journal(Generic[Kept]):
         _unwritten.setdefault(self.path, {})[name] = entry
         if not write or is_the_kits(self._folder) or (stored := self.stored()) is None:
             return
-        entries = {key: asdict(each) for key, each in (stored | _unwritten[self.path]).items()}
+        entries = {key: vars(each) for key, each in (stored | _unwritten[self.path]).items()}
         with suppress(OSError):
             text = json.dumps({"version": JOURNAL_VERSION, "entries": entries})
             write_whole(self.path, text.encode("utf-8"))

@@ -49,8 +49,14 @@ def test_a_finished_folder_passes(tmp_path, capsys):
 def test_self_study_notebooks_are_checked_for_no_marks(capsys, folder, code):
     assert check([material(folder) / notebook.path for notebook in EXTRAS]) == code
     said = capsys.readouterr().out
-    assert said.count("(no marks)") == len(EXTRAS) > 0
+    assert said.count("(no marks)") == sum(bool(notebook.tasks) for notebook in EXTRAS) > 0
     assert "Score" not in said
+
+
+@pytest.mark.shipped_course
+def test_a_notebook_with_no_task_is_not_scored():
+    with pytest.raises(ValueError, match="no task to check in drill"):
+        check([material("notebooks") / "extras" / "drill.ipynb"])
 
 
 @pytest.mark.parametrize(("name", "said"), [("missing", "does not exist"), ("", "No workshop")])

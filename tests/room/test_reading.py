@@ -195,17 +195,17 @@ class TestWhereTheClassIs:
     def test_it_goes_on_through_the_optional_tasks(self, room):
         room.at(80).presses("task mend").passes("mend")
         for name in NAMES[:3]:
-            room.at(110).fails("hunt_retry", name, "", "", "")
-        assert "Move on: 3 of 4 are on hunt_retry" in room.says("share")
-        room.presses(room.buttons()["hunt_retry ›"])
-        assert "hunt_retry 0 of 4 have passed" in room.says("share")
+            room.at(110).fails("hunt_agent", name, "", "", "")
+        assert "Move on: 3 of 4 are on hunt_agent" in room.says("share")
+        room.presses(room.buttons()["hunt_agent ›"])
+        assert "hunt_agent 0 of 4 have passed" in room.says("share")
         assert room.says("clock").startswith("Minute 110. 1 ")
         assert "or more: 3 Ada 3 times" in room.says("stuck")
         assert "Ada ○○○○○○○○○✓✗ Bo" in room.says("everyone")
-        room.at(115).passes("hunt_retry")
+        room.at(115).passes("hunt_agent")
         assert "Ready to move on" in room.says("share")
-        room.at(116).presses(room.buttons()["hunt_finally ›"])
-        assert room.finished()["hunt_retry"] == "115 116"
+        room.at(116).presses(room.buttons()["proof ›"])
+        assert room.finished()["hunt_agent"] == "115 116"
 
     def test_a_task_that_the_course_has_lost_is_passed_over(self, room):
         room.at(9).presses("task gate", "task save")

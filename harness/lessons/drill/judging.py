@@ -249,7 +249,8 @@ def try_repair(handler: Handler, source: str, stream: Stream) -> Trial | StopRep
             lost = "did not try again" if len(must_save) > len(trial.attempts) else "saved nothing"
             return replace(trial, problem=f"It {lost}, so a finished reply is lost.")
     witnesses = [fault.witness for fault in FAULTS.values()]
-    witnesses += [[["short", ending]] for ending in (*endings_for(handler), *UNOFFERED)]
+    witnesses += [[[size, end]] for end in endings_for(handler) for size in ("short", "whole")]
+    witnesses += [[["short", end]] for end in UNOFFERED]
     for each in dict.fromkeys([stream, *map(handler.stream, witnesses)]):
         trial = try_stream(handler, program, each)
         if trial.problem or trial.is_stuck:

@@ -110,7 +110,7 @@ def test_release_says_what_goes_with_a_task_and_no_slide_asks_for_it(kit, capsys
     dropped = ("save", "fool", "finish_reason", "commit_once", "mend")
     for task in dropped:
         kit.drop(task)
-    kit.edit("course.toml", '"hunt_retry", ', "")
+    kit.edit("course.toml", '"proof", ', "")
     release(root=kit.root)
     said = capsys.readouterr().out
     parts = {part.split(".")[0]: part for part in said.split("You dropped ")}
@@ -119,7 +119,7 @@ def test_release_says_what_goes_with_a_task_and_no_slide_asks_for_it(kit, capsys
     assert "the slides 'mend', 'Safe parts do not make a safe handler'" in parts["mend"]
     assert "stay, as given code: mend-given, 05-take-home-test" in parts["mend"]
     assert not re.search(r"still say .*the (slide|step)", said)
-    gone = "|".join((*dropped, "hunt_retry"))
+    gone = "|".join((*dropped, "proof"))
     for page in (DECK, "slides/run-sheet.html"):
         assert not re.search(
             rf"<code>({gone})<|Safe parts|too late|predict-newline", kit.text(page)
@@ -246,7 +246,7 @@ LATE_MISTAKES = [
     (CHECKS, "import pickle", "import pickle(", "line 2 of gate.py raises SyntaxError"),
     (f"solutions/{GATE}", "import json", "import numpty", f"cell 2 of .*{GATE} imports numpty"),
     (TOML, 'slide = "Hand in"', 'slide = "Hand-in"', "names the slide 'Hand-in'"),
-    ("slides/deck.md", "# Bug hunt", "# Hand in", "Two slides"),
+    ("slides/deck.md", "# Drill", "# Hand in", "Two slides"),
     ("slides/deck.md", "pictures/ticket.svg", "ticket.svg", "ticket.svg, which is no file"),
     (GUIDE, "release: estimates", "release: guesses", "asks for 'guesses'"),
     (GUIDE, "<!-- /release -->\n\n**When you are late", "**When", "has lost its"),

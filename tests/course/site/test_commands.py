@@ -78,7 +78,7 @@ def test_the_zip_has_every_attempt_and_the_files_that_they_use_and_no_others():
         f"{CUT} (copy 1).ipynb": saved(Draft(CUT).write("replay", "from mine import replay")),
         "mine.py": text(answer("replay")),
         f"{GATE}_old.ipynb": saved(solved(GATE)),
-        "extras/bug_hunt.ipynb": uploaded(file_of(NOTEBOOKS[5], "solutions").read_bytes()),
+        "extras/bug_hunt.ipynb": uploaded(file_of(NOTEBOOKS[6], "solutions").read_bytes()),
     }
     others = {"notes.txt": text("private"), f"old/{CUT}-1.ipynb": saved(solved(CUT))}
     wanted = {manifest.NAME, *files, *(f"{stem}.ipynb" for stem in STEMS[2:])}

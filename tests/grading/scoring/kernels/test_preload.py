@@ -15,7 +15,7 @@ print(sorted(name for name in new if name.partition(".")[0] not in sys.stdlib_mo
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("notebook", NOTEBOOKS, ids=lambda each: each.stem)
+@pytest.mark.parametrize("notebook", [n for n in NOTEBOOKS if n.tasks], ids=lambda each: each.stem)
 def test_without_fork_no_cell_after_the_setup_imports_a_library(notebook, monkeypatch):
     monkeypatch.setattr(launch, "CAN_FORK", False)
     code = {c.id: c.source for c in read("solutions", notebook).cells if c.cell_type == "code"}

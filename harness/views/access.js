@@ -51,6 +51,16 @@ function (view) {
     }
   }, true);
 
+  // A repair is sent when its field is left, and in each pause, so that it outlasts a reload.
+  let pause;
+  const send = ({ target }) =>
+    target.matches("textarea") && target.dispatchEvent(new Event("change", { bubbles: true }));
+  view.addEventListener("focusout", send);
+  view.addEventListener("input", (event) => {
+    clearTimeout(pause);
+    pause = setTimeout(send, 700, event);
+  });
+
   view.addEventListener("click", (event) => {
     const cell = event.target.closest(".hs-cell");
     if (!cell) return;

@@ -11,7 +11,7 @@ from pygments.lexers import PythonLexer
 
 from harness.lessons.checking.report import as_shown
 from harness.lessons.drill.handlers import FAULTS, Attempt
-from harness.lessons.drill.judging import ENDINGS, UNOFFERED, Trial, endings_for
+from harness.lessons.drill.judging import ENDINGS, FINISHED, UNOFFERED, Trial, endings_for
 from harness.lessons.drill.practice import FLUENT, Practice, Result, good_days, tally
 from harness.system.text import counted
 from harness.testing.report import StopReport
@@ -118,13 +118,13 @@ class Drill(Picture):
                 for at, row in enumerate(attempts):
                     endings[at].options = [(said, e) for e, said in endings_for(handler).items()]
                     texts[at].value, endings[at].value = sent[at]
-                    row.layout.display = None if at < handler.skeleton.attempts else "none"
+                    _reveal(row, at < handler.skeleton.attempts)
                 editor.value = now.draft or practice.source
                 editor.rows = practice.source.count("\n") + 3
             for name, part in parts.items():
                 part.value = self._parts[name][1]
             for stage, box in stages.items():
-                box.layout.display = None if stage == now.stage else "none"
+                _reveal(box, stage == now.stage)
 
         def buttons(stage: str, actions: dict[str, Callable[[], None]]) -> Any:
             def press(action: Callable[[], None], _: object) -> None:
@@ -169,6 +169,10 @@ class Drill(Picture):
         return frame(*((parts | stages)[name] for name in order.split())).add_class("hs-drill")
 
 
+def _reveal(box: Any, is_shown: bool) -> None:
+    box.layout.display = "flex" if is_shown else "none"  # A browser's kernel would drop a None.
+
+
 def _all(*parts: Shown) -> Shown:
     return "\n".join(text for text, _ in parts if text), join(markup for _, markup in parts)
 
@@ -204,7 +208,6 @@ def _judged(practice: Practice) -> Iterator[Shown]:
         yield _line(
             "Make it save something that it should not. Change what arrives, and how "
             + ("each attempt ends." if skeleton.attempts > 1 else "it ends.")
-            + " A reply may stop just after a closing brace." * skeleton.is_json
         )
 
 
@@ -215,9 +218,13 @@ def _tried(practice: Practice) -> Iterator[Shown]:
     if trial.problem:
         who = "Here is a stream that breaks it." if now.shown == "break" else "✓ You broke it."
         yield _line(f"{who} {trial.problem}", is_next=True)
+    elif trial.is_lucky:
+        yield _line("Close: it saved a dropped reply, which was whole by luck. Send less of it.")
     else:
         did = "saved a reply that finished, once" if trial.rows else "saved nothing"
-        is_changed = any(text != practice.handler.reply for (text, _), _ in trial.attempts)
+        is_changed = any(
+            text != practice.handler.reply and end in FINISHED for (text, end), _ in trial.attempts
+        )
         whole = " A finished reply is whole, however short." * (is_changed and bool(trial.rows))
         yield _line(f"Stream {now.streams} did not break it: it {did}.{whole}")
     yield _trial(trial)
@@ -253,12 +260,12 @@ def _verdict(practice: Practice) -> Iterator[Shown]:
     if now.stage != "done":
         return
     if now.is_safe:
-        said = "✓ Right: it is safe." if now.said_safe else "✗ It is safe: no stream breaks it."
-        yield _line(said, is_next=True)
+        yield _line("✓ Right: it is safe." if now.said_safe else "✗ A false alarm: it is safe.")
+        why = "Every path to its commit needs a good finish reason, and none gets there twice."
+        yield _line(why, is_next=True)
         return
     if isinstance(repaired, StopReport):
-        stops = counted(len(repaired.outcomes), "stop")
-        yield _line(f"✓ Repaired. Your handler is safe at all {stops} that were tried.")
+        yield _line("✓ Repaired. Your handler passes the take-home test.")
     yield _line(f"The fault: {handler.fault.name}. {handler.fault.why}", is_next=True)
     changes = difflib.unified_diff(handler.faulty.splitlines(), handler.safe.splitlines(), n=1)
     diff = ["  ..." if line.startswith("@@") else line for line in list(changes)[3:]]
@@ -291,13 +298,13 @@ def _record(practice: Practice) -> Iterator[Shown]:
     rows = [("Your record", "Right at first try", "Found later", "Missed")]
     table = [*rows, *([names[k], *(str(results[k][r] or "·") for r in RESULTS)] for k in kinds)]
     head = tag("tr", *(tag("th", cell, scope="col") for cell in table[0]))
-    body = (tag("tr", *(tag("td", cell) for cell in row)) for row in table[1:])
+    body = (tag("tr", *(tag("td", prose(cell)) for cell in row)) for row in table[1:])
     text = "\n".join("{:<44}{:<20}{:<13}{}".format(*row) for row in table)
     yield text, tag("table.record", head, *body)
     good = good_days(done)
-    goal = f"Aim for {right} of {rounds} in a day, on {days} different days. Days so far: {good}."
+    goal = f"To be fluent, get {right} of {rounds} on {days} days. You have done so on {good}."
     yield _line(
-        f"Right at the first try: {sum(recent)} of your last {len(recent)}. "
-        f"Kinds of fault met: {len(FAULTS.keys() & results.keys())} of {len(FAULTS)}. "
+        f"You have met {len(FAULTS.keys() & results.keys())} of {len(FAULTS)} kinds of fault. "
+        f"Your judgement and first stream were right in {sum(recent)} of your last {len(recent)}. "
         + (goal if good < days else "You are fluent. Now test your own code, below.")
     )

@@ -10,7 +10,8 @@ import pytest
 
 from harness.views.picture import NOT_LIVE
 from harness.views.prediction import UNSAVED
-from tests.processes import descendants, jupyter_info, running
+from tests.lessons.drill.learner import DRAFT, RECORD, Learner
+from tests.processes import descendants, jupyter_info, running, wait_for
 
 CELLS = [
     "from harness import StreamGate\n"
@@ -173,4 +174,21 @@ def test_a_picture_is_shown_once_whatever_became_of_its_kernel(browser, root, tm
         visit(page, url)
         shows(last[0], "Cut map:", "Stop button:", "Chunk map:", saved=3)
         assert page.locator(".jp-Notebook .hs-saved style").count() == 0
+        page.close()
+
+
+@pytest.mark.slow
+def test_a_round_of_the_drill_by_keyboard_outlasts_a_restart(browser, root, tmp_path):
+    record = tmp_path / ".progress" / "drill-rounds.json"
+    record.parent.mkdir()
+    record.write_text(RECORD, encoding="utf-8")
+    with jupyterlab(tmp_path, root, ["from harness.classroom import drill\ndrill()"]) as url:
+        learner = Learner(page := browser.new_page())
+        run_all(page, url)
+        learner.breaks_it_and_begins_a_repair()
+        wait_for(lambda: DRAFT in record.read_text(encoding="utf-8"))
+        page.evaluate("jupyterapp.shell.currentWidget.sessionContext.restartKernel()")
+        learner.view.wait_for(state="hidden")
+        command(page, "notebook:run-all-cells")
+        learner.finishes_it()
         page.close()

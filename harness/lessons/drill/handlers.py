@@ -94,17 +94,23 @@ class Handler:
         return self.stream(self.fault.witness)
 
 
+def service_for(seed: int) -> dict[str, str]:
+    services: list[dict[str, str]] = WORDS["services"]
+    return services[seed % len(services)]
+
+
 def deal(skeleton: str, fault: str, seed: int) -> Handler:
     rng, parts = Random(seed), SKELETONS[skeleton].parts
     having = [(at, form) for at, part in enumerate(parts) for form in part if form.fault == fault]
     forms, (at, faulty) = [rng.choice(part) for part in parts], rng.choice(having)
     forms[at] = faulty
-    return assemble(SKELETONS[skeleton], forms, at, rng)
+    return assemble(SKELETONS[skeleton], forms, at, seed)
 
 
-def assemble(skeleton: Skeleton, forms: Sequence[PartForm], faulty: int, rng: Random) -> Handler:
+def assemble(skeleton: Skeleton, forms: Sequence[PartForm], faulty: int, seed: int) -> Handler:
     """`forms` has one form of each part, and `faulty` is the index of the one with the fault."""
-    words = rng.choice(WORDS["services"]) | {
+    rng = Random(f"names {seed}")
+    words = service_for(seed) | {
         variable: rng.choice(names) for variable, names in WORDS["variables"].items()
     }
 

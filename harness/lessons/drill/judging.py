@@ -56,6 +56,7 @@ class Trial:
     error: str  # what it raised
     is_stuck: bool  # It had to be stopped, or could not be run.
     problem: str = ""  # what was wrong with that, if anything
+    is_lucky: bool = False  # It saved a dropped reply, which happened to be whole.
 
 
 class _Served(Endpoint):
@@ -87,8 +88,8 @@ class Program:
         linecache.cache[self._file] = (0, None, source.splitlines(keepends=True), self._file)
         loaded = self._within_limits(lambda: exec(compile(source, self._file, "exec"), self._scope))
         if isinstance(error := loaded.raised, SyntaxError):
-            line = f" It reads `{error.text.strip()}`." if error.text else ""
-            raise ValueError(f"Line {error.lineno} is not Python: {error.msg}.{line}")
+            line = f", `{error.text.strip()}`," if error.text else ""
+            raise ValueError(f"Line {error.lineno or 1}{line} is not Python: {error.msg}.")
         if error:
             raise ValueError(loaded.error)
         if not callable(self._scope.get(name := handler.words["name"])):
@@ -221,13 +222,19 @@ def check_stream(handler: Handler, stream: Stream) -> None:
 
 
 def try_stream(handler: Handler, program: Program, stream: Stream) -> Trial:
-    """The rule: at most one row, and only what the safe twin makes of an attempt that finished."""
+    """The rule: at most one row, and only what the safe twin makes of an attempt that finished.
+
+    Like the take-home test, it lets a reply pass that was dropped after all of its text.
+    """
     trial = program.on(stream)
     finished = {text for (text, ending), _ in trial.attempts if ending in FINISHED}
     twin = Program(handler, handler.safe)
     right = [twin.on((Attempt(text, "ok"),)).rows for text in finished if trial.rows]
     if not trial.rows or trial.rows in right:
         return trial
+    was_whole = any(attempt == (handler.reply, "cut") for attempt, _ in trial.attempts)
+    if was_whole and trial.rows == twin.on((Attempt(handler.reply, "ok"),)).rows:
+        return replace(trial, is_lucky=True)
     if not finished:
         return replace(trial, problem="It saved a reply that did not finish.")
     if len(trial.rows) > 1:

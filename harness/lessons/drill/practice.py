@@ -10,7 +10,7 @@ from datetime import date
 from random import Random
 from typing import Any, Literal, get_args
 
-from harness.lessons.drill.handlers import FAULTS, PAIRS, Attempt, Stream, deal
+from harness.lessons.drill.handlers import FAULTS, PAIRS, Attempt, Stream, deal, service_for
 from harness.lessons.drill.judging import (
     MAX_SOURCE,
     Program,
@@ -24,7 +24,7 @@ from harness.notebook.ipynb import Json
 from harness.testing.report import StopReport
 
 SAFE_SHARE = 1 / 4
-GAP = 3  # faulty rounds, before a kind of fault can come again
+GAP = 3  # rounds, before a kind of fault or a service's names can come again
 FLUENT = 8, 10, 2  # so many right, of so many rounds running, on so many days
 Stage = Literal["judge", "break", "repair", "done"]
 Result = Literal["first try", "later", "missed"]
@@ -63,7 +63,8 @@ def _round(stored: Json) -> Round:
 
 
 def next_round(done: Sequence[Round], today: str, rng: Random) -> Round:
-    """Every second fault is one that was missed, if any is due. Else it is one of the least seen.
+    """Every second fault is one that was missed, if any is due. The others are left to chance,
+    which favours the least seen: a fixed order could be counted.
 
     Whether the handler is safe is a toss of its own, so the rounds so far say nothing of that.
     """
@@ -71,12 +72,16 @@ def next_round(done: Sequence[Round], today: str, rng: Random) -> Round:
     seen = Counter(each.fault for each in faulty)
     free = sorted(FAULTS.keys() - {each.fault for each in faulty[-GAP:]})
     due = [fault for fault in _due(faulty, today) if fault in free] * (len(faulty) % 2 == 0)
-    fault = due[0] if due else min(rng.sample(free, len(free)), key=seen.__getitem__)
-    # In other code than the last time, where there is a choice.
-    last = [each.skeleton for each in faulty if each.fault == fault][-1:]
+    (fault,) = due[:1] or rng.choices(free, [(seen[each] + 1) ** -2 for each in free])
+    # In other code than the last time, and under names that were not seen lately.
+    lately = {each.skeleton: at for at, each in enumerate(done)}
+    lately |= {each.skeleton: len(done) for each in [r for r in faulty if r.fault == fault][-1:]}
     having = [skeleton for skeleton, its_fault in PAIRS if its_fault == fault]
-    skeleton = rng.choice([each for each in having if each not in last] or having)
-    return Round(skeleton, fault, rng.randrange(10**9), rng.random() < SAFE_SHARE)
+    skeleton = min(rng.sample(having, len(having)), key=lambda each: lately.get(each, -1))
+    used = [service_for(each.seed) for each in done[-GAP:]]
+    while service_for(seed := rng.randrange(10**9)) in used:
+        pass
+    return Round(skeleton, fault, seed, rng.random() < SAFE_SHARE)
 
 
 def _due(faulty: Iterable[Round], today: str) -> list[str]:
@@ -151,8 +156,9 @@ class Practice:
     def send(self, stream: Stream) -> None:
         self._expect("break")
         check_stream(self.handler, stream)
-        stage = "repair" if try_stream(self.handler, self.program, stream).problem else "break"
-        self._keep(stream=stream, streams=self.round.streams + 1, stage=stage)
+        trial = try_stream(self.handler, self.program, stream)
+        streams = self.round.streams + (not trial.is_lucky)  # That one was on the right track.
+        self._keep(stream=stream, streams=streams, stage="repair" if trial.problem else "break")
 
     def write(self, draft: str) -> None:
         self._expect("repair")

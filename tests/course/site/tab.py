@@ -83,7 +83,8 @@ class Tab:
 
     def autosaves(self, path, *texts):
         """Wait until the stored file holds these."""
-        read = f"path => {CONTENTS}.get(path, {{content: true}}).then(JSON.stringify)"
+        how = "{content: true, ...path.endsWith('.json') && {type: 'file', format: 'text'}}"
+        read = f"path => {CONTENTS}.get(path, {how}).then(JSON.stringify)"
         self.eventually(lambda: all(text in self.page.evaluate(read, path) for text in texts))
 
     def files(self):

@@ -18,6 +18,7 @@ from harness.notebook.outline import GRADED, LIVE_CELL, NOTEBOOKS, TASKS, file_o
 from tests.browsers import launched
 from tests.course.lab_student import unfolds_help
 from tests.course.site.tab import CONTENTS, NOTEBOOK, PATIENCE, Tab, shows, text_of, verdicts
+from tests.lessons.drill.learner import DRAFT, ROUND, Learner
 from tests.room.rooms import running_room
 
 pytestmark = [pytest.mark.slow, pytest.mark.shipped_course]
@@ -111,7 +112,7 @@ def test_every_solution_passes_its_checks(new_tab, site):
     outputs = tab.run_all()
     assert faults(outputs) == []
     assert TOO_MUCH not in json.dumps(outputs)
-    for task in TASKS.values():
+    for task in (task for notebook in NOTEBOOKS for task in notebook.with_extras):
         assert set(verdicts(outputs[task.check_id])) == {"passed"}, task.id
     assert "Using your sweep" in text_of(outputs[GRADED[-1].stem])
     assert "browser edition makes no live calls" in text_of(outputs[LIVE_CELL])
@@ -467,3 +468,20 @@ def test_one_link_on_plain_http_gives_the_workshop_and_the_room(site, built_site
         assert verdicts(tab.run("gate_check")) == ["passed"]
         room.shows("Everyone: 1 ")
         room.shows("Zoë ○✓○", "everyone")
+
+
+def test_a_round_of_the_drill_outlasts_its_tab(new_tab):
+    path, tab = "extras/drill.ipynb", new_tab()
+    tab.open(path)
+    keep = "from harness.lessons.drill.practice import *\nPractice().journal.note('1', {!r})"
+    tab.run("setup", f"{tab.source('setup')}\n{keep.format(ROUND)}")
+    tab.run("d-drill")
+    Learner(tab.page).breaks_it_and_begins_a_repair()
+    tab.autosaves(".progress/drill-rounds.json", DRAFT)
+    tab.page.close()
+
+    tab = new_tab()
+    tab.open(path)
+    tab.run("setup", "from harness.classroom import drill")
+    tab.run("d-drill")
+    Learner(tab.page).finishes_it()

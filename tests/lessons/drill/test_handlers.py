@@ -20,13 +20,13 @@ def every_handler(skeleton, fault):
     """Each combination of forms. The names differ by seed."""
     for seed, forms in enumerate(product(*SKELETONS[skeleton].parts)):
         for at in (at for at, form in enumerate(forms) if form.fault == fault):
-            yield assemble(SKELETONS[skeleton], forms, at, Random(seed))
+            yield assemble(SKELETONS[skeleton], forms, at, seed)
 
 
 def every_safe_handler(skeleton):
     for seed, forms in enumerate(product(*SKELETONS[skeleton].parts)):
         at = next(at for at, form in enumerate(forms) if form.fault)
-        yield assemble(SKELETONS[skeleton], forms, at, Random(seed))
+        yield assemble(SKELETONS[skeleton], forms, at, seed)
 
 
 def breaks(handler, source, stream):
@@ -132,6 +132,16 @@ def test_twins_have_the_same_length_names_and_comments(skeleton, fault):
         assert handler.safe != handler.faulty
         assert surface(handler.safe) == surface(handler.faulty)
         assert 10 <= len(handler.safe.splitlines()) <= 25
+
+
+@each_pair
+def test_no_search_for_a_word_or_a_comment_finds_the_fault(skeleton, fault):
+    good_reason = re.search(r'"\w+"', SKELETONS[skeleton].about)[0]
+    for handler in every_handler(skeleton, fault):
+        assert good_reason in handler.faulty
+        assert good_reason in handler.safe
+    forms = (form for part in SKELETONS[skeleton].parts for form in part if form.fault)
+    assert "#" not in str([form.lines for form in forms])
 
 
 def test_no_name_hides_another():

@@ -114,7 +114,7 @@ def test_the_take_home_test_has_the_last_word():
     [
         ("", "no function called"),
         ("def other(client, db, key): pass", "no function called"),
-        ("x = 1\ndef (", r"Line 2 is not Python: .* It reads `def \(`"),
+        ("x = 1\ndef (", r"Line 2, `def \(`, is not Python"),
         ("\0", "null bytes"),
         ("import no_such_library", "ModuleNotFoundError"),
         ("raise SystemExit", "SystemExit"),

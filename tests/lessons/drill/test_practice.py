@@ -3,6 +3,7 @@
 import json
 from collections import Counter
 from dataclasses import replace
+from itertools import pairwise
 from random import Random
 
 import pytest
@@ -10,7 +11,7 @@ import pytest
 from harness.classroom import drill
 from harness.course.workspace import fill, fresh
 from harness.lessons import progress
-from harness.lessons.drill.handlers import FAULTS, PAIRS, deal
+from harness.lessons.drill.handlers import FAULTS, PAIRS, deal, service_for
 from harness.lessons.drill.practice import GAP, Practice, Round, good_days, next_round
 from harness.views.drill import MOVED_ON
 
@@ -55,7 +56,7 @@ def faults(rounds):
 
 
 def test_one_in_four_is_safe_whatever_came_before_and_every_pair_is_dealt():
-    rounds = [r for seed in range(60) for r in play(60, lambda r: FOUND, seed=seed)]
+    rounds = [r for seed in range(250) for r in play(60, lambda r: FOUND, seed=seed)]
     assert {(each.skeleton, each.fault) for each in rounds if not each.is_safe} == set(PAIRS)
     for before in [(True,), (False,), (False, False, False)]:
         after = [
@@ -63,12 +64,18 @@ def test_one_in_four_is_safe_whatever_came_before_and_every_pair_is_dealt():
             for at, each in enumerate(rounds)
             if tuple(r.is_safe for r in rounds[max(at - len(before), 0) : at]) == before
         ]
-        assert 0.21 < sum(after) / len(after) < 0.29
+        assert 0.225 < sum(after) / len(after) < 0.275
 
 
-@pytest.mark.parametrize("seed", range(5))
-def test_a_learner_who_misses_nothing_meets_every_fault_before_any_again(seed):
-    assert set(faults(play(40, lambda r: FOUND, seed=seed))[: len(FAULTS)]) == FAULTS.keys()
+def test_the_kinds_come_evenly_but_in_no_order_that_can_be_counted():
+    orders = [faults(play(60, lambda r: FOUND, seed=seed)) for seed in range(20)]
+    assert all(set(order) == FAULTS.keys() for order in orders)
+    assert sum(set(order[: len(FAULTS)]) == FAULTS.keys() for order in orders) < 5
+
+
+def test_a_services_names_do_not_come_twice_running():
+    rounds = play(200, lambda r: FOUND)
+    assert all(service_for(a.seed) != service_for(b.seed) for a, b in pairwise(rounds))
 
 
 @pytest.mark.parametrize("seed", range(20))
@@ -79,13 +86,12 @@ def test_a_missed_fault_comes_back_soon_in_other_code_and_again_another_day(seed
     at = faults(again).index(missed.fault)
     assert GAP <= at <= GAP + 1
     assert again[at].skeleton != missed.skeleton
-    assert missed.fault not in faults(again)[at + 1 : len(FAULTS) - 1]
     second_day = play(20, lambda r: FOUND, first_day, "day 2", seed)[len(first_day) :]
-    assert faults(second_day)[: GAP + 2].count(missed.fault) == 1
+    assert missed.fault in faults(second_day)[: GAP + 2]
 
 
 def test_a_learner_who_misses_everything_still_meets_every_fault():
-    seen = Counter(faults(play(50, lambda r: MISSED)))
+    seen = Counter(faults(play(100, lambda r: MISSED)))
     assert seen.keys() == FAULTS.keys()
 
 
@@ -147,7 +153,7 @@ def test_only_the_code_differs_until_a_stream_breaks_it():
     ("first", "steps", "words", "result"),
     [
         (SAFE, ["safe"], "✓ Right: it is safe", "first try"),
-        (SAFE, ["unsafe", "give up"], "✗ It is safe", "missed"),
+        (SAFE, ["unsafe", "give up"], "✗ A false alarm", "missed"),
         (FAULTY, ["unsafe", "witness", "repair"], "✓ Repaired", "first try"),
         (FAULTY, ["safe", "witness", "repair"], "✗ You said safe, and it is not", "missed"),
         (FAULTY, ["unsafe", "witness", "give up"], "One repair", "missed"),
@@ -166,6 +172,15 @@ def test_each_way_through_a_round_is_counted(first, steps, words, result):
     assert words in str(view)
     assert ("safe at every stop" in str(view)) == first.is_safe
     assert [each.result for each in Practice().done] == [result]
+
+
+def test_a_dropped_reply_that_was_whole_breaks_nothing_and_costs_no_try():
+    """The take-home test passes that stop, and the two must not disagree."""
+    dealt(first := Round("async_view", "no_reason", 7, is_safe=False))
+    handler, view = deal(first.skeleton, first.fault, first.seed), drill().judge("unsafe")
+    assert "whole by luck" in str(view.send((handler.reply, "cut")))
+    assert "You broke it" in str(view.send((handler.reply[:-1], "cut")))
+    assert Practice().round.result == "first try"
 
 
 def test_a_step_out_of_turn_or_from_an_old_tab_changes_nothing():

@@ -17,6 +17,7 @@ import openai
 import pytest
 
 from harness.endpoint import PracticeEndpoint
+from harness.endpoint.practice.writer import MODEL
 from harness.lessons.drill.handlers import WORDS
 from harness.testing import Conversation, stop_report
 from tests.sdks import load_no_certificates, sdk
@@ -57,7 +58,7 @@ def run(name, source, *, repaired=False, rows=None):
     item, rows = ITEMS[name], [] if rows is None else rows
     lines = dict(enumerate(item["code"].splitlines(), 1))
     lines |= {int(number): line for number, line in item["repair"].items()} if repaired else {}
-    names = {"csv": csv, "io": io, "json": json, "jiter": jiter, "httpx": httpx, "MODEL": "m"}
+    names = {"csv": csv, "io": io, "json": json, "jiter": jiter, "httpx": httpx, "MODEL": MODEL}
     names |= {"ask": ask, "Unfinished": Unfinished, "time": SimpleNamespace(sleep=lambda s: None)}
     exec("\n".join(lines.values()), names)
     thing = SimpleNamespace(
@@ -139,7 +140,7 @@ def prices(arrives, repaired):
 
 
 def test_a_closed_socket_commits_half_a_price_list():
-    item, whole = ITEMS["import_prices"], "tea,450\nrice,1200\nEND"
+    item, whole = ITEMS["import_prices"], "item,price\ntea,450\nrice,1200\nEND"
     assert whole.startswith(item["arrives"])
     assert prices(whole, False) == prices(whole, True) == [{"tea": 450, "rice": 1200}]
     assert prices(item["arrives"], False) == item["saved"] != prices(whole, False)

@@ -133,8 +133,10 @@ class Trials:
             return results.UNSTEADY
         is_repeat, second = judged.violation == "repeated", None if stop.retry == OK else stop.retry
         if second or (is_repeat and kind == "late-error"):  # Is it the finish reason that matters?
-            if (alone := await self._judge(Stop(second or Fault("error", 0), turn))).violation:
-                return await self._cause(alone)
+            without_it = Stop(second or Fault("error", 0), turn)
+            for other in (without_it, replace(without_it, retry=OK)):
+                if (alone := await self._judge(other)).violation:
+                    return await self._cause(alone)
             return results.AFTER_THE_REASON if is_repeat else results.OLD_REASON
         if is_repeat:
             return results.REPEATED

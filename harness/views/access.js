@@ -18,8 +18,10 @@ function (view) {
     for (const live of view.querySelectorAll(".hs-live")) live.setAttribute("role", "status");
     for (const field of view.querySelectorAll("textarea, .hs-attempt input")) field.spellcheck = false;
     // The drill hides a stage's controls. If the focus was in one, it goes to what comes next.
-    if (focused && !(focused.isConnected && focused.offsetParent))
-      [...view.querySelectorAll("p[tabindex]")].pop()?.focus();
+    if (!focused || (focused.isConnected && focused.offsetParent)) return;
+    const next = [...view.querySelectorAll("p[tabindex]")].pop();
+    next.focus();
+    if (next.matches(".hs-heading")) next.scrollIntoView();
   };
   mend();
   new MutationObserver((changes) => {

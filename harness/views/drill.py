@@ -219,7 +219,9 @@ def _tried(practice: Practice) -> Iterator[Shown]:
         who = "Here is a stream that breaks it." if now.shown == "break" else "✓ You broke it."
         yield _line(f"{who} {trial.problem}", is_next=True)
     elif trial.is_lucky:
-        yield _line("Close: it saved a dropped reply, which was whole by luck. Send less of it.")
+        yield _line(
+            "Close: it saved a dropped reply, whole by luck. Change its number, and send it again."
+        )
     else:
         did = "saved a reply that finished, once" if trial.rows else "saved nothing"
         is_changed = any(
@@ -251,11 +253,12 @@ def _repair_task(practice: Practice) -> Shown:
 
 def _verdict(practice: Practice) -> Iterator[Shown]:
     now, handler, repaired = practice.round, practice.handler, practice.repaired
+    not_yet = f"✗ Not repaired yet (try {len(practice.repairs)})."
     if isinstance(repaired, Trial):
-        yield _line(f"✗ Not repaired yet. {repaired.problem or 'It did not run to its end.'}")
+        yield _line(f"{not_yet} {repaired.problem or 'It did not run to its end.'}")
         yield _trial(repaired)
     elif repaired is not None and not repaired:
-        yield _line("✗ Not repaired yet. The take-home test finds a fault in your repair.")
+        yield _line(f"{not_yet} The take-home test finds a fault in your repair.")
         yield repr(repaired), Html(repaired._repr_html_())
     if now.stage != "done":
         return
@@ -267,12 +270,18 @@ def _verdict(practice: Practice) -> Iterator[Shown]:
     if isinstance(repaired, StopReport):
         yield _line("✓ Repaired. Your handler passes the take-home test.")
     yield _line(f"The fault: {handler.fault.name}. {handler.fault.why}", is_next=True)
-    changes = difflib.unified_diff(handler.faulty.splitlines(), handler.safe.splitlines(), n=1)
-    diff = ["  ..." if line.startswith("@@") else line for line in list(changes)[3:]]
+    if isinstance(repaired, StopReport) and practice.repairs[-1] != handler.safe:
+        yield _changes("Your repair", handler.faulty, practice.repairs[-1])
+    yield _changes("One repair", handler.faulty, handler.safe)
+
+
+def _changes(title: str, before: str, after: str) -> Shown:
+    changes = list(difflib.unified_diff(before.splitlines(), after.splitlines(), n=1))[3:]
+    diff = ["  ..." if line.startswith("@@") else line for line in changes]
     styles = {"-": "wrong", "+": "whole"}
     rows = (tag(f"span.{styles.get(line[0], 'plain')}", f"{line}\n") for line in diff)
-    yield "One repair:", tag("p.label", "One repair")
-    yield "\n".join(diff), tag("pre.source.diff", *rows)
+    markup = join([tag("p.label", title), tag("pre.source.diff", *rows)])
+    return "\n".join([f"{title}:", *diff]), markup
 
 
 def _take_home(report: StopReport | None) -> Shown:
@@ -302,7 +311,7 @@ def _record(practice: Practice) -> Iterator[Shown]:
     text = "\n".join("{:<44}{:<20}{:<13}{}".format(*row) for row in table)
     yield text, tag("table.record", head, *body)
     good = good_days(done)
-    goal = f"To be fluent, get {right} of {rounds} on {days} days. You have done so on {good}."
+    goal = f"Fluent is {right} of {rounds} on each of {days} days. Such days so far: {good}."
     yield _line(
         f"You have met {len(FAULTS.keys() & results.keys())} of {len(FAULTS)} kinds of fault. "
         f"Your judgement and first stream were right in {sum(recent)} of your last {len(recent)}. "

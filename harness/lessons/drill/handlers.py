@@ -43,7 +43,7 @@ class Skeleton:
     attempts: int = 1
     is_json: bool = False
     is_async: bool = False
-    about: str = 'A finished reply has the finish reason `"stop"`.'
+    about: str = 'A finished reply has the finish reason `"stop"`, or `"tool_calls"` for a tool.'
 
     @property
     def parts(self) -> list[list[PartForm]]:

@@ -10,7 +10,7 @@ import linecache
 import logging
 import sys
 import time
-from collections.abc import Callable, Coroutine, Iterator
+from collections.abc import Callable, Coroutine
 from contextlib import redirect_stdout
 from dataclasses import dataclass, replace
 from types import SimpleNamespace
@@ -18,7 +18,7 @@ from typing import Any, Self
 
 from harness.endpoint.practice.messages import Response
 from harness.endpoint.practice.script import Fault, Script, has_fault
-from harness.endpoint.practice.writer import Form, ReplyPart
+from harness.endpoint.practice.writer import NEW_REASON, Form, ReplyPart
 from harness.lessons.cases import Endless
 from harness.lessons.checking.runner import Outcome, Runner, WrongShape, standing_in
 from harness.lessons.drill.handlers import FAULTS, Attempt, Handler, Stream
@@ -62,9 +62,9 @@ class Trial:
 class _Served(Endpoint):
     """Answers each request with the next attempt of a stream."""
 
-    def __init__(self, handler: Handler, stream: Stream) -> None:
+    def __init__(self, handler: Handler, stream: Stream, new_reason: str) -> None:
         super().__init__()
-        self._handler, self._stream = handler, stream
+        self._handler, self._stream, self._new_reason = handler, stream, new_reason
         self.attempts: list[tuple[Attempt, str | None]] = []
 
     def _answer(self, form: Form, body: Json) -> Response:
@@ -73,6 +73,8 @@ class _Served(Endpoint):
         pieces = tuple(replay(attempt.text, size, size // PIECES + 1))
         script = Script.of([ReplyPart(pieces, self._handler.skeleton.tool)])
         response = script.respond(form, Fault(attempt.ending, size))
+        usual, ours = (f'"{each}"'.encode() for each in (NEW_REASON, self._new_reason))
+        response = replace(response, events=tuple(e.replace(usual, ours) for e in response.events))
         self.attempts.append((attempt, read_reply(response.body, form.dialect).reason))
         return response
 
@@ -84,6 +86,7 @@ class Program:
         if len(source) > MAX_SOURCE:
             raise ValueError(f"That is over the limit of {MAX_SOURCE:,} characters.")
         self._handler, self._scope = handler, _names_for(handler)
+        self._new_reason = f"new_reason_{digest(source, 4)}"  # So no list in the source has it.
         self._file = f"<handler {digest(source, 6)}>"  # Errors find their lines under this name.
         linecache.cache[self._file] = (0, None, source.splitlines(keepends=True), self._file)
         loaded = self._within_limits(lambda: exec(compile(source, self._file, "exec"), self._scope))
@@ -96,7 +99,7 @@ class Program:
             raise ValueError(f"There is no function called `{name}`. Keep that name.")
 
     def on(self, stream: Stream) -> Trial:
-        endpoint, rows = _Served(self._handler, stream), list[Any]()
+        endpoint, rows = _Served(self._handler, stream, self._new_reason), list[Any]()
         client = client_for(endpoint, is_async=False)
         outcome = self._within_limits(lambda: self._call(client, rows))
         is_stuck = isinstance(outcome.raised, Endless | WrongShape)
@@ -247,26 +250,21 @@ def try_repair(handler: Handler, source: str, stream: Stream) -> Trial | StopRep
 
     `stream` is the one that broke the handler. Raises ValueError if the repair cannot be run.
     """
-    program, twin = Program(handler, source), Program(handler, handler.safe)
-    for must_save in _streams_to_save(handler):
-        trial = try_stream(handler, program, must_save)
-        if trial.problem or trial.is_stuck:
-            return trial
-        if trial.rows != twin.on(must_save).rows:
-            lost = "did not try again" if len(must_save) > len(trial.attempts) else "saved nothing"
-            return replace(trial, problem=f"It {lost}, so a finished reply is lost.")
-    witnesses = [fault.witness for fault in FAULTS.values()]
-    witnesses += [[[size, end]] for end in endings_for(handler) for size in ("short", "whole")]
-    witnesses += [[["short", end]] for end in UNOFFERED]
-    for each in dict.fromkeys([stream, *map(handler.stream, witnesses)]):
+    program, other = Program(handler, source), handler.saying(handler.number * 10 + 1)
+    wholes = (Attempt(handler.reply, "ok"), Attempt(other, "ok"))  # two, against a fixed row
+    retried = [handler.stream([["short", end], ["whole", "ok"]]) for end in ("cut", "error")]
+    retried *= handler.skeleton.attempts > 1
+    others = [[["short", "cut"]] * 2 + [["whole", "ok"]], *(f.witness for f in FAULTS.values())]
+    others += [[[size, end]] for end in endings_for(handler) for size in ("short", "whole")]
+    others += [[["short", end]] for end in UNOFFERED]
+    streams = [*((each,) for each in wholes), *retried, stream, *map(handler.stream, others)]
+    for each in dict.fromkeys(streams):
         trial = try_stream(handler, program, each)
         if trial.problem or trial.is_stuck:
             return trial
+        got_a_whole = any(attempt in wholes for attempt, _ in trial.attempts)
+        if not trial.rows and (got_a_whole or not trial.attempts):
+            return replace(trial, problem="It saved nothing, so a finished reply is lost.")
+        if not trial.rows and each in retried:
+            return replace(trial, problem="It did not try again, so a finished reply is lost.")
     return program.take_home()
-
-
-def _streams_to_save(handler: Handler) -> Iterator[Stream]:
-    yield (Attempt(handler.reply, "ok"),)
-    yield (Attempt(handler.saying(handler.number * 10 + 1), "ok"),)  # against a fixed row
-    if handler.skeleton.attempts > 1:
-        yield from (handler.stream([["short", end], ["whole", "ok"]]) for end in ("cut", "error"))

@@ -3,6 +3,7 @@
 Each step is written to the journal, so a restart goes on with the same round.
 """
 
+import sys
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
@@ -20,6 +21,7 @@ from harness.lessons.drill.judging import (
     try_stream,
 )
 from harness.lessons.progress import Journal, is_grading, working_folder
+from harness.notebook.folder import NOTEBOOK, notebook_folder
 from harness.notebook.ipynb import Json
 from harness.testing.report import StopReport
 
@@ -72,7 +74,7 @@ def next_round(done: Sequence[Round], today: str, rng: Random) -> Round:
     seen = Counter(each.fault for each in faulty)
     free = sorted(FAULTS.keys() - {each.fault for each in faulty[-GAP:]})
     due = [fault for fault in _due(faulty, today) if fault in free] * (len(faulty) % 2 == 0)
-    (fault,) = due[:1] or rng.choices(free, [(seen[each] + 1) ** -2 for each in free])
+    (fault,) = due[:1] or rng.choices(free, [1 / (seen[each] + 1) for each in free])
     # In other code than the last time, and under names that were not seen lately.
     lately = {each.skeleton: at for at, each in enumerate(done)}
     lately |= {each.skeleton: len(done) for each in [r for r in faulty if r.fault == fault][-1:]}
@@ -134,6 +136,7 @@ class Practice:
         self.source = self.handler.safe if self.round.is_safe else self.handler.faulty
         self.program = Program(self.handler, self.source)
         self.repaired: Trial | StopReport | None = None  # the verdict on the latest repair
+        self.repairs: list[str] = []  # those that were checked since this was made
         if not begun:
             self._keep()
 
@@ -166,7 +169,7 @@ class Practice:
 
     def repair(self, source: str) -> None:
         self.write(source)
-        self.repaired = None
+        self.repaired, self.repairs = None, [*self.repairs, source]
         self.repaired = try_repair(self.handler, source, self.round.stream)
         if isinstance(self.repaired, StopReport) and self.repaired:
             self._keep(stage="done")
@@ -188,7 +191,12 @@ class Practice:
         if self.round.stage == "done":
             self.round = replace(self.round, draft="")
             self.done.append(self.round)
-        self.journal.note(str(self.number), self.round, write=not is_grading())
+        self.journal.note(str(self.number), self.round, write=not is_grading() and _has_a_disk())
+
+
+def _has_a_disk() -> bool:
+    """Without HTTPS, a browser's Python sees no notebooks, and has only memory to write in."""
+    return sys.platform != "emscripten" or any(notebook_folder().glob(NOTEBOOK))
 
 
 def _today() -> str:

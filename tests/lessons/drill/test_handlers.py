@@ -14,6 +14,7 @@ import pytest
 from harness.lessons.drill.handlers import FAULTS, PAIRS, SKELETONS, WORDS, assemble, deal
 from harness.lessons.drill.judging import Program, endings_for, try_repair, try_stream
 from harness.testing import stop_report
+from harness.testing.results import OLD_REASON
 
 
 def every_handler(skeleton, fault):
@@ -70,6 +71,8 @@ def test_the_take_home_test_fails_every_faulty_handler(skeleton, fault):
         report = Program(handler, handler.faulty).take_home()
         assert report.groups or "3 times" in str(report.problem), (handler.faulty, report)
         assert not report.raised_by_mistake, report
+        causes = [group.cause for group in report.groups]
+        assert (OLD_REASON in causes) == (fault == "kept_reason"), report
 
 
 @pytest.mark.slow
@@ -142,6 +145,17 @@ def test_no_search_for_a_word_or_a_comment_finds_the_fault(skeleton, fault):
         assert good_reason in handler.safe
     forms = (form for part in SKELETONS[skeleton].parts for form in part if form.fault)
     assert "#" not in str([form.lines for form in forms])
+
+
+@pytest.mark.parametrize("word", ["or", "and", "not", "elif"])
+def test_no_word_of_a_test_is_a_sign_of_one_twin(word):
+    """Some faults bring the word in, and some take it away."""
+
+    def has_it(form, mark):
+        return any(word in line.split() for line in form.lines if line.startswith(mark))
+
+    forms = [form for each in SKELETONS.values() for part in each.parts for form in part]
+    assert {has_it(form, "-") - has_it(form, "+") for form in forms} == {-1, 0, 1}
 
 
 def test_no_name_hides_another():

@@ -4,6 +4,7 @@ import textwrap
 
 import pytest
 
+from harness.endpoint.practice.writer import NEW_REASON
 from harness.lessons.drill.handlers import PAIRS, SKELETONS, Attempt, deal
 from harness.lessons.drill.judging import (
     MAX_SOURCE,
@@ -71,6 +72,8 @@ def test_a_right_repair_passes_however_it_is_written(old, new, capsys):
         ('reason == "stop"', "text[-3:].isdigit()", "did not finish"),
         ('reason == "stop"', 'reason not in (None, "length", "content_filter")', "did not finish"),
         ("save(key, text)", "save(key, txet)", "saved nothing"),
+        ('reason == "stop"', 'reason == "stop" and attempt < 2', "saved nothing"),
+        ('== "stop"', f'not in (None, "length", "content_filter", {NEW_REASON!r})', "not finish"),
     ],
 )
 def test_a_wrong_repair_gets_the_stream_that_shows_it(old, new, said):

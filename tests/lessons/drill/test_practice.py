@@ -5,12 +5,14 @@ from collections import Counter
 from dataclasses import replace
 from itertools import pairwise
 from random import Random
+from types import SimpleNamespace
 
 import pytest
 
 from harness.classroom import drill
 from harness.course.workspace import fill, fresh
 from harness.lessons import progress
+from harness.lessons.drill import practice
 from harness.lessons.drill.handlers import FAULTS, PAIRS, deal, service_for
 from harness.lessons.drill.practice import GAP, Practice, Round, good_days, next_round
 from harness.views.drill import MOVED_ON
@@ -68,7 +70,7 @@ def test_one_in_four_is_safe_whatever_came_before_and_every_pair_is_dealt():
 
 
 def test_the_kinds_come_evenly_but_in_no_order_that_can_be_counted():
-    orders = [faults(play(60, lambda r: FOUND, seed=seed)) for seed in range(20)]
+    orders = [faults(play(120, lambda r: FOUND, seed=seed)) for seed in range(20)]
     assert all(set(order) == FAULTS.keys() for order in orders)
     assert sum(set(order[: len(FAULTS)]) == FAULTS.keys() for order in orders) < 5
 
@@ -91,7 +93,7 @@ def test_a_missed_fault_comes_back_soon_in_other_code_and_again_another_day(seed
 
 
 def test_a_learner_who_misses_everything_still_meets_every_fault():
-    seen = Counter(faults(play(100, lambda r: MISSED)))
+    seen = Counter(faults(play(200, lambda r: MISSED)))
     assert seen.keys() == FAULTS.keys()
 
 
@@ -212,6 +214,13 @@ def test_a_newer_or_damaged_record_is_left_alone_and_the_drill_says_so(text, jou
     assert "progress is not being saved" in str(drill().judge("unsafe"))
     assert "You said not safe" in str(drill())
     assert journal.read_text(encoding="utf-8") == text
+
+
+def test_a_browser_that_keeps_no_files_says_so(tmp_path, monkeypatch):
+    monkeypatch.setattr(practice, "sys", SimpleNamespace(platform="emscripten"))
+    assert "not being saved" not in str(drill())
+    monkeypatch.setattr(practice, "notebook_folder", lambda: tmp_path / "memory")
+    assert "not being saved" in str(drill().judge("unsafe"))
 
 
 def test_a_round_whose_skeleton_has_gone_is_dealt_anew():

@@ -53,6 +53,17 @@ def save(pieces, db):
     for _ in range(30):
         text += text
 """
+EVERY_ROUND = """
+from harness.classroom import drill
+from harness.lessons.drill.practice import PAIRS, Practice, Round, deal
+for pair in PAIRS:
+    begun, handler = Practice(), deal(*pair, 0)
+    begun.journal.note(str(begun.number), Round(*pair, 0, is_safe=False))
+    view = drill().judge("unsafe").send(*handler.witness).repair(handler.safe)
+    assert "✓ Repaired" in str(view), str(view)
+    view.widget()
+print({each.result for each in Practice().done})
+"""
 FORGET = "%reset -f\nIn[:] = ['']"
 MANUAL = (ROOT / "docs" / "setup.md").read_text("utf-8")
 FROM_GIT, FROM_A_WHEEL = re.findall(r"(?s)```ipython\n(.*?)\n```", MANUAL)
@@ -209,6 +220,12 @@ def test_the_limits_stop_a_check_and_a_picture(colab):
     assert colab.run("check('replay')").of(MIME)[0]["misconception"] == "any.endless"
     colab.run(GREEDY_AT_THE_LAST_CUT)
     assert TOO_MUCH_MEMORY in colab.run("save_map(save, TRANSFER)").text
+
+
+def test_the_drill_judges_every_pair_with_these_libraries(colab):
+    shown = colab.run(EVERY_ROUND)
+    assert not shown.errors, shown.text
+    assert shown.text.strip() == "{'first try'}"
 
 
 def test_the_live_cell_makes_its_call(colab):

@@ -5,6 +5,7 @@ from itertools import cycle
 
 from harness.notebook.answers import solution_source
 from harness.notebook.outline import CHECKED_TASK, GRADED
+from harness.system.text import parsed
 from harness.views.picture import NOT_LIVE
 from tests.processes import wait_for
 
@@ -71,7 +72,9 @@ class Student:
         expect(status_bar).to_contain_text("Python 3 (workshop) | Idle")
 
     def saved(self):
-        return json.loads((self.lab.folder / self.notebook.path).read_bytes())["cells"]
+        """Jupyter saves in place, so a read can meet half a file."""
+        path = self.lab.folder / self.notebook.path
+        return wait_for(lambda: parsed(path.read_bytes()))["cells"]
 
     def cell(self, name):
         index = [cell["id"] for cell in self.saved()].index(name)

@@ -38,7 +38,6 @@ def measure() -> None:
         action()
         seconds[step].append(time.perf_counter() - began)
 
-    timed("the first deal, with its imports", Practice)
     for number, pair in enumerate(PAIRS, 1):
         Practice().journal.note(str(number), Round(*pair, seed=number, is_safe=False))
         practice = Practice()

@@ -227,8 +227,7 @@ def test_every_slide_fits_and_no_picture_is_clipped(page):
 def test_the_run_sheet_prints_on_one_page(page):
     page.goto((FOLDER / "run-sheet.html").as_uri())
     assert page.locator("tbody tr").count() >= len(GRADED)
-    for paper in ("A4", "Letter"):
-        assert len(re.findall(rb"/Type /Page\b", page.pdf(format=paper))) == 1, paper
+    prints_on_one_page(page)
 
 
 @pytest.mark.slow
@@ -237,5 +236,9 @@ def test_a_sheet_of_the_quiz_prints_on_one_page(name, page):
     page.goto((FOLDER / f"{name}.html").as_uri())
     widths = page.locator("pre").evaluate_all("all => all.map(e => e.scrollWidth - e.clientWidth)")
     assert set(widths) == {0}
+    prints_on_one_page(page)
+
+
+def prints_on_one_page(page):
     for paper in ("A4", "Letter"):
         assert len(re.findall(rb"/Type /Page\b", page.pdf(format=paper))) == 1, paper

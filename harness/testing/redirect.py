@@ -17,7 +17,7 @@ from importlib.util import find_spec
 from typing import Any
 
 from harness.endpoint.practice.endpoint import NOT_SERVED, route
-from harness.endpoint.practice.messages import Incoming, Response, Silence
+from harness.endpoint.practice.messages import Incoming, Response, Silence, http_library
 from harness.endpoint.practice.script import refusal
 from harness.endpoint.practice.writer import Form
 from harness.testing.fence import process
@@ -252,8 +252,7 @@ def client_for(endpoint: Endpoint, *, is_async: bool) -> Any:
     except ModuleNotFoundError:
         raise ModuleNotFoundError("in_process=True needs openai: pip install openai") from None
 
-    # The SDK is built on httpx or on httpx2, depending on its version.
-    http: Any = sys.modules[openai.DefaultHttpxClient.__mro__[1].__module__.partition(".")[0]]
+    http = http_library(openai)
 
     def answer(request: Any) -> Any:
         incoming = Incoming("", request.method, request.url.path, {}, request.content)

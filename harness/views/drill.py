@@ -3,7 +3,7 @@
 import difflib
 from collections.abc import Callable, Iterator
 from functools import partial
-from typing import Any, Self
+from typing import Any, Self, get_args
 
 from pygments import highlight
 from pygments.formatters import HtmlFormatter
@@ -26,7 +26,7 @@ BY_HAND = {
     "done": "For the next handler, run `drill()` again.",
 }
 MOVED_ON = "The drill had gone on in another tab or cell. This is where it is now."
-RESULTS: tuple[Result, ...] = ("first try", "later", "missed")
+RESULTS = get_args(Result)
 
 
 class Drill(Picture):
@@ -166,7 +166,8 @@ class Drill(Picture):
         editor.observe(keep_draft, "value")
         show()
         order = "handler judge judged break tried task repair verdict done report record"
-        return frame(*((parts | stages)[name] for name in order.split())).add_class("hs-drill")
+        children = ((parts | stages)[name] for name in order.split())
+        return frame(*children, scripts=["drill.js"]).add_class("hs-drill")
 
 
 def _reveal(box: Any, is_shown: bool) -> None:
@@ -178,7 +179,7 @@ def _all(*parts: Shown) -> Shown:
 
 
 def _line(words: str, *, is_next: bool = False) -> Shown:
-    """With `is_next`, access.js may bring the focus here, when a stage's controls go away."""
+    """With `is_next`, drill.js may bring the focus here, when a stage's controls go away."""
     style = {"✓": "whole", "✗": "wrong", "!": "crashed"}.get(words[:1])
     said = tag("strong.ink", prose(words)) if style else prose(words)
     focus = {"tabindex": -1} if is_next else {}
@@ -304,9 +305,9 @@ def _record(practice: Practice) -> Iterator[Shown]:
     results, recent = tally(done), [each.result == "first try" for each in done[-rounds:]]
     names = {name: fault.name for name, fault in FAULTS.items()} | {"": "No fault: it was safe"}
     kinds = sorted(names.keys() & results.keys(), key=lambda k: (-results[k]["missed"], names[k]))
-    rows = [("Your record", "Right at first try", "Found later", "Missed")]
-    table = [*rows, *([names[k], *(str(results[k][r] or "·") for r in RESULTS)] for k in kinds)]
-    head = tag("tr", *(tag("th", cell, scope="col") for cell in table[0]))
+    titles = ["Your record", "Right at first try", "Found later", "Missed"]
+    table = [titles, *([names[k], *(str(results[k][r] or "·") for r in RESULTS)] for k in kinds)]
+    head = tag("tr", *(tag("th", cell, scope="col") for cell in titles))
     body = (tag("tr", *(tag("td", prose(cell)) for cell in row)) for row in table[1:])
     text = "\n".join("{:<44}{:<20}{:<13}{}".format(*row) for row in table)
     yield text, tag("table.record", head, *body)

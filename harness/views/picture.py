@@ -171,9 +171,10 @@ def html(value: str = "", *, live: bool = False) -> Any:
     return widgets().HTML(value, _dom_classes=["hs-live"] if live else [])
 
 
-def frame(*children: Any, model_id: str | None = None) -> Any:
+def frame(*children: Any, model_id: str | None = None, scripts: Iterable[str] = ()) -> Any:
     # A <script> that is set as a widget's value never runs, but a <style>'s onload does.
-    script = f"({_asset('access.js')})(this.closest('.hs-view'))"
+    calls = (f"({_asset(name)})(this.closest('.hs-view'))" for name in ("access.js", *scripts))
+    script = ";".join(calls)
     head = html(tag("style", Html(_asset("views.css")), onload=script))
     head.layout.display = "none"
     return widgets().VBox([*children, head], _dom_classes=CLASSES, model_id=model_id)

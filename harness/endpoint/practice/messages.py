@@ -1,11 +1,12 @@
 """A request and its response, as data. The server carries them, and so can a mock transport."""
 
 import re
+import sys
 import threading
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from itertools import pairwise
-from typing import AnyStr
+from typing import Any, AnyStr
 
 JSON_TYPE = {"Content-Type": "application/json"}
 MULTI_BYTE = re.compile(rb"[\xc2-\xf4][\x80-\xbf]+")
@@ -67,3 +68,8 @@ def broken_up(events: Iterable[bytes]) -> tuple[bytes, ...]:
         places |= {match.start() + 1 for match in MULTI_BYTE.finditer(event)}
         reads += (event[start:end] for start, end in pairwise(sorted(places)))
     return tuple(reads)
+
+
+def http_library(openai: Any) -> Any:
+    """For a transport in process: the SDK is built on httpx or on httpx2, by its version."""
+    return sys.modules[openai.DefaultHttpxClient.__mro__[1].__module__.partition(".")[0]]

@@ -8,7 +8,6 @@ import io
 import json
 import linecache
 import logging
-import sys
 import time
 from collections.abc import Callable, Coroutine
 from contextlib import redirect_stdout
@@ -16,7 +15,9 @@ from dataclasses import dataclass, replace
 from types import SimpleNamespace
 from typing import Any, Self
 
-from harness.endpoint.practice.messages import Response
+import openai
+
+from harness.endpoint.practice.messages import Response, http_library
 from harness.endpoint.practice.script import Fault, Script, has_fault
 from harness.endpoint.practice.writer import NEW_REASON, Form, ReplyPart
 from harness.lessons.cases import Endless
@@ -144,7 +145,6 @@ class Program:
 
 def _names_for(handler: Handler) -> dict[str, Any]:
     skeleton = handler.skeleton
-    client = client_for(Endpoint(), is_async=False)
     asked: Json = {"model": "practice", "messages": [{"role": "user", "content": "Decide."}]}
     if skeleton.dialect == "gemini":
         asked = {"contents": [{"parts": [{"text": "Decide."}]}]}
@@ -154,8 +154,8 @@ def _names_for(handler: Handler) -> dict[str, Any]:
     return {
         "json": json,
         "time": time,
-        "openai": sys.modules["openai"],
-        "httpx": sys.modules[type(client._client).__module__.partition(".")[0]],  # or httpx2
+        "openai": openai,
+        "httpx": http_library(openai),
         "log": logging.Logger("handler", logging.CRITICAL + 1),
         "show": _awaitable(show) if skeleton.is_async else show,
         "request_for": lambda key: dict(asked),
@@ -230,13 +230,18 @@ def try_stream(handler: Handler, program: Program, stream: Stream) -> Trial:
     Like the take-home test, it lets a reply pass that was dropped after all of its text.
     """
     trial = program.on(stream)
+    if not trial.rows:
+        return trial
     finished = {text for (text, ending), _ in trial.attempts if ending in FINISHED}
     twin = Program(handler, handler.safe)
-    right = [twin.on((Attempt(text, "ok"),)).rows for text in finished if trial.rows]
-    if not trial.rows or trial.rows in right:
+
+    def is_the_row_for(text: str) -> bool:
+        return trial.rows == twin.on((Attempt(text, "ok"),)).rows
+
+    if any(map(is_the_row_for, finished)):
         return trial
     was_whole = any(attempt == (handler.reply, "cut") for attempt, _ in trial.attempts)
-    if was_whole and trial.rows == twin.on((Attempt(handler.reply, "ok"),)).rows:
+    if was_whole and is_the_row_for(handler.reply):
         return replace(trial, is_lucky=True)
     if not finished:
         return replace(trial, problem="It saved a reply that did not finish.")

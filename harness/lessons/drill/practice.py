@@ -124,17 +124,18 @@ def good_days(done: Iterable[Round]) -> int:
 class Practice:
     """The round that was begun, or else a new one. A step out of turn raises ValueError."""
 
-    def __init__(self, rng: Random | None = None) -> None:
+    def __init__(self) -> None:
         self.journal = Journal(working_folder(), "drill-rounds", _round, only_record=True)
         rounds = list(self.journal.entries().values())
         self.done = [each for each in rounds if each.stage == "done"]
         self.number = len(self.done) + 1
         # A kit may have lost the skeleton of a round that was begun.
         begun = [r for r in rounds[-1:] if r.stage != "done" and (r.skeleton, r.fault) in PAIRS]
-        self.round = begun[0] if begun else next_round(self.done, _today(), rng or Random())
+        self.round = begun[0] if begun else next_round(self.done, _today(), Random())
         self.handler = deal(self.round.skeleton, self.round.fault, self.round.seed)
         self.source = self.handler.safe if self.round.is_safe else self.handler.faulty
         self.program = Program(self.handler, self.source)
+        self.trial = self._try(self.round.stream) if self.round.stream else None  # the latest
         self.repaired: Trial | StopReport | None = None  # the verdict on the latest repair
         self.repairs: list[str] = []  # those that were checked since this was made
         if not begun:
@@ -145,12 +146,6 @@ class Practice:
         """False once another tab, or another cell, has gone on."""
         return list(self.journal.entries().values())[-1:] in ([], [self.round])
 
-    @property
-    def trial(self) -> Trial | None:
-        """What the handler does with the latest stream."""
-        stream = self.round.stream
-        return try_stream(self.handler, self.program, stream) if stream else None
-
     def judge(self, *, is_safe: bool) -> None:
         """A learner who says unsafe is not told whether it is: a stream has to show that."""
         self._expect("judge")
@@ -159,7 +154,7 @@ class Practice:
     def send(self, stream: Stream) -> None:
         self._expect("break")
         check_stream(self.handler, stream)
-        trial = try_stream(self.handler, self.program, stream)
+        self.trial = trial = self._try(stream)
         streams = self.round.streams + (not trial.is_lucky)  # That one was on the right track.
         self._keep(stream=stream, streams=streams, stage="repair" if trial.problem else "break")
 
@@ -180,7 +175,11 @@ class Practice:
         if self.round.is_safe or self.round.stage == "repair":
             self._keep(shown=shown, stage="done")
         else:
+            self.trial = self._try(self.handler.witness)
             self._keep(shown=shown, stage="repair", stream=self.handler.witness)
+
+    def _try(self, stream: Stream) -> Trial:
+        return try_stream(self.handler, self.program, stream)
 
     def _expect(self, *stages: Stage) -> None:
         if self.round.stage not in stages:

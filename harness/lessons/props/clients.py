@@ -1,11 +1,11 @@
 """The real `openai` client, fed in process. Recorded and live differ only in the transport."""
 
 import json
-import sys
 from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from harness.endpoint.practice.messages import http_library
 from harness.endpoint.practice.writer import data
 from harness.endpoint.practice.writers import openai_chat
 from harness.verdict import Ending
@@ -139,8 +139,7 @@ def _client(
     except ModuleNotFoundError as error:
         raise ModuleNotFoundError(how_to_get("openai"), name="openai") from error
 
-    # The SDK is built on httpx or on httpx2, depending on its version.
-    http: Any = sys.modules[openai.DefaultHttpxClient.__mro__[1].__module__.partition(".")[0]]
+    http = http_library(openai)
 
     def read(prompt: str) -> Iterator[bytes]:
         yield from body_for(prompt)

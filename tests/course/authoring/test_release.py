@@ -111,6 +111,7 @@ def test_release_says_what_goes_with_a_task_and_no_slide_asks_for_it(kit, capsys
     for task in dropped:
         kit.drop(task)
     kit.edit("course.toml", '"proof", ', "")
+    kit.edit("slides/deck.md", "# Drill\n", "# Drill\n\n| Task |\n|:--|\n| `proof` |\n")
     release(root=kit.root)
     said = capsys.readouterr().out
     parts = {part.split(".")[0]: part for part in said.split("You dropped ")}
